@@ -1,0 +1,106 @@
+{{- /*
+Each entry is one row of the outage table in docs/operations.md: which requests reach us, and what becomes of them
+while we are down. No entry has a caBundle unless the values supply one, so GitOps tools have nothing to fight over.
+*/ -}}
+{{- $name := include "gangkeeper.fullname" . -}}
+{{- $mode := .Values.defaults.mode | lower -}}
+
+{{- /* Selectors are case-sensitive and the mode is not. A spelling missing here is still read correctly, but fails closed. */ -}}
+{{- $off := list "disabled" "Disabled" "DISABLED" "off" "Off" "OFF" -}}
+{{- $lenient := list "warn" "Warn" "WARN" "audit" "Audit" "AUDIT" -}}
+{{- $exempt := concat (list .Release.Namespace "kube-system" "kube-public" "kube-node-lease") .Values.exemptNamespaces | uniq -}}
+{{- $anywhere := list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $exempt) -}}
+{{- $labelled := dict "key" "gangkeeper.io/mode" "operator" "Exists" -}}
+{{- $governed := append $anywhere (dict "key" "gangkeeper.io/mode" "operator" "NotIn" "values" $off) -}}
+{{- $enforced := append $anywhere (dict "key" "gangkeeper.io/mode" "operator" "NotIn" "values" (concat $off $lenient)) -}}
+{{- $advised := append $anywhere (dict "key" "gangkeeper.io/mode" "operator" "In" "values" $lenient) -}}
+{{- if has $mode $off }}{{ $governed = append $governed $labelled }}{{ end -}}
+{{- if ne $mode "enforce" }}{{ $enforced = append $enforced $labelled }}{{ end -}}
+{{- if has $mode $lenient -}}
+{{- $advised = append $anywhere (dict "key" "gangkeeper.io/mode" "operator" "NotIn" "values" (concat $off (list "enforce" "Enforce" "ENFORCE"))) -}}
+{{- end -}}
+
+{{- $pods := dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") -}}
+{{- $jobs := dict "apiGroups" (list "batch") "apiVersions" (list "v1") "resources" (list "jobs") -}}
+{{- $ours := list $pods $jobs
+  (dict "apiGroups" (list "jobset.x-k8s.io") "apiVersions" (list "v1alpha2") "resources" (list "jobsets"))
+  (dict "apiGroups" (list "trainer.kubeflow.org") "apiVersions" (list "v1alpha1") "resources" (list "trainjobs")) -}}
+{{- $volcanos := list
+  (dict "apiGroups" (list "batch.volcano.sh") "apiVersions" (list "v1alpha1") "resources" (list "jobs"))
+  (dict "apiGroups" (list "scheduling.volcano.sh") "apiVersions" (list "v1beta1") "resources" (list "podgroups")) -}}
+
+{{- /* Only the requesting user lets anything skip us: no field that a person can write does. */ -}}
+{{- $owners := "object.metadata.?ownerReferences.orValue([])" -}}
+{{- $jobPod := printf "(object.kind == 'Pod' && request.userInfo.username in ['system:serviceaccount:kube-system:job-controller', 'system:kube-controller-manager'] && %s.exists(o, o.apiVersion == 'batch/v1' && o.kind == 'Job'))" $owners -}}
+{{- $ourGroup := printf "(object.kind == 'PodGroup' && request.userInfo.username == 'system:serviceaccount:%s:%s')" .Release.Namespace $name -}}
+{{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && o.kind == 'JobSet' && o.apiVersion.startsWith('jobset.x-k8s.io/')))" $owners -}}
+{{- /* Finalizers and status never wait for us. */ -}}
+{{- $changed := "(object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations)" -}}
+
+{{- $entries := list
+  (dict "name" "enforce" "operation" "CREATE" "failurePolicy" "Fail" "path" "/enforce"
+    "rules" (concat $ours $volcanos) "namespaces" $enforced "when" (printf "!%s && !%s" $child $ourGroup))
+  (dict "name" "children" "operation" "CREATE" "failurePolicy" "Ignore" "path" "/enforce"
+    "rules" (list $pods $jobs) "namespaces" $enforced "when" (printf "!%s && %s" $jobPod $child))
+  (dict "name" "advise" "operation" "CREATE" "failurePolicy" "Ignore"
+    "rules" (concat $ours $volcanos) "namespaces" $advised "when" (printf "!%s && !%s" $jobPod $ourGroup))
+  (dict "name" "containers" "operation" "CREATE" "failurePolicy" "Fail" "onlyMutates" true
+    "rules" (list $pods $jobs) "namespaces" $anywhere "label" "gangkeeper.io/edit-containers" "when" $child)
+  (dict "name" "update" "operation" "UPDATE" "failurePolicy" "Ignore"
+    "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" $changed)
+  (dict "name" "update-volcano" "operation" "UPDATE" "failurePolicy" "Ignore"
+    "rules" $volcanos "namespaces" $governed "when" (printf "!%s && %s" $ourGroup $changed))
+-}}
+
+{{- range $kind, $verb := dict "Mutating" "mutate" "Validating" "validate" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gangkeeper.labels" $ | nindent 4 }}
+  annotations:
+    # Otherwise AKS rewrites namespaceSelector, and the next upgrade conflicts with it.
+    admissions.enforcer/disabled: "true"
+    {{- with include "gangkeeper.caInjection" $ }}
+    {{- . | nindent 4 }}
+    {{- end }}
+webhooks:
+{{- range $entry := $entries }}
+{{- if or (eq $verb "mutate") (not $entry.onlyMutates) }}
+- name: {{ $entry.name }}.{{ $verb }}.gangkeeper.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: {{ $entry.failurePolicy }}
+  timeoutSeconds: {{ if eq $entry.operation "UPDATE" }}2{{ else }}{{ $.Values.webhook.timeoutSeconds }}{{ end }}
+  {{- if and (eq $verb "mutate") (eq $entry.operation "CREATE") }}
+  reinvocationPolicy: IfNeeded
+  {{- end }}
+  clientConfig:
+    service:
+      name: {{ $name }}
+      namespace: {{ $.Release.Namespace }}
+      port: {{ $.Values.service.port }}
+      path: /{{ $verb }}{{ $entry.path | default "" }}
+    {{- with include "gangkeeper.caBundle" $ }}
+    caBundle: {{ . }}
+    {{- end }}
+  rules:
+    {{- range $entry.rules }}
+    - {{ merge (dict "operations" (list $entry.operation) "scope" "Namespaced") . | toJson }}
+    {{- end }}
+  namespaceSelector:
+    matchExpressions:
+      {{- toYaml $entry.namespaces | nindent 6 }}
+  {{- with $entry.label }}
+  objectSelector:
+    matchExpressions:
+      - {key: {{ . }}, operator: Exists}
+  {{- end }}
+  matchConditions:
+    - name: {{ $entry.name }}
+      expression: {{ $entry.when | quote }}
+{{- end }}
+{{- end }}
+{{- end }}

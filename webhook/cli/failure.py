@@ -1,0 +1,9 @@
+"""How a command gives up."""
+
+
+class Failure(Exception):
+    """Ends the command with a message for the person, and no traceback."""
+
+    def __init__(self, message: str, status: int = 2) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,46 @@
+"""The `gangkeeper` command. Only the chosen subcommand is imported, so that `check` starts fast."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from webhook import __version__
+from webhook.cli.failure import Failure
+from webhook.model.finding import printable
+
+# Each is a module here with `configure(parser)` and `run(args) -> exit status`.
+COMMANDS = {
+    "check": "give the webhook's answer for manifests, with no cluster",
+    "status": "show each workload's gangs, and why one is Pending",
+    "sandbox": "try Gangkeeper on a real control plane, on this machine",
+    "serve": "run the webhook and its controllers",
+    "api": "serve Volcano jobs, queues and PodGroups over REST and MCP",
+    "certs": "make and inspect certificates",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="gangkeeper", description="Gang-schedule training jobs, or say why not.")
+    parser.add_argument("--version", action="version", version=f"gangkeeper {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if argv[:1] == [name]:
+            module = import_module(f"webhook.cli.{name}")
+            module.configure(subparser)
+            subparser.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except Failure as failure:
+        print("gangkeeper:", "\n".join(map(printable, str(failure).split("\n"))), file=sys.stderr)
+        return failure.status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # Piped into `head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

@@ -1,0 +1,1 @@
+"""All Kubernetes I/O: the API client and the watched view."""

@@ -1,0 +1,203 @@
+"""The API server, as raw JSON.
+
+The `kubernetes` package supplies configuration, credentials and the connection pool. Its generated API classes are
+left alone: loading their models costs more memory than all the rest of the process.
+"""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from os import environ
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+import orjson
+from kubernetes.aio import config
+from kubernetes.aio.client import ApiClient, Configuration
+
+from webhook import __version__
+from webhook.model.kinds import Kind, Ref
+from webhook.model.tree import Json
+
+Query = Mapping[str, str | int]
+
+_PAGE = 250
+_TIMEOUT = 15.0
+_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x20]{1,253}")
+
+
+class NoCluster(Exception):
+    """There is no usable kubeconfig, and this is not a pod."""
+
+
+class ApiError(Exception):
+    """A request that failed. `status` is the HTTP code, or 0 if there was no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NotServed(ApiError):
+    """A 404 for the kind itself: its CRD is not installed."""
+
+
+class Client:
+    def __init__(self, configuration: Any, namespace: str = "default") -> None:
+        configuration.disable_strict_ssl_verification = True  # Python 3.13 rejects older clusters' valid chains.
+        configuration.connection_pool_maxsize = 0  # No limit: watches hold their connections for minutes.
+        self.namespace = namespace  # The kubeconfig context's.
+        self._api = ApiClient(configuration)
+        self._api.user_agent = f"gangkeeper/{__version__}"
+        self._served: dict[Kind, str] = {}
+
+    @classmethod
+    async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
+        """A client for a kubeconfig, for the default one, or for the pod's own service account."""
+        configuration = Configuration()
+        try:
+            if "KUBERNETES_SERVICE_HOST" in environ and not (kubeconfig or context or environ.get("KUBECONFIG")):
+                config.load_incluster_config(client_configuration=configuration)
+                return cls(configuration)
+            loader = await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
+            return cls(configuration, loader.current_context["context"].get("namespace") or "default")
+        except Exception as cause:  # The loader lets out whatever a bad file makes YAML, base64 or ssl raise.
+            raise NoCluster(f"cannot use {kubeconfig or 'the kubeconfig'}: {cause}") from cause
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._api.close()
+
+    async def get(self, ref: Ref) -> Json:
+        return await self._call("GET", ref)
+
+    async def find(self, ref: Ref) -> Json | None:
+        """The object, or None if it does not exist."""
+        try:
+            return await self.get(ref)
+        except ApiError as failure:
+            if failure.status == 404:
+                return None
+            raise
+
+    async def pages(self, ref: Ref, query: Query | None = None, *, metadata_only: bool = False) -> AsyncIterator[Json]:
+        """A list, one page at a time, so that a large one is never in memory whole."""
+        query = {**(query or {}), "limit": _PAGE}
+        headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else {}
+        while True:
+            page = await self._call("GET", ref, query, headers=headers, timeout=4 * _TIMEOUT)
+            page["items"] = page.get("items") or []
+            for item in page["items"]:  # Built-in kinds leave these out of a list's items.
+                item.setdefault("apiVersion", ref.kind.api_version)
+                item.setdefault("kind", ref.kind.name)
+            yield page
+            if not page["metadata"].get("continue"):
+                return
+            query = {**query, "continue": page["metadata"]["continue"]}
+
+    async def list(self, ref: Ref, query: Query | None = None) -> list[Json]:
+        return [item async for page in self.pages(ref, query) for item in page["items"]]
+
+    async def watch(self, ref: Ref, query: Query, seconds: int, *, metadata_only: bool = False) -> AsyncIterator[Json]:
+        """Events until the server ends the watch, after `seconds`.
+
+        A dead connection is as silent as a quiet one, so the request is given up soon after it should have ended.
+        """
+        query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
+        headers = {"Accept": _METADATA_ONLY.format("")} if metadata_only else {}
+        path = _path(ref, self._served.get(ref.kind, ref.kind.versions[0]))
+        async with self._open("GET", path, query, None, headers, seconds * 1.1 + 1) as response:
+            unfinished = bytearray()
+            async for chunk in response.content.iter_any():
+                unfinished += chunk
+                if b"\n" not in chunk:
+                    continue
+                *lines, unfinished = unfinished.split(b"\n")
+                for event in map(orjson.loads, lines):
+                    if event["type"] == "ERROR":  # Such as 410 Gone, which comes inside an HTTP 200.
+                        raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
+                    yield event
+
+    async def create(self, kind: Kind, obj: Json, query: Query | None = None) -> Json:
+        return await self._call("POST", Ref(kind, namespace=obj["metadata"].get("namespace", "")), query, obj)
+
+    async def replace(self, kind: Kind, obj: Json) -> Json:
+        """Fails with 409 if the object has changed since its `resourceVersion`."""
+        return await self._call("PUT", Ref.to(kind, obj), body=obj)
+
+    async def patch(self, ref: Ref, patch: Json, style: str = "merge") -> Json:
+        """Applies a `merge` or `strategic-merge` patch."""
+        headers = {"Content-Type": f"application/{style}-patch+json"}
+        return await self._call("PATCH", ref, body=patch, headers=headers)
+
+    async def delete(self, ref: Ref, uid: str) -> None:
+        """Fails with 409 if the name now belongs to another object."""
+        await self._call("DELETE", ref, body={"preconditions": {"uid": uid}})
+
+    async def _call(
+        self,
+        method: str,
+        ref: Ref,
+        query: Query | None = None,
+        body: Json | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = _TIMEOUT,
+    ) -> Json:
+        for version in sorted(ref.kind.versions, key=lambda each: each != self._served.get(ref.kind)):
+            try:
+                async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
+                    answer: Json = orjson.loads(await response.read())
+            except NotServed:
+                continue
+            self._served[ref.kind] = version
+            return answer
+        raise NotServed(404, f"the cluster does not serve {ref.kind.plural}.{ref.kind.group}")
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        body: Json | None,
+        headers: Mapping[str, str] | None,
+        timeout: float,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        try:
+            method, url, sent, *_ = await self._api.param_serialize(
+                method,
+                path,
+                query_params=list((query or {}).items()),
+                header_params={"Accept": "application/json", **(headers or {})},
+                auth_settings=["BearerToken"],
+            )
+            answer = await self._api.call_api(method, url, sent, body, None, aiohttp.ClientTimeout(total=timeout))
+            async with answer.response as response:
+                if response.status >= 400:
+                    raise _failure(response.status, await response.read())
+                yield response
+        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as cause:
+            raise ApiError(0, f"no answer from the API server: {str(cause) or type(cause).__name__}") from cause
+
+
+def _path(ref: Ref, version: str) -> str:
+    steps = ["apis", ref.kind.group, version] if ref.kind.group else ["api", version]
+    steps += ["namespaces", ref.namespace] if ref.namespace else []
+    steps += [ref.kind.plural, ref.name] if ref.name else [ref.kind.plural]
+    if not all(map(_NAME.fullmatch, steps)):  # Names come from people's annotations, and must not steer the URL.
+        raise ApiError(404, "no object can have that name")
+    return "".join(f"/{quote(step, safe='')}" for step in steps)
+
+
+def _failure(status: int, body: bytes) -> ApiError:
+    try:
+        report = orjson.loads(body)
+        message, about_an_object = report["message"], bool((report.get("details") or {}).get("name"))
+    except (orjson.JSONDecodeError, KeyError, TypeError):
+        message, about_an_object = body[:200].decode(errors="replace").strip(), False
+    return (NotServed if status == 404 and not about_an_object else ApiError)(status, message)

@@ -1,0 +1,1 @@
+"""What the leader keeps in step: PodGroups, the quota mirror and certificates."""

@@ -1,0 +1,1 @@
+"""Limits that are not the scheduler's own: ResourceQuota and Kueue."""

@@ -1,0 +1,1 @@
+"""Recognising TPU pods, slice shapes and parallel containers."""
