@@ -1,0 +1,135 @@
+"""Leader election by Lease.
+
+Nodes' clocks differ, so the times in a Lease are never read. A Lease has expired when this process has watched it
+go unchanged for its whole duration, and its holder gives up sooner than that.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from webhook.cluster.client import ApiError, Client
+from webhook.model.kinds import Ref
+from webhook.model.tree import Json
+
+log = logging.getLogger(__name__)
+
+_RELEASE_WITHIN = 2.0
+
+
+async def lead(
+    client: Client,
+    lease: Ref,
+    identity: str,
+    work: Callable[[], Awaitable[None]],
+    *,
+    duration: float = 15,
+    renew_within: float = 10,
+    retry: float = 2,
+) -> None:
+    """Runs `work` whenever this process holds the Lease, until cancelled."""
+    candidate = _Candidate(client, lease, identity, duration, renew_within, retry)
+    try:
+        while True:
+            await candidate.campaign()
+            log.info("%s now holds %s", identity, lease)
+            await _until_either_ends(_logging_a_crash(work), candidate.hold())
+            log.warning("%s no longer holds %s", identity, lease)
+            await candidate.release()
+            await asyncio.sleep(2 * retry)  # Another replica may fare better, so let it go first.
+    finally:
+        await candidate.release()
+
+
+async def _logging_a_crash(work: Callable[[], Awaitable[None]]) -> None:
+    try:
+        await work()
+    except Exception:
+        log.exception("the leader's work crashed")
+
+
+async def _until_either_ends(*jobs: Awaitable[None]) -> None:
+    """Returns only when both have stopped, so that the Lease is never released over work that still runs."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+class _Candidate:
+    def __init__(
+        self, client: Client, lease: Ref, identity: str, duration: float, renew_within: float, retry: float
+    ) -> None:
+        self._client = client
+        self._lease = lease
+        self._identity = identity
+        self._duration = duration
+        self._renew_within = renew_within
+        self._retry = retry
+        self._seen: Json = {}  # The last spec read, and when it was first seen.
+        self._seen_at = 0.0
+        self._safe_until = 0.0
+
+    async def campaign(self) -> None:
+        while not await self._claim():  # noqa: ASYNC110
+            await asyncio.sleep(self._retry)
+
+    async def hold(self) -> None:
+        """Returns once the Lease is another's, or soon could be."""
+        with suppress(TimeoutError):
+            while self._seen.get("holderIdentity") == self._identity:
+                async with asyncio.timeout(self._safe_until - time.monotonic()):
+                    await asyncio.sleep(self._retry)
+                    await self._claim()
+
+    async def release(self) -> None:
+        """Spares the next leader the wait. If this fails, the Lease expires."""
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_RELEASE_WITHIN):
+                stored = await self._client.get(self._lease)
+                if stored["spec"].get("holderIdentity") == self._identity:
+                    await self._write(stored, {**stored["spec"], "holderIdentity": ""})
+
+    async def _claim(self) -> bool:
+        """Takes or renews the Lease, if it is free or ours."""
+        began = time.monotonic()
+        try:
+            stored = await self._client.find(self._lease)
+            if stored and stored["spec"] != self._seen:  # A deleted Lease is not free: its holder may not know yet.
+                self._seen, self._seen_at = stored["spec"], time.monotonic()
+            expires = self._seen_at + self._seen.get("leaseDurationSeconds", self._duration)
+            if self._seen.get("holderIdentity") not in (None, "", self._identity) and began < expires:
+                return False
+            await self._write(stored, self._claimed())
+        except ApiError as failure:
+            if failure.status != 409:
+                log.warning("cannot claim %s: %s", self._lease, failure)
+            return False
+        self._safe_until = began + self._renew_within
+        return time.monotonic() < self._safe_until
+
+    def _claimed(self) -> Json:
+        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        spec = {**self._seen, "renewTime": now, "leaseDurationSeconds": math.ceil(self._duration)}
+        if spec.get("holderIdentity") == self._identity:
+            return spec
+        transitions = spec.get("leaseTransitions", -1) + 1
+        return {**spec, "holderIdentity": self._identity, "acquireTime": now, "leaseTransitions": transitions}
+
+    async def _write(self, stored: Json | None, spec: Json) -> None:
+        kind, name, namespace = self._lease
+        if stored:
+            await self._client.replace(kind, {**stored, "spec": spec})
+        else:
+            metadata = {"name": name, "namespace": namespace}
+            await self._client.create(
+                kind, {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec}
+            )
+        self._seen, self._seen_at = spec, time.monotonic()

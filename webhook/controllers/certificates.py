@@ -1,0 +1,171 @@
+"""Self-managed certificates: one Secret that all replicas agree on, and the `caBundle` that goes with it.
+
+Every replica runs this, with no leader, since each needs a certificate before it can be ready. All writes carry a
+`resourceVersion`, so of two replicas that take the same step one wins, and the other adopts the result.
+"""
+
+import asyncio
+import logging
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from contextlib import suppress
+
+from webhook.cluster.client import ApiError, Client
+from webhook.model.kinds import MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Ref
+from webhook.model.tree import Json, dig
+from webhook.pki.certificates import service_names
+from webhook.pki.keyring import Keyring, from_a_later_release
+from webhook.pki.rotation import Policy, next_step, recovery, take
+
+log = logging.getLogger(__name__)
+
+_RETRY = 2.0
+_PACE = 0.05  # Between passes, so that a quarrel with another writer of caBundle cannot spin.
+_WATCH_SECONDS = 300
+
+
+async def keep_certificates(
+    client: Client,
+    namespace: str,
+    name: str,
+    values: Json,
+    serve: Callable[[bytes, bytes], None],
+    on_error: Callable[[], None],
+) -> None:
+    """Hands `serve` each new certificate and key, until cancelled. Raises ValueError at once for unusable values."""
+    policy = Policy.from_values(values, service_names(name, namespace))
+    registrations = (Ref(MUTATING_WEBHOOKS, name), Ref(VALIDATING_WEBHOOKS, name))
+    keeper = _Keeper(client, Ref(SECRET, f"{name}-tls", namespace), registrations, policy, serve)
+    changed = asyncio.Event()
+    async with asyncio.TaskGroup() as tasks:
+        for registration in registrations:
+            tasks.create_task(_watch(client, registration, changed))
+        while True:
+            changed.clear()
+            pause = await _attempt(keeper, policy.poll, on_error)
+            await asyncio.sleep(_PACE)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await changed.wait()
+
+
+async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None]) -> float:
+    """Makes one pass, and says how long to wait before the next."""
+    try:
+        await keeper.reconcile()
+    except (ApiError, ValueError) as failure:
+        if isinstance(failure, ApiError) and failure.status == 409:
+            return 0
+        log.error("cannot keep the certificates: %s", failure)
+    except Exception:
+        log.exception("cannot keep the certificates")
+    else:
+        return poll
+    on_error()
+    return min(poll, _RETRY)
+
+
+async def _watch(client: Client, registration: Ref, changed: asyncio.Event) -> None:
+    """An entry with no caBundle fails its requests, so it cannot wait for the next poll."""
+    query = {"fieldSelector": f"metadata.name={registration.name}"}
+    while True:
+        try:
+            async for event in client.watch(Ref(registration.kind), query, _WATCH_SECONDS, metadata_only=True):
+                if event["type"] != "BOOKMARK":
+                    changed.set()
+        except ApiError as failure:
+            log.warning("cannot watch %s: %s", registration, failure)
+        await asyncio.sleep(_RETRY)
+
+
+class _Keeper:
+    def __init__(
+        self,
+        client: Client,
+        secret: Ref,
+        registrations: tuple[Ref, ...],
+        policy: Policy,
+        serve: Callable[[bytes, bytes], None],
+    ) -> None:
+        self._client = client
+        self._secret = secret
+        self._registrations = registrations
+        self._policy = policy
+        self._serve = serve
+        self._keyring: Keyring | None = None  # The last good one.
+        self._serving = b""
+        # When, by this process's own clock, both registrations were first seen to hold that keyring's bundle.
+        self._published_at: float | None = None
+
+    async def reconcile(self) -> None:
+        secret = await self._client.get(self._secret)
+        files = _files(secret)
+        if from_a_later_release(files):  # After a rollback. Every format keeps these three files.
+            self._load(files.get("tls.crt", b""), files.get("tls.key", b""))
+            await self._publish(secret)
+            raise ValueError(f"{self._secret} is in a later release's format, and is not renewed: empty it, or upgrade")
+        try:
+            self._adopt(Keyring.from_files(files))
+        except ValueError as damage:
+            if files or self._keyring:
+                log.warning("replacing what is in %s: %s", self._secret, damage)
+            secret = await self._advance(secret, lost=True)
+        try:
+            await self._publish(secret)
+        except ApiError:  # The leaf must be renewed even if the registrations are out of reach.
+            await self._advance(secret, lost=False)
+            raise
+        if (advanced := await self._advance(secret, lost=False)) is not secret:
+            await self._publish(advanced)
+
+    def _adopt(self, keyring: Keyring) -> None:
+        if keyring != self._keyring:
+            self._keyring, self._published_at = keyring, None
+
+    def _load(self, certificate: bytes, key: bytes) -> None:
+        if certificate != self._serving:
+            self._serve(certificate, key)
+            self._serving = certificate
+
+    async def _advance(self, secret: Json, *, lost: bool) -> Json:
+        """Takes the step that is due, if one is, and serves the leaf. Returns the Secret as it then is."""
+        now = time.time()
+        published_for = 0 if self._published_at is None else time.monotonic() - self._published_at
+        step = recovery(self._keyring, now) if lost else next_step(self._keyring, self._policy, now, published_for)
+        try:
+            if step:
+                keyring = take(step, self._keyring, self._policy, now)
+                data = {name: b64encode(content).decode() for name, content in keyring.files.items()}
+                secret = await self._client.replace(SECRET, {**secret, "data": data})
+                log.info("%s in %s", step.value, self._secret)
+                self._adopt(keyring)
+        finally:  # A leaf that is due for renewal is still better than none.
+            if self._keyring and self._keyring.usable_at(now):
+                self._load(self._keyring.leaf.certificate_pem, self._keyring.leaf.key_pem)
+        return secret
+
+    async def _publish(self, secret: Json) -> None:
+        """A registration that does not exist holds nothing up: it is filled when it appears."""
+        since, self._published_at = self._published_at, None
+        bundle = dig(secret, "data", "ca.crt")
+        for ref in self._registrations:
+            registration = await self._client.find(ref) or {}
+            entries = registration.get("webhooks") or []
+            if all(dig(entry, "clientConfig", "caBundle") == bundle for entry in entries):
+                continue
+            # The registration may be ahead of us, not behind. Only a Secret that is read after it can tell.
+            if dig(await self._client.get(self._secret), "data", "ca.crt") != bundle:
+                raise ApiError(409, f"{self._secret} has changed")
+            patch = {
+                "metadata": {"resourceVersion": registration["metadata"]["resourceVersion"]},
+                "webhooks": [{"name": entry["name"], "clientConfig": {"caBundle": bundle}} for entry in entries],
+            }
+            await self._client.patch(ref, patch, "strategic-merge")
+            log.info("set caBundle in %s", ref)
+            since = None
+        self._published_at = time.monotonic() if since is None else since
+
+
+def _files(secret: Json) -> dict[str, bytes]:
+    return {name: b64decode(content or "") for name, content in (secret.get("data") or {}).items()}

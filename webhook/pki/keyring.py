@@ -1,0 +1,59 @@
+"""What the self-managed Secret holds. Later releases must read this format: see docs/certificates.md."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from cryptography import x509
+
+from webhook.pki.certificates import Pair, expires, pem, read, signed_by
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Keyring:
+    authority: Pair  # The newest, which signs every leaf from now on.
+    retiring: tuple[x509.Certificate, ...]  # Older authorities that are still trusted.
+    leaf: Pair
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        """Raises ValueError, with the reason, unless the files are complete and agree with each other."""
+        if missing := [name for name in ("ca.crt", "ca.key", "tls.crt", "tls.key") if not files.get(name)]:
+            raise ValueError(f"it has no {', '.join(missing)}")
+        authority, leaf = _pair(files, "ca"), _pair(files, "tls")
+        trusted = read(files["ca.crt"])
+        if not any(signed_by(leaf.certificate, each) for each in trusted):
+            raise ValueError("no authority in ca.crt signed tls.crt")
+        return cls(authority, tuple(trusted[1:]), leaf)
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        return {
+            "format": str(FORMAT).encode(),
+            "ca.crt": self.bundle,
+            "ca.key": self.authority.key_pem,
+            "tls.crt": self.leaf.certificate_pem,
+            "tls.key": self.leaf.key_pem,
+        }
+
+    @property
+    def bundle(self) -> bytes:
+        """What the API server must trust."""
+        return pem([self.authority.certificate, *self.retiring])
+
+    def usable_at(self, now: float) -> bool:
+        return now < expires(self.leaf.certificate)
+
+
+def from_a_later_release(files: Mapping[str, bytes]) -> bool:
+    version = files.get("format", b"").strip()
+    return version.isdigit() and len(version) < 10 and int(version) > FORMAT
+
+
+def _pair(files: Mapping[str, bytes], stem: str) -> Pair:
+    try:
+        return Pair.from_pem(files[f"{stem}.crt"], files[f"{stem}.key"])
+    except ValueError as cause:
+        raise ValueError(f"{stem}.crt and {stem}.key: {cause}") from cause

@@ -1,0 +1,79 @@
+"""A serving certificate that can be replaced while the server runs."""
+
+import asyncio
+import logging
+import ssl
+import time
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from webhook.pki import certificates
+
+log = logging.getLogger(__name__)
+
+
+class ServingCertificate:
+    """Each pair gets a context of its own: a failed load into the live one would break every later handshake."""
+
+    def __init__(self) -> None:
+        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.sni_callback = self._choose  # Called for every handshake, with or without a server name.
+        self.expires: float | None = None
+        self.loaded = asyncio.Event()
+        self._newest: ssl.SSLContext | None = None
+
+    def load(self, cert_pem: bytes, key_pem: bytes) -> None:
+        """Serves this pair to new connections. Raises ValueError if it is unusable, and the last one stays."""
+        leaf = certificates.read(cert_pem)[0]
+        until = f"{leaf.not_valid_after_utc:%Y-%m-%d %H:%M:%S} UTC"
+        if certificates.expires(leaf) <= time.time():
+            raise ValueError(f"the certificate expired at {until}")
+        self._newest = _context_for(cert_pem, key_pem)
+        self.expires = certificates.expires(leaf)
+        self.loaded.set()
+        log.info("serving certificate %x, which expires at %s", leaf.serial_number, until)
+
+    def _choose(self, connection: ssl.SSLSocket | ssl.SSLObject, name: str | None, context: object) -> None:
+        if self._newest:
+            connection.context = self._newest
+
+
+async def follow_files(folder: Path, certificate: ServingCertificate, *, interval: float = 1) -> None:
+    """Serves the folder's tls.crt and tls.key as they change. Raises ValueError if they are unusable at the start.
+
+    Contents are compared, not times: the kubelet updates a mounted Secret by swapping a symbolic link.
+    """
+    serving, complaint = None, None
+    while True:
+        try:
+            pair = await asyncio.to_thread(_read_pair, folder)
+            if pair != serving:
+                certificate.load(*pair)
+            serving, complaint = pair, None
+        except (OSError, ValueError) as cause:
+            message = f"cannot serve tls.crt and tls.key from {folder}: {cause}"
+            if serving is None:
+                raise ValueError(message) from cause
+            if message != complaint:
+                log.error("%s; the previous certificate stays", message)
+            complaint = message
+        await asyncio.sleep(interval)
+
+
+def _read_pair(folder: Path) -> tuple[bytes, bytes]:
+    return (folder / "tls.crt").read_bytes(), (folder / "tls.key").read_bytes()
+
+
+def _context_for(cert_pem: bytes, key_pem: bytes) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with NamedTemporaryFile(buffering=0) as file:  # `ssl` reads keys only from files.
+        file.write(cert_pem + b"\n" + key_pem)
+        try:
+            context.load_cert_chain(file.name, password="")  # With no password given, OpenSSL would prompt for one.
+        except ssl.SSLError as cause:
+            if cause.reason in ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED"):
+                raise ValueError("the key does not belong to the certificate") from cause
+            if cause.reason and cause.reason.endswith(("TOO_SMALL", "TOO_WEAK")):
+                raise ValueError(f"the certificate is too weak for OpenSSL ({cause.reason})") from cause
+            raise ValueError("the key is not an unencrypted private key in PEM") from cause
+    return context
