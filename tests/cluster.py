@@ -1,0 +1,170 @@
+"""A small synchronous client for tests against the real API server."""
+
+import re
+import secrets
+import ssl
+import time
+
+import httpx
+import yaml
+
+from webhook.model import kinds
+from webhook.model.kinds import Kind, Ref
+
+_PATCHES = {
+    "merge": "application/merge-patch+json",
+    "strategic": "application/strategic-merge-patch+json",
+    "json": "application/json-patch+json",
+}
+
+
+class Refused(Exception):
+    """The API server answered with an error. `str()` is its message."""
+
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+def eventually(check, timeout=60, interval=0.05):
+    """The first truthy result of `check`. Until the deadline, a failed assertion or a refusal means "not yet"."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            result = check()
+            assert result, f"still {result!r} after {timeout} s"
+            return result
+        except (AssertionError, Refused, httpx.TransportError):
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(interval)
+
+
+def ref_of(target):
+    """A Ref for a Ref, a Kind (all its objects) or a manifest of any kind."""
+    if isinstance(target, Ref):
+        return target
+    if isinstance(target, Kind):
+        return Ref(target)
+    metadata = target["metadata"]
+    group, _, version = target["apiVersion"].rpartition("/")
+    kind = kinds.kind_of(target)
+    if kind is None:
+        plural = re.sub("ys$", "ies", re.sub("ss$", "ses", target["kind"].lower() + "s"))
+        kind = Kind(group, (version,), target["kind"], plural, "namespace" in metadata)
+    elif version != kind.versions[0]:
+        kind = kind._replace(versions=(version,))
+    return Ref(kind, metadata.get("name", ""), metadata.get("namespace", "default") if kind.namespaced else "")
+
+
+class Cluster:
+    """Acts as the administrator, or as the holder of `token`. A `target` is whatever `ref_of` takes."""
+
+    def __init__(self, control_plane, token=None):
+        self.control_plane = control_plane
+        self.warnings = []  # Those of the last request.
+        self.http = httpx.Client(
+            base_url=control_plane.url,
+            headers={"Authorization": f"Bearer {token or control_plane.token}"},
+            verify=ssl.create_default_context(cafile=control_plane.ca_file),
+            trust_env=False,
+            timeout=60,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.http.close()
+
+    def request(self, method, path, **options):
+        response = self.http.request(method, path, **options)
+        self.warnings = [
+            re.sub(r"\\(.)", r"\1", header.partition('"')[2][:-1]) for header in response.headers.get_list("warning")
+        ]
+        if response.is_error:
+            is_status = "json" in response.headers.get("content-type", "")
+            raise Refused(response.status_code, response.json()["message"] if is_status else response.text)
+        return response.json()
+
+    def create(self, manifest, *, dry_run=False):
+        path = _path(ref_of(manifest)._replace(name=""))
+        return self.request("POST", path, json=manifest, params={"dryRun": "All"} if dry_run else {})
+
+    def dry_run(self, manifest):
+        return self.create(manifest, dry_run=True)
+
+    def get(self, target):
+        return self.request("GET", _path(ref_of(target)))
+
+    def find(self, target):
+        """The object, or None."""
+        try:
+            return self.get(target)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
+    def list(self, kind, namespace="", *, labels="", fields=""):
+        selectors = {"labelSelector": labels, "fieldSelector": fields}
+        items = self.request("GET", _path(Ref(kind, namespace=namespace)), params=selectors)["items"]
+        return [{"apiVersion": kind.api_version, "kind": kind.name, **item} for item in items]
+
+    def replace(self, manifest):
+        return self.request("PUT", _path(ref_of(manifest)), json=manifest)
+
+    def apply(self, manifest, *, manager="tests", force=False):
+        """Server-side."""
+        return self.request(
+            "PATCH",
+            _path(ref_of(manifest)),
+            json=manifest,
+            params={"fieldManager": manager, "force": force},
+            headers={"Content-Type": "application/apply-patch+yaml"},
+        )
+
+    def patch(self, target, patch, style="merge", *, subresource=""):
+        path = f"{_path(ref_of(target))}/{subresource}".rstrip("/")
+        return self.request("PATCH", path, json=patch, headers={"Content-Type": _PATCHES[style]})
+
+    def patch_status(self, target, status):
+        """Plays the controller or kubelet that the sandbox lacks."""
+        inline = ref_of(target).kind == kinds.VOLCANO_GROUP
+        return self.patch(target, {"status": status}, subresource="" if inline else "status")
+
+    def delete(self, target, cascade="Background"):
+        """`cascade` is Background, Foreground, Orphan, or None for the kind's own default."""
+        return self.request("DELETE", _path(ref_of(target)), params={"propagationPolicy": cascade} if cascade else {})
+
+    def kubectl(self, *arguments, stdin="", check=True):
+        """The finished process, always run as the administrator. `stdin` is text or a manifest."""
+        text = stdin if isinstance(stdin, str) else yaml.safe_dump(stdin)
+        return self.control_plane.kubectl(*arguments, stdin=text, check=check)
+
+    def token(self, namespace, name="default"):
+        """A token for a service account, which is created if need be."""
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}
+        self.apply(account)
+        return self.request("POST", f"{_path(ref_of(account))}/token", json={"spec": {}})["status"]["token"]
+
+    def namespace(self, labels=None, annotations=None):
+        """The name of a fresh namespace that is ready for pods."""
+        name = unique("test")
+        metadata = {"name": name, "labels": labels or {}, "annotations": annotations or {}}
+        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": name}}
+        eventually(lambda: self.apply(account))
+        return name
+
+
+def unique(prefix):
+    """A name that no other test on the shared cluster uses."""
+    return f"{prefix}-{secrets.token_hex(4)}"
+
+
+def _path(ref):
+    root = f"/apis/{ref.kind.api_version}" if ref.kind.group else f"/api/{ref.kind.api_version}"
+    scope = f"/namespaces/{ref.namespace}" if ref.namespace else ""
+    return f"{root}{scope}/{ref.kind.plural}/{ref.name}".rstrip("/")

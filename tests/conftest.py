@@ -1,0 +1,20 @@
+"""The real control planes that the tests share. Each starts when the first test asks for it."""
+
+import pytest
+
+from tests.cluster import Cluster
+from webhook.sandbox.control_plane import ControlPlane
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    """A cluster with every CRD and no Gangkeeper."""
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def cluster(control_plane):
+    """The administrator's client for `control_plane`."""
+    with Cluster(control_plane) as client:
+        yield client

@@ -1,0 +1,1 @@
+"""A real Kubernetes control plane on loopback, with the chart installed: for the demo and for the tests."""

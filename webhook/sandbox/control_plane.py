@@ -1,0 +1,211 @@
+"""etcd, kube-apiserver and kube-controller-manager on loopback. There is no scheduler or kubelet, so no pod runs."""
+
+import base64
+import json
+import secrets
+import shutil
+import ssl
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from http.client import HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Self
+
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from webhook.model.kinds import Kind
+from webhook.model.tree import Json, condition
+from webhook.sandbox.crds import ALL, minimal_crd
+from webhook.sandbox.process import Process, free_port, run
+from webhook.sandbox.programs import find_programs
+
+
+class ControlPlane:
+    """An empty cluster for the length of a `with` block.
+
+    `directory` gets the kubeconfig and `logs/`; the default is a temporary one. `crds` is a folder of manifests, or
+    the kinds to make minimal CRDs for. With `audit`, each request's metadata goes to `audit_log`.
+    """
+
+    def __init__(
+        self,
+        directory: Path | None = None,
+        *,
+        crds: Path | Iterable[Kind] = ALL,
+        audit: bool = False,
+        api_server_flags: Sequence[str] = (),
+    ) -> None:
+        self.programs = find_programs()
+        self.port = free_port()
+        self.url = f"https://127.0.0.1:{self.port}"
+        self.token = secrets.token_urlsafe()  # The administrator's.
+        self._directory = directory
+        self._crds = crds
+        self._audit = audit
+        self._flags = api_server_flags
+        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.state = Path(tempfile.mkdtemp(prefix="gangkeeper-"))  # Keys and data: private, and never kept.
+            stack.callback(shutil.rmtree, self.state, ignore_errors=True)
+            self.directory = (self._directory or self.state).absolute()
+            self.logs = self.directory / "logs"
+            self.logs.mkdir(parents=True, exist_ok=True)
+            self.audit_log = self.logs / "audit.log"
+            self.ca_file = self.state / "apiserver.crt"  # The API server makes it, with its CA appended.
+            manager_token = self._write_credentials()
+
+            stack.callback(self._start_etcd().kill)  # The data is thrown away, so nothing needs a clean stop.
+            self.start_api_server()
+            stack.callback(self.stop_api_server)
+            self.kubeconfig = self.write_kubeconfig(self.state / "admin.kubeconfig", self.token)
+            # Garbage collection looks for new kinds only every 30 s, so the CRDs come first.
+            self.install_crds(self._crds)
+            manager = self._start_controller_manager(manager_token)
+            stack.callback(manager.kill)
+            manager.wait_until(lambda: self.read("/api/v1/namespaces/default/serviceaccounts/default"), "start")
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def start_api_server(self) -> None:
+        key = self.state / "service-accounts.key"
+        audit = [f"--audit-policy-file={self.state / 'audit.json'}", f"--audit-log-path={self.audit_log}"]
+        self._api_server = self._start(
+            self.programs.api_server,
+            f"--etcd-servers={self._etcd_url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",  # Endpoints may not be loopback.
+            f"--secure-port={self.port}",
+            f"--cert-dir={self.state}",
+            f"--token-auth-file={self.state / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--allow-privileged",
+            *(audit if self._audit else ()),
+            *self._flags,
+        )
+        try:
+            self._api_server.wait_until(lambda: self._get("/readyz"), "become ready")
+        except BaseException:
+            self.stop_api_server()
+            raise
+
+    def stop_api_server(self) -> None:
+        """Cuts every connection at once, as a crash would."""
+        self._api_server.kill()
+
+    def restart_api_server(self) -> None:
+        self.stop_api_server()
+        self.start_api_server()
+
+    def install_crds(self, crds: Path | Iterable[Kind]) -> None:
+        """Returns once they are served."""
+        apply = ("apply", "--server-side", "--validate=false", "--filename")
+        if isinstance(crds, Path):
+            self.kubectl(*apply, crds.absolute())
+        elif items := [minimal_crd(kind) for kind in crds]:
+            self.kubectl(*apply, "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        self._api_server.wait_until(self._crds_established, "establish the CRDs")
+
+    def kubectl(self, *arguments: str | Path, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
+        own = (f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.state / 'kubectl'}")
+        return run([self.programs.kubectl, *own, *arguments], stdin, check=check)
+
+    def helm(self, *arguments: str | Path, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
+        return run([self.programs.helm, f"--kubeconfig={self.kubeconfig}", *arguments], stdin, check=check)
+
+    def read(self, path: str) -> Json | None:
+        """What the API server has at a path, or None for any failure."""
+        body = self._get(path)
+        return json.loads(body) if body else None
+
+    def service_account_token(self, namespace: str, name: str) -> str:
+        return self.kubectl("create", "token", name, "--namespace", namespace, "--duration=8760h").stdout.strip()
+
+    def write_kubeconfig(self, path: Path, token: str, server: str | None = None) -> Path:
+        """`server` is another address for the API server, such as a proxy's."""
+        authority = base64.b64encode(self.ca_file.read_bytes()).decode()
+        cluster = {"server": server or self.url, "certificate-authority-data": authority}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "sandbox", "user": {"token": token}}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+            "current-context": "sandbox",
+        }
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as private:
+            json.dump(config, private, indent=2)
+        return Path(private.name).replace(path)
+
+    def _write_credentials(self) -> str:
+        manager_token = secrets.token_urlsafe()
+        (self.state / "tokens.csv").write_text(
+            f"{self.token},admin,admin,system:masters\n{manager_token},system:kube-controller-manager,manager\n"
+        )
+        key = ec.generate_private_key(ec.SECP256R1())
+        pem = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
+        (self.state / "service-accounts.key").write_bytes(pem)
+        policy = {"omitStages": ["RequestReceived"], "rules": [{"level": "Metadata"}]}
+        (self.state / "audit.json").write_text(
+            json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", **policy})
+        )
+        return manager_token
+
+    def _start_etcd(self) -> Process:
+        peer = f"http://127.0.0.1:{free_port()}"
+        return self._start(
+            self.programs.etcd,
+            f"--data-dir={self.state / 'etcd'}",
+            f"--listen-client-urls={self._etcd_url}",
+            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
+            ETCD_UNSUPPORTED_ARCH="arm64",  # etcd 3.4 does not start there without it.
+        )
+
+    def _start_controller_manager(self, token: str) -> Process:
+        return self._start(
+            self.programs.controller_manager,
+            f"--kubeconfig={self.write_kubeconfig(self.state / 'manager.kubeconfig', token)}",
+            "--use-service-account-credentials",  # The registrations know the Job controller by its account.
+            f"--service-account-private-key-file={self.state / 'service-accounts.key'}",
+            f"--root-ca-file={self.ca_file}",
+            f"--flex-volume-plugin-dir={self.state / 'volumes'}",  # It creates this folder, by default under /usr.
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=500",
+            "--kube-api-burst=1000",
+        )
+
+    def _start(self, program: Path, *flags: str, **env: str) -> Process:
+        return Process(program.name, [program, *flags], self.logs / f"{program.name}.log", env)
+
+    def _crds_established(self) -> bool:
+        crds = self.read("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+        return crds is not None and all(condition(crd, "Established").get("status") == "True" for crd in crds["items"])
+
+    def _get(self, path: str) -> bytes | None:
+        try:
+            trust = ssl.create_default_context(cafile=self.ca_file)
+            with ExitStack() as stack:
+                connection = HTTPSConnection("127.0.0.1", self.port, timeout=30, context=trust)
+                stack.callback(connection.close)
+                connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
+                response = connection.getresponse()
+                return response.read() if response.status == 200 else None
+        except (OSError, HTTPException):
+            return None

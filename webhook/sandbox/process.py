@@ -1,0 +1,125 @@
+"""Running programs so that none outlives us."""
+
+import os
+import secrets
+import shlex
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+PATIENCE = 120.0  # Seconds. Generous, since only a failure ever waits this long.
+
+# A proxy would be asked for the webhook's Service, and the rest would point a program at someone's real cluster.
+_FOREIGN = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "KUBECONFIG", "KUBERNETES_", "HELM_", "ETCD_")
+_ports_given: set[int] = set()
+
+
+class SandboxError(Exception):
+    """The sandbox cannot go on. The message is for the person."""
+
+
+class Process:
+    """A server, logging to a file, that dies when we do, even of SIGKILL.
+
+    It shares a process group with a shell that reads a pipe from us. However we end, the kernel closes that pipe and
+    the shell kills the group. Being in its own group also keeps Ctrl-C from stopping the servers out of order.
+    """
+
+    def __init__(self, name: str, command: Command, log: Path, env: Mapping[str, str] | None = None) -> None:
+        self.name = name
+        self.log = log
+        self._leash = subprocess.Popen(
+            ["/bin/sh", "-c", "read _; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        try:
+            with log.open("ab") as output:
+                self._child = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    env=environment(env),
+                    process_group=self._leash.pid,
+                )
+        except OSError as cause:
+            self._leash.communicate()
+            raise SandboxError(f"cannot start {name}: {cause}") from cause
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def status(self) -> int | None:
+        """The exit status, or None while it runs."""
+        return self._child.poll()
+
+    def wait_until(self, ready: Callable[[], object], goal: str) -> None:
+        """Gives up, quoting the log, if the process ends first or takes too long."""
+        deadline = time.monotonic() + PATIENCE
+        while not ready():
+            if self.status is not None:
+                raise SandboxError(f"{self.name} exited with status {self.status}. {self._last_words()}")
+            if time.monotonic() > deadline:
+                raise SandboxError(f"{self.name} did not {goal} within {PATIENCE:.0f} s. {self._last_words()}")
+            time.sleep(0.1)
+
+    def stop(self, grace: float = 30) -> None:
+        """Ends it as the kubelet would: SIGTERM, then SIGKILL."""
+        self._child.send_signal(signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(grace)
+        self.kill()
+
+    def kill(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        if self._leash.returncode is None:
+            self._leash.communicate()
+
+    def _last_words(self) -> str:
+        lines = self.log.read_text(errors="replace").splitlines()[-10:]
+        return "\n  ".join(["Its log ends:", *(line[:400] for line in lines)])
+
+
+def run(command: Command, stdin: str = "", *, check: bool = True) -> subprocess.CompletedProcess[str]:
+    """Runs a client program to its end."""
+    name = Path(command[0]).name
+    try:
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, encoding="utf-8", env=environment(), timeout=PATIENCE
+        )
+    except (OSError, subprocess.TimeoutExpired) as cause:
+        raise SandboxError(f"cannot run {name}: {cause}") from cause
+    if check and done.returncode:
+        arguments = shlex.join(str(each) for each in command[1:] if not str(each).startswith("--"))
+        raise SandboxError(f"{name} {arguments} failed:\n{done.stderr.strip()}")
+    return done
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.upper().startswith(_FOREIGN)} | {
+        **(extra or {})
+    }
+
+
+def free_port() -> int:
+    """A port below the ephemeral range, so that no outgoing connection takes it while its server restarts."""
+    for _ in range(1000):
+        port = 12000 + secrets.randbelow(18000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            if port not in _ports_given:
+                _ports_given.add(port)
+                return port
+    raise SandboxError("cannot find a free port on 127.0.0.1")
