@@ -45,3 +45,131 @@ kueue:
   mirror: true
   # Resources to leave out of the quota checks. Match Kueue's own excludeResourcePrefixes.
   ignoredResourcePrefixes: []
+
+# Build it from the Containerfile and push it where your nodes can pull it.
+image:
+  repository: gangkeeper
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:..., used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# A list of {name: ...}.
+imagePullSecrets: []
+
+# The name of the Deployment, Service, ServiceAccount, Lease and registrations. Made from the release's if empty.
+fullnameOverride: ""
+
+webhook:
+  # Private GKE clusters let the API server reach only 443 and 10250. Change it under hostNetwork and on Fargate,
+  # where the kubelet has this one.
+  port: 10250
+  # How long the API server waits for an answer about a new workload. Updates wait 2 s.
+  timeoutSeconds: 10
+  # How long a stopping replica goes on answering, while the Service's endpoints catch up.
+  shutdownDelaySeconds: 5
+
+service:
+  port: 443
+
+# The certificate that the API server sees. There is an example of each mode in certs/.
+tls:
+  # selfManaged: the replicas make and rotate it, in the Secret <fullname>-tls.
+  # certManager: cert-manager issues it, and injects its CA into the registrations.
+  # provided: you do.
+  mode: selfManaged
+  selfManaged:
+    # Ten years, and 90 days.
+    caLifetimeSeconds: 315360000
+    leafLifetimeSeconds: 7776000
+  certManager:
+    # {name, kind, group} of an issuer that fills in ca.crt. If empty, the chart makes a CA of its own.
+    issuerRef: {}
+  provided:
+    # A kubernetes.io/tls Secret in the release's namespace, valid for <fullname>.<namespace>.svc.
+    secretName: ""
+    # The CA that signed it, as PEM. Use --set-file.
+    caBundle: ""
+
+# Every replica answers reviews. One, by Lease, also runs the controllers.
+replicas: 2
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# There is no CPU limit, since throttling would delay every submission.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 1Gi
+
+# Give it a class above every training job's, so that no job can preempt the webhook.
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
+# If empty, replicas prefer different nodes and zones.
+topologySpreadConstraints: []
+podLabels: {}
+podAnnotations: {}
+# For clusters whose API server cannot reach pod addresses. Restricted Pod Security forbids it.
+hostNetwork: false
+
+# These meet restricted Pod Security. On OpenShift, set runAsUser, runAsGroup and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+networkPolicy:
+  enabled: false
+  # The peers that may call the webhook: the API server, and Prometheus. Anyone if empty, since no selector matches
+  # a managed API server. Leaving the API server out is an outage.
+  from: []
+  # Gangkeeper calls only the API server. Some clusters give its address as a DNS name.
+  egress:
+    - ports:
+        - {protocol: TCP, port: 443}
+        - {protocol: TCP, port: 6443}
+        - {protocol: TCP, port: 53}
+        - {protocol: UDP, port: 53}
+
+# Both need the Prometheus Operator's CRDs. `labels` are those by which your Prometheus selects them.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# Volcano jobs, queues and PodGroups over REST and MCP. It acts with each caller's token and has no rights of its
+# own. It shares the image, placement and security settings above. See docs/api.md.
+api:
+  enabled: false
+  replicas: 1
+  tls:
+    # Required, since callers send their tokens: a kubernetes.io/tls Secret in the release's namespace.
+    secretName: ""
+  # More flags for `gangkeeper api`.
+  extraArgs: []
+  # The peers that may call it, under networkPolicy.enabled. Anyone if empty.
+  from: []
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+    limits:
+      memory: 512Mi

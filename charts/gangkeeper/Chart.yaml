@@ -1,0 +1,11 @@
+apiVersion: v2
+name: gangkeeper
+description: An admission webhook that schedules training jobs all-or-nothing, or says at once why not.
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+# The registrations rest on matchConditions, which are stable from 1.30.
+kubeVersion: ">=1.30.0-0"
+keywords: [gang-scheduling, admission-webhook, volcano, kueue, jobset, kubeflow, tpu]
+annotations:
+  artifacthub.io/license: Apache-2.0
