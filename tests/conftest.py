@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cluster import Cluster
+from tests.gangkeeper import installed
 from webhook.sandbox.control_plane import ControlPlane
 
 
@@ -18,3 +19,10 @@ def cluster(control_plane):
     """The administrator's client for `control_plane`."""
     with Cluster(control_plane) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def gangkeeper(tmp_path_factory):
+    """Another cluster, with the chart's defaults, one replica and Volcano's `default` queue. Leave it running."""
+    with ControlPlane(tmp_path_factory.mktemp("gangkeeper")) as plane, installed(plane) as running:
+        yield running

@@ -8,7 +8,7 @@ import ssl
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Self
@@ -16,11 +16,13 @@ from typing import Self
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from webhook.model.kinds import Kind
+from webhook.model.kinds import CRD, Kind
 from webhook.model.tree import Json, condition
 from webhook.sandbox.crds import ALL, minimal_crd
 from webhook.sandbox.process import Process, free_port, run
 from webhook.sandbox.programs import find_programs
+
+CONTEXT = "gangkeeper-sandbox"
 
 
 class ControlPlane:
@@ -130,6 +132,14 @@ class ControlPlane:
         body = self._get(path)
         return json.loads(body) if body else None
 
+    def serves(self, kind: Kind) -> bool:
+        return self.read(f"{_collection(kind)}?limit=1") is not None
+
+    def objects(self, kind: Kind) -> list[Json]:
+        """Those of every namespace."""
+        items: list[Json] = (self.read(_collection(kind)) or {}).get("items", [])
+        return items
+
     def service_account_token(self, namespace: str, name: str) -> str:
         return self.kubectl("create", "token", name, "--namespace", namespace, "--duration=8760h").stdout.strip()
 
@@ -140,10 +150,10 @@ class ControlPlane:
         config = {
             "apiVersion": "v1",
             "kind": "Config",
-            "clusters": [{"name": "sandbox", "cluster": cluster}],
-            "users": [{"name": "sandbox", "user": {"token": token}}],
-            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
-            "current-context": "sandbox",
+            "clusters": [{"name": CONTEXT, "cluster": cluster}],
+            "users": [{"name": CONTEXT, "user": {"token": token}}],
+            "contexts": [{"name": CONTEXT, "context": {"cluster": CONTEXT, "user": CONTEXT}}],
+            "current-context": CONTEXT,
         }
         with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as private:
             json.dump(config, private, indent=2)
@@ -195,17 +205,19 @@ class ControlPlane:
         return Process(program.name, [program, *flags], self.logs / f"{program.name}.log", env)
 
     def _crds_established(self) -> bool:
-        crds = self.read("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+        crds = self.read(_collection(CRD))
         return crds is not None and all(condition(crd, "Established").get("status") == "True" for crd in crds["items"])
 
     def _get(self, path: str) -> bytes | None:
         try:
             trust = ssl.create_default_context(cafile=self.ca_file)
-            with ExitStack() as stack:
-                connection = HTTPSConnection("127.0.0.1", self.port, timeout=30, context=trust)
-                stack.callback(connection.close)
+            with closing(HTTPSConnection("127.0.0.1", self.port, timeout=30, context=trust)) as connection:
                 connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
                 response = connection.getresponse()
                 return response.read() if response.status == 200 else None
         except (OSError, HTTPException):
             return None
+
+
+def _collection(kind: Kind) -> str:
+    return f"/{'apis' if kind.group else 'api'}/{kind.api_version}/{kind.plural}"

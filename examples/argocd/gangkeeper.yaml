@@ -1,0 +1,23 @@
+# Gangkeeper itself. It needs no ignoreDifferences: the chart renders the same each time, and leaves out the two
+# fields that are filled in later, caBundle and the Secret's data.
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: gangkeeper
+  namespace: argocd
+spec:
+  project: default
+  source:
+    repoURL: https://git.example.com/platform/gangkeeper.git
+    targetRevision: main
+    path: charts/gangkeeper
+    helm:
+      valuesObject:
+        image:
+          repository: registry.example.com/gangkeeper
+  destination:
+    server: https://kubernetes.default.svc
+    namespace: gangkeeper-system
+  syncPolicy:
+    automated: {prune: true, selfHeal: true}
+    syncOptions: [CreateNamespace=true, ServerSideApply=true]

@@ -1,0 +1,98 @@
+import base64
+
+import pytest
+import yaml
+
+from tests.chart.helm import EVERY_OPTION, MODES, PEM, every, one, render, template
+from webhook import __version__
+from webhook.model.settings import Settings
+from webhook.sandbox.bundled import CHART
+from webhook.sandbox.process import SandboxError
+
+
+def pod_template(values=None):
+    return one(render(values), "Deployment")["spec"]["template"]
+
+
+def test_two_renders_are_byte_identical():
+    assert template(EVERY_OPTION) == template(EVERY_OPTION)
+
+
+@pytest.mark.parametrize("mode", ["selfManaged", "certManager"])
+def test_an_injected_ca_bundle_is_left_out(mode):
+    manifests = render(MODES[mode])
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+        registration = one(manifests, kind)
+        assert not any("caBundle" in entry["clientConfig"] for entry in registration["webhooks"])
+        source = registration["metadata"]["annotations"].get("cert-manager.io/inject-ca-from")
+        assert source == ("gangkeeper-system/gangkeeper" if mode == "certManager" else None)
+
+
+def test_a_provided_ca_is_in_every_entry():
+    entries = one(render(MODES["provided"]), "MutatingWebhookConfiguration")["webhooks"]
+    assert {base64.b64decode(entry["clientConfig"]["caBundle"]).decode() for entry in entries} == {PEM}
+
+
+def test_each_tls_mode_has_secrets_of_its_own():
+    issued = [each["spec"]["secretName"] for each in every(render(MODES["certManager"]), "Certificate")]
+    own = one(render(), "Secret")
+    assert len({*issued, own["metadata"]["name"]}) == 3
+    assert "data" not in own
+    assert pod_template(MODES["certManager"])["spec"]["volumes"][-1]["secret"]["secretName"] in issued
+
+
+def test_the_defaults_are_the_codes():
+    assert Settings.from_values(yaml.safe_load((CHART / "values.yaml").read_text())) == Settings.from_values({})
+
+
+def test_the_charts_version_is_the_packages():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["version"] == chart["appVersion"] == __version__
+
+
+def test_policy_reaches_the_pods_and_restarts_them():
+    values = {"defaults": {"mode": "off", "queue": "123"}, "exemptNamespaces": ["infra"]}
+    mounted = yaml.safe_load(one(render(values), "ConfigMap")["data"]["values.yaml"])
+    assert Settings.from_values(mounted) == Settings.from_values(values)
+    assert mounted["tls"]["selfManaged"]["caLifetimeSeconds"] == 315360000
+    assert pod_template(values)["metadata"]["annotations"] != pod_template()["metadata"]["annotations"]
+
+
+def test_a_digest_takes_the_place_of_the_tag():
+    digest = "sha256:" + "a" * 64
+    [container] = pod_template({"image": {"tag": "1", "digest": digest}})["spec"]["containers"]
+    assert container["image"] == f"gangkeeper@{digest}"
+
+
+def test_each_service_selects_only_its_own_pods():
+    manifests = render(EVERY_OPTION)
+    for service in every(manifests, "Service"):
+        selected = [
+            deployment["metadata"]["name"]
+            for deployment in every(manifests, "Deployment")
+            if service["spec"]["selector"].items() <= deployment["spec"]["template"]["metadata"]["labels"].items()
+        ]
+        assert selected == [service["metadata"]["name"]]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"defaults": {"mode": "enforced"}}, "mode"),
+        ({"defaults": {"mode": False}}, "mode"),  # An unquoted `off`.
+        ({"replicaCount": 3}, "replicaCount"),
+        ({"exemptNamespaces": "infra"}, "exemptNamespaces"),
+        ({"hived": {"configMap": "no-namespace"}}, "configMap"),
+        ({"webhook": {"timeoutSeconds": 31}}, "timeoutSeconds"),
+        ({"webhook": {"port": 443}}, "port"),
+        ({"hostNetwork": True}, "the kubelet listens on 10250"),
+        ({"api": {"enabled": True}}, "api.tls.secretName"),
+        ({"tls": {"mode": "provided", "provided": {"caBundle": PEM}}}, "tls.provided.secretName"),
+        ({"tls": {"mode": "provided", "provided": {"secretName": "mine", "caBundle": "LS0t"}}}, "as PEM"),
+        ({"tls": {"mode": "provided", "provided": {"secretName": "a", "caBundle": "PRIVATE KEY"}}}, "private key"),
+        ({"tls": {"mode": "provided", "provided": {"secretName": "gangkeeper-tls", "caBundle": PEM}}}, "another"),
+    ],
+)
+def test_a_bad_value_is_refused_with_its_cause(values, cause):
+    with pytest.raises(SandboxError, match=cause):
+        template(values)

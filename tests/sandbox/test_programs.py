@@ -1,0 +1,61 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from webhook.sandbox import programs
+from webhook.sandbox.process import SandboxError
+
+SERVERS = ("etcd", "kube-apiserver", "kube-controller-manager")
+CLIENTS = ("kubectl", "helm")
+
+
+def executables(folder, names):
+    folder.mkdir(parents=True)
+    for name in names:
+        (folder / name).touch(0o755)
+
+
+@pytest.fixture
+def installs(tmp_path, monkeypatch):
+    """An empty machine, and the installs made on it. The download itself is left out."""
+    made = []
+
+    async def install(prefix):
+        made.append(prefix)
+        executables(prefix / "bin", SERVERS + CLIENTS)
+
+    monkeypatch.setattr(programs, "_install", install)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("KUBEBUILDER_ASSETS", str(tmp_path / "assets"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    return made
+
+
+def test_nothing_is_installed_when_the_machine_has_every_program(tmp_path, installs):
+    executables(tmp_path / "assets", SERVERS)
+    executables(tmp_path / "bin", SERVERS + CLIENTS)
+    found = programs.find_programs()
+    assert (found.etcd, found.helm, installs) == (tmp_path / "assets/etcd", tmp_path / "bin/helm", [])
+
+
+def test_the_caches_kubectl_beats_a_stray_one(tmp_path, installs):
+    executables(tmp_path / "bin", ["kubectl"])
+    assert programs.find_programs().kubectl == installs[0] / "bin/kubectl"
+
+
+def test_callers_at_once_install_once(installs):
+    with ThreadPoolExecutor(4) as pool:
+        found = set(pool.map(lambda _: programs.find_programs(), range(4)))
+    assert len(found) == len(installs) == 1
+
+
+def test_a_failed_install_says_how_to_do_without_and_is_done_again(installs, monkeypatch):
+    async def fail(prefix):
+        executables(prefix / "bin", SERVERS + CLIENTS)
+        raise RuntimeError("connection reset")
+
+    with monkeypatch.context() as broken:
+        broken.setattr(programs, "_install", fail)
+        with pytest.raises(SandboxError, match=r"connection reset\n.*KUBEBUILDER_ASSETS"):
+            programs.find_programs()
+    assert programs.find_programs().etcd == installs[0] / "bin/etcd"

@@ -1,0 +1,120 @@
+"""`gangkeeper sandbox`: the chart, the webhook and the examples on a real control plane."""
+
+import os
+import shlex
+import signal
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from rich.console import Console
+
+from webhook.cli.failure import Failure
+from webhook.sandbox import crds, demo
+from webhook.sandbox.control_plane import CONTEXT, ControlPlane
+from webhook.sandbox.process import SandboxError
+from webhook.sandbox.programs import find_programs
+from webhook.sandbox.release import install_chart, wait_until_admitting
+from webhook.sandbox.replica import Replica
+from webhook.sandbox.report import render
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--keep", action="store_true", help="stay up for your own kubectl, until Ctrl-C or SIGTERM")
+    parser.add_argument("--dir", type=Path, help="where the kubeconfig and logs go (default: a temporary folder)")
+    parser.add_argument("--crds", type=Path, metavar="DIR", help="install these CRDs instead of the minimal ones")
+
+
+def run(args: Namespace) -> int:
+    if args.crds and not any(file.suffix in (".yaml", ".yml", ".json") for file in args.crds.glob("*")):
+        raise Failure(f"--crds: {args.crds} is not a folder with .yaml, .yml or .json files in it")
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
+    try:
+        find_programs()  # Before our signal handlers, so that a download can be interrupted as usual.
+        with ExitStack() as stack:
+            _interrupt_once()
+            if args.dir:
+                stack.enter_context(_claimed(args.dir))
+            console.print("Starting etcd, kube-apiserver and kube-controller-manager on 127.0.0.1...")
+            plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.ALL))
+            console.print("Installing the chart, and starting the webhook under its service account...")
+            demo.set_up(plane)
+            replica = stack.enter_context(Replica(install_chart(plane)))
+            wait_until_admitting(replica.release, replica.process)
+            console.print(f"Applying the examples to namespace {demo.NAMESPACE}...")
+            for outcome in demo.apply_examples(plane, replica.process):
+                console.print(render(outcome))
+            print("\nThere are no nodes here, so the pods stay Pending.")
+            if args.keep:
+                _keep(plane, replica)
+            else:
+                print("To try your own manifests: gangkeeper sandbox --keep")
+    except SandboxError as cause:
+        raise Failure(str(cause), status=1) from cause
+    except BrokenPipeError:
+        raise
+    except OSError as cause:
+        raise Failure(f"cannot use {cause.filename or 'this machine'}: {cause.strerror}") from cause
+    return 0
+
+
+def _keep(plane: ControlPlane, replica: Replica) -> None:
+    kubeconfig, pid = plane.directory / "kubeconfig", plane.directory / "webhook.pid"
+    try:
+        plane.write_kubeconfig(kubeconfig, plane.token)
+        pid.write_text(f"{replica.process.pid}\n")
+        print(f"Logs are in {plane.logs}. Ctrl-C stops everything. In another terminal:\n")
+        print(f"  export KUBECONFIG={shlex.quote(str(kubeconfig))}")
+        print(f'  export PATH={shlex.quote(str(plane.programs.kubectl.parent))}:"$PATH"')
+        print(f"  kubectl --namespace {demo.NAMESPACE} get jobs,pods\n")
+        with suppress(KeyboardInterrupt):
+            print("ready", flush=True)
+            while replica.process.status is None:
+                time.sleep(0.1)
+            with suppress(BrokenPipeError):
+                print("The webhook has exited. The cluster stays up, as it would in an outage.", file=sys.stderr)
+            while True:
+                signal.pause()
+    finally:
+        kubeconfig.unlink(missing_ok=True)
+        pid.unlink(missing_ok=True)
+
+
+@contextmanager
+def _claimed(directory: Path) -> Iterator[None]:
+    """Keeps a second sandbox out of the folder, and this one away from a real kubeconfig."""
+    import fcntl
+
+    directory.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure(f"another sandbox is running in {directory}") from None
+        kubeconfig = directory / "kubeconfig"
+        if kubeconfig.exists() and CONTEXT.encode() not in kubeconfig.read_bytes():
+            raise Failure(f"{kubeconfig} is not a sandbox's, and would be overwritten. Use another --dir.")
+        for stale in (kubeconfig, directory / "webhook.pid"):
+            stale.unlink(missing_ok=True)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _interrupt_once() -> None:
+    """Makes each way of asking us to stop act as Ctrl-C. A second request must not cut the clean-up short."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+        signals.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for each in signals:
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for each in signals:
+        signal.signal(each, interrupt)

@@ -1,0 +1,93 @@
+"""Applies the examples with kubectl, as a person would, and reads back from the cluster what became of each."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from webhook.model import kinds
+from webhook.model.tree import Json, dig
+from webhook.sandbox.bundled import EXAMPLES
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.process import Process, SandboxError
+from webhook.sandbox.volcano import open_queues
+
+NAMESPACE = "gangkeeper-demo"
+
+_SET_UP = EXAMPLES / "cluster.yaml"
+_GROUP_NAME = "scheduling.k8s.io/group-name"
+_DENIED = re.compile(r'admission webhook "[^"]*gangkeeper\.io" denied the request:\s*(.*)', re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    file: Path
+    summary: str  # The file's opening comment.
+    skipped: str = ""  # Why it was not applied.
+    refusal: str = ""
+    warnings: tuple[str, ...] = ()
+    stored: tuple[Json, ...] = ()
+    groups: tuple[Json, ...] = ()
+    later_groups: tuple[str, ...] = ()  # Named by pod templates whose stage has not been reached.
+
+
+def set_up(plane: ControlPlane) -> None:
+    """The platform team's part: a namespace, a queue, a class and a runtime."""
+    items = [manifest for manifest in _manifests(_SET_UP) if _served(plane, manifest)]
+    plane.kubectl("apply", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    open_queues(plane)
+
+
+def apply_examples(plane: ControlPlane, webhook: Process) -> Iterator[Outcome]:
+    account = f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/default"
+    webhook.wait_until(lambda: plane.read(account), "get a namespace that is ready for pods")
+    files = set(EXAMPLES.glob("*.yaml")) - {_SET_UP}
+    for file in sorted(files, key=lambda each: (each.name.startswith("refused"), each.stem)):
+        yield _apply(plane, webhook, file)
+
+
+def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
+    summary = file.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+    if missing := [manifest["kind"] for manifest in _manifests(file) if not _served(plane, manifest)]:
+        return Outcome(file, summary, skipped=f"This cluster has no CRD for {missing[0]}.")
+    applied = plane.kubectl("apply", "--filename", file, "--output=json", check=False)
+    warnings = tuple(dict.fromkeys(re.findall(r"^Warning: (.*)", applied.stderr, re.MULTILINE)))
+    if applied.returncode:
+        if not (denied := _DENIED.search(applied.stderr)):
+            raise SandboxError(f"cannot apply {file.name}:\n{applied.stderr.strip()}")
+        return Outcome(file, summary, refusal=denied[1].strip(), warnings=warnings)
+
+    answer = json.loads(applied.stdout)
+    stored = tuple(answer.get("items", [answer]))
+    named = dict.fromkeys(_group_names(list(stored)))
+
+    def groups() -> dict[str, Json]:
+        by_name = {group["metadata"]["name"]: group for group in plane.objects(kinds.VOLCANO_GROUP)}
+        return {name: by_name[name] for name in named if name in by_name}
+
+    if named:
+        webhook.wait_until(groups, f"make a PodGroup for {file.name}")
+    made = groups()
+    later = tuple(name for name in named if name not in made)
+    return Outcome(file, summary, warnings=warnings, stored=stored, groups=tuple(made.values()), later_groups=later)
+
+
+def _group_names(node: Any) -> Iterator[str]:
+    """The groups that any pod or pod template in there has been told to join."""
+    if name := dig(node, "metadata", "annotations", _GROUP_NAME):
+        yield name
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _group_names(child)
+
+
+def _manifests(file: Path) -> list[Json]:
+    return list(yaml.safe_load_all(file.read_bytes()))
+
+
+def _served(plane: ControlPlane, manifest: Json) -> bool:
+    kind = kinds.kind_of(manifest)
+    return kind is None or plane.serves(kind)

@@ -1,0 +1,56 @@
+"""The chart, installed unchanged, with its Service pointed at this machine."""
+
+import json
+from dataclasses import dataclass
+
+from webhook.model import keys
+from webhook.model.tree import Json, labels_of
+from webhook.sandbox.bundled import CHART
+from webhook.sandbox.control_plane import ControlPlane
+from webhook.sandbox.process import Process, free_port
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    plane: ControlPlane
+    port: int  # The one that the API server dials on 127.0.0.1.
+    name: str = "gangkeeper"
+    namespace: str = "gangkeeper-system"
+
+
+def install_chart(plane: ControlPlane, values: Json | None = None, port: int | None = None) -> Release:
+    release = Release(plane, port or free_port())
+    upgrade_chart(release, values or {}, "--install", "--create-namespace")
+    # Endpoints may not be loopback, but an external name may. The API server still checks the Service's own name.
+    patch = json.dumps({"spec": {"type": "ExternalName", "externalName": "127.0.0.1"}})
+    plane.kubectl("patch", "service", release.name, "--namespace", release.namespace, "--patch", patch)
+    return release
+
+
+def upgrade_chart(release: Release, values: Json, *flags: str) -> None:
+    """`values` replace the earlier ones. A running replica sees them once it is started again."""
+    release.plane.helm(
+        "upgrade",
+        release.name,
+        CHART,
+        f"--namespace={release.namespace}",
+        "--values=-",
+        f"--set=service.port={release.port},webhook.port={release.port}",
+        *flags,
+        stdin=json.dumps(values),
+    )
+
+
+def wait_until_admitting(release: Release, webhook: Process) -> None:
+    """A ready replica is not enough: the API server takes a moment to load the registrations and their CA."""
+    kubectl = release.plane.kubectl
+    metadata = {"generateName": "gangkeeper-probe-", "labels": {keys.MODE: "enforce", keys.SCHEDULER: "none"}}
+    manifest = json.dumps({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+    namespace = kubectl("create", "--filename=-", "--output=jsonpath={.metadata.name}", stdin=manifest).stdout
+    dry_run = ("create", "job", "probe", "--image=probe", "--dry-run=server", "--output=json", "--namespace", namespace)
+
+    def stamped() -> bool:
+        return keys.ADMITTED in labels_of(json.loads(kubectl(*dry_run, check=False).stdout or "{}"))
+
+    webhook.wait_until(stamped, "admit a dry run")
+    kubectl("delete", "namespace", namespace, "--wait=false")

@@ -1,0 +1,112 @@
+"""A replica of the webhook as a process on this machine.
+
+This plays the kubelet for the installed Deployment: the arguments, the mounted files and the service account are the
+chart's own, so a chart that would not work in a cluster does not work here.
+"""
+
+import base64
+import ssl
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from http.client import HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Self
+
+from webhook.model.tree import Json
+from webhook.sandbox.process import Process, SandboxError
+from webhook.sandbox.release import Release
+
+
+class Replica:
+    """`port` defaults to the one that the API server dials. `api_server` is another URL for it, such as a proxy's.
+
+    `flags` come last, so they override the chart's. A `with` block starts the replica, and kills it at the end.
+    """
+
+    def __init__(
+        self,
+        release: Release,
+        port: int | None = None,
+        *,
+        api_server: str | None = None,
+        flags: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self.release = release
+        self.port = port or release.port
+        self.log = release.plane.logs / f"webhook-{self.port}.log"
+        self._api_server = api_server
+        self._flags = flags
+        self._env = env
+        self.root = Path(tempfile.mkdtemp(prefix="replica-", dir=release.plane.state))  # The container's `/`.
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
+
+    def start(self, *, wait: bool = True) -> None:
+        """Starts it from the Deployment as that now stands, and waits for /readyz. It may be started again."""
+        plane = self.release.plane
+        pod = self._read("apis/apps/v1", "deployments", self.release.name)["spec"]["template"]["spec"]
+        [container] = pod["containers"]
+        volumes = {volume["name"]: volume for volume in pod["volumes"]}
+        arguments: list[str] = container["args"]
+        for mount in container["volumeMounts"]:
+            path = mount["mountPath"]
+            self._mount(volumes[mount["name"]], self.root / path.lstrip("/"))
+            arguments = [argument.replace(f"={path}", f"={self.root}{path}") for argument in arguments]
+        token = plane.service_account_token(self.release.namespace, pod["serviceAccountName"])
+        kubeconfig = plane.write_kubeconfig(self.root / "kubeconfig", token, self._api_server)
+        arguments = [argument for argument in arguments if not argument.startswith(("--host=", "--port="))]
+        arguments += ["--host=127.0.0.1", f"--port={self.port}", f"--kubeconfig={kubeconfig}", *self._flags]
+        env = {"TMPDIR": str(self.root / "tmp"), **(self._env or {})}
+        self.process = Process("the webhook", [sys.executable, "-P", "-m", "webhook", *arguments], self.log, env)
+        try:
+            if wait:
+                self.process.wait_until(self.ready, "become ready")
+        except BaseException:
+            self.kill()
+            raise
+
+    def stop(self) -> None:
+        """SIGTERM, and returns once it has drained."""
+        self.process.stop()
+
+    def kill(self) -> None:
+        self.process.kill()
+
+    def ready(self) -> bool:
+        return self.get("/readyz") is not None
+
+    def get(self, path: str) -> str | None:
+        """The body of a 200, or None. Like the kubelet's probes, this does not check the certificate."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        try:
+            with closing(HTTPSConnection("127.0.0.1", self.port, timeout=30, context=context)) as connection:
+                connection.request("GET", path)
+                response = connection.getresponse()
+                return response.read().decode() if response.status == 200 else None
+        except (OSError, HTTPException):
+            return None
+
+    def _mount(self, volume: Json, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if "configMap" in volume:
+            for name, text in self._read("api/v1", "configmaps", volume["configMap"]["name"])["data"].items():
+                (folder / name).write_bytes(text.encode())
+        elif "secret" in volume:
+            for name, data in self._read("api/v1", "secrets", volume["secret"]["secretName"]).get("data", {}).items():
+                (folder / name).write_bytes(base64.b64decode(data))
+
+    def _read(self, api: str, plural: str, name: str) -> Json:
+        found = self.release.plane.read(f"/{api}/namespaces/{self.release.namespace}/{plural}/{name}")
+        if found is None:
+            raise SandboxError(f"cannot start the webhook: {plural}/{name} is not in {self.release.namespace}")
+        return found

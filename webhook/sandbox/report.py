@@ -1,0 +1,56 @@
+"""What became of an example, for a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from webhook.model import kinds
+from webhook.model.finding import counted, printable
+from webhook.model.tree import Json, dig
+from webhook.sandbox.demo import Outcome
+
+_TPU = "google.com/tpu"
+
+
+def render(outcome: Outcome) -> RenderableType:
+    rows = Table.grid(padding=(0, 2))
+    rows.add_column(width=10, justify="right")
+    rows.add_column(overflow="fold")
+    for label, style, text in _rows(outcome):
+        rows.add_row(Text(label, style), Text(printable(text)))
+    return Group(Text.assemble("\n", (f"examples/{outcome.file.name}", "bold"), "  ", (outcome.summary, "dim")), rows)
+
+
+def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
+    if outcome.skipped:
+        yield "skipped", "dim", outcome.skipped
+    for index, line in enumerate(outcome.refusal.splitlines()):
+        yield "" if index else "refused", "bold red", line.strip()
+    if outcome.stored:
+        yield "admitted", "bold green", ", ".join(f"{obj['kind']} {obj['metadata']['name']}" for obj in outcome.stored)
+    for group in outcome.groups:
+        yield "PodGroup", "cyan", _describe(group)
+    for name in outcome.later_groups:
+        yield "later", "cyan", f"{name}: made when its stage can start, so it holds no capacity until then."
+    for obj in outcome.stored:
+        if kinds.kind_of(obj) == kinds.TRAIN_JOB:
+            yield "later", "cyan", "Its PodGroup comes with the JobSet that Trainer makes. No Trainer runs here."
+        for container in dig(obj, "spec", "template", "spec", "containers") or ():
+            if _TPU in (limits := dig(container, "resources", "limits") or {}):
+                yield "container", "cyan", f"{container['name']}: {_amounts(limits)}"
+    for warning in outcome.warnings:
+        yield "warning", "yellow", warning
+
+
+def _describe(group: Json) -> str:
+    spec = group["spec"]
+    place = f"queue {spec['queue']}" + (f" at {spec['priorityClassName']}" if spec.get("priorityClassName") else "")
+    needs = f", needing {_amounts(spec['minResources'])}" if spec.get("minResources") else ""
+    together = " together" if spec["minMember"] > 1 else ""
+    return f"{group['metadata']['name']}: {counted(spec['minMember'], 'pod')}{together} in {place}{needs}"
+
+
+def _amounts(resources: Json) -> str:
+    return ", ".join(f"{amount} {name}" for name, amount in resources.items())
