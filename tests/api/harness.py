@@ -1,0 +1,88 @@
+"""Running `gangkeeper api`, and calling it as a portal or an assistant would."""
+
+import asyncio
+import re
+import sys
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+import httpx
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.cluster import unique
+from webhook.sandbox.process import Process
+
+COMMAND = [sys.executable, "-m", "webhook", "api"]
+
+
+@dataclass(frozen=True)
+class Api:
+    rest_url: str
+    mcp_url: str
+    process: Process
+
+    def rest(self, token=None, **options):
+        return httpx.Client(base_url=self.rest_url, headers=bearer(token), trust_env=False, timeout=60, **options)
+
+    @asynccontextmanager
+    async def assistant(self, token=None, **options):
+        async with (
+            httpx2.AsyncClient(headers=bearer(token), trust_env=False, timeout=60) as http,
+            Client(streamable_http_client(self.mcp_url, http_client=http), **options) as client,
+        ):
+            yield client
+
+    def tool(self, token, tool, /, **arguments):
+        async def call():
+            async with self.assistant(token) as client:
+                return await client.call_tool(tool, arguments)
+
+        return asyncio.run(call())
+
+
+@contextmanager
+def serving(folder, *flags, **env):
+    """On free ports, with `folder` as its home so that it finds no one's real kubeconfig."""
+    log = folder / f"{unique('api')}.log"
+    process = Process("api", [*COMMAND, "--port=0", "--mcp-port=0", *flags], log, {"HOME": str(folder), **env})
+
+    def addresses():
+        return re.search(r"REST at (\S+) and MCP at (\S+),", log.read_text())
+
+    try:
+        process.wait_until(addresses, "listen")
+        yield Api(*addresses().groups(), process)
+    finally:
+        process.stop()
+    assert "Traceback" not in log.read_text()
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def member(cluster, namespace):
+    """The token of someone who may do anything with Volcano's kinds in one namespace, and nothing elsewhere."""
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "member", "namespace": namespace}}
+    rule = {"apiGroups": ["batch.volcano.sh", "scheduling.volcano.sh"], "resources": ["*"], "verbs": ["*"]}
+    cluster.create({**rbac, "kind": "Role", "rules": [rule]})
+    subject = {"kind": "ServiceAccount", "name": "member", "namespace": namespace}
+    cluster.create(
+        {**rbac, "kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "member"}, "subjects": [subject]}
+    )
+    return cluster.token(namespace, "member")
+
+
+def job(name="train", queue="default", **metadata):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "trainer"}]}
+    tasks = [{"name": "worker", "replicas": 2, "template": {"spec": pod}}]
+    return {"metadata": {"name": name, **metadata}, "spec": {"queue": queue, "tasks": tasks}}
+
+
+def status_of(response):
+    """A failure's code and message, once it is seen to be a well-formed Status."""
+    body = response.json()
+    assert (body["kind"], body["status"], body["code"]) == ("Status", "Failure", response.status_code)
+    return response.status_code, body["message"]

@@ -1,0 +1,84 @@
+"""What a caller is told. Every failure is a Kubernetes `Status`, ours as well as the API server's."""
+
+import re
+from dataclasses import dataclass
+
+import orjson
+from starlette.responses import Response
+
+from webhook.cluster.relay import Reply
+from webhook.model.kinds import Kind
+from webhook.model.tree import Json
+
+_REASONS = {
+    400: "BadRequest",
+    401: "Unauthorized",
+    403: "Forbidden",
+    404: "NotFound",
+    405: "MethodNotAllowed",
+    413: "RequestEntityTooLarge",
+    429: "TooManyRequests",
+    500: "InternalError",
+    502: "BadGateway",
+    503: "ServiceUnavailable",
+    504: "Timeout",
+}
+_PASSED_ON = (b"warning", b"retry-after")
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    code: int
+    body: Json
+    headers: tuple[tuple[bytes, bytes], ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.code >= 400
+
+    @property
+    def reason(self) -> str:
+        return str(self.body.get("reason") or _REASONS.get(self.code, "Unknown"))
+
+    @property
+    def warnings(self) -> list[str]:
+        """The text of each `Warning: 299 - "text"` header."""
+        values = (value.decode(errors="replace") for name, value in self.headers if name == b"warning")
+        texts = (text for value in values for text in re.findall(r'"((?:[^"\\]|\\.)*)"', value))
+        return [re.sub(r"\\(.)", r"\1", text) for text in texts]
+
+    def response(self) -> Response:
+        response = Response(orjson.dumps(self.body), self.code, {"Cache-Control": "no-store"}, "application/json")
+        response.raw_headers += self.headers
+        if self.code == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+
+class Refusal(Exception):
+    """A request that goes no further."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.answer = failure(code, message)
+
+
+def failure(code: int, message: str, headers: tuple[tuple[bytes, bytes], ...] = ()) -> Answer:
+    details = {"status": "Failure", "message": message, "reason": _REASONS.get(code, "Unknown"), "code": code}
+    return Answer(code, {"kind": "Status", "apiVersion": "v1", "metadata": {}, **details}, headers)
+
+
+def relayed(reply: Reply, kind: Kind) -> Answer:
+    """The API server's reply as it is, unless it is plain text or came from something in between."""
+    headers = tuple(header for header in reply.headers if header[0] in _PASSED_ON)
+    try:
+        body = orjson.loads(reply.body)
+    except orjson.JSONDecodeError:
+        body = None
+    if type(body) is dict and (reply.status < 300 or (reply.status >= 400 and body.get("kind") == "Status")):
+        return Answer(reply.status, body, headers)
+    if reply.status == 404:
+        return failure(404, f"the cluster does not serve {kind.plural}.{kind.group}. Is Volcano installed?")
+    excerpt = reply.body[:200].decode(errors="replace").strip()
+    message = f"the API server answered {reply.status}, with no Kubernetes object: {excerpt}".removesuffix(": ")
+    return failure(reply.status if reply.status >= 400 else 502, message, headers)

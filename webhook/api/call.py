@@ -1,0 +1,101 @@
+"""An operation and its arguments, checked and turned into one call to the API server."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+
+from webhook.api.answer import Answer, Refusal, failure, relayed
+from webhook.api.operations import PARAMETERS, Operation
+from webhook.cluster.client import ApiError
+from webhook.cluster.relay import Relay
+from webhook.model.finding import listed, quoted
+from webhook.model.kinds import Ref
+from webhook.model.tree import Json, dig, field_name, put
+
+_TYPES: dict[str, tuple[Any, str]] = {
+    "string": (str, "text"),
+    "integer": (int, "a whole number"),
+    "object": (dict, "a JSON object"),
+}
+_NAMES = {
+    "namespace": 'a DNS label: up to 63 lower-case letters, digits and "-"',
+    "name": 'a DNS subdomain: up to 253 lower-case letters, digits, "-" and "."',
+}
+
+
+async def perform(
+    relay: Relay, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
+) -> Answer:
+    """Nothing is sent unless every argument is sound."""
+    try:
+        given = _checked(operation, arguments)
+        ref = Ref(operation.kind, given.get("name", ""), given.get("namespace", ""))
+        query: dict[str, str | int] = {}
+        body = None
+        if operation.verb == "list":
+            query = {"limit": page_size} | {name: given[name] for name in operation.optional if name in given}
+        elif operation.verb == "create":
+            query = {"fieldValidation": "Strict"}  # A misspelt field is refused, where it would be dropped.
+            body = _encoded(_completed(given["body"], ref))
+        return relayed(await relay.call(token, operation.method, ref, query, body), operation.kind)
+    except Refusal as refusal:
+        return refusal.answer
+    except ApiError as error:
+        return failure(error.status, str(error))
+
+
+def unknown_parameter(name: str, known: tuple[str, ...]) -> str:
+    return f"there is no parameter {quoted(name)} here" + (f", only {listed(known, 'and')}" if known else "")
+
+
+def _checked(operation: Operation, arguments: Mapping[str, Any]) -> Json:
+    known = (*operation.required, *operation.optional)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    problems = [unknown_parameter(name, known) for name in arguments if name not in known][:5]
+    problems += [f"{name} is required" for name in operation.required if name not in given]
+    problems += [
+        f"{name} must be {expected}, but is {quoted(given[name])}"
+        for name in known
+        if name in given and (expected := _unmet(name, given[name]))
+    ]
+    if problems:
+        raise Refusal(400, "; ".join(problems))
+    return given
+
+
+def _unmet(name: str, value: Any) -> str | None:
+    """What the value should have been, if it is not."""
+    schema = PARAMETERS[name]
+    expected_type, described = _TYPES[schema["type"]]
+    if not isinstance(value, expected_type) or isinstance(value, bool):
+        return described
+    if "pattern" in schema and not (len(value) <= schema["maxLength"] and re.fullmatch(schema["pattern"], value)):
+        return f"{_NAMES[name]}, starting and ending with a letter or digit"
+    if "minimum" in schema and not schema["minimum"] <= value <= schema["maximum"]:
+        return f"from {schema['minimum']} to {schema['maximum']}"
+    return None
+
+
+def _completed(obj: Json, ref: Ref) -> Json:
+    if obj.get("metadata") is not None and type(obj["metadata"]) is not dict:
+        raise Refusal(400, "the body's metadata must be a JSON object")
+    implied = {
+        ("apiVersion",): ref.kind.api_version,
+        ("kind",): ref.kind.name,
+        ("metadata", "namespace"): ref.namespace or None,
+    }
+    for path, value in implied.items():
+        if (written := dig(obj, *path)) not in (None, "", value):
+            wanted = quoted(value) if value else "absent"
+            raise Refusal(400, f"the body's {field_name(path)} must be {wanted}, but is {quoted(written)}")
+        obj = put(obj, path, value)
+    return obj
+
+
+def _encoded(obj: Json) -> bytes:
+    try:
+        return orjson.dumps(obj)
+    except orjson.JSONEncodeError as cause:
+        raise Refusal(400, f"the body cannot be sent as JSON: {cause}") from cause

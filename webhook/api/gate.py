@@ -1,0 +1,94 @@
+"""What every request passes first, on either port: where it comes from, whose token it bears, and its size."""
+
+import re
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from webhook.api.answer import Answer, Refusal
+from webhook.model.finding import quoted
+
+LARGEST_BODY = 3 * 2**20  # The API server's own limit.
+TOKEN = re.compile(r"[!-~]+")
+
+_AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """ASGI middleware. What passes has its token in `request.auth`. Only the API server can tell if that is valid."""
+
+    app: ASGIApp
+    name: str
+    loopback: bool
+    default_token: str | None = field(default=None, repr=False)
+    same_origin: bool = False  # MCP requires an Origin check wherever it is served.
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            self._check_source(request.headers)
+            if (request.method, scope["path"]) == ("GET", "/healthz"):
+                return await Answer(200, {"name": self.name, "status": "ok"}).response()(scope, receive, send)
+            token = self._token(request.headers)
+            body = await _body(request)
+        except Refusal as refusal:
+            return await refusal.answer.response()(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        return await self.app({**scope, "auth": token}, _replay(body, receive), send)
+
+    def _check_source(self, headers: Headers) -> None:
+        """Any web page can send requests to loopback, by its address or by a name that it rebinds there."""
+        hosts = headers.getlist("host")
+        for host in hosts:
+            if self.loopback and not _names_loopback(host):
+                raise Refusal(403, f"this server answers only to localhost, not to the Host {quoted(host)}")
+        for origin in headers.getlist("origin"):
+            authority = origin.partition("://")[2]
+            if not (_names_loopback(authority) if self.loopback else authority in hosts or not self.same_origin):
+                raise Refusal(403, f"this server does not answer pages from the Origin {quoted(origin)}")
+
+    def _token(self, headers: Headers) -> str:
+        """A header that is present but unusable never falls back on the default: its sender meant someone else."""
+        given = headers.getlist("authorization")
+        if not given and self.default_token:
+            return self.default_token
+        if len(given) == 1:
+            scheme, _, token = given[0].partition(" ")
+            if scheme.lower() == "bearer" and TOKEN.fullmatch(token.strip()):
+                return token.strip()
+        raise Refusal(401, 'send your Kubernetes token in one header, as "Authorization: Bearer TOKEN"')
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _names_loopback(authority: str) -> bool:
+    match = _AUTHORITY.fullmatch(authority.lower())
+    return match is not None and is_loopback(match[1] or match[2])
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_BODY:
+            raise Refusal(413, f"the body is larger than {LARGEST_BODY >> 20} MiB")
+    return bytes(body)
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

@@ -1,0 +1,100 @@
+"""The routes as an OpenAPI document.
+
+An object's `spec` and `status` are left open: their schemas are those of whichever Volcano the cluster runs.
+"""
+
+from webhook import __version__
+from webhook.api.operations import MOST_ITEMS, OPERATIONS, PARAMETERS, Operation, schema
+from webhook.model.kinds import Kind
+from webhook.model.tree import Json
+
+_TEXT = {"type": "string"}
+_OPEN = {"type": "object", "additionalProperties": True}
+_FAILURES = {
+    "400": "A name, a parameter or the body is not valid.",
+    "401": "The token is missing, or the API server does not accept it.",
+    "403": "The caller lacks the right, or an admission webhook refused the object.",
+    "404": "There is no such object, or Volcano is not installed.",
+    "502": "The API server cannot be reached.",
+    "504": "The API server did not answer in time.",
+    "default": "Any other failure, with the API server's own code.",
+}
+_CREATION_FAILURES = {"409": "The name is taken.", "413": "The body is over 3 MiB.", "422": "A value is not valid."}
+
+
+def document(title: str) -> Json:
+    paths: Json = {}
+    schemas = {
+        "Status": _object(
+            kind=_TEXT, status=_TEXT, code={"type": "integer"}, reason=_TEXT, message=_TEXT, details=_OPEN
+        )
+    }
+    for operation in OPERATIONS:
+        if operation.path:
+            paths.setdefault(operation.path, {})[operation.method.lower()] = _operation(operation)
+            schemas |= _schemas(operation.kind)
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": title,
+            "version": __version__,
+            "description": "Volcano's jobs, queues and PodGroups, with the caller's own Kubernetes rights.",
+        },
+        "security": [{"kubernetesToken": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"kubernetesToken": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(operation: Operation) -> Json:
+    one = _named(operation.kind.name)
+    code, description, result = {
+        "list": ("200", "One page.", _named(f"{operation.kind.name}List")),
+        "get": ("200", "The object.", one),
+        "create": ("201", "The object as stored.", one),
+        "delete": ("200", "A Status, or the object if finalizers still hold it.", {"anyOf": [_named("Status"), one]}),
+    }[operation.verb]
+    failures = _FAILURES | (_CREATION_FAILURES if operation.verb == "create" else {})
+    described = {
+        "operationId": operation.name,
+        "summary": operation.summary,
+        "tags": [operation.kind.plural],
+        "parameters": [_parameter(name, "path") for name in operation.in_path]
+        + [_parameter(name, "query") for name in operation.optional],
+        "responses": {code: _content(description, result)}
+        | {each: _content(meaning, _named("Status")) for each, meaning in sorted(failures.items())},
+    }
+    if operation.verb == "create":
+        return described | {"requestBody": {"required": True, **_content(PARAMETERS["body"]["description"], one)}}
+    return described
+
+
+def _parameter(name: str, place: str) -> Json:
+    shape = schema(name, MOST_ITEMS)
+    description = shape.pop("description")
+    return {"name": name, "in": place, "required": place == "path", "description": description, "schema": shape}
+
+
+def _schemas(kind: Kind) -> Json:
+    version, name = ({**_TEXT, "const": value} for value in (kind.api_version, kind.name))
+    return {
+        kind.name: _object(apiVersion=version, kind=name, metadata=_OPEN, spec=_OPEN, status=_OPEN),
+        f"{kind.name}List": _object(
+            metadata=_object(**{"continue": _TEXT}), items={"type": "array", "items": _named(kind.name)}
+        ),
+    }
+
+
+def _object(**properties: Json) -> Json:
+    return {**_OPEN, "properties": properties}
+
+
+def _named(name: str) -> Json:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _content(description: str, shape: Json) -> Json:
+    return {"description": description, "content": {"application/json": {"schema": shape}}}

@@ -1,0 +1,99 @@
+"""The one table from which the routes, the tools and the OpenAPI document are made."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from webhook.model.kinds import QUEUE, VOLCANO_GROUP, VOLCANO_JOB, Kind
+from webhook.model.tree import Json
+
+MOST_ITEMS = 500
+
+_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_METHODS = {"list": "GET", "get": "GET", "create": "POST", "delete": "DELETE"}
+_PAGING = ("labelSelector", "limit", "continue")
+
+# JSON Schemas. They are published, and they are what each call is checked against.
+PARAMETERS: dict[str, Json] = {
+    "namespace": {
+        "type": "string",
+        "pattern": f"^{_DNS_LABEL}$",
+        "maxLength": 63,
+        "description": "The namespace: a DNS label.",
+    },
+    "name": {
+        "type": "string",
+        "pattern": rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*$",
+        "maxLength": 253,
+        "description": "The object's name: a DNS subdomain.",
+    },
+    "body": {
+        "type": "object",
+        "description": "The Kubernetes object. A missing apiVersion, kind or metadata.namespace is filled in.",
+    },
+    "labelSelector": {"type": "string", "description": "Only objects with these labels, such as team=vision."},
+    "limit": {"type": "integer", "minimum": 1, "maximum": MOST_ITEMS, "description": "The most items on one page."},
+    "continue": {"type": "string", "description": "The last page's metadata.continue, to get the next."},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    name: str
+    verb: Literal["list", "get", "create", "delete"]
+    kind: Kind
+    path: str | None  # None if it has no route.
+    tool: str | None
+    summary: str
+
+    @property
+    def method(self) -> str:
+        return _METHODS[self.verb]
+
+    @property
+    def in_path(self) -> tuple[str, ...]:
+        return tuple(re.findall(r"\{(\w+)\}", self.path or ""))
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return (*self.in_path, "body") if self.verb == "create" else self.in_path
+
+    @property
+    def optional(self) -> tuple[str, ...]:
+        return _PAGING if self.verb == "list" else ()
+
+
+def schema(parameter: str, page_size: int) -> Json:
+    return PARAMETERS[parameter] | ({"default": page_size} if parameter == "limit" else {})
+
+
+# fmt: off
+OPERATIONS = (
+    Operation("list-namespaced-jobs", "list", VOLCANO_JOB, "/v1/jobs/{namespace}", "list-batch-jobs",
+              "List the Volcano Jobs in a namespace."),
+    Operation("create-namespaced-job", "create", VOLCANO_JOB, "/v1/jobs/{namespace}", "submit-batch-job",
+              "Submit a Volcano Job (batch.volcano.sh/v1alpha1). A refusal gives the reason and the fix."),
+    Operation("get-namespaced-job", "get", VOLCANO_JOB, "/v1/jobs/{namespace}/{name}", "inspect-batch-job",
+              "Get a Volcano Job, with its status."),
+    Operation("delete-namespaced-job", "delete", VOLCANO_JOB, "/v1/jobs/{namespace}/{name}", "cancel-batch-job",
+              "Delete a Volcano Job and its pods. This cannot be undone."),
+    Operation("list-jobs-all-namespaces", "list", VOLCANO_JOB, None, "list-cluster-jobs",
+              "List the Volcano Jobs in every namespace."),
+
+    Operation("list-queues", "list", QUEUE, "/v1/queues", "list-scheduling-queues",
+              "List Volcano's queues."),
+    Operation("create-queue", "create", QUEUE, "/v1/queues", "create-scheduling-queue",
+              "Create a Volcano Queue (scheduling.volcano.sh/v1beta1)."),
+    Operation("get-queue", "get", QUEUE, "/v1/queues/{name}", "inspect-scheduling-queue",
+              "Get a queue, with its state, its capability and what is allocated."),
+    Operation("delete-queue", "delete", QUEUE, "/v1/queues/{name}", None,
+              "Delete a queue."),
+
+    Operation("list-namespaced-podgroups", "list", VOLCANO_GROUP, "/v1/podgroups/{namespace}", "list-podgroups",
+              "List the PodGroups in a namespace. Each is a set of pods that start together or not at all."),
+    Operation("create-namespaced-podgroup", "create", VOLCANO_GROUP, "/v1/podgroups/{namespace}", None,
+              "Create a Volcano PodGroup (scheduling.volcano.sh/v1beta1)."),
+    Operation("get-namespaced-podgroup", "get", VOLCANO_GROUP, "/v1/podgroups/{namespace}/{name}", "inspect-podgroup",
+              "Get a PodGroup, with its phase and the scheduler's conditions."),
+)
+# fmt: on

@@ -1,0 +1,91 @@
+"""The operations as routes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+
+import orjson
+from starlette.requests import Request
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from webhook.api import openapi
+from webhook.api.answer import Answer, Refusal, failure
+from webhook.api.call import perform, unknown_parameter
+from webhook.api.operations import MOST_ITEMS, OPERATIONS, Operation
+from webhook.cluster.relay import Relay
+from webhook.model.finding import listed, quoted
+from webhook.model.tree import Json
+
+NAME = "volcano-batch-api"
+
+Handler = Callable[[Request], Awaitable[Answer]]
+
+
+def application(relay: Relay) -> ASGIApp:
+    paths: dict[str, dict[str, Handler]] = defaultdict(dict, {"/openapi.json": {"GET": _describe}})
+    for operation in OPERATIONS:
+        if operation.path:
+            paths[operation.path][operation.method] = partial(_serve, relay, operation)
+    return router({path: _Methods(handlers) for path, handlers in paths.items()})
+
+
+def router(endpoints: Mapping[str, ASGIApp]) -> ASGIApp:
+    """Never redirects, since a client might take its token along, and answers 404 and 405 with a `Status`."""
+
+    async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = failure(404, f"there is nothing at {quoted(scope['path'])}. Try {listed(endpoints)}.")
+        if scope["path"] == "/healthz":  # The gate has answered GET.
+            answer = not_allowed(scope["method"], "GET")
+        await answer.response()(scope, receive, send)
+
+    return Router([Route(path, app) for path, app in endpoints.items()], redirect_slashes=False, default=not_found)
+
+
+def not_allowed(method: str, *allowed: str) -> Answer:
+    message = f"this path takes {' or '.join(allowed)}, not {method}"
+    return failure(405, message, ((b"allow", ", ".join(allowed).encode()),))
+
+
+class _Methods:
+    """One path's handlers, as one ASGI app, so that a 405 can name them all."""
+
+    def __init__(self, handlers: Mapping[str, Handler]) -> None:
+        self._handlers = handlers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        handler = self._handlers.get(request.method)
+        try:
+            answer = await handler(request) if handler else not_allowed(request.method, *self._handlers)
+        except Refusal as refusal:
+            answer = refusal.answer
+        await answer.response()(scope, receive, send)
+
+
+async def _describe(request: Request) -> Answer:
+    return Answer(200, openapi.document(NAME))
+
+
+async def _serve(relay: Relay, operation: Operation, request: Request) -> Answer:
+    if b"%2f" in request.scope["raw_path"].lower():  # Routing has decoded it, and taken one name for two.
+        raise Refusal(400, 'a namespace or name cannot hold "/"')
+    arguments = request.path_params | _query(request, operation)
+    if operation.verb == "create":
+        try:
+            arguments["body"] = orjson.loads(await request.body())
+        except orjson.JSONDecodeError as cause:
+            raise Refusal(400, f"the body is not JSON: {cause}") from cause
+    return await perform(relay, request.auth, operation, arguments, MOST_ITEMS)
+
+
+def _query(request: Request, operation: Operation) -> Json:
+    query: Json = {}
+    for name, value in request.query_params.multi_items():
+        if name not in operation.optional:
+            raise Refusal(400, unknown_parameter(name, operation.optional))
+        if name in query:
+            raise Refusal(400, f"{name} is given twice")
+        query[name] = int(value) if name == "limit" and re.fullmatch("-?[0-9]{1,18}", value) else value
+    return query

@@ -1,0 +1,58 @@
+"""One process that serves both ports."""
+
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from webhook.api import rest, tools
+from webhook.api.gate import Gate
+from webhook.cluster.relay import Relay
+
+_LAME_DUCK = 5  # Seconds. A Service goes on sending requests to a pod for a moment after its SIGTERM.
+
+
+@asynccontextmanager
+async def applications(
+    relay: Relay, *, loopback: bool, default_token: str | None = None
+) -> AsyncIterator[tuple[ASGIApp, ASGIApp]]:
+    """The REST and the MCP application."""
+    async with relay, tools.application(relay) as mcp:
+        yield (
+            Gate(rest.application(relay), rest.NAME, loopback, default_token),
+            Gate(mcp, tools.NAME, loopback, default_token, same_origin=True),
+        )
+
+
+async def serve(
+    relay: Relay,
+    rest_socket: socket.socket,
+    mcp_socket: socket.socket,
+    tls: ssl.SSLContext | None,
+    *,
+    loopback: bool,
+    default_token: str | None,
+) -> None:
+    """Until a signal."""
+    mcp_port = mcp_socket.getsockname()[1]
+    async with applications(relay, loopback=loopback, default_token=default_token) as (rest_app, mcp_app):
+
+        async def by_port(scope: Scope, receive: Receive, send: Send) -> None:
+            await (mcp_app if scope["server"][1] == mcp_port else rest_app)(scope, receive, send)
+
+        config = uvicorn.Config(
+            by_port,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            log_config=None,
+            ssl_context_factory=(lambda *_: tls) if tls else None,
+            timeout_keep_alive=120,  # Longer than clients keep an idle connection, or closing races with a POST.
+            timeout_lame_duck=0 if loopback else _LAME_DUCK,
+            timeout_graceful_shutdown=20,
+        )
+        await uvicorn.Server(config).serve([rest_socket, mcp_socket])

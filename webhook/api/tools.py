@@ -1,0 +1,97 @@
+"""The operations as MCP tools.
+
+This uses the SDK's low-level server, because the schemas come from the table and not from function signatures: no
+Python parameter can be called `continue`.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import orjson
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from starlette.types import ASGIApp
+
+from webhook import __version__
+from webhook.api.answer import Answer, failure
+from webhook.api.call import perform
+from webhook.api.operations import OPERATIONS, Operation, schema
+from webhook.api.rest import router
+from webhook.cluster.relay import Relay
+from webhook.model.finding import quoted, suggestion
+from webhook.model.tree import Json, put
+
+NAME = "volcano-batch-mcp"
+
+_PAGE_SIZE = 50  # A page has to fit in a model's context.
+_TOOLS = {operation.tool: operation for operation in OPERATIONS if operation.tool}
+
+
+@asynccontextmanager
+async def application(relay: Relay) -> AsyncIterator[ASGIApp]:
+    """It keeps no sessions, so each call acts with the token of its own request, on any replica."""
+    server = Server(
+        NAME,
+        version=__version__,
+        instructions="Volcano batch jobs, queues and PodGroups in a Kubernetes cluster, with the caller's own rights.",
+        on_list_tools=_list_tools,
+        on_call_tool=partial(_call_tool, relay),
+    )
+    transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)  # The gate checks Origin.
+    async with transport.run():
+        yield router({"/mcp": StreamableHTTPASGIApp(transport)})
+
+
+async def _list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=[_tool(name, operation) for name, operation in _TOOLS.items()])
+
+
+def _tool(name: str, operation: Operation) -> types.Tool:
+    return types.Tool(
+        name=name,
+        description=operation.summary,
+        input_schema={
+            "type": "object",
+            "properties": {each: schema(each, _PAGE_SIZE) for each in (*operation.required, *operation.optional)},
+            "required": list(operation.required),
+            "additionalProperties": False,
+        },
+        annotations=types.ToolAnnotations(
+            read_only_hint=operation.verb in ("list", "get"),
+            destructive_hint=operation.verb == "delete",
+            idempotent_hint=operation.verb != "create",
+            open_world_hint=False,
+        ),
+    )
+
+
+async def _call_tool(
+    relay: Relay, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+) -> types.CallToolResult:
+    if params.name not in _TOOLS:
+        return _result(failure(404, f"there is no tool {quoted(params.name)}. {suggestion(params.name, _TOOLS)}"))
+    assert context.request is not None  # HTTP is the only transport.
+    return _result(await perform(relay, context.request.auth, _TOOLS[params.name], params.arguments or {}, _PAGE_SIZE))
+
+
+def _result(answer: Answer) -> types.CallToolResult:
+    warnings = [f"Warning: {warning}" for warning in answer.warnings]
+    if answer.failed:
+        summary = f"{answer.code} {answer.reason}: {answer.body.get('message', '')}"
+        return types.CallToolResult(content=_blocks(summary, *warnings), is_error=True)
+    obj = _without_managed_fields(answer.body)
+    return types.CallToolResult(content=_blocks(orjson.dumps(obj).decode(), *warnings), structured_content=obj)
+
+
+def _blocks(*texts: str) -> list[types.ContentBlock]:
+    return [types.TextContent(text=text) for text in texts]
+
+
+def _without_managed_fields(obj: Json) -> Json:
+    if "items" in obj and str(obj.get("kind")).endswith("List"):
+        return obj | {"items": [_without_managed_fields(item) for item in obj["items"] or ()]}
+    return put(obj, ("metadata", "managedFields"), None)

@@ -1,0 +1,134 @@
+"""`gangkeeper api`."""
+
+import argparse
+import asyncio
+import logging
+import signal
+import socket
+import sys
+from importlib.util import find_spec
+from os import environ
+from pathlib import Path
+
+from webhook.api.gate import TOKEN, is_loopback
+from webhook.cli.failure import Failure
+from webhook.cluster.client import NoCluster
+from webhook.cluster.relay import Endpoint, Relay, locate
+from webhook.model.finding import quoted
+from webhook.server.tls import ServingCertificate
+
+
+class _Files(ServingCertificate):
+    """The certificate in two files, which cert-manager or the kubelet may replace at any time."""
+
+    def __init__(self, cert: Path, key: Path) -> None:
+        super().__init__()
+        self._cert, self._key = cert, key
+        self._tried = self._read()
+        self.load(*self._tried)
+
+    async def follow(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            try:
+                if (pair := self._read()) != self._tried:
+                    self._tried = pair
+                    self.load(*pair)
+            except (OSError, ValueError) as cause:
+                logging.error("cannot load the new certificate, so the previous one stays: %s", cause)
+
+    def _read(self) -> tuple[bytes, bytes]:
+        return self._cert.read_bytes(), self._key.read_bytes()
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="any but a loopback one needs TLS (default: %(default)s)")
+    parser.add_argument("--port", type=_port, default=8080, help="for REST (default: %(default)s)")
+    parser.add_argument("--mcp-port", type=_port, default=9090, help="for MCP, at /mcp (default: %(default)s)")
+    parser.add_argument("--kubeconfig", metavar="FILE", help="gives the API server's address and CA, never credentials")
+    parser.add_argument("--tls-cert", type=Path, metavar="FILE", help="for both ports, in PEM; reloaded as it changes")
+    parser.add_argument("--tls-key", type=Path, metavar="FILE", help="its private key")
+    parser.epilog = (
+        "KUBERNETES_API_SERVER replaces the API server's address. "
+        "KUBERNETES_TOKEN serves callers who send no token, on loopback only."
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if find_spec("mcp") is None:
+        raise Failure('this command needs the "api" extra. Install it with: pip install "gangkeeper[api]"')
+    if args.port == args.mcp_port != 0:
+        raise Failure(f"--port and --mcp-port are both {args.port}. Give each its own.")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+    logging.getLogger("kubernetes").setLevel(logging.ERROR)
+    # uvicorn raises the signal again once it has drained, and by default that would skip our own clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    asyncio.run(_serve(args))
+    return 0
+
+
+async def _serve(args: argparse.Namespace) -> None:
+    loopback = is_loopback(args.host)
+    token = _default_token(args.host)
+    tls = _certificate(args)
+    endpoint = await _endpoint(args.kubeconfig)
+
+    from webhook.api.server import serve  # It imports the extra.
+
+    with _listen(args.host, args.port) as rest, _listen(args.host, args.mcp_port) as mcp:
+        host = f"[{args.host}]" if ":" in args.host else args.host
+        rest_url, mcp_url = (f"{'https' if tls else 'http'}://{host}:{each.getsockname()[1]}" for each in (rest, mcp))
+        print(f"REST at {rest_url} and MCP at {mcp_url}/mcp, for {endpoint.url}", file=sys.stderr, flush=True)
+        renewal = asyncio.create_task(tls.follow()) if tls else None
+        await serve(Relay(endpoint), rest, mcp, tls.context if tls else None, loopback=loopback, default_token=token)
+        if renewal:
+            renewal.cancel()
+
+
+def _default_token(host: str) -> str | None:
+    token = environ.get("KUBERNETES_TOKEN", "").strip()
+    if token and not is_loopback(host):
+        raise Failure(
+            f"KUBERNETES_TOKEN would lend its rights to anyone who can reach {quoted(host)}. "
+            "Unset it, or use --host 127.0.0.1."
+        )
+    if token and not TOKEN.fullmatch(token):
+        raise Failure('KUBERNETES_TOKEN must be the token alone, with no "Bearer", spaces or line breaks.')
+    return token or None
+
+
+def _certificate(args: argparse.Namespace) -> _Files | None:
+    if bool(args.tls_cert) != bool(args.tls_key):
+        raise Failure("--tls-cert and --tls-key go together.")
+    if not args.tls_cert:
+        if is_loopback(args.host):
+            return None
+        raise Failure(f"--host {quoted(args.host)} needs TLS, since callers send tokens. Add --tls-cert and --tls-key.")
+    try:
+        return _Files(args.tls_cert, args.tls_key)
+    except (OSError, ValueError) as cause:
+        raise Failure(f"cannot use the certificate {args.tls_cert} with the key {args.tls_key}: {cause}") from cause
+
+
+async def _endpoint(kubeconfig: str | None) -> Endpoint:
+    try:
+        endpoint = await locate(kubeconfig, environ.get("KUBERNETES_API_SERVER", "").strip())
+    except NoCluster as cause:
+        raise Failure(str(cause)) from cause
+    if endpoint.url.scheme == "http" and not is_loopback(endpoint.url.host or ""):
+        raise Failure(f"callers' tokens would cross the network in the clear to {endpoint.url}. Use https.")
+    return endpoint
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as cause:  # TypeError is for a name that cannot be encoded.
+        raise Failure(f"cannot listen on {quoted(host)}, port {port}: {cause}") from cause
+
+
+def _port(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and int(text) < 2**16):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a port from 0 to 65535")
+    return int(text)
