@@ -68,10 +68,14 @@ async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None])
 
 async def _watch(client: Client, registration: Ref, changed: asyncio.Event) -> None:
     """An entry with no caBundle fails its requests, so it cannot wait for the next poll."""
-    query = {"fieldSelector": f"metadata.name={registration.name}"}
+    every, named = Ref(registration.kind), {"fieldSelector": f"metadata.name={registration.name}"}
     while True:
         try:
-            async for event in client.watch(Ref(registration.kind), query, _WATCH_SECONDS, metadata_only=True):
+            # Over an older etcd the API server refuses a watch that names no version, so list for one.
+            *_, listed = [page async for page in client.pages(every, named, metadata_only=True)]
+            changed.set()
+            query = {**named, "resourceVersion": listed["metadata"]["resourceVersion"]}
+            async for event in client.watch(every, query, _WATCH_SECONDS, metadata_only=True):
                 if event["type"] != "BOOKMARK":
                     changed.set()
         except ApiError as failure:
@@ -99,7 +103,11 @@ class _Keeper:
         self._published_at: float | None = None
 
     async def reconcile(self) -> None:
-        secret = await self._client.get(self._secret)
+        try:
+            secret = await self._client.get(self._secret)
+        except ApiError:
+            self._published_at = None  # An outage does not count as overlap: the other replicas learn nothing in it.
+            raise
         files = _files(secret)
         if from_a_later_release(files):  # After a rollback. Every format keeps these three files.
             self._load(files.get("tls.crt", b""), files.get("tls.key", b""))

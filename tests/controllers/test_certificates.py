@@ -1,0 +1,183 @@
+from base64 import b64decode, b64encode
+from contextlib import ExitStack
+from time import time
+
+import pytest
+
+from tests.cluster import eventually, unique
+from tests.operations.background import with_client
+from webhook.controllers.certificates import keep_certificates
+from webhook.model.kinds import MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Ref
+from webhook.pki.certificates import read, service_names, signed_by
+from webhook.pki.keyring import Keyring
+from webhook.pki.rotation import Policy, Step, take
+
+SHORT = {"tls": {"selfManaged": {"leafLifetimeSeconds": 16}}}
+
+
+class Release:
+    """A Secret and two registrations that match no request, and replicas with only the rights that they need."""
+
+    def __init__(self, cluster, stack, folder):
+        self.name = unique("hook")
+        self.secret = Ref(SECRET, f"{self.name}-tls", "default")
+        self.registrations = [Ref(kind, self.name) for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
+        self.served = []  # For each replica, every certificate that it was handed.
+        self.errors = []
+        self._cluster, self._stack = cluster, stack
+        token = cluster.token("default", self.name)
+        self._kubeconfig = cluster.control_plane.write_kubeconfig(folder / "kubeconfig", token)
+        self.allow("get", "list", "watch", "patch")
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": self.name}
+        subject = {"kind": "ServiceAccount", "name": self.name, "namespace": "default"}
+        self._apply("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", roleRef=role, subjects=[subject])
+        cluster.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self.secret.name}})
+
+    def allow(self, *verbs):
+        rules = [
+            {"apiGroups": [ref.kind.group], "resources": [ref.kind.plural], "resourceNames": [ref.name], "verbs": may}
+            for ref, may in [(self.secret, ["get", "update"]), *((each, verbs) for each in self.registrations)]
+        ]
+        self._apply("rbac.authorization.k8s.io/v1", "ClusterRole", rules=rules)
+
+    def register(self, *entries):
+        service = {"service": {"name": self.name, "namespace": "default"}}
+        common = {"admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": service}
+        for ref in self.registrations:
+            webhooks = [{"name": f"{entry}.example.com", **common} for entry in entries]
+            self._apply(ref.kind.api_version, ref.kind.name, webhooks=webhooks)
+
+    def start(self, values=None):
+        self.served.append(served := [])
+
+        def keep(client):
+            serve, on_error = (lambda certificate, key: served.append(certificate)), (lambda: self.errors.append(1))
+            return keep_certificates(client, "default", self.name, values or {}, serve, on_error)
+
+        return self._stack.enter_context(with_client(self._kubeconfig, keep))
+
+    def store(self, files):
+        data = {name: b64encode(content).decode() for name, content in files.items()}
+        self._cluster.patch(self.secret, [{"op": "add", "path": "/data", "value": data}], "json")
+
+    def files(self):
+        return {name: b64decode(text) for name, text in self._cluster.get(self.secret).get("data", {}).items()}
+
+    def bundles(self):
+        entries = [entry for ref in self.registrations for entry in self._cluster.get(ref)["webhooks"]]
+        return {b64decode(entry["clientConfig"].get("caBundle", "")) for entry in entries}
+
+    def versions(self):
+        return [self._cluster.get(ref)["metadata"]["resourceVersion"] for ref in (self.secret, *self.registrations)]
+
+    def agreed(self):
+        """The keyring, once the Secret, both registrations and every replica have the same."""
+        files = self.files()
+        assert self.bundles() == {files.get("ca.crt")}
+        assert all(served[-1:] == [files["tls.crt"]] for served in self.served)
+        return Keyring.from_files(files)
+
+    def made(self, seconds_ago):
+        """A keyring with the default lifetimes."""
+        policy = Policy.from_values({}, service_names(self.name, "default"))
+        return take(Step.START, None, policy, time() - seconds_ago)
+
+    def _apply(self, api_version, kind, **fields):
+        self._cluster.apply({"apiVersion": api_version, "kind": kind, "metadata": {"name": self.name}, **fields})
+
+
+@pytest.fixture
+def release(cluster, tmp_path):
+    with ExitStack() as stack:
+        yield Release(cluster, stack, tmp_path)
+
+
+def test_replicas_that_start_together_agree_on_one_certificate(release):
+    release.register("a", "b")
+    for _ in range(4):
+        release.start()
+    keyring = eventually(release.agreed)
+    assert release.served == [[keyring.leaf.certificate_pem]] * 4
+
+
+def test_nothing_is_written_when_all_is_well_even_on_restart(release):
+    release.register("a")
+    first = release.start()
+    eventually(release.agreed)
+    before = release.versions()
+    first.stop()
+    release.start()
+    eventually(release.agreed)
+    assert release.versions() == before
+
+
+def test_registrations_that_come_later_and_entries_that_an_upgrade_adds_are_filled_without_a_poll(release, monkeypatch):
+    monkeypatch.setattr(Policy, "poll", 3600)
+    release.start()
+    eventually(lambda: release.served[0])
+    for entries in ["a"], ["a", "b"], ["b"]:
+        release.register(*entries)
+        eventually(release.agreed)
+    assert len(release.served[0]) == 1
+
+
+@pytest.mark.parametrize("files", [{}, {"format": b"1", "ca.crt": b"junk", "tls.key": b"\xff"}], ids=["empty", "junk"])
+def test_a_secret_that_loses_its_keys_gets_new_ones_while_the_old_leaf_stays_trusted(release, files):
+    release.register("a")
+    release.start(SHORT)
+    release.start(SHORT)
+    lost = eventually(release.agreed)
+    release.store(files)
+
+    def replaced():
+        before, leaves, after = release.bundles(), [served[-1] for served in release.served], release.bundles()
+        for bundle in before & after:
+            if not all(any(signed_by(read(leaf)[0], each) for each in read(bundle)) for leaf in leaves):
+                pytest.fail("a replica served a certificate that a registration did not trust")
+        return lost.authority.certificate not in read(release.agreed().bundle)
+
+    eventually(replaced)
+
+
+@pytest.mark.parametrize(("days", "same_authority"), [(100, True), (4000, False)])
+def test_what_expired_while_no_replica_ran_is_replaced_and_never_served(release, days, same_authority):
+    release.register("a")
+    stale = release.made(days * 86400)
+    release.store(stale.files)
+    release.start()
+    keyring = eventually(release.agreed)
+    assert keyring.usable_at(time())
+    assert (keyring.authority == stale.authority) is same_authority
+    assert release.served == [[keyring.leaf.certificate_pem]]
+
+
+def test_a_new_authority_signs_nothing_until_the_registrations_hold_it(release, monkeypatch):
+    monkeypatch.setattr(Policy, "overlap", 0.5)
+    release.allow("get", "list", "watch")
+    release.register("a")
+    old = release.made(0)
+    release.store(take(Step.ADD_AUTHORITY, old, Policy.from_values({}, ()), time()).files)
+    release.start()
+    eventually(lambda: len(release.errors) > 20)  # Several overlaps' worth of passes.
+    assert release.served == [[old.leaf.certificate_pem]]
+    release.allow("get", "list", "watch", "patch")
+    eventually(lambda: not release.agreed().retiring)
+
+
+def test_a_later_format_is_served_and_reported_but_never_rewritten(release, caplog):
+    release.register("a")
+    files = release.made(80 * 86400).files | {"format": b"2", "novelty": b"kept"}
+    release.store(files)
+    release.start()
+    eventually(lambda: release.agreed() and "later release's format" in caplog.text and release.errors)
+    assert release.files() == files
+
+
+def test_a_deleted_secret_is_reported_and_filled_when_it_is_back(release, cluster, caplog):
+    release.register("a")
+    release.start(SHORT)
+    eventually(release.agreed)
+    cluster.delete(release.secret)
+    eventually(lambda: f'secrets "{release.secret.name}" not found' in caplog.text and release.errors)
+    cluster.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": release.secret.name}})
+    eventually(release.agreed)

@@ -1,0 +1,65 @@
+"""A loopback TCP relay. It stands in for a Service, or for a network that fails."""
+
+import asyncio
+import itertools
+import socket
+from contextlib import suppress
+
+from tests.operations.background import Background
+
+
+class Relay(Background):
+    """Joins each new connection to the next port in `backends`. Like kube-proxy, it never tries a second one."""
+
+    def __init__(self, *backends, port=0):
+        self.backends = list(backends)
+        self.connections = 0
+        self._listener = socket.create_server(("127.0.0.1", port))
+        self.port = self._listener.getsockname()[1]
+        self._turns = itertools.count()
+        self._open = set()
+        self._stalled = set()
+        super().__init__(self._serve)
+
+    def cut(self):
+        """Resets every open connection."""
+
+        async def abort():
+            for writer in list(self._open):
+                writer.transport.abort()
+
+        asyncio.run_coroutine_threadsafe(abort(), self.loop).result()
+
+    def stall(self):
+        """Every open connection goes silent for good, and neither end is told."""
+        self._stalled = self._open.copy()
+
+    async def _serve(self):
+        server = await asyncio.start_server(self._join, sock=self._listener)
+        try:
+            await asyncio.Future()
+        finally:
+            server.close()
+
+    async def _join(self, near_reader, near):
+        writers, backends = [near], list(self.backends)
+        with suppress(OSError, asyncio.CancelledError):
+            if backends:
+                port = backends[next(self._turns) % len(backends)]
+                far_reader, far = await asyncio.open_connection("127.0.0.1", port)
+                writers.append(far)
+                self._open.update(writers)
+                self.connections += 1
+                await asyncio.gather(self._pump(near_reader, far), self._pump(far_reader, near))
+        self._open.difference_update(writers)
+        for writer in writers:
+            writer.close()
+
+    async def _pump(self, reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                if writer not in self._stalled:
+                    writer.write(data)
+                    await writer.drain()
+        if writer not in self._stalled:
+            writer.close()
