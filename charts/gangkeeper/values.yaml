@@ -76,7 +76,7 @@ service:
 tls:
   # selfManaged: the replicas make and rotate it, in the Secret <fullname>-tls.
   # certManager: cert-manager issues it, and injects its CA into the registrations.
-  # provided: you do.
+  # provided: you do. Changing to it takes caBundle from its last writer, so Helm 4 needs --force-conflicts once.
   mode: selfManaged
   selfManaged:
     # Ten years, and 90 days.
