@@ -69,9 +69,9 @@ def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
     return next(iter(get_close_matches(name[:_LONGEST_VALUE].lower(), sorted(names), 1, cutoff)), None)
 
 
-def suggestion(name: str, names: Iterable[str]) -> str:
-    """The fix for a name that is not one of `names`."""
+def suggestion(name: str, names: Iterable[str], *, guess: bool = True) -> str:
+    """The fix for a name that is not one of `names`: the nearest if it may be a typo, or else a list."""
     names = sorted(names)
-    if match := nearest(name, names):
+    if guess and (match := nearest(name, names)):
         return f"Did you mean {quoted(match)}?"
     return f"Use {listed(names)}." if names else "Ask your platform team which to use."

@@ -1,0 +1,46 @@
+"""Pod templates that a JobSet or a TrainJob accepts, but from which no Job or pod could ever be made."""
+
+from collections.abc import Iterator
+
+from webhook.gangs.requests import defaults_in, written
+from webhook.model import kinds
+from webhook.model.finding import Finding, error, quoted, suggestion, warning
+from webhook.model.kinds import Ref
+from webhook.model.quantity import ONE, Resources, is_extended, render
+from webhook.model.tree import Json
+from webhook.model.view import ABSENT, View, names
+from webhook.workloads.template import containers_of
+from webhook.workloads.workload import Workload
+
+
+def check_resources(workload: Workload, view: View) -> Iterator[Finding]:
+    for role in workload.roles:
+        # A Job's template is validated as it stands. Only a pod has had the LimitRange's defaults by then.
+        default_limits = {} if role.job else defaults_in(view, workload.namespace).limits
+        for section, index, container in containers_of(role.pod):
+            for code, message in _faults(container, default_limits):
+                own_field = (role.resources_fields or {}).get(container["name"])
+                yield error(code, own_field or role.field("spec", section, index, "resources"), message)
+        name = role.pod["spec"].get("runtimeClassName")
+        if name and not workload.elsewhere and view.get(Ref(kinds.RUNTIME_CLASS, name)) is ABSENT:
+            fix = suggestion(name, names(view, kinds.RUNTIME_CLASS))
+            message = f"runtime class {quoted(name)} does not exist, and no pod can be made until it does. {fix}"
+            yield warning("RuntimeClassNotFound", role.field("spec", "runtimeClassName"), message)
+
+
+def _faults(container: Json, default_limits: Resources) -> Iterator[tuple[str, str]]:
+    limits = default_limits | written(container, "limits")
+    for name, amount in written(container, "requests").items():
+        limit = limits.get(name)
+        if limit == amount:
+            continue
+        exact = is_extended(name) or name.startswith("hugepages-")
+        if exact and limit is None:
+            yield "LimitMissing", f"{name} has a request but no limit. Add limits: {{{name}: {render(name, amount)}}}."
+        elif limit is not None and (exact or amount > limit):
+            relation = "equal" if exact else "not be above"
+            values = f"the request for {render(name, amount)} {name} must {relation} its limit, {render(name, limit)}."
+            yield "LimitMismatch", f"{values} Change one of them."
+    for name, amount in limits.items():
+        if amount % ONE and is_extended(name):
+            yield "FractionalDevice", f"{name} comes in whole units, not {render(name, amount)}. Use a whole number."

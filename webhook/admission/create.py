@@ -1,0 +1,126 @@
+"""CREATE: the one moment at which anything is decided. No I/O and no clock, so every caller gets the same answer."""
+
+from dataclasses import replace
+from hashlib import sha256
+
+from webhook import workloads
+from webhook.admission.audit import would_do
+from webhook.admission.checks import check
+from webhook.admission.children import claimed_owner, follow, stored_owner
+from webhook.admission.choices import choose
+from webhook.admission.decision import Decision
+from webhook.admission.declared import decide_declared, in_default_queue
+from webhook.admission.groups import mirror_of
+from webhook.admission.namespace import AUDIT, DISABLED, Namespace, read_namespace
+from webhook.admission.plan import PRIORITY_CLASS, plan_for
+from webhook.admission.stamp import CONTAINERS, ordered_like, stamped, unstamped
+from webhook.gangs.submission import Queue
+from webhook.model import kinds
+from webhook.model.finding import Invalid, error
+from webhook.model.kinds import Kind
+from webhook.model.record import record_of, without_record
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, dig, put
+from webhook.model.view import View
+from webhook.quotas import kueue
+from webhook.tpu.ranks import with_ranks
+from webhook.tpu.split import ANNOUNCEMENTS
+from webhook.workloads.workload import Editable, Workload
+
+_NAME = ("metadata", "name")
+_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+
+
+def decide(kind: Kind, obj: Json, view: View, settings: Settings, seed: str = "", mode: str | None = None) -> Decision:
+    """A `generateName` is completed from `seed`, and `mode` overrides the namespace's."""
+    namespace_name = str(dig(obj, "metadata", "namespace") or "")
+    if namespace_name in settings.exempt_namespaces:
+        return Decision(DISABLED, obj)
+    namespace = read_namespace(namespace_name, view, settings)
+    namespace = replace(namespace, mode=mode) if mode else namespace
+    try:
+        decision = _decide(kind, obj, namespace, view, settings, seed)
+    except Invalid as invalid:
+        decision = Decision(namespace.mode, obj, () if namespace.mode == DISABLED else invalid.findings)
+    if not namespace.known or any(each.severity == "error" for each in decision.findings):
+        return replace(decision, rests_on=(*decision.rests_on, namespace.ref))
+    return decision
+
+
+def to_store(decision: Decision, given: Json) -> Json:
+    """The object as it leaves the webhook. Only `/mutate` and `check` need it."""
+    obj = decision.obj
+    if plan := decision.plan:
+        earlier = record_of(given)
+        obj = stamped(plan, earlier)
+        if earlier and plan.splits and plan.given.editable is Editable.CONTAINERS:
+            obj = ordered_like(obj, given, (*plan.given.roles[0].path, *CONTAINERS))
+    if obj.get("kind") == kinds.POD.name and dig(obj, *PRIORITY_CLASS) != dig(given, *PRIORITY_CLASS):
+        # The API server refuses values that are not the class's, and fills in absent ones after we answer.
+        obj = put(put(obj, ("spec", "priority"), None), ("spec", "preemptionPolicy"), None)
+    return obj
+
+
+def _decide(kind: Kind, obj: Json, namespace: Namespace, view: View, settings: Settings, seed: str) -> Decision:
+    workloads.require_shape(kind, obj)
+    workload = _afresh(kind, obj, view)
+    owner = claimed_owner(workload)
+    stored = stored_owner(owner, view) if owner else None
+    if stored and (decision := follow(workload, stored, namespace, view, settings)):
+        return decision
+    doubts = (owner.ref,) if owner and not stored else ()
+
+    if workload.controlled and (ranked := with_ranks(obj)) is not obj:  # Its Job was split, whatever the mode is now.
+        findings = () if namespace.mode == DISABLED else _own(workload, namespace, view, settings, seed).findings
+        return Decision(namespace.mode, ranked, findings)
+    if namespace.mode == DISABLED:
+        return Decision(DISABLED, obj, rests_on=(namespace.ref, *doubts))
+
+    decision = _own(workload, namespace, view, settings, seed)
+    findings = tuple(dict.fromkeys((*decision.findings, *namespace.findings)))
+    decision = replace(decision, findings=findings, rests_on=decision.rests_on + doubts)
+    if any(each.severity == "error" for each in findings):
+        findings = tuple(each for each in findings if each.code not in ANNOUNCEMENTS)
+        return replace(decision, obj=obj if namespace.mode == AUDIT else workload.obj, findings=findings, plan=None)
+    if namespace.mode == AUDIT:
+        return replace(decision, obj=obj, findings=(*would_do(decision, workload), *findings), plan=None)
+    return decision
+
+
+def _afresh(kind: Kind, obj: Json, view: View) -> Workload:
+    """A record on a new object is never trusted. Undoing it makes a copy, a forgery and a second pass one case."""
+    record = record_of(obj)
+    workload = workloads.read(kind, without_record(obj), view)
+    if not record:
+        return workload
+    original = in_default_queue(workload.obj, record) if workload.declared else unstamped(workload, record)
+    return workload if original is workload.obj else workloads.read(kind, original, view)
+
+
+def _own(workload: Workload, namespace: Namespace, view: View, settings: Settings, seed: str) -> Decision:
+    """The decision for a workload that follows nobody, as if it were enforced."""
+    if workload.declared:
+        return decide_declared(workload, workload.declared, namespace, view, settings)
+    unnamed = workload
+    if not workload.name:
+        raise Invalid([error("InvalidField", "metadata.name", "is required, unless there is a generateName.")])
+    if not (dig(workload.obj, *_NAME) or workload.controlled):
+        # Group names need the name, and nothing else stays the same from one call of the webhook to the next.
+        named = put(workload.obj, _NAME, _generated_name(workload.name, seed))
+        workload = workloads.read(workload.kind, named, view)
+
+    chosen = choose(workload, namespace, view, settings)
+    mirror = mirror_of(chosen.choices, workload.namespace, workload.labels, view, settings)
+    queue = Queue(mirror, kueue.QUEUE_FIELD, mirrored=True) if mirror and not workload.controlled else chosen.queue
+    # Pods of a group that is not ganged are each their own workload.
+    identity = workload.identity if chosen.choices.gang else replace(workload, group=None).identity
+    plan = plan_for(workload, identity, chosen.choices, queue, view, settings)
+    findings = tuple(check(plan, chosen, namespace))
+    untouched = workload.elsewhere or (workload.controlled and not plan.splits)
+    return Decision(namespace.mode, unnamed.obj, findings, None if untouched else plan)
+
+
+def _generated_name(base: str, seed: str) -> str:
+    """Of the same form and length as the API server's."""
+    digest = sha256(seed.encode(errors="replace")).digest()
+    return base[:58] + "".join(_NAME_LETTERS[byte % len(_NAME_LETTERS)] for byte in digest[:5])

@@ -1,0 +1,39 @@
+"""The answer to one request."""
+
+from dataclasses import dataclass, replace
+
+from webhook.admission.namespace import AUDIT, DISABLED, ENFORCE
+from webhook.admission.plan import Plan
+from webhook.model.finding import Finding
+from webhook.model.kinds import Ref
+from webhook.model.tree import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    mode: str
+    obj: Json  # The object to store, once any plan has been stamped on it.
+    findings: tuple[Finding, ...] = ()  # With their true severity, whatever the mode makes of it.
+    plan: Plan | None = None
+    rests_on: tuple[Ref, ...] = ()
+
+    @property
+    def errors(self) -> list[Finding]:
+        """The reasons for a refusal."""
+        return [each for each in self.findings if each.severity == "error"] if self.mode == ENFORCE else []
+
+    @property
+    def warnings(self) -> list[Finding]:
+        if self.mode in (ENFORCE, DISABLED):
+            return [each for each in self.findings if each.severity == "warning"]
+        return [replace(each, severity="warning", message=self._lead(each) + each.message) for each in self.findings]
+
+    @property
+    def doubts(self) -> set[Ref]:
+        """What to read afresh before acting on this: it may have been applied a moment ago."""
+        return {*self.rests_on, *(ref for each in self.findings for ref in each.rests_on)}
+
+    def _lead(self, finding: Finding) -> str:
+        if finding.severity == "error":
+            return f"({self.mode} mode; enforce would refuse this) "
+        return "(audit mode; nothing was changed) " if self.mode == AUDIT else ""

@@ -1,0 +1,70 @@
+"""Volcano's own kinds, which declare their group themselves. Only the `default` queue is ever changed."""
+
+from dataclasses import replace
+
+from webhook.admission.checks.priority import check_priority
+from webhook.admission.checks.queue import check_usable
+from webhook.admission.checks.resources import check_resources
+from webhook.admission.children import stored_owner
+from webhook.admission.choices import choose
+from webhook.admission.decision import Decision
+from webhook.admission.groups import queue_now
+from webhook.admission.namespace import Namespace
+from webhook.admission.spelling import check_spelling
+from webhook.gangs.load import declared_load
+from webhook.gangs.submission import Queue, Submission
+from webhook.model import kinds
+from webhook.model.record import Record, record_of, with_record
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, dig, labels_of, put
+from webhook.model.view import View
+from webhook.quotas import resource_quota
+from webhook.schedulers import SCHEDULERS, volcano
+from webhook.workloads import RUNNERS
+from webhook.workloads.workload import Declared, Workload, owner_of
+
+QUEUE = ("spec", "queue")
+DEFAULT = "default"
+_RECORDED_OWNERS = {*RUNNERS, kinds.TRAIN_JOB}
+
+
+def decide_declared(
+    workload: Workload, declared: Declared, namespace: Namespace, view: View, settings: Settings
+) -> Decision:
+    chosen = choose(workload, namespace, view, settings)
+    findings = [
+        *chosen.findings,
+        *check_priority(workload, "", namespace, view),
+        *check_resources(workload, view),
+        *check_spelling(workload),
+    ]
+    if SCHEDULERS.get(chosen.choices.scheduler) is not volcano:
+        return Decision(namespace.mode, workload.obj, tuple(findings))
+
+    owner = owner_of(workload.obj)
+    owner = owner if owner and owner.ref.kind in _RECORDED_OWNERS else None
+    stored = stored_owner(owner, view) if owner else None
+    inherited = _queue_of(stored, view, settings) if stored else None
+    queue = Queue(inherited, "spec.queue") if inherited and declared.queue == DEFAULT else chosen.queue
+    if queue.name and queue.name != inherited:  # Its owner was admitted to that one, whatever has changed since.
+        loads = (declared_load(workload, declared, view),)
+        submission = Submission(workload, True, (), loads, queue, view, settings)
+        findings += [*check_usable(volcano, submission, namespace), *resource_quota.check(submission)]
+
+    obj = workload.obj
+    if queue.name != declared.queue:
+        record = Record(workload.identity, replace(chosen.choices, queue=queue.name, priority_class=""), {})
+        obj = with_record(put(obj, QUEUE, queue.name), record)
+    return Decision(namespace.mode, obj, tuple(findings), rests_on=(owner.ref,) if owner and not stored else ())
+
+
+def in_default_queue(obj: Json, record: Record) -> Json:
+    """The object as it was before we chose its queue."""
+    return put(obj, QUEUE, DEFAULT) if dig(obj, *QUEUE) == record.choices.queue else obj
+
+
+def _queue_of(owner: Json, view: View, settings: Settings) -> str | None:
+    record = record_of(owner)
+    if not record or SCHEDULERS.get(record.choices.scheduler) is not volcano:
+        return None
+    return queue_now(record.choices, owner["metadata"].get("namespace") or "", labels_of(owner), view, settings)

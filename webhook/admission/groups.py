@@ -1,0 +1,87 @@
+"""The PodGroups that a workload wants. `check` shows these, and the controller makes them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from webhook import workloads
+from webhook.gangs.gang import Gang, gangs_of, least
+from webhook.gangs.requests import defaults_in, pod_requests
+from webhook.model import keys, kinds
+from webhook.model.kinds import Kind
+from webhook.model.quantity import render_all
+from webhook.model.record import Choices, Record
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, labels_of
+from webhook.model.view import View, found
+from webhook.quotas import kueue
+from webhook.quotas.mirror import mirror_for
+from webhook.schedulers import SCHEDULERS, volcano
+from webhook.workloads import pod
+from webhook.workloads.workload import Workload, owner_of
+
+
+def mirror_of(
+    choices: Choices, namespace: str, labels: Mapping[str, str], view: View, settings: Settings
+) -> str | None:
+    if SCHEDULERS.get(choices.scheduler) is not volcano:
+        return None
+    return mirror_for(namespace, kueue.local_queue_of(labels, view), view, settings)
+
+
+def queue_now(choices: Choices, namespace: str, labels: Mapping[str, str], view: View, settings: Settings) -> str:
+    """Kueue's label can change while a job is suspended, so a mirror is never recorded."""
+    return mirror_of(choices, namespace, labels, view, settings) or choices.queue
+
+
+def kueue_labels(workload: Workload, view: View) -> Mapping[str, str]:
+    """The labels that say whether a workload is Kueue's: its own, or its TrainJob's."""
+    owner = owner_of(workload.obj)
+    if kueue.QUEUE_LABEL in workload.labels or not owner or owner.ref.kind is not kinds.TRAIN_JOB:
+        return workload.labels
+    return labels_of(found(view, owner.ref))
+
+
+def live_gangs(workload: Workload, record: Record, parts: Sequence[Json], view: View) -> tuple[Gang, ...]:
+    """The gangs of a stored workload that have pods to run now. `parts` are its Jobs, or its group's Pods."""
+    if workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
+        return ()
+    groups = {name: role.group for name, role in record.roles.items() if role.group}
+    left = workloads.RUNNERS[workload.kind].pods_left(workload, parts)
+    gangs = gangs_of(workload, groups, record.choices.gang, view, left)
+    return tuple(_measured(gang, workload, parts, view) for gang in gangs) if workload.group else gangs
+
+
+def _measured(gang: Gang, workload: Workload, pods: Sequence[Json], view: View) -> Gang:
+    """A group's Pods need not be alike. Those that have not arrived yet are taken to be like the smallest."""
+    defaults = defaults_in(view, workload.namespace)
+    known = [(1, pod_requests(each, defaults, view)) for each in pods if pod.is_active(each)]
+    awaited = (max(gang.min_member - len(known), 0), least(known, 1))
+    return replace(gang, resources=least([*known, awaited], gang.min_member))
+
+
+def pod_groups(
+    workload: Workload, identity: str, choices: Choices, gangs: Sequence[Gang], view: View, settings: Settings
+) -> list[tuple[Kind, Json]]:
+    scheduler = SCHEDULERS.get(choices.scheduler)
+    if not gangs or not scheduler or not (groups := scheduler.GROUPS):
+        return []
+    labels = kueue_labels(workload, view)
+    choices = replace(choices, queue=queue_now(choices, workload.namespace, labels, view, settings))
+    # Where Kueue holds the quota, reserving it again would be a second gate that Kueue cannot see.
+    reserves = settings.min_resources and not kueue.local_queue_of(labels, view)
+
+    def manifest(gang: Gang) -> Json:
+        spec = groups.spec(gang, choices, settings) | {"minResources": reserves and render_all(gang.resources)}
+        return {
+            "apiVersion": groups.kind.api_version,
+            "kind": groups.kind.name,
+            "metadata": {
+                "name": gang.name,
+                "namespace": workload.namespace,
+                "labels": {keys.POD_GROUP: gang.name},
+                "annotations": {keys.WORKLOAD: identity},
+            },
+            "spec": {field: value for field, value in spec.items() if value},
+        }
+
+    return [(groups.kind, manifest(gang)) for gang in gangs]

@@ -1,0 +1,83 @@
+"""What a namespace's labels, and behind them the chart's defaults, ask for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from webhook.admission.spelling import unknown_keys
+from webhook.gangs.submission import Queue
+from webhook.model import keys, kinds
+from webhook.model.finding import Finding, listed, quoted, warning
+from webhook.model.kinds import Ref
+from webhook.model.settings import MODES, SCHEDULER_NAMES, SWITCH, Settings
+from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.model.view import View, found
+
+ENFORCE, WARN, AUDIT, DISABLED = "enforce", "warn", "audit", "disabled"
+
+_SWITCHES = {keys.MODE: MODES, keys.SCHEDULER: SCHEDULER_NAMES, keys.GANG: SWITCH, keys.PARALLEL_CONTAINERS: SWITCH}
+_LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS})
+_ANNOTATIONS = frozenset({keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES})
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    ref: Ref
+    known: bool
+    mode: str
+    scheduler: str
+    names_scheduler: bool
+    queues: tuple[Queue, ...]  # More than one only if its two spellings disagree.
+    priority_class: str
+    gang: str
+    parallel_containers: str
+    allowed_queues: frozenset[str] | None
+    allowed_classes: frozenset[str] | None
+    findings: tuple[Finding, ...]
+
+    def field(self, part: str, key: str) -> str:
+        return _field(self.ref.name, part, key)
+
+
+def read_namespace(name: str, view: View, settings: Settings) -> Namespace:
+    """A namespace that cannot be seen is taken to enforce, since that is what it takes to be asked about one."""
+    ref = Ref(kinds.NAMESPACE, name)
+    obj = found(view, ref)
+    labels, annotations = labels_of(obj), annotations_of(obj)
+    valid = {key: value for key, values in _SWITCHES.items() if (value := (labels.get(key) or "").lower()) in values}
+    mode = valid.get(keys.MODE) or (ENFORCE if not obj or keys.MODE in labels else settings.mode)
+    spellings = (("labels", keys.QUEUE, labels), ("annotations", keys.QUEUE_NAME, annotations))
+    queues = {given[key]: _field(name, part, key) for part, key, given in spellings if given.get(key)}
+    return Namespace(
+        ref,
+        known=bool(obj),
+        mode=DISABLED if mode == "off" else mode,
+        scheduler=valid.get(keys.SCHEDULER, settings.scheduler),
+        names_scheduler=keys.SCHEDULER in valid,
+        queues=tuple([Queue(*each) for each in queues.items()]),
+        priority_class=labels.get(keys.PRIORITY_CLASS) or settings.priority_class,
+        gang=valid.get(keys.GANG, settings.gang),
+        parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings.parallel_containers),
+        allowed_queues=_names(annotations.get(keys.ALLOWED_QUEUES)),
+        allowed_classes=_names(annotations.get(keys.ALLOWED_PRIORITY_CLASSES)),
+        findings=tuple(_mistakes(name, obj, valid)),
+    )
+
+
+def _mistakes(name: str, obj: Json, valid: dict[str, str]) -> Iterator[Finding]:
+    """Only warnings: one slip on a namespace must not stop all of its jobs."""
+    labels = labels_of(obj)
+    for key, values in _SWITCHES.items():
+        if key in labels and key not in valid:
+            fallback = f'"{ENFORCE}"' if key == keys.MODE else "the default"
+            message = f"{quoted(labels[key])} is not valid, so {fallback} applies. Use {listed(values)}."
+            yield warning("InvalidNamespaceLabel", _field(name, "labels", key), message)
+    yield from unknown_keys(labels, _LABELS, f"Namespace[{name}].metadata.labels")
+    yield from unknown_keys(annotations_of(obj), _ANNOTATIONS, f"Namespace[{name}].metadata.annotations")
+
+
+def _names(comma_separated: str | None) -> frozenset[str] | None:
+    return None if comma_separated is None else frozenset(map(str.strip, comma_separated.split(","))) - {""}
+
+
+def _field(name: str, part: str, key: str) -> str:
+    return f"Namespace[{name}].metadata.{part}[{key}]"

@@ -1,0 +1,94 @@
+"""What a set of choices means for one workload. The same for a TrainJob as for the JobSet that follows it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from webhook.gangs.gang import Gang, gangs_of, name_groups
+from webhook.gangs.load import loads_of
+from webhook.gangs.requests import defaults_in
+from webhook.gangs.submission import Queue, Submission
+from webhook.model import kinds
+from webhook.model.finding import Finding
+from webhook.model.kinds import Ref
+from webhook.model.record import Choices, Split
+from webhook.model.settings import Settings
+from webhook.model.shape import require
+from webhook.model.tree import Json, dig, put
+from webhook.model.view import View, found
+from webhook.quotas import kueue
+from webhook.schedulers import SCHEDULERS, Scheduler
+from webhook.tpu.hardware import asks_for_tpus
+from webhook.tpu.split import plan_split
+from webhook.workloads.template import POD_IN_DEPTH
+from webhook.workloads.workload import Editable, Role, Workload
+
+PRIORITY_CLASS = ("spec", "priorityClassName")
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    identity: str
+    choices: Choices
+    given: Workload  # As it came. The submission's has the default priority class.
+    submission: Submission
+    groups: Mapping[str, str]  # By role. Empty where the gangs are not ours to make.
+    tpu_roles: tuple[Role, ...]
+    splits: Mapping[str, Split]
+    findings: tuple[Finding, ...]
+
+    @property
+    def scheduler(self) -> Scheduler | None:
+        return SCHEDULERS.get(self.choices.scheduler)
+
+    @property
+    def gangs(self) -> tuple[Gang, ...]:
+        return self.submission.gangs if self.groups else ()
+
+
+def plan_for(given: Workload, identity: str, choices: Choices, queue: Queue, view: View, settings: Settings) -> Plan:
+    workload = _with_class(given, choices.priority_class, view) if choices.priority_class else given
+    groups = name_groups(identity, workload.roles, choices.gang)
+    gangs = gangs_of(workload, groups, choices.gang, view)
+    smallest = kueue.at_its_smallest(workload, view)
+    loads = loads_of(gangs if smallest is workload else gangs_of(smallest, groups, choices.gang, view), workload.roles)
+    submission = Submission(workload, choices.gang, gangs, tuple(loads), queue, view, settings)
+
+    scheduler = SCHEDULERS.get(choices.scheduler)
+    ours = scheduler and not workload.controlled and not any(scheduler.named_group(role.pod) for role in workload.roles)
+
+    tpu_roles = tuple(role for role in workload.roles if asks_for_tpus(role.pod))
+    splits: dict[str, Split] = {}
+    findings: list[Finding] = []
+    for role in tpu_roles:
+        require(role.pod, POD_IN_DEPTH, role.path, role.origin)
+        switch = "never" if workload.elsewhere else choices.parallel_containers
+        split, notes = plan_split(role, switch, defaults_in(view, workload.namespace), why_frozen(workload))
+        splits |= {role.name: split} if split else {}
+        findings += notes
+    return Plan(identity, choices, given, submission, groups if ours else {}, tpu_roles, splits, tuple(findings))
+
+
+def why_frozen(workload: Workload) -> str | None:
+    """A reason not to edit the containers of an object whose containers we otherwise would."""
+    if workload.editable is Editable.CONTAINERS and kueue.PREBUILT_LABEL in workload.labels:
+        return "Kueue ends a job that differs from its prebuilt Workload"
+    return None
+
+
+def names_a_class(role: Role, view: View) -> bool:
+    """A Pod arrives with the cluster's default class filled in. Only managedFields tells whether a person wrote it."""
+    managers = dig(role.pod, "metadata", "managedFields") if role.job is None else None
+    if not role.priority_class or not isinstance(managers, list):
+        return bool(role.priority_class)
+    written = any(dig(manager, "fieldsV1", "f:spec", "f:priorityClassName") is not None for manager in managers)
+    return written or not found(view, Ref(kinds.PRIORITY_CLASS, role.priority_class)).get("globalDefault")
+
+
+def _with_class(workload: Workload, name: str, view: View) -> Workload:
+    if workload.controlled or workload.elsewhere:
+        return workload
+
+    def classed(role: Role) -> Json:
+        return role.pod if names_a_class(role, view) else put(role.pod, PRIORITY_CLASS, name)
+
+    return replace(workload, roles=tuple(replace(role, pod=classed(role)) for role in workload.roles))

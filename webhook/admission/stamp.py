@@ -1,0 +1,110 @@
+"""Writing a plan into an object, and taking an earlier one out again."""
+
+from webhook.admission.plan import PRIORITY_CLASS, Plan, why_frozen
+from webhook.gangs.requests import defaults_in
+from webhook.model import keys
+from webhook.model.record import Change, Record, RoleRecord, Split, with_record
+from webhook.model.shape import require
+from webhook.model.tree import Json, Path, dig, put
+from webhook.schedulers.group import Marks
+from webhook.tpu import twin
+from webhook.tpu.split import split_template
+from webhook.workloads.template import POD_IN_DEPTH
+from webhook.workloads.workload import Editable, Role, Workload
+
+SCHEDULER_NAME: Path = ("spec", "schedulerName")
+EDIT_LABEL: Path = ("metadata", "labels", keys.EDIT)
+CONTAINERS: Path = ("spec", "containers")
+
+
+def stamped(plan: Plan, earlier: Record | None = None) -> Json:
+    """The object to store. `earlier` is the record that it came with."""
+    workload = plan.given
+    obj, records = workload.obj, {}
+    for given, role in zip(workload.roles, plan.submission.workload.roles, strict=True):
+        if workload.editable is Editable.NOTHING:
+            break
+        edits_now = workload.editable is Editable.CONTAINERS
+        pod, changes = stamped_pod(plan, given, role, containers=edits_now)
+        split = plan.splits.get(role.name)
+        obj = put(obj, role.path, pod)
+        if edits_now and split:
+            obj = twin.split_rules(obj, split)
+        elif not edits_now and (split or _container_marks(plan, pod)):
+            obj = put(obj, (*role.job_path, *EDIT_LABEL), "true")
+        records[role.name] = RoleRecord(plan.groups.get(role.name), changes, split or _standing_split(role, earlier))
+    return obj if workload.controlled else with_record(obj, Record(plan.identity, plan.choices, records))
+
+
+def _standing_split(role: Role, earlier: Record | None) -> Split | None:
+    """A split that could not be joined, as a later webhook made the twins differ. UPDATE still has to know of it."""
+    split = earlier.roles.get(role.name, RoleRecord()).split if earlier else None
+    return split if split and all(dig(role.pod, *CONTAINERS, name) for name in split) else None
+
+
+def stamped_pod(plan: Plan, given: Role, role: Role, *, containers: bool) -> tuple[Json, tuple[Change, ...]]:
+    """A role's pod template, and the changes that made it. A split is not among them: it is undone by joining."""
+    changes: list[Change] = []
+    pod = marked(given.pod, _pod_marks(plan, role), changes)
+    if containers and not why_frozen(plan.given):
+        pod = marked(pod, _container_marks(plan, pod), changes)
+    if containers and (split := plan.splits.get(role.name)):
+        pod = split_template(role, pod, split, defaults_in(plan.submission.view, plan.given.namespace))
+    return pod, tuple(changes)
+
+
+def marked(pod: Json, marks: Marks, changes: list[Change]) -> Json:
+    for path, value in marks.items():
+        if (before := dig(pod, *path)) != value:
+            pod = put(pod, path, value)
+            changes.append(Change(path, before, value))
+    return pod
+
+
+def _pod_marks(plan: Plan, role: Role) -> Marks:
+    marks: Marks = {PRIORITY_CLASS: role.priority_class} if role.priority_class else {}
+    if not plan.scheduler or plan.given.controlled:
+        return marks
+    group = plan.groups.get(role.name)
+    joining = plan.scheduler.pod_marks(plan.submission, role, group) if group else {}
+    return {**marks, SCHEDULER_NAME: plan.choices.scheduler_name, **joining}
+
+
+def _container_marks(plan: Plan, pod: Json) -> Marks:
+    return plan.scheduler.container_marks(pod) if plan.scheduler and not plan.given.controlled else {}
+
+
+def unstamped(workload: Workload, record: Record) -> Json:
+    """The object without the changes that a record names. Whatever has been edited since is the person's, and stays."""
+    obj = workload.obj
+    for role in workload.roles if workload.editable is not Editable.NOTHING else ():
+        if not (recorded := record.roles.get(role.name)):
+            continue
+        pod = role.pod
+        if recorded.split and (joined := _joined(workload, role, recorded.split)):
+            pod, obj = joined, twin.joined_rules(obj, recorded.split)
+        for path, before, after in reversed(recorded.changes):
+            if dig(pod, *path) == after and _has_container(pod, path):
+                pod = put(pod, path, before)
+        obj = put(obj, role.path, pod)
+        if workload.editable is Editable.TEMPLATES:
+            obj = put(obj, (*role.job_path, *EDIT_LABEL), None)
+    return obj
+
+
+def _has_container(pod: Json, path: Path) -> bool:
+    return path[1] not in ("containers", "initContainers") or dig(pod, *path[:3]) is not None
+
+
+def _joined(workload: Workload, role: Role, split: Split) -> Json | None:
+    if workload.editable is not Editable.CONTAINERS or why_frozen(workload):
+        return None
+    require(role.pod, POD_IN_DEPTH, role.path)
+    return twin.joined_pod(role.pod, split)
+
+
+def ordered_like(obj: Json, model: Json, path: Path) -> Json:
+    """The object with the named items of a list in the order that they have in another. New ones come last."""
+    items, places = dig(obj, *path), {dig(item, "name"): index for index, item in enumerate(dig(model, *path) or ())}
+    ordered = sorted(items or (), key=lambda item: places.get(dig(item, "name"), len(places)))
+    return put(obj, path, ordered) if items and ordered != items else obj

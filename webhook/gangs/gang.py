@@ -1,0 +1,112 @@
+"""Which pods start together, and what they need."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+
+from webhook.gangs.requests import defaults_in, pod_requests
+from webhook.model import kinds
+from webhook.model.kinds import Ref
+from webhook.model.quantity import Resources, total
+from webhook.model.view import View, found
+from webhook.workloads.workload import PodsLeft, Role, Workload
+
+_NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One role's part in a gang."""
+
+    role: Role
+    count: int  # The pods that must be placed together.
+    pods: int  # The pods that it needs room for. Under exclusive placement these are more.
+    requests: Resources  # Of one pod.
+
+
+@dataclass(frozen=True, slots=True)
+class Gang:
+    name: str
+    members: tuple[Member, ...]
+    resources: Resources
+    priority_class: str
+
+    @property
+    def min_member(self) -> int:
+        return sum(member.count for member in self.members)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {member.role.name: member.count for member in self.members}
+
+
+def name_groups(identity: str, roles: Iterable[Role], ganged: bool) -> dict[str, str]:
+    """Each role's group. Roles that wait for the same things start together, so they share one."""
+    stages: dict[object, str] = {}
+    groups = {}
+    for role in roles:
+        stage = role.after if ganged else role.name
+        if stage not in stages:
+            stages[stage] = _group_name(identity, role.name)
+        groups[role.name] = stages[stage]
+    return groups
+
+
+def _group_name(identity: str, first_role: str) -> str:
+    """A label value that people can recognise. The digest keeps it distinct however much is cut."""
+    readable = _NOT_IN_A_NAME.sub("-", f"{identity.partition('/')[2][:34]}-{first_role}".lower())[:52].strip("-")
+    digest = sha256(f"{identity}/{first_role}".encode(errors="replace")).hexdigest()[:10]
+    return f"{readable}-{digest}".removeprefix("-")
+
+
+def gangs_of(
+    workload: Workload, groups: Mapping[str, str], ganged: bool, view: View, left: PodsLeft | None = None
+) -> tuple[Gang, ...]:
+    """The gangs that have pods to run: all of the workload's pods, or only those that are `left`."""
+    defaults = defaults_in(view, workload.namespace)
+    members: dict[str, list[Member]] = {}
+    for role in workload.roles:
+        jobs = {role.parallelism: role.replicas} if left is None else left.get(role.name, {})
+        pods = sum(replicas * min(role.minimum, each) for each, replicas in jobs.items())
+        if not pods or role.name not in groups:
+            continue
+        if not ganged:
+            count = pods = 1
+        elif role.exclusive:
+            count = sum(replicas for each, replicas in jobs.items() if each)
+        else:
+            count = pods
+        member = Member(role, count, pods, pod_requests(role.pod, defaults, view))
+        members.setdefault(groups[role.name], []).append(member)
+    return tuple(
+        Gang(
+            name,
+            tuple(parts),
+            total((member.pods, member.requests) for member in parts),
+            max(classes_of(parts), key=lambda each: priority_of(each, view), default=""),
+        )
+        for name, parts in members.items()
+    )
+
+
+def classes_of(members: Iterable[Member]) -> list[str]:
+    return list(dict.fromkeys(name for member in members if (name := member.role.priority_class)))
+
+
+def priority_of(priority_class: str, view: View) -> int:
+    if not priority_class:
+        return 0
+    return found(view, Ref(kinds.PRIORITY_CLASS, priority_class)).get("value") or 0
+
+
+def least(parts: Iterable[tuple[int, Resources]], pods: int) -> Resources:
+    """A lower bound on what any `pods` of these pods need. `parts` are counts of pods, and what each one asks for."""
+    parts = list(parts)
+    needed: Resources = {}
+    for name in {name for _, resources in parts for name in resources}:
+        wanted = pods
+        for amount, count in sorted((resources.get(name, 0), count) for count, resources in parts):
+            needed[name] = needed.get(name, 0) + amount * min(count, wanted)
+            wanted -= min(count, wanted)
+    return {name: amount for name, amount in sorted(needed.items()) if amount}

@@ -1,0 +1,71 @@
+"""What must be running at one moment for a gang to start: the measure that every size check uses."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from webhook.gangs.gang import Gang, Member, least
+from webhook.gangs.requests import defaults_in, pod_requests
+from webhook.model.finding import counted
+from webhook.model.quantity import Resources, render, total
+from webhook.model.view import View
+from webhook.workloads.workload import Declared, Role, Workload
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    field: str
+    pods: int
+    requests: Resources
+    members: tuple[Member, ...] = ()
+    waits: bool = False  # It includes earlier roles that keep running.
+
+    def measured(self, per_pod: Callable[[Role], Resources]) -> Resources:
+        """Another sum over the same pods, such as their limits."""
+        return least(((member.pods, per_pod(member.role)) for member in self.members), self.pods)
+
+    def needs(self, resource: str, amount: int) -> str:
+        """The start of a message: "8 pods need 64 nvidia.com/gpu together"."""
+        what = f"{render(resource, amount)} {resource}"
+        if self.pods <= 1:
+            return f"the pod needs {what}"
+        return f"{self.subject} need {what} together"
+
+    @property
+    def subject(self) -> str:
+        return counted(self.pods, "pod") + (", counting those that start earlier and keep running," * self.waits)
+
+
+def loads_of(gangs: Sequence[Gang], roles: Sequence[Role]) -> Iterator[Load]:
+    members = {member.role.name: member for gang in gangs for member in gang.members}
+    running: dict[str, set[str]] = {}
+    finished: dict[str, set[str]] = {}
+    for role in roles:  # A role can only wait for earlier ones.
+        finished[role.name], running[role.name] = set(), set()
+        for earlier, keeps_running in role.after:
+            finished[role.name] |= finished[earlier] if keeps_running else {earlier, *finished[earlier]}
+            running[role.name] |= {earlier, *running[earlier]} if keeps_running else set()
+    for gang in gangs:
+        first = gang.members[0].role
+        waited_on = running[first.name] - finished[first.name]
+        others = tuple(member for name, member in members.items() if name in waited_on) if waited_on else ()
+        requests = total([(1, gang.resources), *((member.pods, member.requests) for member in others)])
+        everyone = gang.members + others
+        yield Load(_field(gang), sum(member.pods for member in everyone), requests, everyone, bool(others))
+
+
+def declared_load(workload: Workload, declared: Declared, view: View) -> Load:
+    """Volcano is free to pick which pods make up a minimum that differs from its tasks', so count the smallest."""
+    if declared.resources is not None:
+        return Load("spec.minResources", declared.min_member, declared.resources)
+    defaults = defaults_in(view, workload.namespace)
+    by_task = declared.min_member == sum(role.minimum for role in workload.roles)
+    members = tuple(
+        Member(role, role.minimum, role.minimum if by_task else role.pods, pod_requests(role.pod, defaults, view))
+        for role in workload.roles
+    )
+    pods = min(declared.min_member, sum(member.pods for member in members))
+    return Load("spec.tasks", pods, least(((member.pods, member.requests) for member in members), pods), members)
+
+
+def _field(gang: Gang) -> str:
+    return max(gang.members, key=lambda member: member.pods).role.size_field

@@ -1,0 +1,93 @@
+"""What the API server will have filled in, and the scheduler will count, once a template has become a pod."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from webhook.model import kinds
+from webhook.model.kinds import Ref
+from webhook.model.quantity import Resources, parse_all, total
+from webhook.model.tree import Json, dig
+from webhook.model.view import View, found
+
+
+@dataclass(frozen=True, slots=True)
+class Defaults:
+    """What a namespace's LimitRanges say of each container."""
+
+    requests: Resources
+    limits: Resources
+    minimum: Resources
+
+
+NO_DEFAULTS = Defaults({}, {}, {})
+
+
+def defaults_in(view: View, namespace: str) -> Defaults:
+    """Where two LimitRanges disagree Kubernetes promises no order. Here the first by name wins."""
+    requests: Resources = {}
+    limits: Resources = {}
+    minimum: Resources = {}
+    for limit_range in sorted(view.list(kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
+        for item in dig(limit_range, "spec", "limits") or ():
+            if item.get("type") == "Container":
+                # A stored LimitRange has had these fallbacks written out, but one from a file has not.
+                least, default = parse_all(item.get("min")), parse_all(item.get("max")) | parse_all(item.get("default"))
+                limits |= default
+                requests |= least | default | parse_all(item.get("defaultRequest"))
+                minimum |= {name: max(amount, minimum.get(name, 0)) for name, amount in least.items()}
+    return Defaults(requests, limits, minimum)
+
+
+def written(holder: Json, part: str) -> Resources:
+    """The `requests` or `limits` of a container or a pod, as they stand."""
+    resources = holder.get("resources")
+    return parse_all(resources.get(part)) if resources else {}
+
+
+def asked_by(container: Json) -> Resources:
+    """A container's own requests. A limit stands in for a missing one."""
+    return written(container, "limits") | written(container, "requests")
+
+
+def pod_requests(pod: Json, defaults: Defaults, view: View) -> Resources:
+    spec = pod["spec"]
+    requests = over_containers(spec, lambda container: defaults.requests | asked_by(container))
+    if spec.get("resources"):
+        asked = over_containers(spec, asked_by)
+        for name, limit in written(spec, "limits").items():
+            if name not in asked or name.startswith("hugepages-"):
+                requests[name] = limit
+        requests |= written(spec, "requests")
+    return total([(1, requests), (1, overhead(spec, view))])
+
+
+def pod_limits(pod: Json, defaults: Defaults, view: View) -> Resources:
+    spec = pod["spec"]
+    limits = over_containers(spec, lambda container: defaults.limits | written(container, "limits"))
+    limits |= written(spec, "limits")
+    extra = overhead(spec, view)
+    return {name: amount + extra.get(name, 0) for name, amount in limits.items() if amount}
+
+
+def over_containers(spec: Json, amounts: Callable[[Json], Resources]) -> Resources:
+    """The most that a pod's containers hold at one time: all that run together, or one init container's turn."""
+    sidecars: Resources = {}
+    peak: Resources = {}
+    for container in spec.get("initContainers") or ():
+        turn = total([(1, sidecars), (1, amounts(container))])
+        if container.get("restartPolicy") == "Always":
+            sidecars = turn
+        peak |= {name: amount for name, amount in turn.items() if amount > peak.get(name, 0)}
+    running = total([(1, sidecars), *[(1, amounts(container)) for container in spec["containers"]]])
+    return running | {name: amount for name, amount in peak.items() if amount > running.get(name, 0)}
+
+
+def overhead(spec: Json, view: View) -> Resources:
+    name = spec.get("runtimeClassName")
+    if spec.get("overhead") or not name:
+        return parse_all(spec.get("overhead"))
+    return parse_all(dig(found(view, Ref(kinds.RUNTIME_CLASS, name)), "overhead", "podFixed"))
+
+
+def _name(obj: Json) -> str:
+    return str(obj["metadata"]["name"])

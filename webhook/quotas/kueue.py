@@ -1,0 +1,145 @@
+"""Kueue accepts a job whose queue is missing, or that could never fit, and leaves it suspended for ever."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from webhook.model import kinds
+from webhook.model.finding import Finding, error, quoted, suggestion, warning
+from webhook.model.kinds import Kind, Ref
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, condition, dig, labels_of
+from webhook.model.view import ABSENT, Missing, View, found, names
+from webhook.quotas.ceilings import quotas_of
+from webhook.quotas.kueue_fit import check_fit
+from webhook.workloads.workload import Workload
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+CLASS_LABEL = "kueue.x-k8s.io/priority-class"
+PREBUILT_LABEL = "kueue.x-k8s.io/prebuilt-workload-name"
+POD_GROUP_LABEL = "kueue.x-k8s.io/pod-group-name"
+MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
+QUEUE_FIELD = f"metadata.labels[{QUEUE_LABEL}]"
+CLASS_FIELD = f"metadata.labels[{CLASS_LABEL}]"
+
+_MOST_POD_SETS = 18
+
+
+def local_queue_of(labels: Mapping[str, str], view: View) -> str | None:
+    """The LocalQueue of a workload that is Kueue's."""
+    name = labels.get(QUEUE_LABEL)
+    return name if name and view.serves(kinds.LOCAL_QUEUE) else None
+
+
+def cluster_queue_of(namespace: str, local_queue: str, view: View) -> Ref | None:
+    name = dig(found(view, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
+    return Ref(kinds.CLUSTER_QUEUE, name) if name else None
+
+
+def at_its_smallest(workload: Workload, view: View) -> Workload:
+    """A Job that lets Kueue lower its parallelism is too big only if its minimum is."""
+    least = workload.annotations.get(MIN_PARALLELISM) or ""
+    if workload.kind is not kinds.JOB or not least.isdecimal() or not local_queue_of(workload.labels, view):
+        return workload
+    (role,) = workload.roles
+    pods = min(role.parallelism, max(int(least[:10]), 1))
+    return replace(workload, roles=(replace(role, parallelism=pods, minimum=min(role.minimum, pods)),))
+
+
+def check(workload: Workload, view: View, settings: Settings) -> Iterator[Finding]:
+    if not workload.labels.get(QUEUE_LABEL):
+        return
+    if not (name := local_queue_of(workload.labels, view)):
+        yield warning("KueueNotInstalled", QUEUE_FIELD, "Kueue is not installed, so this label holds nothing back.")
+        return
+    if priority_class := workload.labels.get(CLASS_LABEL):
+        yield from _exists(Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class), CLASS_FIELD, view)
+    yield from _pod_sets(workload)
+
+    local = Ref(kinds.LOCAL_QUEUE, name, workload.namespace)
+    yield from _exists(local, QUEUE_FIELD, view)
+    yield from _stopped(kinds.LOCAL_QUEUE, found(view, local))
+    if not (ref := cluster_queue_of(workload.namespace, name, view)):
+        return
+    queue = view.get(ref)
+    if queue is ABSENT:
+        message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
+        yield error("ClusterQueueNotFound", QUEUE_FIELD, f"{message} Use another queue, or have it mended.", local, ref)
+    if isinstance(queue, Missing):
+        return
+    yield from _selected(workload.namespace, queue, view)
+    yield from _stopped(kinds.CLUSTER_QUEUE, queue)
+    yield from _flavors(queue, view)
+    yield from check_fit(_as_kueue_counts(workload, view), queue, view, settings)
+
+
+def _as_kueue_counts(workload: Workload, view: View) -> Workload:
+    """Kueue admits Pods one by one, unless they share its own group label."""
+    if workload.group and POD_GROUP_LABEL not in workload.labels:
+        return replace(workload, roles=(replace(workload.roles[0], parallelism=1),))
+    return at_its_smallest(workload, view)
+
+
+def _exists(ref: Ref, field: str, view: View) -> Iterator[Finding]:
+    if view.get(ref) is ABSENT:
+        fix = suggestion(ref.name, names(view, ref.kind, ref.namespace))
+        yield error(f"{ref.kind.name}NotFound", field, f"{ref.kind.name} {quoted(ref.name)} does not exist. {fix}", ref)
+
+
+def _pod_sets(workload: Workload) -> Iterator[Finding]:
+    if len(workload.roles) > _MOST_POD_SETS:
+        message = f"Kueue admits at most {_MOST_POD_SETS} roles, so with {len(workload.roles)} the job stays suspended."
+        yield warning("KueueTooManyRoles", "spec.replicatedJobs", f"{message} Use replicas instead.")
+    if workload.group and POD_GROUP_LABEL not in workload.labels:
+        yield warning(
+            "KueueAdmitsPodsSingly",
+            f"metadata.labels[{POD_GROUP_LABEL}]",
+            "without this label Kueue admits the group's Pods one by one, and half-admitted gangs can deadlock. Set "
+            "it, with the annotation kueue.x-k8s.io/pod-group-total-count.",
+        )
+
+
+def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
+    policy, active = dig(queue, "spec", "stopPolicy"), condition(queue, "Active")
+    if policy in ("Hold", "HoldAndDrain"):
+        reason = f"is stopped (stopPolicy: {policy})"
+    elif active.get("status") == "False":
+        reason = f"is inactive ({quoted(active.get('message') or active.get('reason'))})"
+    else:
+        return
+    message = f"{kind.name} {quoted(queue['metadata']['name'])} {reason}. The job stays suspended until that changes."
+    yield warning("KueueQueueStopped", QUEUE_FIELD, message)
+
+
+def _flavors(queue: Json, view: View) -> Iterator[Finding]:
+    for flavor in dict.fromkeys(slot.flavor for slot in quotas_of(queue)):
+        if view.get(Ref(kinds.FLAVOR, flavor)) is ABSENT:
+            message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, as its ResourceFlavor"
+            yield warning("KueueQueueStopped", QUEUE_FIELD, f"{message} {quoted(flavor)} does not exist.")
+
+
+def _selected(namespace: str, queue: Json, view: View) -> Iterator[Finding]:
+    ref = Ref(kinds.NAMESPACE, namespace)
+    selector, known = dig(queue, "spec", "namespaceSelector"), view.get(ref)
+    if selector is not None and isinstance(known, Missing):
+        return
+    labels = labels_of(found(view, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
+    if selector is None or not matches(selector, labels):
+        yield error(
+            "NamespaceNotSelected",
+            QUEUE_FIELD,
+            f"the namespaceSelector of ClusterQueue {quoted(queue['metadata']['name'])} leaves out namespace "
+            f"{quoted(namespace)}. Use another queue, or have the namespace added.",
+            Ref.to(kinds.CLUSTER_QUEUE, queue),
+        )
+
+
+def matches(selector: Json, labels: Mapping[str, str]) -> bool:
+    def holds(term: Json) -> bool:
+        present = term["key"] in labels
+        among = present and labels[term["key"]] in (term.get("values") or ())
+        return {"In": among, "NotIn": not among, "Exists": present, "DoesNotExist": not present}.get(
+            term["operator"], False
+        )
+
+    exact = all(labels.get(key) == value for key, value in (selector.get("matchLabels") or {}).items())
+    return exact and all(map(holds, selector.get("matchExpressions") or ()))

@@ -1,0 +1,33 @@
+"""The Volcano Queue that stands for a Kueue ClusterQueue, so that quota is written once."""
+
+from webhook.model import keys
+from webhook.model.quantity import Resources, total
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, labels_of
+from webhook.model.view import View, found
+from webhook.quotas.ceilings import Amounts, ceilings_of, nominal_of
+from webhook.quotas.kueue import cluster_queue_of
+
+
+def is_marked(obj: Json) -> bool:
+    """Whether a ClusterQueue is to be mirrored, or a Queue has been handed over as its mirror."""
+    return (labels_of(obj).get(keys.MIRROR) or "").lower() == "true" and obj["metadata"]["name"] != "root"
+
+
+def mirror_for(namespace: str, local_queue: str | None, view: View, settings: Settings) -> str | None:
+    """The Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
+    ref = cluster_queue_of(namespace, local_queue, view) if local_queue and settings.mirror else None
+    return ref.name if ref and is_marked(found(view, ref)) else None
+
+
+def mirrored_quota(cluster_queue: Json, view: View) -> dict[str, Resources] | None:
+    """The mirror's `capability` and `deserved`, or None while the ceilings cannot be told."""
+    ceilings = ceilings_of(cluster_queue, view)
+    if ceilings is None:
+        return None
+    return {"capability": _over_flavors(ceilings), "deserved": _over_flavors(nominal_of(cluster_queue))}
+
+
+def _over_flavors(amounts: Amounts) -> Resources:
+    covered = {slot.resource: 0 for slot in amounts if slot.resource != "pods"}
+    return covered | total((1, {slot.resource: amount}) for slot, amount in amounts.items() if slot.resource in covered)

@@ -1,0 +1,72 @@
+"""ResourceQuota refuses pods one at a time, so a gang above it is left incomplete for ever."""
+
+from collections.abc import Iterator
+
+from webhook.gangs.load import Load
+from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
+from webhook.gangs.submission import Submission
+from webhook.model import kinds
+from webhook.model.finding import Finding, error, quoted, warning
+from webhook.model.kinds import Ref
+from webhook.model.quantity import ONE, is_bytes, parse_all, render
+from webhook.model.tree import Json, dig
+from webhook.model.view import View
+from webhook.workloads.template import containers_of
+from webhook.workloads.workload import Role
+
+_POD_COUNTS = ("pods", "count/pods")
+_LIMITED = ("limits.cpu", "limits.memory", "limits.ephemeral-storage")
+_COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
+
+
+def check(submission: Submission) -> Iterator[Finding]:
+    """What is in use now is ignored: it will be freed."""
+    view, workload = submission.view, submission.workload
+    for quota in view.list(kinds.RESOURCE_QUOTA, workload.namespace):
+        defaults = defaults_in(view, workload.namespace)
+        for key, limit in parse_all(dig(quota, "spec", "hard")).items():
+            for load in submission.loads:
+                if (amount := _usage(key, load, defaults, view)) > limit:
+                    yield _above(quota, key, load, amount, limit)
+            if key in _COMPULSORY:
+                for role in workload.roles:
+                    yield from _unset(quota, key, role, defaults)
+
+
+def _usage(key: str, load: Load, defaults: Defaults, view: View) -> int:
+    if key in _POD_COUNTS:
+        return load.pods * ONE
+    if key in _LIMITED:
+        return load.measured(lambda role: pod_limits(role.pod, defaults, view)).get(key.removeprefix("limits."), 0)
+    if key.startswith("requests.") or key == "cpu" or is_bytes(key):  # A device counts only after "requests.".
+        return load.requests.get(key.removeprefix("requests."), 0)
+    return 0
+
+
+def _above(quota: Json, key: str, load: Load, amount: int, limit: int) -> Finding:
+    resource = key.removeprefix("requests.").removeprefix("limits.")
+    needs = f"{load.subject} must exist together" if key in _POD_COUNTS else load.needs(resource, amount)
+    allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
+    if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
+        message = f"{needs}, but {allows}. If its scope covers these pods, the job will never start."
+        return warning("AboveScopedQuota", load.field, message)
+    message = f"{needs}, but {allows}. Ask for less, or have the quota raised."
+    return error("AboveResourceQuota", load.field, message, Ref.to(kinds.RESOURCE_QUOTA, quota))
+
+
+def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:
+    part, resource = "limits" if key in _LIMITED else "requests", key.rpartition(".")[2]
+    if role.pod["spec"].get("resources"):  # Pod-level resources lift the rule.
+        return
+    for section, index, container in containers_of(role.pod):
+        if part == "limits":
+            has = defaults.limits | written(container, part)
+        else:
+            has = defaults.requests | asked_by(container)
+        if resource not in has:
+            yield warning(
+                "QuotaNeedsResource",
+                role.field("spec", section, index, "resources", part),
+                f"ResourceQuota {quoted(quota['metadata']['name'])} tracks {key}, so it can refuse pods whose "
+                f"container {quoted(container['name'])} sets none. Set {part}.{resource}.",
+            )

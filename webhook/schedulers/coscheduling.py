@@ -1,0 +1,66 @@
+"""The coscheduling plugin of scheduler-plugins: pods join a PodGroup by label. It has no roles and no queues."""
+
+from collections.abc import Iterator
+
+from webhook.gangs.gang import Gang
+from webhook.gangs.submission import Submission
+from webhook.model import kinds
+from webhook.model.finding import Finding, quoted, warning
+from webhook.model.kinds import Ref
+from webhook.model.quantity import parse_all, render
+from webhook.model.record import Choices
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, dig, labels_of
+from webhook.schedulers.group import Groups, Marks
+from webhook.workloads.workload import Role
+
+GROUP_NAME = "scheduling.x-k8s.io/pod-group"
+
+
+def _spec(gang: Gang, choices: Choices, settings: Settings) -> Json:
+    # Left unset, the timeout is 60 s in one installation and 10 s in another.
+    return {"minMember": gang.min_member, "scheduleTimeoutSeconds": settings.schedule_timeout}
+
+
+HAS_QUEUES = False
+GROUPS: Groups | None = Groups(kinds.COSCHEDULING_GROUP, _spec)
+
+
+def evidence(settings: Settings) -> Ref:
+    return Ref(kinds.COSCHEDULING_GROUP)
+
+
+def scheduler_name(settings: Settings, queue: str) -> str:
+    return settings.coscheduling_name
+
+
+def named_group(pod: Json) -> str | None:
+    return labels_of(pod).get(GROUP_NAME) or None
+
+
+def named_queue(pod: Json) -> tuple[str, str] | None:
+    return None
+
+
+def pod_marks(submission: Submission, role: Role, group: str) -> Marks:
+    return {("metadata", "labels", GROUP_NAME): group}
+
+
+def container_marks(pod: Json) -> Marks:
+    return {}
+
+
+def check(submission: Submission) -> Iterator[Finding]:
+    """An ElasticQuota binds only if the scheduler runs the CapacityScheduling plugin, which we cannot see."""
+    for quota in submission.view.list(kinds.ELASTIC_QUOTA, submission.workload.namespace):
+        if (most := dig(quota, "spec", "max")) is None:
+            continue
+        for resource, limit in ({"cpu": 0, "memory": 0} | parse_all(most)).items():
+            for load in submission.loads:
+                if (amount := load.requests.get(resource, 0)) > limit:
+                    yield warning(
+                        "AboveElasticQuota",
+                        load.field,
+                        f"{load.needs(resource, amount)}, but ElasticQuota {quoted(quota['metadata']['name'])} allows "
+                        f"{render(resource, limit)}. If the scheduler enforces it, the job will never start.",
+                    )

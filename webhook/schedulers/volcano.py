@@ -1,0 +1,154 @@
+"""Volcano: pods join a PodGroup by annotation, and the group waits in a Queue."""
+
+from collections.abc import Iterator, Mapping
+
+from webhook.gangs.gang import Gang
+from webhook.gangs.submission import Submission
+from webhook.model import kinds
+from webhook.model.finding import Finding, error, listed, quoted, suggestion, warning
+from webhook.model.kinds import Ref
+from webhook.model.quantity import parse_all, render
+from webhook.model.record import Choices
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, annotations_of, dig
+from webhook.model.view import ABSENT, Missing, View, found, names, scope_of
+from webhook.schedulers.group import Groups, Marks
+from webhook.workloads.workload import Role
+
+GROUP_NAME = "scheduling.k8s.io/group-name"
+TASK = "volcano.sh/task-spec"
+TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
+TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
+ROOT = "root"
+_ZERO_IS_NO_LIMIT = ("cpu", "memory")
+
+
+def _spec(gang: Gang, choices: Choices, settings: Settings) -> Json:
+    return {
+        "minMember": gang.min_member,
+        "minTaskMember": gang.counts,
+        "queue": choices.queue,
+        "priorityClassName": gang.priority_class or None,
+        "networkTopology": choices.topology,
+    }
+
+
+def _topology(annotations: Mapping[str, str]) -> tuple[Json | None, list[Finding]]:
+    mode, tier = annotations.get(TOPOLOGY_MODE), annotations.get(TOPOLOGY_TIER)
+    if mode is None and tier is None:
+        return None, []
+    mode_field, tier_field = (f"metadata.annotations[{key}]" for key in (TOPOLOGY_MODE, TOPOLOGY_TIER))
+    topology: Json = {"mode": "hard" if mode is None else mode.lower()}
+    findings = []
+    if topology["mode"] not in ("hard", "soft"):
+        findings.append(error("InvalidTopology", mode_field, f'{quoted(mode)} is not valid. Use "hard" or "soft".'))
+    if tier is None:
+        if topology["mode"] == "hard":
+            message = '"hard" with no tier enforces nothing. Set this to the highest network tier the job may span.'
+            findings.append(warning("TopologyWithoutTier", tier_field, message))
+    elif tier.isascii() and tier.isdigit() and len(tier) < 10:
+        topology["highestTierAllowed"] = int(tier)
+    else:
+        findings.append(error("InvalidTopology", tier_field, f"{quoted(tier)} is not valid. Use 0 or a higher tier."))
+    return topology, findings
+
+
+HAS_QUEUES = True
+GROUPS: Groups | None = Groups(kinds.VOLCANO_GROUP, _spec, _topology)
+
+
+def evidence(settings: Settings) -> Ref:
+    return Ref(kinds.QUEUE)
+
+
+def scheduler_name(settings: Settings, queue: str) -> str:
+    return settings.volcano_name
+
+
+def named_group(pod: Json) -> str | None:
+    return annotations_of(pod).get(GROUP_NAME) or None
+
+
+def named_queue(pod: Json) -> tuple[str, str] | None:
+    return None
+
+
+def pod_marks(submission: Submission, role: Role, group: str) -> Marks:
+    return {("metadata", "annotations", GROUP_NAME): group, ("metadata", "annotations", TASK): role.name}
+
+
+def container_marks(pod: Json) -> Marks:
+    return {}
+
+
+def check(submission: Submission) -> Iterator[Finding]:
+    (name, field, mirrored), view = submission.queue, submission.view
+    ref = Ref(kinds.QUEUE, name)
+    queue = view.get(ref)
+    if queue is ABSENT and mirrored:
+        yield warning("QueueNotReady", field, f"queue {quoted(name)} has not been made yet. The job will wait for it.")
+    elif queue is ABSENT:
+        fix = suggestion(name, _usable(view, submission.settings))
+        yield error("QueueNotFound", field, f"queue {quoted(name)} does not exist. {fix}", ref)
+    if isinstance(queue, Missing):
+        return
+    yield from _state(queue, field)
+    if submission.settings.hierarchical_queues:
+        yield from _leaf(name, field, view)
+    for holder in lineage(queue, view) if submission.settings.hierarchical_queues else [queue]:
+        yield from _capability(submission, holder)
+
+
+def lineage(queue: Json, view: View) -> list[Json]:
+    """A queue and its ancestors, nearest first."""
+    queues = {queue["metadata"]["name"]: queue}
+    while (parent := scope_of(kinds.QUEUE, queue)) and parent not in queues:
+        if not (queue := found(view, Ref(kinds.QUEUE, parent))):
+            break
+        queues[parent] = queue
+    return list(queues.values())
+
+
+def capability_of(queue: Json) -> dict[str, int]:
+    limits = parse_all(dig(queue, "spec", "capability"))
+    return {name: limit for name, limit in limits.items() if limit > 0 or name not in _ZERO_IS_NO_LIMIT}
+
+
+def _state(queue: Json, field: str) -> Iterator[Finding]:
+    name, state = queue["metadata"]["name"], dig(queue, "status", "state")
+    if state in ("Closed", "Closing"):
+        message = f"queue {quoted(name)} is {state} and takes no new jobs. Use another queue, or have it opened."
+        yield error("QueueClosed", field, message, Ref(kinds.QUEUE, name))
+    elif state != "Open":
+        condition = f"is in state {quoted(state)}" if state else "has no state yet"
+        yield warning("QueueNotReady", field, f"queue {quoted(name)} {condition}. The job will wait until it is Open.")
+
+
+def _leaf(name: str, field: str, view: View) -> Iterator[Finding]:
+    children = names(view, kinds.QUEUE, name)
+    if children or name == ROOT:
+        fix = f"Use one below it: {listed(children)}." if children else "Use a queue below it."
+        rests_on = () if name == ROOT else [Ref(kinds.QUEUE, child) for child in children[:4]]
+        yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs. {fix}", *rests_on)
+
+
+def _capability(submission: Submission, holder: Json) -> Iterator[Finding]:
+    name, own = holder["metadata"]["name"], submission.queue.name
+    for resource, limit in capability_of(holder).items():
+        for load in submission.loads:
+            if (amount := load.requests.get(resource, 0)) > limit:
+                queue = f"queue {quoted(own)}" + ("" if name == own else f" is under {quoted(name)}, which")
+                yield error(
+                    "QueueTooSmall",
+                    load.field,
+                    f"{load.needs(resource, amount)}, but {queue} can never hold more than {render(resource, limit)}. "
+                    "Ask for less, or use another queue.",
+                    *{Ref(kinds.QUEUE, own), Ref(kinds.QUEUE, name)},
+                )
+
+
+def _usable(view: View, settings: Settings) -> set[str]:
+    queues = view.list(kinds.QUEUE)
+    parents = {ROOT, *(scope_of(kinds.QUEUE, queue) for queue in queues)} if settings.hierarchical_queues else set()
+    closed = ("Closed", "Closing")
+    return {queue["metadata"]["name"] for queue in queues if dig(queue, "status", "state") not in closed} - parents

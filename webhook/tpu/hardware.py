@@ -1,0 +1,66 @@
+"""Which TPUs a pod will get, as far as its template proves."""
+
+from collections.abc import Iterator
+from math import prod
+
+from webhook.gangs.requests import asked_by, over_containers
+from webhook.model.finding import Finding, counted, quoted, warning
+from webhook.model.quantity import ONE
+from webhook.model.tree import Json, annotations_of, dig
+from webhook.workloads.workload import Role
+
+CHIPS = "google.com/tpu"
+ACCELERATOR = "cloud.google.com/gke-tpu-accelerator"
+_INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+_TOPOLOGY = "cloud.google.com/gke-tpu-topology"
+_DYNAMIC_TOPOLOGY = "cloud.google.com/gke-tpu-slice-topology"
+_REQUIRED_TERMS = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+
+
+def asks_for_tpus(pod: Json) -> bool:
+    return any(asked_by(container).get(CHIPS) for container in pod["spec"]["containers"])
+
+
+def is_tpu7x(pod: Json) -> bool | None:
+    """None if the pod could land on TPU7x or on something else."""
+    spec = pod["spec"]
+    selector = [(key, [value]) for key, value in (spec.get("nodeSelector") or {}).items() if value]
+    if (verdict := _verdict(selector)) is not None:
+        return verdict
+    verdicts = {
+        _verdict(
+            [(each["key"], each.get("values") or []) for each in expressions if each["operator"] == "In"],
+        )
+        for expressions in (term.get("matchExpressions") or () for term in dig(spec, *_REQUIRED_TERMS) or ())
+    }
+    return verdicts.pop() if len(verdicts) == 1 else None
+
+
+def _verdict(requirements: list[tuple[str, list[str]]]) -> bool | None:
+    """Of requirements that must all hold, each a label and the values that it may have."""
+    for key, values in requirements:
+        if key == ACCELERATOR or key in _INSTANCE_TYPES:
+            answers = {value == "tpu7x" if key == ACCELERATOR else value.startswith("tpu7x-") for value in values}
+            if len(answers) == 1:
+                return answers.pop()
+    return None
+
+
+def check_slice(role: Role) -> Iterator[Finding]:
+    """One Job is one slice, and a slice only starts with a pod on each of its hosts."""
+    selected = dig(role.pod, "spec", "nodeSelector", _TOPOLOGY)
+    topology = selected or annotations_of(role.pod).get(_DYNAMIC_TOPOLOGY) or ""
+    sides = topology.split("x")
+    per_pod = over_containers(role.pod["spec"], asked_by).get(CHIPS, 0) // ONE
+    if not (role.pods and per_pod and len(sides) <= 3 and all(side.isdecimal() and len(side) < 9 for side in sides)):
+        return
+    chips = prod(map(int, sides))
+    hosts, spare = divmod(chips, per_pod)
+    if spare or hosts != role.parallelism:
+        fix = "Change the chips per pod" if spare else f"Run {counted(hosts, 'pod')} in each Job"
+        yield warning(
+            "TpuSliceMismatch",
+            role.size_field,
+            f"topology {quoted(topology)} has {counted(chips, 'chip')}, but the slice gets "
+            f"{counted(role.parallelism, 'pod')} of {per_pod}. {fix}, or change the topology.",
+        )

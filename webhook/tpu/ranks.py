@@ -1,0 +1,45 @@
+"""Trainer's JAX ranks, renumbered for two processes on each host.
+
+Trainer gives pod i the rank i. Split, it needs 2i and 2i + 1, which no env entry can compute. So the Job doubles
+the number of processes and labels its pods, and each pod gets its ranks when it is created.
+"""
+
+from webhook.model import keys
+from webhook.model.record import Split
+from webhook.model.tree import Json, annotations_of, dig, put
+from webhook.workloads import runtime
+from webhook.workloads.job import COMPLETION_INDEX
+from webhook.workloads.workload import Role
+
+VARIABLES = _COUNT, _RANK = ("JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
+
+
+def has_trainer_ranks(role: Role, container: Json) -> bool:
+    """Whether the ranks are exactly as Trainer's JAX policy writes them, and so not the person's own."""
+    return (
+        runtime.is_trainer(role.job or {})
+        and dig(container, "env", _COUNT, "value") == str(role.parallelism)
+        and dig(container, "env", _RANK, "valueFrom", "fieldRef", "fieldPath")
+        == dig(runtime.POD_INDEX, "fieldRef", "fieldPath")
+        and dig(container, "env", "JAX_COORDINATOR_ADDRESS") is not None
+    )
+
+
+def awaiting_ranks(template: Json, split: Split, pods: int) -> Json:
+    for name in split:
+        template = put(template, ("spec", "containers", name, "env", _COUNT, "value"), str(2 * pods))
+    template = put(template, ("metadata", "annotations", keys.RANKED), ",".join(split))
+    return put(template, ("metadata", "labels", keys.EDIT), "true")
+
+
+def with_ranks(pod: Json) -> Json:
+    """A pod of such a Job, with its ranks. They depend only on its index, so a replacement gets the same."""
+    annotations = annotations_of(pod)
+    index, containers = annotations.get(COMPLETION_INDEX) or "", (annotations.get(keys.RANKED) or "").split(",")
+    if not index.isdecimal() or len(index) > 10 or len(containers) != 2:
+        return pod
+    for offset, name in enumerate(containers):
+        at = ("spec", "containers", name, "env", _RANK)
+        if dig(pod, *at) is not None:
+            pod = put(pod, at, {"name": _RANK, "value": str(2 * int(index) + offset)})
+    return pod

@@ -1,0 +1,103 @@
+"""Whether to run a TPU7x pod as two containers of two chips, one on each of its host's NUMA nodes.
+
+This is the one place where Gangkeeper changes what a person's code runs as. Where unsure, it does not.
+"""
+
+from collections.abc import Iterator
+
+from webhook.gangs.requests import Defaults, asked_by
+from webhook.model import keys
+from webhook.model.finding import Finding, error, quoted, warning
+from webhook.model.quantity import ONE
+from webhook.model.record import Split
+from webhook.model.tree import Json, dig, labels_of
+from webhook.tpu import obstacles, ranks, twin
+from webhook.tpu.hardware import ACCELERATOR, CHIPS, is_tpu7x
+from webhook.workloads.template import containers_of
+from webhook.workloads.workload import Role, Workload
+
+# Findings that announce a split, and would be untrue of an object that is not admitted.
+ANNOUNCEMENTS = ("TpuSplit", "TpuSplitUnpinsCpus")
+
+_CHIPS_PER_HOST = 4
+_MOST_FAILURE_RULES = 20
+_TOOLS_THAT_SPLIT = ("gcluster.google.com/workload", "xpk.google.com/workload")
+
+
+def has_chosen(workload: Workload) -> bool:
+    """Google's tools split by default, so one container from them is the person's own opt-out."""
+    places = [workload.labels, labels_of(workload.inherited), *(labels_of(role.pod) for role in workload.roles)]
+    return any(label in labels for labels in places for label in _TOOLS_THAT_SPLIT)
+
+
+def whole_host_container(pod: Json) -> Json | None:
+    """The one container that holds all four chips."""
+    holders = [
+        (section, container)
+        for section, _, container in containers_of(pod)
+        if asked_by(container).get(CHIPS) and (section == "containers" or container.get("restartPolicy") == "Always")
+    ]
+    match holders:
+        case [("containers", container)] if asked_by(container)[CHIPS] == _CHIPS_PER_HOST * ONE:
+            return container
+    return None
+
+
+def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) -> tuple[Split | None, list[Finding]]:
+    """The split for a role, if any, and what to tell the person. `frozen` is a reason not to edit containers."""
+    container = whole_host_container(role.pod) if switch != "never" and is_tpu7x(role.pod) else None
+    if not container:
+        return None, []
+    split = Split(container["name"], twin.twin_name(role.pod, container["name"]))
+    field = role.field("spec", "containers", role.pod["spec"]["containers"].index(container))
+    subject = f"container {quoted(split.container)} keeps all 4 TPU7x chips"
+    if reason := frozen or impossible(role, container, split, defaults):
+        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}.")]
+    if switch == "auto" and (reason := _risky(role, container)):
+        fix = f'Label the workload {keys.PARALLEL_CONTAINERS}: "always" to split it anyway, or "never" to hide this.'
+        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}. {fix}")]
+    return split, list(_announce(container, split, field, defaults))
+
+
+def impossible(role: Role, container: Json, split: Split, defaults: Defaults) -> str | None:
+    """What not even `always` overrides."""
+    rules = len(dig(twin.split_rules(role.job or {}, split), *twin.RULES) or ())
+    if rules > _MOST_FAILURE_RULES:
+        return f"its podFailurePolicy would need {rules} rules, and a Job may have {_MOST_FAILURE_RULES}"
+    return obstacles.pathways(container) or obstacles.claims(container) or twin.without_a_half(container, defaults)
+
+
+def check_generation(role: Role) -> Iterator[Finding]:
+    """For a workload that insists on a split."""
+    if is_tpu7x(role.pod) is None:
+        yield error(
+            "TpuGenerationUnknown",
+            f"metadata.labels[{keys.PARALLEL_CONTAINERS}]",
+            f'"always" splits only TPU7x pods, and nothing says which TPUs {quoted(role.name)} gets. Add the node '
+            f"selector {ACCELERATOR}: tpu7x, or remove the label.",
+        )
+
+
+def split_template(role: Role, pod: Json, split: Split, defaults: Defaults) -> Json:
+    renumber = ranks.has_trainer_ranks(role, dig(pod, "spec", "containers", split.container))
+    pod = twin.split_pod(pod, split, defaults)
+    return ranks.awaiting_ranks(pod, split, role.parallelism) if renumber else pod
+
+
+def _risky(role: Role, container: Json) -> str | None:
+    renumbered = ranks.VARIABLES if ranks.has_trainer_ranks(role, container) else ()
+    return obstacles.launcher(container) or obstacles.server(container) or obstacles.own_rank(container, renumbered)
+
+
+def _announce(container: Json, split: Split, field: str, defaults: Defaults) -> Iterator[Finding]:
+    yield warning(
+        "TpuSplit",
+        field,
+        f"the command now runs twice on each TPU7x host, in {quoted(split.container)} and {quoted(split.twin)}, with "
+        f'2 chips each. To opt out, label the workload {keys.PARALLEL_CONTAINERS}: "never".',
+    )
+    resources = twin.written_out(container, defaults)
+    cpus = (resources["limits"] | resources["requests"]).get("cpu", 0)
+    if cpus % (2 * ONE) == ONE:
+        message = f"half of {cpus // ONE} cpu is not a whole number, so no CPUs can be pinned. Use an even number."
+        yield warning("TpuSplitUnpinsCpus", f"{field}.resources", message)

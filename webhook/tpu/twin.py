@@ -1,0 +1,108 @@
+"""Making a container's twin, and taking it back. The pod's totals never change."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from webhook.gangs.requests import Defaults, asked_by, written
+from webhook.model.quantity import ONE, Resources, is_extended, parse, render
+from webhook.model.record import Split
+from webhook.model.tree import Json, Path, dig, put
+from webhook.tpu.obstacles import PROBES
+from webhook.workloads.template import containers_of
+
+RULES: Path = ("spec", "podFailurePolicy", "rules")
+APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
+
+_LONGEST_NAME = 63
+_HANDLERS: tuple[Path, ...] = (*((probe,) for probe in PROBES), ("lifecycle", "postStart"), ("lifecycle", "preStop"))
+
+
+def twin_name(pod: Json, name: str) -> str:
+    taken = {container["name"] for _, _, container in containers_of(pod)}
+    suffixes = (f"-{number}" for number in range(2, len(taken) + 3))
+    candidates = (name[: _LONGEST_NAME - len(suffix)].rstrip("-") + suffix for suffix in suffixes)
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def written_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
+    """A container's resources with the LimitRange's defaults, which the twin would otherwise get a second time."""
+    asked = asked_by(container)
+    requests = {name: amount for name, amount in defaults.requests.items() if name not in asked}
+    return {
+        "requests": requests | written(container, "requests"),
+        "limits": defaults.limits | written(container, "limits"),
+    }
+
+
+def without_a_half(container: Json, defaults: Defaults) -> str | None:
+    """Why the container's resources cannot be halved, if they cannot."""
+    for resources in written_out(container, defaults).values():
+        for name, amount in resources.items():
+            if amount % (2 * _smallest_unit(name)):
+                return f"its {render(name, amount)} {name} has no valid half"
+            if amount // 2 < defaults.minimum.get(name, 0):
+                return f"half of its {render(name, amount)} {name} is below the LimitRange's minimum"
+    return None
+
+
+def split_pod(pod: Json, split: Split, defaults: Defaults) -> Json:
+    at = ("spec", "containers", split.container)
+    container = _with_resources(dig(pod, *at), written_out(dig(pod, *at), defaults), lambda amount: amount // 2)
+    pod = put(put(pod, at, container), ("spec", "containers", split.twin), _twin_of(container, split.twin))
+    profile = dig(pod, "metadata", "annotations", APP_ARMOR + split.container)
+    return put(pod, ("metadata", "annotations", APP_ARMOR + split.twin), profile)
+
+
+def joined_pod(pod: Json, split: Split) -> Json | None:
+    """The pod as it was before a split, or None if its two containers have been edited apart since."""
+    container, twin = (dig(pod, "spec", "containers", name) for name in split)
+    if not container or twin != _twin_of(container, split.twin):
+        return None
+    halves = {part: written(container, part) for part in ("requests", "limits")}
+    pod = put(pod, ("spec", "containers", split.container), _with_resources(container, halves, lambda half: half * 2))
+    pod = put(pod, ("spec", "containers", split.twin), None)
+    return put(pod, ("metadata", "annotations", APP_ARMOR + split.twin), None)
+
+
+def split_rules(job: Json, split: Split) -> Json:
+    """Each failure rule that names the container is followed by a copy for the twin."""
+    rules = []
+    for rule in dig(job, *RULES) or ():
+        rules.append(rule)
+        if dig(rule, "onExitCodes", "containerName") == split.container:
+            rules.append(put(rule, ("onExitCodes", "containerName"), split.twin))
+    return put(job, RULES, rules) if len(rules) > len(dig(job, *RULES) or ()) else job
+
+
+def joined_rules(job: Json, split: Split) -> Json:
+    given = dig(job, *RULES) or ()
+    rules = [rule for rule in given if dig(rule, "onExitCodes", "containerName") != split.twin]
+    return put(job, RULES, rules) if len(rules) < len(given) else job
+
+
+def _twin_of(container: Json, name: str) -> Json:
+    twin = put(container | {"name": name}, ("ports",), None)
+    for index, variable in enumerate(container.get("env") or ()):
+        if dig(variable, "valueFrom", "resourceFieldRef", "containerName") == container["name"]:
+            twin = put(twin, ("env", index, "valueFrom", "resourceFieldRef", "containerName"), name)
+    for handler in _HANDLERS:  # With no ports of its own, the twin cannot refer to one by name.
+        for action in ("httpGet", "tcpSocket"):
+            port = dig(container, *handler, action, "port")
+            if isinstance(port, str) and (number := dig(container, "ports", port, "containerPort")):
+                twin = put(twin, (*handler, action, "port"), number)
+    return twin
+
+
+def _with_resources(container: Json, parts: dict[str, Resources], scale: Callable[[int], int]) -> Json:
+    for part, resources in parts.items():
+        if resources:
+            scaled = {name: render(name, scale(amount)) for name, amount in resources.items()}
+            container = put(container, ("resources", part), scaled)
+    return container
+
+
+def _smallest_unit(resource: str) -> int:
+    if resource.startswith("hugepages-"):
+        with suppress(ValueError):
+            return max(parse(resource.removeprefix("hugepages-")), 1)
+    return ONE if is_extended(resource) else 1

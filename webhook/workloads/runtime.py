@@ -1,0 +1,148 @@
+"""Renders a TrainJob against its runtime as Trainer v2.3 does, as far as scheduling and splitting depend on it.
+
+Left out: the initializers' environment, and the files and launch arguments that MPI, Flux and torchtune add.
+"""
+
+from typing import Any
+
+from webhook.model.shape import TEMPLATE_METADATA, fields, flag, integer, require
+from webhook.model.tree import Json, Path, dig, labels_of, put
+from webhook.workloads import jobset
+from webhook.workloads.job import COMPLETION_INDEX
+from webhook.workloads.template import POD_IN_DEPTH
+
+NODE = "node"  # The container that trains, and under MPI the job that runs it.
+PORT = 29500
+STEP_LABEL = "trainer.kubeflow.org/trainjob-ancestor-step"
+MPI_VOLUME = "mpi-ssh-auth"
+POD_INDEX = {"fieldRef": {"fieldPath": f"metadata.annotations['{COMPLETION_INDEX}']"}}
+
+_SINGLE_STEPS = ("trainer", "dataset-initializer", "model-initializer")
+_POD: Path = ("template", "spec", "template")
+_NODE_CONTAINER: Path = (*_POD, "spec", "containers", NODE)
+_GROUP_MARKERS: dict[str, Path] = {
+    "volcano": ("metadata", "annotations", "scheduling.k8s.io/group-name"),
+    "coscheduling": ("metadata", "labels", "scheduling.x-k8s.io/pod-group"),
+}
+_MERGE_KEYS = {
+    **dict.fromkeys(("replicatedJobs", "containers", "initContainers", "env", "volumes"), "name"),
+    **dict.fromkeys(("imagePullSecrets", "schedulingGates"), "name"),
+    "volumeMounts": "mountPath",
+}
+
+_TEMPLATE = fields("spec", metadata=TEMPLATE_METADATA, spec=jobset.SPEC)
+_POLICY = fields(numNodes=integer, mpi=fields(runLauncherAsNode=flag))
+SHAPE = fields("spec", spec=fields("template", template=_TEMPLATE, mlPolicy=_POLICY, podGroupPolicy=fields()))
+
+
+def render(trainjob: Json, runtime: Json, origin: str) -> Json:
+    """The JobSet's labels, annotations and spec. Raises Invalid if the patches leave it malformed."""
+    template: Json = runtime["spec"]["template"]
+    for patch in trainjob["spec"].get("runtimePatches") or ():
+        template = _merged(template, dig(patch, "trainingRuntimeSpec", "template"))
+    require(template, _TEMPLATE, origin=origin)
+    entries = template["spec"].get("replicatedJobs") or ()
+    for index, entry in enumerate(entries):
+        require(dig(entry, *_POD), POD_IN_DEPTH, ("spec", "replicatedJobs", index, *_POD), origin)
+    return put(template, ("spec", "replicatedJobs"), [_rendered(entry, trainjob, runtime) for entry in entries])
+
+
+def takes_resources(name: str, job: Json, runtime: Json) -> bool:
+    """Without an `mlPolicy`, Trainer ignores `resourcesPerNode`."""
+    has_policy = runtime["spec"].get("mlPolicy") is not None
+    return (has_policy and is_trainer(job)) or (name == NODE and _launcher_is_a_node(runtime))
+
+
+def is_trainer(job: Json) -> bool:
+    return labels_of(job).get(STEP_LABEL) == "trainer"
+
+
+def group_markers(runtime: Json) -> list[Path]:
+    """Where Trainer's own gang scheduling, if it is on, names its group."""
+    return [path for name, path in _GROUP_MARKERS.items() if dig(runtime, "spec", "podGroupPolicy", name) is not None]
+
+
+def _rendered(entry: Json, trainjob: Json, runtime: Json) -> Json:
+    count = _count(entry, trainjob, runtime)
+    entry = put(put(entry, ("template", "spec", "parallelism"), count), ("template", "spec", "completions"), count)
+    if labels_of(entry["template"]).get(STEP_LABEL) in _SINGLE_STEPS:
+        entry = put(entry, ("replicas",), 1)
+    if container := dig(entry, *_NODE_CONTAINER):
+        entry = put(entry, _NODE_CONTAINER, _node_container(container, entry, count, trainjob, runtime))
+    for marker in group_markers(runtime):
+        entry = put(entry, (*_POD, *marker), trainjob["metadata"].get("name"))
+    return entry
+
+
+def _count(entry: Json, trainjob: Json, runtime: Json) -> int:
+    policy, nodes = runtime["spec"].get("mlPolicy"), dig(trainjob, "spec", "trainer", "numNodes")
+    trains = is_trainer(entry["template"])
+    count: int | None = (policy if trains and policy is not None else {}).get("numNodes")
+    if not trains or policy is None:
+        count = entry["template"]["spec"].get("parallelism")
+    if nodes is not None and dig(policy, "mpi") is None:
+        count = nodes if trains else count
+    elif nodes is not None and entry["name"] == NODE:
+        count = nodes - 1 if _launcher_is_a_node(runtime) else nodes
+    return max(count or 1, 1)
+
+
+def _node_container(container: Json, entry: Json, count: int, trainjob: Json, runtime: Json) -> Json:
+    trainer, policy = trainjob["spec"].get("trainer"), runtime["spec"].get("mlPolicy") or {}
+    if (mpi := policy.get("mpi")) is not None and entry["name"] in (NODE, "launcher"):
+        mount = {"name": MPI_VOLUME, "mountPath": mpi.get("sshAuthMountPath") or "/root/.ssh"}
+        container = _merged(container, {"volumeMounts": [mount]})
+    if trainer is None:
+        return container
+    if takes_resources(entry["name"], entry["template"], runtime):
+        own = {part: dig(trainer, "resourcesPerNode", part) for part in ("requests", "limits")}
+        if any(own.values()):
+            container = put(_merged(container, {"resources": own}), ("resources", "claims"), None)
+    variables = trainer.get("env") or []
+    if is_trainer(entry["template"]):
+        container = _merged(container, {part: trainer.get(part) for part in ("image", "command", "args")})
+        if rendezvous := _rendezvous(policy, trainjob["metadata"].get("name") or "", count):
+            variables = [*rendezvous, *variables]
+            ports = [port for port in container.get("ports") or () if port["containerPort"] != PORT]
+            container = put(container, ("ports",), [*ports, {"containerPort": PORT}])
+    elif not (entry["name"] == NODE and _launcher_is_a_node(runtime)):
+        return container
+    by_name = {variable["name"]: variable for variable in (*(container.get("env") or ()), *variables)}
+    return put(container, ("env",), list(by_name.values()) or None)
+
+
+def _rendezvous(policy: Json, name: str, count: int) -> list[Json]:
+    """The variables by which a framework's processes find each other."""
+    first = f"{name}-{NODE}-0-0.{name}"
+    values: Json = {}
+    if policy.get("jax") is not None:
+        values = {"JAX_NUM_PROCESSES": count, "JAX_PROCESS_ID": POD_INDEX, "JAX_COORDINATOR_ADDRESS": f"{first}:{PORT}"}
+    elif policy.get("torch") is not None:
+        values = {"PET_NNODES": count, "PET_NODE_RANK": POD_INDEX, "PET_MASTER_ADDR": first, "PET_MASTER_PORT": PORT}
+    elif policy.get("xgboost") is not None:
+        values = {"DMLC_TASK_ID": POD_INDEX, "DMLC_TRACKER_URI": first, "DMLC_TRACKER_PORT": PORT}
+    return [
+        {"name": key, "valueFrom": value} if value is POD_INDEX else {"name": key, "value": str(value)}
+        for key, value in values.items()
+    ]
+
+
+def _launcher_is_a_node(runtime: Json) -> bool:
+    return bool(dig(runtime, "spec", "mlPolicy", "mpi", "runLauncherAsNode"))
+
+
+def _merged(base: Any, patch: Any, merge_key: str | None = None) -> Any:
+    """A strategic merge, for the fields that a runtime patch may set."""
+    if patch is None:
+        return base
+    if type(patch) is dict:
+        base = base if type(base) is dict else {}
+        given = (key for key, value in patch.items() if value is not None)
+        return base | {key: _merged(base.get(key), patch[key], _MERGE_KEYS.get(key)) for key in given}
+    if merge_key and type(base) is list and type(patch) is list:
+        items = {str(dig(item, merge_key)): item for item in base}
+        for item in patch:
+            identity = str(dig(item, merge_key))
+            items[identity] = _merged(items.get(identity), item)
+        return list(items.values())
+    return patch

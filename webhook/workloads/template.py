@@ -1,0 +1,66 @@
+"""The shape of a pod template, at two depths."""
+
+from collections.abc import Iterator
+
+from webhook.model.shape import (
+    QUANTITIES,
+    REQUIREMENTS,
+    TEMPLATE_METADATA,
+    TEXTS,
+    fields,
+    integer,
+    list_of,
+    text,
+)
+from webhook.model.tree import Json
+
+RESOURCES = fields(requests=QUANTITIES, limits=QUANTITIES)
+NAMED = fields("name", name=text)
+ENV = list_of(fields("name", name=text, value=text, valueFrom=fields(resourceFieldRef=fields())))
+WORDS = list_of(text)
+
+_CONTAINERS = list_of(fields("name", name=text, resources=RESOURCES))
+POD_SPEC = fields(
+    "containers",
+    containers=_CONTAINERS,
+    initContainers=_CONTAINERS,
+    resources=RESOURCES,
+    overhead=QUANTITIES,
+    schedulerName=text,
+    priorityClassName=text,
+    runtimeClassName=text,
+)
+POD_TEMPLATE = fields("spec", metadata=TEMPLATE_METADATA, spec=POD_SPEC)
+
+# Only the few pods whose containers we edit or render are read this closely, so only they pay for it.
+_HANDLER = fields(httpGet=fields(), tcpSocket=fields())
+_CONTAINERS_IN_DEPTH = list_of(
+    fields(
+        image=text,
+        command=WORDS,
+        args=WORDS,
+        env=ENV,
+        ports=list_of(fields("containerPort", containerPort=integer, name=text)),
+        volumeMounts=list_of(NAMED),
+        livenessProbe=_HANDLER,
+        readinessProbe=_HANDLER,
+        startupProbe=_HANDLER,
+        lifecycle=fields(postStart=_HANDLER, preStop=_HANDLER),
+    )
+)
+_NODE_TERMS = fields(nodeSelectorTerms=list_of(fields(matchExpressions=REQUIREMENTS)))
+POD_IN_DEPTH = fields(
+    spec=fields(
+        containers=_CONTAINERS_IN_DEPTH,
+        initContainers=_CONTAINERS_IN_DEPTH,
+        nodeSelector=TEXTS,
+        affinity=fields(nodeAffinity=fields(requiredDuringSchedulingIgnoredDuringExecution=_NODE_TERMS)),
+    )
+)
+
+
+def containers_of(pod: Json) -> Iterator[tuple[str, int, Json]]:
+    """Every container, with the list that it is in and its place there."""
+    for section in ("initContainers", "containers"):
+        for index, container in enumerate(pod["spec"].get(section) or ()):
+            yield section, index, container
