@@ -1,0 +1,71 @@
+"""A View that reads only what it is asked for, once, with the caller's own rights."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.model.kinds import Kind, Ref
+from webhook.model.objects import Objects
+from webhook.model.tree import Json
+from webhook.model.view import ABSENT, UNKNOWN, Missing
+
+T = TypeVar("T")
+
+
+class Snapshot:
+    """The core cannot wait for I/O. So it runs, whatever it asked for in vain is read, and it runs again.
+
+    Whole lists are read where the caller may, so the number of calls does not grow with the number of workloads.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self.unread: set[Ref] = set()  # What the caller was not allowed to see.
+        self._client = client
+        self._objects = Objects()
+        self._read: set[Ref] = set()
+        self._wanted: set[Ref] = set()
+        self._not_served: set[Kind] = set()
+
+    async def settle(self, compute: Callable[[], T]) -> T:
+        """The result of `compute` once it wants nothing more. Raises ApiError if the cluster does not answer."""
+        while True:
+            result = compute()
+            if not self._wanted:
+                return result
+            wanted, self._wanted = self._wanted, set()
+            await asyncio.gather(*map(self._fetch, wanted))
+
+    def get(self, ref: Ref) -> Json | Missing:
+        everything = ref._replace(name="")
+        if not (self._has(everything) or (everything in self.unread and self._has(ref))):
+            return UNKNOWN
+        return self._objects.get(ref) or ABSENT
+
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
+        self._has(Ref(kind, namespace=(within or "") if kind.namespaced else ""))
+        return self._objects.list(kind, within)
+
+    def serves(self, kind: Kind) -> bool:
+        if not any(ref.kind == kind for ref in self._read):
+            self._has(Ref(kind, namespace=self._client.namespace if kind.namespaced else ""))
+        return kind not in self._not_served
+
+    def _has(self, ref: Ref) -> bool:
+        if ref not in self._read and ref not in self.unread:
+            self._wanted.add(ref)
+        return ref in self._read
+
+    async def _fetch(self, ref: Ref) -> None:
+        try:
+            for obj in [await self._client.get(ref)] if ref.name else await self._client.list(ref):
+                self._objects.add(ref.kind, obj)
+        except ApiError as failure:
+            if failure.status == 403:
+                self.unread.add(ref)
+                return
+            if failure.status != 404:
+                raise
+            if isinstance(failure, NotServed):
+                self._not_served.add(ref.kind)
+        self._read.add(ref)

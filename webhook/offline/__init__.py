@@ -1,0 +1,1 @@
+"""`gangkeeper check`: the webhook's answer, from files."""

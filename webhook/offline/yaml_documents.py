@@ -1,0 +1,138 @@
+"""YAML as kubectl reads it, within limits.
+
+PyYAML parses, and values are built here from its events. Its own loaders cannot be told to stop: they recurse in C
+as deep as the text goes, and they turn dates and `1:30` into values that Kubernetes would never see.
+"""
+
+import re
+from collections.abc import Iterator
+from math import isfinite
+from typing import Any
+
+import yaml
+
+from webhook.model.limits import MOST_BYTES, MOST_DEPTH, MOST_VALUES
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {
+    spelling: value
+    for words, value in (("y yes true on", True), ("n no false off", False), ("~ null", None))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+
+
+class Malformed(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
+
+
+def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
+    """Each document, with the line that it starts on."""
+    events = yaml.parse(text, Loader=_LOADER)
+    try:
+        for event in events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                first = next(events)
+                yield _line(first), _Document(events).value(first, 1)
+    except yaml.MarkedYAMLError as failure:
+        line = mark.line + 1 if (mark := failure.problem_mark or failure.context_mark) else 1
+        raise Malformed(line, _explained(failure, text.split("\n")[line - 1 : line])) from None
+    except yaml.reader.ReaderError as failure:
+        odd = re.search(r"[^\t\n\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", text)
+        line = text.count("\n", 0, odd.start()) + 1 if odd else 1
+        raise Malformed(line, f"this is not text: {failure.reason}") from None
+
+
+class _Document:
+    """Builds one document, counting what it would hold if each alias were written out."""
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        self._values = self._characters = self._deepest = 0
+
+    def value(self, event: Any, depth: int) -> Any:
+        values, characters, deepest = self._values, self._characters, self._deepest
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise Malformed(_line(event), f"*{event.anchor} does not refer to an earlier, finished anchor")
+            value, values, characters, height = self._anchors[event.anchor]
+            self._count(event, values, characters, depth + height)
+            return value
+        self._deepest = 0
+        if isinstance(event, yaml.ScalarEvent):
+            self._count(event, 1, len(event.value), depth - 1)
+            value = _scalar(event)
+        else:
+            self._count(event, 1, 0, depth)
+            value = self._mapping(depth) if isinstance(event, yaml.MappingStartEvent) else self._sequence(depth)
+        if event.anchor:
+            size = (self._values - values, self._characters - characters, self._deepest - depth)
+            self._anchors[event.anchor] = (value, *size)
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _sequence(self, depth: int) -> list[Any]:
+        items = []
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.append(self.value(event, depth + 1))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            key, value = self.value(event, depth + 1), self.value(next(self._events), depth + 1)
+            if isinstance(key, dict | list):
+                raise Malformed(_line(event), "a key must be text. If this is a Helm template, render it first")
+            if key == "<<":
+                for source in value if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise Malformed(_line(event), "<< can only merge maps")
+                    merged = source | merged
+                continue
+            name = key if isinstance(key, str) else str(key).lower()
+            if name in own and name in ("apiVersion", "kind"):
+                raise Malformed(_line(event), f"{name} appears twice in one object. Is a --- missing above it?")
+            own[name] = value
+        return merged | own if merged else own
+
+    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        self._deepest = max(self._deepest, depth)
+        if depth > MOST_DEPTH:
+            raise Malformed(_line(event), f"it is nested more than {MOST_DEPTH} levels deep")
+        if self._values > MOST_VALUES or self._characters > MOST_BYTES:
+            limits = f"{MOST_VALUES:,} values or {MOST_BYTES >> 20} MiB"
+            raise Malformed(_line(event), f"with its aliases written out, this document has more than {limits}")
+
+
+def _scalar(event: Any) -> Any:
+    text: str = event.value
+    if not (event.implicit[0] or (event.tag or "").endswith((":int", ":float", ":bool", ":null"))):
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "+-.0123456789":
+        return text
+    digits = text.replace("_", "")
+    if _INTEGER.fullmatch(digits):
+        return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
+    if _FLOAT.fullmatch(digits) and isfinite(number := float(digits)):
+        return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return text
+
+
+def _explained(failure: yaml.MarkedYAMLError, lines: list[str]) -> str:
+    cause = " ".join(filter(None, (failure.problem, failure.context)))
+    if any("\t" in line[: len(line) - len(line.lstrip())] for line in lines):
+        return f"{cause}. Indent with spaces, not tabs"
+    return f"{cause}. If this is a Helm template, render it first" if any("{{" in line for line in lines) else cause
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
