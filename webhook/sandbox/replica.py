@@ -55,14 +55,15 @@ class Replica:
         pod = self._read("apis/apps/v1", "deployments", self.release.name)["spec"]["template"]["spec"]
         [container] = pod["containers"]
         volumes = {volume["name"]: volume for volume in pod["volumes"]}
-        arguments: list[str] = container["args"]
         for mount in container["volumeMounts"]:
-            path = mount["mountPath"]
-            self._mount(volumes[mount["name"]], self.root / path.lstrip("/"))
-            arguments = [argument.replace(f"={path}", f"={self.root}{path}") for argument in arguments]
+            self._mount(volumes[mount["name"]], self.root / mount["mountPath"].lstrip("/"))
         token = plane.service_account_token(self.release.namespace, pod["serviceAccountName"])
         kubeconfig = plane.write_kubeconfig(self.root / "kubeconfig", token, self._api_server)
-        arguments = [argument for argument in arguments if not argument.startswith(("--host=", "--port="))]
+        arguments = [
+            argument.replace("=/", f"={self.root}/")
+            for argument in container["args"]
+            if not argument.startswith(("--host=", "--port="))
+        ]
         arguments += ["--host=127.0.0.1", f"--port={self.port}", f"--kubeconfig={kubeconfig}", *self._flags]
         env = {"TMPDIR": str(self.root / "tmp"), **(self._env or {})}
         self.process = Process("the webhook", [sys.executable, "-P", "-m", "webhook", *arguments], self.log, env)
