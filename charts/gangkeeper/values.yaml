@@ -60,6 +60,9 @@ imagePullSecrets: []
 # The name of the Deployment, Service, ServiceAccount, Lease and registrations. Made from the release's if empty.
 fullnameOverride: ""
 
+# The address that the pods listen on. Use "::" on an IPv6 cluster.
+listenAddress: 0.0.0.0
+
 webhook:
   # Private GKE clusters let the API server reach only 443 and 10250. Change it under hostNetwork and on Fargate,
   # where the kubelet has this one.

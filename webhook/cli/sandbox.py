@@ -31,7 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if args.crds and not any(file.suffix in (".yaml", ".yml", ".json") for file in args.crds.glob("*")):
         raise Failure(f"--crds: {args.crds} is not a folder with .yaml, .yml or .json files in it")
-    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     try:
         find_programs()  # Before our signal handlers, so that a download can be interrupted as usual.
         with ExitStack() as stack:
@@ -46,7 +46,7 @@ def run(args: Namespace) -> int:
             wait_until_admitting(replica.release, replica.process)
             console.print(f"Applying the examples to namespace {demo.NAMESPACE}...")
             for outcome in demo.apply_examples(plane, replica.process):
-                console.print(render(outcome))
+                console.print(render(outcome, console.width if console.is_terminal else None))
             print("\nThere are no nodes here, so the pods stay Pending.")
             if args.keep:
                 _keep(plane, replica)

@@ -1,9 +1,8 @@
 """What became of an example, for a terminal."""
 
 from collections.abc import Iterator
+from textwrap import wrap
 
-from rich.console import Group, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from webhook.model import kinds
@@ -11,16 +10,20 @@ from webhook.model.finding import counted, printable
 from webhook.model.tree import Json, dig
 from webhook.sandbox.demo import Outcome
 
+_MARGIN = 13
 _TPU = "google.com/tpu"
 
 
-def render(outcome: Outcome) -> RenderableType:
-    rows = Table.grid(padding=(0, 2))
-    rows.add_column(width=10, justify="right")
-    rows.add_column(overflow="fold")
+def render(outcome: Outcome, width: int | None) -> Text:
+    """With no width nothing is wrapped, so that a message can be searched for in a log."""
+    shown = Text.assemble("\n", (f"examples/{outcome.file.name}", "bold"), "  ", (outcome.summary, "dim"))
     for label, style, text in _rows(outcome):
-        rows.add_row(Text(label, style), Text(printable(text)))
-    return Group(Text.assemble("\n", (f"examples/{outcome.file.name}", "bold"), "  ", (outcome.summary, "dim")), rows)
+        lines = [printable(text)]
+        if width:
+            lines = wrap(lines[0], max(width - _MARGIN, 20), break_on_hyphens=False, break_long_words=False)
+        shown.append(f"\n{label:>{_MARGIN - 2}}  ", style)
+        shown.append(f"\n{'':{_MARGIN}}".join(lines))
+    return shown
 
 
 def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:

@@ -29,7 +29,7 @@ spec:
         - name: api
           args:
             - api
-            - --host=0.0.0.0
+            - "--host={{ .Values.listenAddress }}"
             - --port=8080
             - --mcp-port=9090
             - --tls-cert=/etc/gangkeeper/tls/tls.crt

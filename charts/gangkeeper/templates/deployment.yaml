@@ -46,7 +46,7 @@ spec:
             - --values=/etc/gangkeeper/config/values.yaml
             - --namespace={{ .Release.Namespace }}
             - --name={{ $name }}
-            - --host=0.0.0.0
+            - "--host={{ .Values.listenAddress }}"
             - --port={{ .Values.webhook.port }}
             - --shutdown-delay={{ .Values.webhook.shutdownDelaySeconds }}
             {{- if $mounted }}

@@ -1,0 +1,102 @@
+"""`gangkeeper sandbox`, run as a person would."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+from tests.cluster import eventually
+from webhook.model import kinds
+from webhook.sandbox.bundled import EXAMPLES
+from webhook.sandbox.crds import minimal_crd
+from webhook.sandbox.process import run
+from webhook.sandbox.programs import find_programs
+
+SANDBOX = [sys.executable, "-m", "webhook", "sandbox"]
+
+
+def sections(output):
+    """What was printed for each example, on one line."""
+    return {name: " ".join(text.split()) for name, text in re.findall(r"(?s)examples/(\S+)(.*?)\n\n", output)}
+
+
+def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_signal(tmp_path):
+    def kubectl(*arguments):
+        command = [find_programs().kubectl, f"--kubeconfig={tmp_path}/kubeconfig", f"--cache-dir={tmp_path}/cache"]
+        return run([*command, *arguments], check=False)
+
+    with subprocess.Popen([*SANDBOX, "--keep", "--dir", tmp_path], stdout=subprocess.PIPE, text=True) as sandbox:
+        try:
+            output = ""
+            while (line := sandbox.stdout.readline()) != "ready\n":
+                assert line, output
+                output += line
+            shown = sections(output)
+            assert re.search(r"admitted Job finetune PodGroup \S+ 4 pods together", shown["job.yaml"])
+            assert re.search(r"PodGroup \S+ 2 pods together .* later", shown["jobset.yaml"])
+            assert re.search(r"Pod actor, Pod learner PodGroup \S+ 2 pods", shown["pod-group.yaml"])
+            assert "admitted TrainJob distill" in shown["trainjob.yaml"]
+            assert re.search(r"container jax: .* container jax-2: .*2 google.com/tpu", shown["tpu7x-job.yaml"])
+            assert re.search(r'refused .*Did you mean "demo-training"', shown["refused-queue-typo.yaml"])
+            assert re.search(r"refused .*128 nvidia.com/gpu", shown["refused-too-big.yaml"])
+            assert re.search(r"refused .*demo-urgent-plus", shown["refused-missing-class.yaml"])
+            assert kubectl("get", "queue", "default", "--output=jsonpath={.status.state}").stdout == "Open"
+
+            # The comparison that examples/argocd/jobs.yaml has Argo CD make.
+            for name in ("job", "jobset", "trainjob", "pod-group", "tpu7x-job"):
+                copy = tmp_path / f"{name}.yaml"
+                copy.write_text(re.sub(r"(?m)^(  name: .*)", r"\1-synced", (EXAMPLES / copy.name).read_text()))
+                assert kubectl("apply", "--server-side", "--filename", copy).returncode == 0
+                difference = kubectl("diff", "--server-side", "--filename", copy)
+                assert (difference.returncode, difference.stdout) == (0, ""), difference.stderr
+
+            second = run([*SANDBOX, "--dir", tmp_path], check=False)
+            assert (second.returncode, second.stderr) == (2, f"gangkeeper: another sandbox is running in {tmp_path}\n")
+
+            os.kill(int((tmp_path / "webhook.pid").read_text()), signal.SIGKILL)
+            create = ("create", "job", "late", "--image=late", "--dry-run=server", "--namespace=gangkeeper-demo")
+            eventually(lambda: "failed calling webhook" in kubectl(*create).stderr)
+            server = yaml.safe_load((tmp_path / "kubeconfig").read_text())["clusters"][0]["cluster"]["server"]
+        finally:
+            sandbox.terminate()
+    assert sandbox.returncode == 0
+    assert not (tmp_path / "kubeconfig").exists()
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", urlsplit(server).port))
+
+
+def test_an_example_whose_crd_is_missing_is_skipped(tmp_path):
+    (tmp_path / "jobset.yaml").write_text(yaml.safe_dump(minimal_crd(kinds.JOB_SET)))
+    shown = sections(run([*SANDBOX, "--crds", tmp_path]).stdout)
+    assert "skipped This cluster has no CRD for TrainJob." in shown["trainjob.yaml"]
+    assert "admitted JobSet pretrain" in shown["jobset.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "path", "cause"),
+    [
+        ("--crds", "missing", "is not a folder with .yaml"),
+        ("--dir", "kubeconfig", "File exists"),
+        ("--dir", ".", "is not a sandbox's"),
+    ],
+)
+def test_a_bad_folder_is_refused_before_anything_starts(tmp_path, flag, path, cause):
+    (tmp_path / "kubeconfig").write_text("production")
+    refused = run([*SANDBOX, flag, tmp_path / path], check=False)
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert cause in refused.stderr
+    assert (tmp_path / "kubeconfig").read_text() == "production"
+
+
+@pytest.mark.parametrize("folder", ["kueue", "coscheduling", "hived"])
+def test_each_schedulers_example_passes_check_on_its_own(folder):
+    checked = run([sys.executable, "-m", "webhook", "check", "--strict", "-o", "json", EXAMPLES / folder])
+    [result] = yaml.safe_load(checked.stdout)["results"]
+    assert result["allowed"]
+    assert len(result["gangs"]) == 1
