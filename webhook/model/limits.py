@@ -2,20 +2,26 @@
 
 from typing import Any
 
+import orjson
+
 MOST_BYTES = 16 * 2**20
 MOST_DEPTH = 100  # A TrainJob's managedFields, inside a review, reach about 30.
-MOST_VALUES = 1_000_000  # In one YAML document, with its aliases expanded.
+MOST_VALUES = 1_000_000  # Parsed, each takes up to a hundred times the bytes that it was sent in.
+
+_ENCODER_DEPTH = 254
 
 
 def too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MOST_DEPTH):
-        level = [
-            item
-            for holder in level
-            for item in (holder.values() if type(holder) is dict else holder if type(holder) is list else ())
-            if type(item) in (dict, list)
-        ]
-        if not level:
-            return False
-    return True
+    """Walking a review in Python would cost as much as deciding it, so this borrows the JSON encoder's own limit."""
+    for _ in range(_ENCODER_DEPTH - MOST_DEPTH):
+        value = [value]
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return True
+    return False
+
+
+def too_many_values(json: bytes | bytearray) -> bool:
+    """An upper estimate, made without parsing."""
+    return len(json) > MOST_VALUES and sum(map(json.count, (b",", b"[", b"{"))) > MOST_VALUES

@@ -1,0 +1,55 @@
+"""`gangkeeper serve`: what the chart's Deployment runs."""
+
+import argparse
+import asyncio
+import socket
+import sys
+from pathlib import Path
+
+from webhook.cli.failure import Failure
+from webhook.cli.values import read_values
+from webhook.cluster.client import Client, NoCluster
+from webhook.server.logs import log_as_json
+from webhook.server.replica import Replica, serve
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--values", metavar="FILE", help="the chart's values")
+    add("--namespace", default="gangkeeper", help="the release's namespace (default: %(default)s)")
+    add("--name", default="gangkeeper", help="of the Service, the Lease and the registrations (default: %(default)s)")
+    add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    add("--port", type=int, default=10250, help="(default: %(default)s)")
+    add("--cert-dir", type=Path, metavar="DIR", help="serve its tls.crt and tls.key, instead of managing certificates")
+    add("--kubeconfig", metavar="FILE", help="(default: the pod's service account, or the usual kubeconfig)")
+    add("--shutdown-delay", type=int, default=5, metavar="SECONDS", help="to keep answering after SIGTERM (default: 5)")
+
+
+def run(args: argparse.Namespace) -> int:
+    values, settings = read_values(args.values, args.namespace)
+    replica = Replica(args.namespace, args.name, values, settings, args.cert_dir, args.shutdown_delay)
+    try:
+        family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
+        listener = socket.create_server((args.host, args.port), family=family, dualstack_ipv6=args.host == "::")
+    except (OSError, OverflowError, ValueError) as cause:
+        raise Failure(f"cannot listen on {args.host}, port {args.port}: {cause}") from None
+
+    async def main() -> None:
+        async with await Client.connect(args.kubeconfig) as client:
+            await serve(replica, client, listener)
+
+    log_as_json()
+    try:
+        with listener, asyncio.Runner(loop_factory=_new_loop) as runner:
+            runner.run(main())
+    except* (NoCluster, ValueError) as failures:  # ValueError: a certificate or a TLS value that is unusable.
+        raise Failure(str(failures.exceptions[0])) from None
+    return 0
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()

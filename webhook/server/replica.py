@@ -1,0 +1,105 @@
+"""One replica: it answers reviews, and runs the controllers while it holds the Lease."""
+
+import asyncio
+import gc
+import secrets
+import signal
+import socket
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from webhook.cluster.client import Client
+from webhook.cluster.events import Events
+from webhook.cluster.lease import lead
+from webhook.cluster.view import WatchedView
+from webhook.controllers.certificates import keep_certificates
+from webhook.controllers.mirror import MirrorController
+from webhook.controllers.podgroups import PodGroupController
+from webhook.model import kinds
+from webhook.model.kinds import Ref
+from webhook.model.settings import Settings
+from webhook.model.tree import Json
+from webhook.server.app import build_app
+from webhook.server.hooks import Hooks
+from webhook.server.metrics import Metrics
+from webhook.server.tls import ServingCertificate, follow_files
+
+_KEEP_ALIVE = 120  # Seconds. The API server keeps idle connections for 90, and closing first would race with a POST.
+_LONGEST_DRAIN = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Replica:
+    namespace: str
+    name: str  # Of the Service, the Lease and the registrations.
+    values: Json
+    settings: Settings
+    cert_dir: Path | None  # None: the replicas manage their own certificates.
+    shutdown_delay: int
+
+
+async def serve(replica: Replica, client: Client, listener: socket.socket) -> None:
+    """Until SIGTERM or SIGINT. If any part fails, so does the process: half a webhook is worse than a restart."""
+    view, certificate = WatchedView(replica.settings), ServingCertificate()
+    metrics = Metrics(view.staleness, lambda: certificate.expires)
+    hooks = Hooks(view, client, replica.settings, metrics)
+    config = uvicorn.Config(
+        build_app(hooks, lambda: view.ready and certificate.loaded.is_set()),
+        ssl_context_factory=lambda *_: certificate.context,
+        timeout_keep_alive=_KEEP_ALIVE,
+        timeout_lame_duck=replica.shutdown_delay,  # Endpoints lag SIGTERM.
+        timeout_graceful_shutdown=_LONGEST_DRAIN,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+    )
+    server = uvicorn.Server(config)
+    for each in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again when done, before we release the Lease.
+        signal.signal(each, server.handle_exit)
+
+    # Reviews make many short-lived containers and no cycles, so frequent collections only add to the slowest ones.
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+    async with asyncio.TaskGroup() as tasks:
+        background = [
+            tasks.create_task(view.run(client)),
+            tasks.create_task(_certificates(replica, client, certificate, metrics)),
+            tasks.create_task(_campaign(replica, client, view, metrics)),
+        ]
+        await server.serve([listener])
+        for task in background:
+            task.cancel()
+
+
+def _certificates(
+    replica: Replica, client: Client, certificate: ServingCertificate, metrics: Metrics
+) -> Coroutine[None, None, None]:
+    if replica.cert_dir:
+        return follow_files(replica.cert_dir, certificate)
+    on_error = metrics.controller_errors.labels("certificates").inc
+    return keep_certificates(client, replica.namespace, replica.name, replica.values, certificate.load, on_error)
+
+
+async def _campaign(replica: Replica, client: Client, view: WatchedView, metrics: Metrics) -> None:
+    errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror")}
+
+    async def control() -> None:
+        events = Events(client)
+        with metrics.leader.track_inprogress():
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(events.run())
+                tasks.create_task(PodGroupController(client, view, events, replica.settings, errors["podgroups"]).run())
+                if replica.settings.mirror:
+                    tasks.create_task(MirrorController(client, view, events, errors["mirror"]).run())
+
+    await view.wait_until_ready()
+    identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
+    await lead(client, Ref(kinds.LEASE, replica.name, replica.namespace), identity, control)
