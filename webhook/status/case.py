@@ -1,0 +1,64 @@
+"""All that a cause may look at, and what it says."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from webhook.model import kinds
+from webhook.model.settings import Settings
+from webhook.model.tree import Json
+from webhook.status.family import Family
+from webhook.status.progress import Progress, Standing
+from webhook.status.sight import Sight
+
+
+class Why(NamedTuple):
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    family: Family
+    standing: Standing
+    gangs: tuple[Progress, ...]  # The ones to explain: none of them is running.
+    sight: Sight
+    settings: Settings
+    now: datetime
+
+    @property
+    def namespace(self) -> str:
+        return self.family.workload.namespace
+
+    @property
+    def unplaced(self) -> list[Progress]:
+        """The gangs that are known to be waiting for a scheduler."""
+        return [] if self.family.pods is None else [each for each in self.gangs if each.live and not each.placed]
+
+    def last_event(self, objects: Iterable[Json], *reasons: str) -> Json | None:
+        events = [
+            event
+            for obj in objects
+            for event in self.sight.where(kinds.EVENT, self.namespace, _subject, obj["metadata"]["name"]) or ()
+            if event.get("reason") in reasons and event["involvedObject"].get("uid") in (None, obj["metadata"]["uid"])
+        ]
+        return max(events, key=_last_seen, default=None)
+
+    def seconds_since(self, timestamp: str) -> float:
+        return max((self.now - datetime.fromisoformat(timestamp)).total_seconds(), 0)
+
+
+def duration(seconds: float) -> str:
+    size, unit = next((each for each in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * each[0]), (1, "s"))
+    return f"{seconds // size:.0f} {unit}"
+
+
+def _subject(event: Json) -> Iterable[str]:
+    return (event["involvedObject"].get("name", ""),)
+
+
+def _last_seen(event: Json) -> tuple[str, str]:
+    """Times are in whole seconds, so the name, which ends in a finer one, breaks ties."""
+    metadata = event["metadata"]
+    return event.get("lastTimestamp") or event.get("eventTime") or metadata["creationTimestamp"], metadata["name"]

@@ -1,0 +1,76 @@
+"""The cluster as one person may see it. What they may not read is noted, and never taken to be absent."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
+from functools import cache
+
+from webhook.model import kinds
+from webhook.model.kinds import Kind, Ref
+from webhook.model.objects import Objects
+from webhook.model.tree import Json
+from webhook.model.view import ABSENT, UNKNOWN, Missing, View
+
+Keys = Callable[[Json], Iterable[str]]
+
+_ONLY_EVER_ONE = (kinds.LEASE, kinds.CONFIG_MAP)  # Not worth listing in every namespace.
+
+
+class Sight:
+    """A View of a snapshot that does not change meanwhile. With `everywhere`, one list serves all namespaces."""
+
+    def __init__(self, snapshot: View, forbidden: Set[Ref], everywhere: bool) -> None:
+        self.unread: set[Kind] = set()
+        self._snapshot = snapshot
+        self._forbidden = forbidden
+        self._everywhere = everywhere
+        self._whole = cache(self._read_whole)
+        self._index = cache(self._make_index)
+
+    def get(self, ref: Ref) -> Json | Missing:
+        if whole := self._whole(ref.kind):
+            return whole.get(ref) or ABSENT
+        if (obj := self._snapshot.get(ref)) is UNKNOWN:
+            self.unread.add(ref.kind)
+        return obj
+
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
+        return self.every(kind, within) or ()
+
+    def serves(self, kind: Kind) -> bool:
+        return self._snapshot.serves(kind)
+
+    def every(self, kind: Kind, within: str | None = None) -> Collection[Json] | None:
+        """Like `list`, but None if the person may not."""
+        if whole := self._whole(kind):
+            return whole.list(kind, within)
+        if Ref(kind, namespace=(within or "") if kind.namespaced else "") in self._forbidden:
+            self.unread.add(kind)
+            return None
+        return self._snapshot.list(kind, within)
+
+    def where(self, kind: Kind, namespace: str, keys: Keys, key: str) -> Sequence[Json] | None:
+        """The objects that have `key` among their `keys`, or None if the person may not list them."""
+        return None if self.every(kind, namespace) is None else self._index(kind, namespace, keys).get(key, ())
+
+    def _read_whole(self, kind: Kind) -> Objects | None:
+        if not (self._everywhere and kind.namespaced) or kind in _ONLY_EVER_ONE or Ref(kind) in self._forbidden:
+            return None
+        whole = Objects()
+        for obj in self._snapshot.list(kind):
+            whole.add(kind, obj)
+        return whole
+
+    def _make_index(self, kind: Kind, namespace: str, keys: Keys) -> dict[str, Sequence[Json]]:
+        index = defaultdict(list)
+        for obj in self.list(kind, namespace):
+            for key in keys(obj):
+                index[key].append(obj)
+        return dict(index)
+
+
+def name_of(obj: Json) -> Iterable[str]:
+    return (obj["metadata"]["name"],)
+
+
+def owners_of(obj: Json) -> Iterable[str]:
+    return (owner["uid"] for owner in obj["metadata"].get("ownerReferences") or ())

@@ -1,0 +1,66 @@
+"""The edge of `status`: each kind is listed at most once, and only if some workload's diagnosis needs it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from webhook.cluster.client import Client
+from webhook.cluster.snapshot import Snapshot
+from webhook.model import kinds
+from webhook.model.kinds import Kind, Ref
+from webhook.model.settings import Settings
+from webhook.model.view import Missing, names
+from webhook.schedulers import SCHEDULERS
+from webhook.status.family import WORDS, first_in_group, head_of, heads
+from webhook.status.report import Report, report_on
+from webhook.status.sight import Sight
+
+_ALWAYS_NEEDED = (*WORDS, *(each.GROUPS.kind for each in SCHEDULERS.values() if each.GROUPS))
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    reports: list[Report]
+    unlisted: list[Kind]  # The kinds of workload that the person may not list.
+
+
+class NotFound(Exception):
+    def __init__(self, missing: Missing, others: list[str]) -> None:
+        self.missing = missing
+        self.others = others  # The names of the kind that do exist.
+
+
+async def survey(client: Client, namespace: str | None, settings: Settings, now: datetime) -> Survey:
+    """The unfinished workloads in one namespace, or in all."""
+    snapshot = await _snapshot(client, namespace)
+
+    def look() -> list[Report]:
+        sight = Sight(snapshot, snapshot.unread, everywhere=namespace is None)
+        return [report_on(kind, head, sight, settings, now) for kind in WORDS for head in heads(kind, namespace, sight)]
+
+    reports = sorted(await snapshot.settle(look), key=lambda each: (each.namespace, WORDS[each.kind], each.name))
+    return Survey(reports, [kind for kind in WORDS if Ref(kind, namespace=namespace or "") in snapshot.unread])
+
+
+async def inspect(client: Client, ref: Ref, settings: Settings, now: datetime) -> Report:
+    """The workload that an object is, or is part of, finished or not. Raises NotFound."""
+    snapshot = await _snapshot(client, ref.namespace)
+
+    def look() -> Report | NotFound:
+        sight = Sight(snapshot, snapshot.unread, everywhere=False)
+        obj = sight.get(ref)
+        if isinstance(obj, Missing) and ref.kind is kinds.POD:
+            obj = first_in_group(ref.namespace, ref.name, sight) or obj
+        if isinstance(obj, Missing):
+            return NotFound(obj, names(sight, ref.kind, ref.namespace))
+        return report_on(*head_of(ref.kind, obj, sight), sight, settings, now)
+
+    if isinstance(result := await snapshot.settle(look), NotFound):
+        raise result
+    return result
+
+
+async def _snapshot(client: Client, namespace: str | None) -> Snapshot:
+    """A pass made before these had arrived would find pods missing, and fetch Events to explain it."""
+    snapshot = Snapshot(client)
+    await snapshot.settle(lambda: [snapshot.list(kind, namespace) for kind in _ALWAYS_NEEDED])
+    return snapshot
