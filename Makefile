@@ -19,6 +19,7 @@ e2e: install
 	$(BIN)/pytest tests/e2e
 
 bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks
 
 install: .venv/installed

@@ -1,0 +1,69 @@
+"""The webhooks that are compared, and one timed batch of dry runs through any of them.
+
+Each has a namespace to itself and is selected by `namespaceSelector` alone. The API server tests that before any
+`matchConditions`, so nobody pays for another's CEL or calls, and the namespace with no webhook pays for none.
+"""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from benchmarks import manifests
+from benchmarks.api import Api
+from benchmarks.cluster import Cluster, is_admitted, is_for_volcano
+from benchmarks.figures import Figure, Unsound
+from benchmarks.usage import cpu_seconds
+from webhook.model import keys
+from webhook.model.tree import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Contender:
+    name: str
+    api: Api
+    namespace: str
+    pid: int | None
+    did_its_work: Callable[[Json], bool]  # Given the JobSet that came back.
+    queue_label: str = keys.QUEUE
+
+    def jobset(self, roles: int) -> Json:
+        return manifests.jobset("decoder", self.namespace, roles, queue_label=self.queue_label)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Milliseconds for one create."""
+
+    cpu: float  # The mean, so that garbage collection counts.
+    latency: float  # The median.
+
+
+def gangkeeper(cluster: Cluster) -> Contender:
+    return Contender("Gangkeeper", cluster.api, manifests.GOVERNED, cluster.pid, is_admitted)
+
+
+def no_webhook(cluster: Cluster) -> Contender:
+    def untouched(jobset: Json) -> bool:
+        return not is_for_volcano(jobset) and not jobset["spec"].get("suspend")
+
+    return Contender("no webhook", cluster.api, manifests.PLAIN, None, untouched)
+
+
+def dry_runs(contender: Contender, roles: int, count: int) -> Batch:
+    def used() -> float:
+        return cpu_seconds(contender.pid) if contender.pid else 0
+
+    jobset, before = contender.jobset(roles), used()
+    answers = [contender.api.create(jobset, dry_run=True) for _ in range(count)]
+    spent = used() - before
+    if not all(contender.did_its_work(answer.obj) for answer in answers):
+        raise Unsound(f"a JobSet did not come back as {contender.name} should leave it")
+    return Batch(1000 * spent / count, statistics.median(answer.milliseconds for answer in answers))
+
+
+def cpu(batches: list[Batch]) -> Figure:
+    return Figure([batch.cpu for batch in batches], "ms")
+
+
+def latency(batches: list[Batch]) -> Figure:
+    return Figure([batch.latency for batch in batches], "ms")

@@ -1,0 +1,60 @@
+"""How long `gangkeeper check -o json` takes, from start to exit, on YAML files of one two-role JobSet each."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import orjson
+import yaml
+
+from benchmarks import manifests
+from benchmarks.cluster import require_admitted
+from benchmarks.figures import Figure, Row, Unsound, at_most, below, interleaved
+from webhook.sandbox.process import run
+
+
+def measure(quick: bool) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(prefix="gangkeeper-benchmark-") as temporary:
+        state = Path(temporary, "state.yaml")
+        state.write_text(yaml.safe_dump_all(manifests.platform()))
+
+        def checking(count: int) -> Callable[[], float]:
+            return partial(_check, _write(Path(temporary, str(count)), count), count, state)
+
+        many = interleaved({count: checking(count) for count in (100, 1000)}, 2 if quick else 5)
+        one = interleaved({"check": checking(1), "import": _import_yaml}, 5 if quick else 21)
+    yield Row("`check`, 1,000 manifests", Figure(many[1000], "ms"), at_most(12), "100", Figure(many[100], "ms"))
+    yield Row("`check`, one file", Figure(one["check"], "ms"), below(4), "`import yaml`", Figure(one["import"], "ms"))
+
+
+def _write(folder: Path, count: int) -> Path:
+    folder.mkdir()
+    # Through JSON, so that shared lists are written out as a person would, and not as YAML aliases.
+    jobset = orjson.loads(orjson.dumps(manifests.jobset("NUMBERED", manifests.GOVERNED, roles=2)))
+    text = yaml.safe_dump(jobset, sort_keys=False)
+    for index in range(count):
+        (folder / f"{index}.yaml").write_text(text.replace("NUMBERED", f"decoder-{index}"))
+    return folder if count > 1 else folder / "0.yaml"
+
+
+def _check(path: Path, count: int, state: Path) -> float:
+    milliseconds, output = _python("-m", "webhook", "check", str(path), f"--state={state}", "--output=json")
+    results = orjson.loads(output)["results"]
+    if len(results) != count:
+        raise Unsound(f"check gave {len(results)} results for {count} manifests")
+    for result in results:
+        require_admitted(result["object"])
+    return milliseconds
+
+
+def _import_yaml() -> float:
+    return _python("-c", "import yaml")[0]
+
+
+def _python(*arguments: str) -> tuple[float, str]:
+    started = time.perf_counter()
+    output = run([sys.executable, *arguments]).stdout
+    return 1000 * (time.perf_counter() - started), output

@@ -1,0 +1,124 @@
+"""`python -m benchmarks.profile`: where a review's CPU goes, from the ASGI application inward.
+
+It replays reviews that were recorded from a real API server. Only the first run needs to start one.
+"""
+
+import argparse
+import asyncio
+import cProfile
+import gc
+import os
+import pstats
+import sys
+import time
+from pathlib import Path
+from typing import NoReturn
+
+import orjson
+from starlette.types import ASGIApp, Message
+
+from benchmarks import manifests
+from benchmarks.figures import Figure, Unsound
+from benchmarks.recording import HOOKS, file_for, record
+from webhook.cli.values import read_values
+from webhook.cluster.client import Client, Query
+from webhook.model import kinds
+from webhook.model.kinds import Ref
+from webhook.model.tree import Json
+from webhook.offline.files import Manifest
+from webhook.offline.state import FileView
+from webhook.server.app import build_app
+from webhook.server.hooks import Hooks
+from webhook.server.metrics import Metrics
+
+_RECORDINGS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gangkeeper" / "reviews"
+_ROUNDS = 15
+_ROLES_IN_A_BATCH = 100
+
+
+class _NoCalls(Client):
+    def __init__(self) -> None:
+        pass
+
+    async def get(self, ref: Ref) -> NoReturn:
+        raise Unsound(f"the review asked the API server for {ref}")
+
+    async def list(self, ref: Ref, query: Query | None = None) -> NoReturn:
+        await self.get(ref)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.profile", description="Profile the review path.")
+    add = parser.add_argument
+    add("--roles", type=int, nargs="+", choices=manifests.ROLES, default=manifests.ROLES)
+    add("--sort", choices=("tottime", "cumtime", "ncalls"), default="tottime")
+    add("--top", type=int, default=25, metavar="N", help="functions to list; 0 for the timings alone")
+    add("--record", action="store_true", help="record the reviews again, as after a change to the patch or the JobSets")
+    args = parser.parse_args()
+    if args.record or not all(file_for(_RECORDINGS, hook, n).exists() for hook in HOOKS for n in manifests.ROLES):
+        print(f"Recording reviews from a real API server into {_RECORDINGS}.", file=sys.stderr)
+        record(_RECORDINGS)
+    app = _application()
+    gc.freeze()  # As a replica does.
+    gc.set_threshold(50_000)
+    for roles in args.roles:
+        asyncio.run(_profile(app, roles, args.sort, args.top))
+
+
+def _application() -> ASGIApp:
+    # A Kueue object makes Kueue count as installed, as its CRDs do in the benchmarks' clusters.
+    objects = [*manifests.platform(), manifests.manifest(kinds.FLAVOR, "gpus")]
+    view = FileView((Manifest("", 0, obj) for obj in objects), whole=True)
+    return build_app(Hooks(view, _NoCalls(), read_values(None)[1], Metrics(dict, lambda: None)), lambda: True)
+
+
+async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:
+    bodies = {hook: file_for(_RECORDINGS, hook, roles).read_bytes() for hook in HOOKS}
+    patch, verdict = [_response(await _post(app, hook, body)) for hook, body in bodies.items()]
+    if "patch" not in patch or not verdict["allowed"] or verdict.get("warnings"):
+        raise Unsound(f"the recorded JobSet was not patched and passed cleanly. Try --record. {verdict}")
+    count = _ROLES_IN_A_BATCH // roles
+
+    async def batch(hook: str) -> float:
+        started = time.process_time()
+        for _ in range(count):
+            await _post(app, hook, bodies[hook])
+        return 1000 * (time.process_time() - started) / count
+
+    rounds = [[await batch(hook) for hook in HOOKS] for _ in range(_ROUNDS)]
+    print(f"{roles} roles: {Figure([sum(each) for each in rounds], 'ms')} of CPU")
+    for hook, samples in zip(HOOKS, zip(*rounds, strict=True), strict=True):
+        print(f"  {hook}, {len(bodies[hook]) / 1000:.0f} KB: {Figure(samples, 'ms')}")
+    if top:
+        with cProfile.Profile() as profile:
+            for hook in HOOKS * _ROUNDS:
+                await batch(hook)
+        print(f"\nThe profile of {count * _ROUNDS} JobSets:")
+        pstats.Stats(profile).strip_dirs().sort_stats(sort).print_stats(top)
+
+
+async def _post(app: ASGIApp, hook: str, body: bytes) -> bytes:
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    scope = {"type": "http", "method": "POST", "path": f"/{hook}/enforce", "query_string": b"", "headers": headers}
+    sent: list[Message] = []
+
+    async def receive() -> Message:
+        return {"type": "http.request", "body": body}
+
+    async def send(message: Message) -> None:
+        sent.append(message)
+
+    await app(scope, receive, send)
+    answer: bytes = sent[-1]["body"]
+    if sent[0]["status"] != 200:
+        raise Unsound(f"/{hook} answered {sent[0]['status']}: {answer.decode()}")
+    return answer
+
+
+def _response(answer: bytes) -> Json:
+    response: Json = orjson.loads(answer)["response"]
+    return response
+
+
+if __name__ == "__main__":
+    main()
