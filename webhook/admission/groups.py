@@ -48,13 +48,15 @@ def live_gangs(workload: Workload, record: Record, parts: Sequence[Json], view: 
     groups = {name: role.group for name, role in record.roles.items() if role.group}
     left = workloads.RUNNERS[workload.kind].pods_left(workload, parts)
     gangs = gangs_of(workload, groups, record.choices.gang, view, left)
-    return tuple(_measured(gang, workload, parts, view) for gang in gangs) if workload.group else gangs
+    if not workload.group:
+        return gangs
+    return tuple(measured(gang, list(filter(pod.is_active, parts)), workload.namespace, view) for gang in gangs)
 
 
-def _measured(gang: Gang, workload: Workload, pods: Sequence[Json], view: View) -> Gang:
+def measured(gang: Gang, pods: Sequence[Json], namespace: str, view: View) -> Gang:
     """A group's Pods need not be alike. Those that have not arrived yet are taken to be like the smallest."""
-    defaults = defaults_in(view, workload.namespace)
-    known = [(1, pod_requests(each, defaults, view)) for each in pods if pod.is_active(each)]
+    defaults = defaults_in(view, namespace)
+    known = [(1, pod_requests(each, defaults, view)) for each in pods]
     awaited = (max(gang.min_member - len(known), 0), least(known, 1))
     return replace(gang, resources=least([*known, awaited], gang.min_member))
 

@@ -12,7 +12,7 @@ from webhook.model.kinds import kind_of
 from webhook.model.settings import Settings
 from webhook.model.view import View
 from webhook.offline.files import Manifest, Unreadable, read_manifests
-from webhook.offline.results import Result, in_namespace, result_for
+from webhook.offline.results import Result, in_namespace, results_for
 from webhook.offline.state import FileView, is_state
 from webhook.workloads import READERS
 
@@ -60,11 +60,7 @@ def _results(
 ) -> list[Result]:
     everything = (each._replace(obj=in_namespace(each.obj, namespace)) for each in (*state, *manifests))
     view = FileView(everything, whole=bool(args.state), cluster=cluster)
-    return [
-        result_for(manifest, kind, namespace, view, settings, args.mode)
-        for manifest in manifests
-        if (kind := kind_of(manifest.obj)) and kind in READERS
-    ]
+    return results_for(manifests, namespace, view, settings, args.mode)
 
 
 def _against_cluster(

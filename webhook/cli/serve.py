@@ -16,7 +16,7 @@ from webhook.server.replica import Replica, serve
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--values", metavar="FILE", help="the chart's values")
-    add("--namespace", default="gangkeeper", help="the release's namespace (default: %(default)s)")
+    add("--namespace", default="gangkeeper-system", help="the release's namespace (default: %(default)s)")
     add("--name", default="gangkeeper", help="of the Service, the Lease and the registrations (default: %(default)s)")
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     add("--port", type=int, default=10250, help="(default: %(default)s)")

@@ -10,7 +10,7 @@ import orjson
 
 from webhook.model.limits import MOST_BYTES, MOST_DEPTH, too_deep
 from webhook.model.tree import Json
-from webhook.offline.yaml_documents import Malformed, yaml_documents
+from webhook.model.yaml_documents import Malformed, yaml_documents
 
 STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")

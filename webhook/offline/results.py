@@ -1,23 +1,29 @@
 """One result for each workload: the verdict, and everything that would follow from it."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import jsonpatch
+import orjson
 
 from webhook.admission.create import decide, to_store
-from webhook.admission.groups import pod_groups
+from webhook.admission.decision import Decision
+from webhook.admission.groups import measured, pod_groups
 from webhook.admission.plan import Plan
 from webhook.admission.stamp import stamped_pod
 from webhook.gangs.gang import Gang
 from webhook.model import keys, kinds
 from webhook.model.finding import Finding, Invalid
-from webhook.model.kinds import Kind, Ref
+from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.quantity import render_all
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig, labels_of, put
+from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.model.view import View, found
 from webhook.offline.files import Manifest
 from webhook.quotas import kueue
 from webhook.tpu.ranks import with_ranks
-from webhook.workloads import read, require_shape
+from webhook.workloads import READERS, read, require_shape
 from webhook.workloads.job import COMPLETION_INDEX
 from webhook.workloads.workload import owner_of
 
@@ -65,34 +71,72 @@ class Result:
         }
 
 
-def result_for(
-    manifest: Manifest, kind: Kind, namespace: str, view: View, settings: Settings, mode: str | None
-) -> Result:
-    file, line, given = manifest
-    obj = in_namespace(given, namespace)
-    gets_kueue_label = _gets_default_local_queue(kind, obj, view)
-    obj = _with_kueue_label(kind, obj, view) if gets_kueue_label else obj
-    decision = decide(kind, obj, view, settings, f"{line}:{dig(given, 'metadata')}", mode)
-    stored, plan = to_store(decision, obj), decision.plan
-    gangs = plan.gangs if plan else ()
-    groups = pod_groups(plan.submission.workload, plan.identity, plan.choices, gangs, view, settings) if plan else []
-    pods = _planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, view)
+class _Verdict(NamedTuple):
+    manifest: Manifest
+    kind: Kind
+    submitted: Json  # As it would reach the webhook.
+    decision: Decision
 
-    shown = put(stored, _KUEUE_LABEL, None) if gets_kueue_label else stored  # Kueue adds that, not we.
+
+def results_for(
+    manifests: Iterable[Manifest], namespace: str, view: View, settings: Settings, mode: str | None
+) -> list[Result]:
+    """`namespace` is for the workloads that name none."""
+    verdicts = []
+    for manifest in manifests:
+        if (kind := kind_of(manifest.obj)) and kind in READERS:
+            submitted = _with_kueue_label(kind, in_namespace(manifest.obj, namespace), view)
+            seed = f"{manifest.line}:{manifest.obj.get('metadata')}"
+            verdicts.append(_Verdict(manifest, kind, submitted, decide(kind, submitted, view, settings, seed, mode)))
+    shared = _gangs_of_pod_groups([each.decision.plan for each in verdicts if each.decision.plan], view)
+    return [_result(verdict, shared, namespace, view, settings) for verdict in verdicts]
+
+
+def _gangs_of_pod_groups(plans: list[Plan], view: View) -> dict[tuple[str, str], Gang]:
+    """The webhook sees a group's Pods one at a time, but their PodGroup is made from all of them."""
+    groups: dict[tuple[str, str], list[Plan]] = {}
+    for plan in plans:
+        if plan.given.group and plan.gangs:
+            groups.setdefault((plan.given.namespace, plan.gangs[0].name), []).append(plan)
+    return {
+        key: measured(members[0].gangs[0], [each.given.obj for each in members], key[0], view)
+        for key, members in groups.items()
+    }
+
+
+def _result(
+    verdict: _Verdict, shared: Mapping[tuple[str, str], Gang], namespace: str, view: View, settings: Settings
+) -> Result:
+    manifest, kind, submitted, decision = verdict
+    stored, plan = to_store(decision, submitted), decision.plan
+    namespace = str(dig(submitted, *NAMESPACE) or namespace)
+    gangs = tuple(shared.get((namespace, gang.name), gang) for gang in plan.gangs) if plan else ()
+    groups = pod_groups(plan.submission.workload, plan.identity, plan.choices, gangs, view, settings) if plan else []
     return Result(
-        file,
+        manifest.file,
         kind,
-        namespace=str(dig(obj, *NAMESPACE) or namespace),
+        namespace=namespace,
         name=str(dig(stored, "metadata", "name") or dig(stored, "metadata", "generateName") or ""),
         mode=decision.mode,
         errors=decision.errors,
         warnings=decision.warnings,
-        obj=given if stored is obj else put(shown, NAMESPACE, dig(given, *NAMESPACE)),
+        obj=_as_stored(manifest.obj, submitted, stored),
         gangs=gangs,
         queue=plan.submission.queue.name if plan and gangs and plan.scheduler and plan.scheduler.HAS_QUEUES else "",
         pod_groups=[group for _, group in groups],
-        pods=pods,
+        pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, view),
     )
+
+
+def _as_stored(given: Json, submitted: Json, stored: Json) -> Json:
+    """The webhook's own patch, applied as the API server would, less what kubectl and Kueue had added."""
+    if not (patch := patch_between(submitted, stored)):
+        return given
+    unshared = orjson.loads(orjson.dumps(submitted))  # YAML aliases share their maps, and a patch edits in place.
+    obj: Json = jsonpatch.apply_patch(unshared, patch, in_place=True)
+    for path in (NAMESPACE, _KUEUE_LABEL):
+        obj = put(obj, path, dig(given, *path))
+    return obj
 
 
 def in_namespace(obj: Json, namespace: str) -> Json:
@@ -100,20 +144,18 @@ def in_namespace(obj: Json, namespace: str) -> Json:
     return put(obj, NAMESPACE, namespace) if lacks_one else obj
 
 
-def _gets_default_local_queue(kind: Kind, obj: Json, view: View) -> bool:
-    """In a cluster, Kueue's own webhook has added its label by the time that we validate."""
+def _with_kueue_label(kind: Kind, obj: Json, view: View) -> Json:
+    """Where there is a LocalQueue named `default`, Kueue's own webhook has added its label before we validate."""
     if not found(view, Ref(kinds.LOCAL_QUEUE, "default", str(dig(obj, *NAMESPACE)))):
-        return False
+        return obj
     try:
         require_shape(kind, obj)
         workload = read(kind, obj, view)
     except Invalid:
-        return False
-    return not (workload.declared or workload.controlled or owner_of(obj) or kueue.QUEUE_LABEL in workload.labels)
-
-
-def _with_kueue_label(kind: Kind, obj: Json, view: View) -> Json:
-    return put(obj, ("metadata", "labels"), {**read(kind, obj, view).labels, kueue.QUEUE_LABEL: "default"})
+        return obj
+    if workload.declared or workload.controlled or owner_of(obj) or kueue.QUEUE_LABEL in workload.labels:
+        return obj
+    return put(obj, ("metadata", "labels"), {**workload.labels, kueue.QUEUE_LABEL: "default"})
 
 
 def _planned_pods(plan: Plan, stored: Json) -> dict[str, Json]:

@@ -9,6 +9,7 @@ from typing import Any
 from webhook.model.finding import counted
 from webhook.model.shape import count, fields, flag, list_of, map_of, text
 from webhook.model.tree import Json, dig
+from webhook.model.yaml_documents import Malformed, yaml_documents
 
 _CELL_TYPE = fields("childCellType", childCellType=text, childCellNumber=count, isNodeLevel=flag)
 _VIRTUAL_CLUSTER = fields(virtualCells=list_of(fields("cellType", cellType=text, cellNumber=count)))
@@ -31,11 +32,9 @@ class Chain:
 
 def parse_yaml(source: str) -> Any:
     """The value of a YAML text, or None if it has none."""
-    import yaml  # Few clusters run HiveD.
-
     try:
-        return yaml.safe_load(source)
-    except (yaml.YAMLError, RecursionError, ValueError):
+        return next(yaml_documents(source), (1, None))[1]
+    except Malformed:
         return None
 
 
