@@ -18,6 +18,7 @@ class Relay(Background):
         self.port = self._listener.getsockname()[1]
         self._turns = itertools.count()
         self._open = set()
+        self._clients = set()
         self._stalled = set()
         super().__init__(self._serve)
 
@@ -29,6 +30,18 @@ class Relay(Background):
                 writer.transport.abort()
 
         asyncio.run_coroutine_threadsafe(abort(), self.loop).result()
+
+    def hang_up(self):
+        """Ends idle connections politely. Returns once their clients have noticed, and so cannot reuse them."""
+
+        async def close():
+            clients = list(self._clients)
+            for writer in clients:
+                with suppress(OSError, RuntimeError):
+                    writer.write_eof()
+            await asyncio.gather(*(writer.wait_closed() for writer in clients), return_exceptions=True)
+
+        asyncio.run_coroutine_threadsafe(close(), self.loop).result(60)
 
     def stall(self):
         """Every open connection goes silent for good, and neither end is told."""
@@ -49,14 +62,16 @@ class Relay(Background):
                 far_reader, far = await asyncio.open_connection("127.0.0.1", port)
                 writers.append(far)
                 self._open.update(writers)
+                self._clients.add(near)
                 self.connections += 1
                 await asyncio.gather(self._pump(near_reader, far), self._pump(far_reader, near))
         self._open.difference_update(writers)
+        self._clients.discard(near)
         for writer in writers:
             writer.close()
 
     async def _pump(self, reader, writer):
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):  # The latter is a write after hang_up.
             while data := await reader.read(1 << 16):
                 if writer not in self._stalled:
                     writer.write(data)

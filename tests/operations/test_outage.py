@@ -1,0 +1,125 @@
+"""With every replica dead, only new submissions under enforce stop. This is the table in docs/operations.md."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.cluster import Refused, eventually
+from tests.operations.site import deployed
+from tests.operations.workloads import (
+    TPU,
+    bare_pod,
+    child_of,
+    group_of,
+    jax_jobset,
+    job,
+    jobset,
+    pod_spec,
+    pods_of,
+    uid,
+)
+from webhook.model import keys
+from webhook.model.kinds import EVENT, POD
+from webhook.model.tree import dig, labels_of
+
+
+@pytest.fixture(scope="module")
+def site(plane):
+    with deployed(plane) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", autouse=True)
+def admitted(site):
+    """What was admitted before the outage began."""
+    create, namespace = site.cluster.create, site.namespace()
+    before = SimpleNamespace(
+        namespace=namespace,
+        running=create(job(namespace, completions=3)),
+        suspended=create(job(namespace, suspend=True)),
+        doomed=create(job(namespace)),
+        gpu_set=create(jobset(namespace)),
+        tpu_set=create(jobset(namespace, pod_spec(TPU))),
+        jax_set=create(jax_jobset(namespace)),
+    )
+    before.gpu_job = create(child_of(before.gpu_set))
+    jax_job = child_of(before.jax_set)
+    jax_job["spec"]["suspend"] = True
+    before.jax_job = create(jax_job)
+    eventually(lambda: len(site.groups(namespace)) == 5)
+    site.kill(*site.replicas)
+    return before
+
+
+@pytest.mark.parametrize("workload", [job, jobset, bare_pod])
+def test_a_new_workload_under_enforce_is_refused(site, admitted, workload):
+    with pytest.raises(Refused, match=r'failed calling webhook "enforce\.mutate\.gangkeeper\.io"'):
+        site.cluster.create(workload(admitted.namespace))
+
+
+@pytest.mark.parametrize("mode", [None, "disabled", "off", "warn", "audit", "Warn"])
+def test_every_other_namespace_goes_on(site, mode):
+    namespace = site.namespace(mode)
+    for workload in jobset, bare_pod, job:
+        created = site.cluster.create(workload(namespace))
+        assert keys.ADMITTED not in labels_of(created)
+    assert eventually(lambda: pods_of(site.cluster, created))
+
+
+def test_its_own_and_the_system_namespaces_go_on_even_if_labelled(site):
+    for namespace in site.release.namespace, "kube-system":
+        site.cluster.kubectl("label", "namespace", namespace, f"{keys.MODE}=enforce")
+        assert uid(site.cluster.create(bare_pod(namespace)))
+
+
+def test_an_admitted_job_starts_its_next_pod(site, admitted):
+    cluster = site.cluster
+    done, _ = eventually(lambda: pods_of(cluster, admitted.running))
+    cluster.patch_status(done, {"phase": "Succeeded"})
+    pods = eventually(lambda: pods_of(cluster, admitted.running), interval=0.3)
+    assert uid(done) not in map(uid, pods)
+    assert {group_of(pod) for pod in pods} == {group_of(admitted.running)}
+
+
+def test_another_controllers_pods_go_on(site, admitted):
+    site.cluster.kubectl("--namespace", admitted.namespace, "create", "deployment", "board", "--image=board")
+    assert eventually(lambda: site.cluster.list(POD, admitted.namespace, labels="app=board"))
+
+
+def test_a_gpu_jobset_restarts_into_the_group_that_it_has(site, admitted):
+    site.cluster.delete(admitted.gpu_job)
+    again = site.cluster.create(child_of(admitted.gpu_set, attempt=1))
+    for pod in eventually(lambda: pods_of(site.cluster, again)):
+        assert pod["spec"]["schedulerName"] == "volcano"
+        assert site.groups(admitted.namespace)[group_of(pod)] == uid(admitted.gpu_set)
+
+
+def test_updates_go_on(site, admitted):
+    site.cluster.patch(admitted.suspended, {"metadata": {"labels": {"team": "a"}}, "spec": {"suspend": False}})
+    assert eventually(lambda: pods_of(site.cluster, admitted.suspended))
+
+
+def test_deletions_go_on_and_take_the_group_along(site, admitted):
+    site.cluster.delete(admitted.doomed, "Foreground")
+    eventually(lambda: site.cluster.find(admitted.doomed) is None)
+    assert eventually(lambda: group_of(admitted.doomed) not in site.groups(admitted.namespace))
+
+
+def test_what_must_be_split_or_ranked_waits_for_the_webhook_and_then_goes_on(site, admitted):
+    """Last, since it ends the outage."""
+    cluster = site.cluster
+    with pytest.raises(Refused, match=r"containers\.mutate\.gangkeeper\.io"):
+        cluster.create(child_of(admitted.tpu_set))
+    cluster.patch(admitted.jax_job, {"spec": {"suspend": False}})
+    about = f"involvedObject.uid={uid(admitted.jax_job)},reason=FailedCreate"
+    events = eventually(lambda: cluster.list(EVENT, admitted.namespace, fields=about))
+    assert "containers.mutate.gangkeeper.io" in events[0]["message"]
+
+    site.start()
+    split = cluster.create(child_of(admitted.tpu_set))
+    assert len(split["spec"]["template"]["spec"]["containers"]) == 2
+    pods = eventually(lambda: pods_of(cluster, admitted.jax_job))
+    ranks = [
+        dig(container, "env", "JAX_PROCESS_ID", "value") for pod in pods for container in pod["spec"]["containers"]
+    ]
+    assert sorted(ranks) == ["0", "1", "2", "3"]
