@@ -1,10 +1,15 @@
 """The real control planes that the tests share. Each starts when the first test asks for it."""
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.cluster import Cluster
 from tests.gangkeeper import installed
 from webhook.sandbox.control_plane import ControlPlane
+
+# The same examples on every run, and no verdict that depends on how busy the machine is.
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,36 @@
+"""The pure core, asked about a cluster that a few objects describe."""
+
+from tests.manifests import namespace, queue
+from webhook.model.settings import Settings
+from webhook.offline.files import Manifest
+from webhook.offline.results import results_for
+from webhook.offline.state import FileView
+
+SETTINGS = Settings.from_values({})
+
+
+def view_of(*state):
+    """Namespace `ml` enforces and queue `default` is Open, unless `state` has others of those names."""
+    return FileView([Manifest("state", 1, obj) for obj in (namespace(), queue(), *state)], whole=True)
+
+
+def check(obj, *state, values=None):
+    settings = Settings.from_values(values) if values else SETTINGS
+    (result,) = results_for([Manifest("input", 1, obj)], "ml", view_of(*state), settings, None)
+    return result
+
+
+def admitted(obj, *state, values=None):
+    result = check(obj, *state, values=values)
+    assert result.errors == []
+    return result
+
+
+def stored(obj, *state):
+    """As the API server would keep it."""
+    obj = admitted(obj, *state).obj
+    return obj | {"metadata": obj["metadata"] | {"uid": f"uid-of-{obj['kind']}"}}
+
+
+def codes(findings):
+    return [finding.code for finding in findings]

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from webhook.model import keys
+from webhook.model.record import Change, Choices, Record, RoleRecord, Split, record_of, with_record
+
+# Objects in clusters carry this. Never edit it: add a sample for each new version.
+VERSION_1 = (
+    '{"version":1,"workload":"TrainJob/llm","scheduler":"volcano","schedulerName":"volcano","queue":"research",'
+    '"priorityClass":"low","gang":true,"parallelContainers":"auto","topology":{"mode":"soft"},"roles":{"node":'
+    '{"group":"llm-node-0123456789","changes":[[["spec","schedulerName"],null,"volcano"]],"split":["a","a-2"]}}}'
+)
+RECORD = Record(
+    "TrainJob/llm",
+    Choices("volcano", "volcano", "research", "low", True, "auto", {"mode": "soft"}),
+    {
+        "node": RoleRecord(
+            "llm-node-0123456789", (Change(("spec", "schedulerName"), None, "volcano"),), Split("a", "a-2")
+        )
+    },
+)
+
+
+def carrying(text):
+    return {"metadata": {"annotations": {keys.DECISION: text}, "labels": {keys.ADMITTED: "true"}}}
+
+
+def edited(**fields):
+    return carrying(json.dumps(json.loads(VERSION_1) | fields))
+
+
+def test_version_1_opens_whole():
+    assert record_of(carrying(VERSION_1)) == RECORD
+
+
+def test_version_1_is_what_is_written():
+    assert with_record({}, RECORD) == carrying(VERSION_1)
+
+
+def test_a_later_version_opens_after_a_rollback():
+    assert record_of(edited(version=2, somethingNew=[1])) == RECORD
+
+
+@pytest.mark.parametrize(
+    "obj",
+    [
+        carrying("{"),
+        carrying("[]"),
+        carrying("[" * 5000 + "]" * 5000),
+        edited(workload=None),
+        edited(roles={"node": {"split": ["a", "a"]}}),
+        edited(roles={"node": {"changes": [[["spec", "serviceAccountName"], "admin", "default"]]}}),
+        {"metadata": {"annotations": {keys.DECISION: VERSION_1}}},
+    ],
+)
+def test_a_record_that_is_not_whole_is_no_record(obj):
+    assert record_of(obj) is None

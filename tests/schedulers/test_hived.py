@@ -1,0 +1,91 @@
+import pytest
+import yaml
+
+from tests.core import admitted, check, codes, stored
+from tests.manifests import (
+    GPU,
+    child_job,
+    cluster_queue,
+    container,
+    hived_config,
+    job,
+    jobset,
+    local_queue,
+    manifest,
+    namespace,
+    priority_class,
+    role,
+    template,
+)
+from webhook.model import keys, kinds
+from webhook.model.tree import dig
+from webhook.quotas.kueue import PREBUILT_LABEL, QUEUE_LABEL
+from webhook.schedulers.hived import ENABLE, SPEC
+
+HERE = (namespace({keys.SCHEDULER: "hived"}), hived_config(nodes=2))
+KUEUE = (local_queue(), cluster_queue(), manifest(kinds.FLAVOR, "gpus"))
+# Each level merges the one before nine times over.
+MERGE_BOMB = "k0: &k0 {a: 1}\n" + "".join(f"k{n}: &k{n} {{<<: [{f'*k{n - 1},' * 9}]}}\n" for n in range(1, 20))
+
+
+def test_an_ordinary_gpu_job_is_rewritten_for_it():
+    result = admitted(job(2, template(priorityClassName="high")), *HERE, priority_class("high", 7))
+    pod = result.obj["spec"]["template"]
+    assert (result.pod_groups, pod["spec"]["schedulerName"]) == ([], "hivedscheduler-ds-default")
+    assert yaml.safe_load(pod["metadata"]["annotations"][SPEC]) == {
+        "virtualCluster": "default",
+        "priority": 7,
+        "leafCellNumber": 8,
+        "ignoreK8sSuggestedNodes": False,
+        "affinityGroup": {"name": f"ml/{result.gangs[0].name}", "members": [{"podNumber": 2, "leafCellNumber": 8}]},
+    }
+    (main,) = pod["spec"]["containers"]
+    assert main["resources"] == {"limits": {ENABLE: "1"}}
+    assert "pod-leaf-cell-isolation" in dig(main, "env", "NVIDIA_VISIBLE_DEVICES", "valueFrom", "fieldRef", "fieldPath")
+
+
+def test_a_jobsets_containers_are_rewritten_on_its_jobs_and_only_where_they_have_gpus():
+    owner = stored(jobset(role("driver", 1, template(container({"cpu": 1}))), role("workers")), *HERE)
+    driver, workers = child_job(owner, "driver"), child_job(owner, "workers")
+    assert "metadata" not in admitted(driver, owner, *HERE).obj["spec"]["template"]
+    limits = ("spec", "template", "spec", "containers", 0, "resources", "limits")
+    assert dig(workers, *limits) == {GPU: "8"}
+    assert dig(admitted(workers, owner, *HERE).obj, *limits) == {ENABLE: "1"}
+
+
+@pytest.mark.parametrize(
+    ("workload", "code", "text"),
+    [
+        (job(labels={keys.QUEUE: "defualt"}), "QueueNotFound", 'Did you mean "default"'),
+        (job(1, template(gpus=9)), "QueueTooSmall", "largest node"),
+        (job(3), "QueueTooSmall", "more than 16"),
+        (job(3, template(gpus=5)), "QueueTooSmall", "cannot hold that many"),
+        (jobset(role("a"), role("b", 1, after={"a": "Ready"})), "QueueTooSmall", "keep running"),
+        (job(pod=template(annotations={SPEC: "priority: 1"})), "InvalidHivedSpec", "needs a virtualCluster"),
+        (job(pod=template(annotations={SPEC: MERGE_BOMB})), "InvalidHivedSpec", "needs a virtualCluster"),
+        (job(labels={PREBUILT_LABEL: "w"}), "ContainersFrozen", "Submit it as a JobSet"),
+    ],
+)
+def test_what_it_could_never_place_is_refused(workload, code, text):
+    (error,) = check(workload, *HERE).errors
+    assert error.code == code
+    assert text in error.message
+
+
+@pytest.mark.parametrize(
+    ("workload", "state", "code"),
+    [
+        (jobset(role("a", 1), role("b", 1, template(gpus=1))), [], "HivedMixedSizes"),
+        (job(pod=template(priorityClassName="top")), [priority_class("top", 1001)], "HivedPriorityCapped"),
+        (job(), [hived_config() | {"data": {"hivedscheduler.yaml": "["}}], "HivedConfigUnreadable"),
+        (job(labels={QUEUE_LABEL: "team"}), KUEUE, "GpusHiddenFromKueue"),
+    ],
+)
+def test_what_it_may_fail_at_is_a_warning(workload, state, code):
+    assert codes(admitted(workload, *HERE, *state).warnings) == [code]
+
+
+def test_without_its_config_map_it_is_not_installed():
+    assert codes(check(job(), HERE[0]).errors) == ["SchedulerNotInstalled"]
+    by_default = admitted(job(), values={"defaults": {"scheduler": "hived"}})
+    assert (codes(by_default.warnings), by_default.gangs) == (["DefaultSchedulerNotInstalled"], ())

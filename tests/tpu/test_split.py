@@ -1,0 +1,164 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.core import admitted, check, codes, stored, view_of
+from tests.manifests import (
+    TPU,
+    TPU7X,
+    bare_pod,
+    child_job,
+    container,
+    job,
+    jobset,
+    limit_range,
+    namespace,
+    priority_class,
+    role,
+    runtime,
+    template,
+    tpu7x,
+    trainer_role,
+    trainjob,
+)
+from tests.strategies import templates
+from webhook.gangs.requests import defaults_in, pod_limits, pod_requests, written
+from webhook.model import keys
+from webhook.model.tree import dig, put
+
+WHOLE_HOST = container({TPU: 4})
+ALWAYS = {keys.PARALLEL_CONTAINERS: "always"}
+ACCELERATOR = next(iter(TPU7X))
+
+
+def names(result, role_name="main"):
+    return [each["name"] for each in result.pods[role_name]["spec"]["containers"]]
+
+
+def affinity(*terms):
+    terms = [{"matchExpressions": [{"key": ACCELERATOR, "operator": "In", "values": values}]} for values in terms]
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+def rules(count):
+    on_exit = {"containerName": "main", "operator": "In", "values": [1]}
+    return {"rules": [{"action": "FailJob", "onExitCodes": on_exit}] * count}
+
+
+SPLIT = {
+    "a node selector": tpu7x(),
+    "an instance type": template(WHOLE_HOST, nodeSelector={"node.kubernetes.io/instance-type": "tpu7x-standard-4t"}),
+    "every term of an affinity": template(WHOLE_HOST, affinity=affinity(["tpu7x"], ["tpu7x"])),
+    "the TPU runtime's port": tpu7x(ports=[{"containerPort": 8471}]),
+    "a script that only reads a rank": tpu7x(command=["sh", "-c", "echo RANK=$RANK"]),
+}
+SILENT = {
+    "another generation": job(pod=template(WHOLE_HOST, nodeSelector={ACCELERATOR: "tpu-v6e-slice"})),
+    "one term of two": job(pod=template(WHOLE_HOST, affinity=affinity(["tpu7x"], ["tpu-v5p-slice"]))),
+    "one chip": job(pod=tpu7x({TPU: "1"})),
+    "an opt-out": job(pod=tpu7x(), labels={keys.PARALLEL_CONTAINERS: "Never"}),
+    "a tool that splits by default": job(pod=tpu7x(command=["torchrun"]), labels={"xpk.google.com/workload": "x"}),
+}
+RISKY = {
+    "serves port 9000": tpu7x(ports=[{"containerPort": 9000}]),
+    "readinessProbe uses the network": tpu7x(readinessProbe={"tcpSocket": {"port": 8471}}),
+    "torchrun": tpu7x(command=["python", "-m", "torch.distributed.run"]),
+    "MPI": tpu7x(args=["mpirun -n 4 train"]),
+    "sets TPU_WORKER_ID": tpu7x(env=[{"name": "TPU_WORKER_ID", "value": "0"}]),
+    "sets RANK": tpu7x(command=["sh", "-c", "cd /; export RANK=0; train"]),
+}
+IMPOSSIBLE = {
+    "Pathways": job(pod=tpu7x(args=["--resource_manager_address=head:29001"])),
+    "claims": job(pod=put(tpu7x(), ("spec", "containers", 0, "resources", "claims"), [{"name": "nic"}])),
+    "1 example.com/nic has no valid half": job(pod=tpu7x({"example.com/nic": 1})),
+    "3Gi hugepages-1Gi has no valid half": job(pod=tpu7x({"hugepages-1Gi": "3Gi"})),
+    "22 rules": job(pod=tpu7x(), podFailurePolicy=rules(11)),
+}
+
+
+@pytest.mark.parametrize("pod", SPLIT.values(), ids=SPLIT)
+def test_a_whole_tpu7x_host_is_split(pod):
+    result = admitted(job(pod=pod))
+    assert (names(result), codes(result.warnings)) == (["main", "main-2"], ["TpuSplit"])
+
+
+@pytest.mark.parametrize("workload", SILENT.values(), ids=SILENT)
+def test_other_pods_are_left_in_silence(workload):
+    result = admitted(workload)
+    assert (names(result), result.warnings) == (["main"], [])
+
+
+@pytest.mark.parametrize(("reason", "pod"), RISKY.items(), ids=RISKY)
+def test_what_a_copy_would_break_is_split_only_on_demand(reason, pod):
+    result = admitted(job(pod=pod))
+    assert names(result) == ["main"]
+    assert reason in result.warnings[0].message
+    assert names(admitted(job(pod=pod, labels=ALWAYS))) == ["main", "main-2"]
+
+
+@pytest.mark.parametrize(("reason", "workload"), IMPOSSIBLE.items(), ids=IMPOSSIBLE)
+def test_what_has_no_half_is_never_split(reason, workload):
+    result = admitted(put(workload, ("metadata", "labels"), ALWAYS))
+    assert (names(result), codes(result.warnings)) == (["main"], ["TpuNotSplit"])
+    assert reason in result.warnings[0].message
+
+
+def test_insisting_on_tpus_of_no_known_generation_is_an_error():
+    assert codes(check(job(pod=template(WHOLE_HOST), labels=ALWAYS)).errors) == ["TpuGenerationUnknown"]
+
+
+def test_the_twin_refers_to_itself():
+    cpus = {"name": "CPUS", "valueFrom": {"resourceFieldRef": {"containerName": "main", "resource": "limits.cpu"}}}
+    result = admitted(job(pod=tpu7x({"cpu": 3}, env=[cpus]), podFailurePolicy=rules(1)))
+    twin = result.pods["main"]["spec"]["containers"][1]
+    assert dig(twin, "env", 0, "valueFrom", "resourceFieldRef", "containerName") == "main-2"
+    copied = result.obj["spec"]["podFailurePolicy"]["rules"]
+    assert [rule["onExitCodes"]["containerName"] for rule in copied] == ["main", "main-2"]
+    assert codes(result.warnings) == ["TpuSplit", "TpuSplitUnpinsCpus"]
+
+
+def test_a_jobset_is_split_on_its_jobs_even_with_no_scheduler():
+    workload = jobset(role("slice", pod=tpu7x()))
+    owner = stored(workload, namespace({keys.SCHEDULER: "none"}))
+    assert (
+        dig(owner, "spec", "replicatedJobs", 0, "template", "spec")
+        == workload["spec"]["replicatedJobs"][0]["template"]["spec"]
+    )
+    child = admitted(child_job(owner, "slice"), owner, namespace({keys.MODE: "disabled"}))
+    assert names(child) == ["main", "main-2"]
+    assert admitted(child.obj, owner).obj == child.obj
+
+
+def test_trainers_jax_ranks_are_renumbered():
+    result = admitted(trainjob(numNodes=3), runtime(trainer_role(tpu7x()), policy={"jax": {}}))
+    containers = result.pods["node"]["spec"]["containers"]
+    assert [dig(each, "env", "JAX_NUM_PROCESSES", "value") for each in containers] == ["6", "6"]
+    assert [dig(each, "env", "JAX_PROCESS_ID", "value") for each in containers] == ["0", "1"]
+
+
+@pytest.mark.parametrize(("pods", "warnings"), [(4, ["TpuSplit"]), (2, ["TpuSliceMismatch", "TpuSplit"])])
+def test_a_slice_needs_a_pod_for_each_host(pods, warnings):
+    pod = put(tpu7x(), ("spec", "nodeSelector", "cloud.google.com/gke-tpu-topology"), "2x2x4")
+    assert codes(admitted(job(pods, pod)).warnings) == warnings
+
+
+@given(templates(tpus=True), st.sampled_from([[], [limit_range(defaultRequest={"cpu": "100m"}, default={"cpu": 64})]]))
+def test_a_split_keeps_every_total_gives_a_valid_pod_and_is_idempotent(pod, ranges):
+    state = (priority_class("low"), priority_class("high"), *ranges)
+    view, result = view_of(*state), admitted(bare_pod(pod), *state)
+    containers = result.obj["spec"]["containers"]
+    assert len(containers) == len(pod["spec"]["containers"]) + 1
+    for measure in (pod_requests, pod_limits):
+        assert measure(result.obj, defaults_in(view, "ml"), view) == measure(pod, defaults_in(view, "ml"), view)
+
+    assert len({each["name"] for each in containers}) == len(containers)
+    assert sum(len(each.get("ports", ())) for each in containers) <= 1
+    for each in containers:
+        limits = written(each, "limits")
+        assert re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", each["name"])
+        assert all(amount <= limits.get(name, amount) for name, amount in written(each, "requests").items())
+        assert limits.get(TPU) in (None, 2000)
+
+    assert admitted(result.obj, *state).obj == result.obj
