@@ -8,6 +8,10 @@ MOST_BYTES = 16 * 2**20
 MOST_DEPTH = 100  # A TrainJob's managedFields, inside a review, reach about 30.
 MOST_VALUES = 1_000_000  # Parsed, each takes up to a hundred times the bytes that it was sent in.
 
+# A file can hold many objects, such as all that `kubectl get` prints.
+MOST_FILE_BYTES = 4 * MOST_BYTES
+MOST_FILE_VALUES = 4 * MOST_VALUES
+
 _ENCODER_DEPTH = 254
 
 
@@ -22,6 +26,6 @@ def too_deep(value: Any) -> bool:
     return False
 
 
-def too_many_values(json: bytes | bytearray) -> bool:
+def has_more_values(json: bytes | bytearray, most: int) -> bool:
     """An upper estimate, made without parsing."""
-    return len(json) > MOST_VALUES and sum(map(json.count, (b",", b"[", b"{"))) > MOST_VALUES
+    return len(json) > most and sum(map(json.count, (b",", b"[", b"{"))) > most

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from webhook.model.limits import MOST_BYTES, MOST_DEPTH, MOST_VALUES
+from webhook.model.limits import MOST_DEPTH, MOST_FILE_BYTES, MOST_FILE_VALUES
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -32,11 +32,12 @@ class Malformed(Exception):
 def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
     """Each document, with the line that it starts on."""
     events = yaml.parse(text, Loader=_LOADER)
+    builder = _Builder(events)
     try:
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(events)
-                yield _line(first), _Document(events).value(first, 1)
+                yield _line(first), builder.document(first)
     except yaml.MarkedYAMLError as failure:
         line = mark.line + 1 if (mark := failure.problem_mark or failure.context_mark) else 1
         raise Malformed(line, _explained(failure, text.split("\n")[line - 1 : line])) from None
@@ -46,13 +47,17 @@ def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
         raise Malformed(line, f"this is not text: {failure.reason}") from None
 
 
-class _Document:
-    """Builds one document, counting what it would hold if each alias were written out."""
+class _Builder:
+    """Builds documents, counting what they would hold if each alias were written out."""
 
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
         self._values = self._characters = self._deepest = 0
+
+    def document(self, event: Any) -> Any:
+        self._anchors.clear()
+        return self.value(event, 1)
 
     def value(self, event: Any, depth: int) -> Any:
         values, characters, deepest = self._values, self._characters, self._deepest
@@ -106,9 +111,9 @@ class _Document:
         self._deepest = max(self._deepest, depth)
         if depth > MOST_DEPTH:
             raise Malformed(_line(event), f"it is nested more than {MOST_DEPTH} levels deep")
-        if self._values > MOST_VALUES or self._characters > MOST_BYTES:
-            limits = f"{MOST_VALUES:,} values or {MOST_BYTES >> 20} MiB"
-            raise Malformed(_line(event), f"with its aliases written out, this document has more than {limits}")
+        if self._values > MOST_FILE_VALUES or self._characters > MOST_FILE_BYTES:
+            limits = f"{MOST_FILE_VALUES:,} values or {MOST_FILE_BYTES >> 20} MiB"
+            raise Malformed(_line(event), f"with its aliases written out, this file has more than {limits}")
 
 
 def _scalar(event: Any) -> Any:

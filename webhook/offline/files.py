@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.model.limits import MOST_BYTES, MOST_DEPTH, too_deep
+from webhook.model.limits import MOST_DEPTH, MOST_FILE_BYTES, MOST_FILE_VALUES, has_more_values, too_deep
 from webhook.model.tree import Json
 from webhook.model.yaml_documents import Malformed, yaml_documents
 
 STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
-_MOST_FILE_BYTES = 4 * MOST_BYTES
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -68,11 +67,13 @@ def _files_in(argument: str) -> list[str]:
 def _bytes_of(file: str) -> bytes:
     try:
         with open(sys.stdin.fileno() if file == STDIN else file, "rb", closefd=file != STDIN) as stream:
-            data = stream.read(_MOST_FILE_BYTES + 1)
+            data = stream.read(MOST_FILE_BYTES + 1)
     except OSError as failure:
         raise Unreadable(file, None, (failure.strerror or str(failure)).lower()) from None
-    if len(data) > _MOST_FILE_BYTES:
-        raise Unreadable(file, None, f"it is larger than {_MOST_FILE_BYTES >> 20} MiB. Split it into several files")
+    if len(data) > MOST_FILE_BYTES:
+        raise Unreadable(file, None, f"it is larger than {MOST_FILE_BYTES >> 20} MiB. Split it into several files")
+    if has_more_values(data, MOST_FILE_VALUES):
+        raise Unreadable(file, None, f"it has more than {MOST_FILE_VALUES:,} values. Split it into several files")
     return data
 
 

@@ -32,8 +32,8 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> Starlette:
 
         async def endpoint(request: Request) -> Response:
             started = time.perf_counter()
-            review = await read_review(request, large_bodies)
-            result, answer = await _answer(hook, review, enforced)
+            async with read_review(request, large_bodies) as review:
+                result, answer = await _answer(hook, review, enforced)
             metrics.reviews.labels(name, review.kind.name if review.kind else "other", review.operation, result).inc()
             duration.observe(time.perf_counter() - started)
             return answer

@@ -1,7 +1,8 @@
 """From an HTTP request to an AdmissionReview, within limits."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import orjson
@@ -10,14 +11,14 @@ from starlette.requests import ClientDisconnect, Request
 
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, kind_of
-from webhook.model.limits import MOST_BYTES, MOST_DEPTH, MOST_VALUES, too_deep, too_many_values
+from webhook.model.limits import MOST_BYTES, MOST_DEPTH, MOST_VALUES, has_more_values, too_deep
 from webhook.model.shape import fields, one_of, require, text
 from webhook.model.tree import Json, put
 from webhook.workloads import READERS
 
 API_VERSION = "admission.k8s.io/v1"
 
-_LARGE = 2**20
+_LARGE = 256 * 2**10
 _LONGEST_READ = 30  # Seconds. The API server never waits longer.
 _OPERATIONS = ("CREATE", "UPDATE", "DELETE", "CONNECT")
 _REQUEST = fields(
@@ -48,27 +49,29 @@ class Review:
     dry_run: bool
 
 
-async def read_review(request: Request, large_bodies: asyncio.Semaphore) -> Review:
-    """Raises HTTPException. Large bodies take turns, so memory is bounded however many arrive at once."""
+@asynccontextmanager
+async def read_review(request: Request, large_bodies: asyncio.Semaphore) -> AsyncIterator[Review]:
+    """Raises HTTPException. Large bodies take turns until they are answered, which bounds the memory they hold."""
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > MOST_BYTES:
         raise _too_large()
     body = bytearray()
-    try:
-        async with asyncio.timeout(_LONGEST_READ), AsyncExitStack() as turn:
-            async for chunk in request.stream():
-                if len(body) <= _LARGE < len(body) + len(chunk):
-                    await turn.enter_async_context(large_bodies)
-                body += chunk
-                if len(body) > MOST_BYTES:
-                    raise _too_large()
-    except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, "the body did not arrive", {"Connection": "close"}) from None
-    return parse_review(body)
+    async with AsyncExitStack() as turn:
+        try:
+            async with asyncio.timeout(_LONGEST_READ):
+                async for chunk in request.stream():
+                    if len(body) <= _LARGE < len(body) + len(chunk):
+                        await turn.enter_async_context(large_bodies)
+                    body += chunk
+                    if len(body) > MOST_BYTES:
+                        raise _too_large()
+        except (TimeoutError, ClientDisconnect):
+            raise HTTPException(408, "the body did not arrive", {"Connection": "close"}) from None
+        yield parse_review(body)
 
 
 def parse_review(body: bytes | bytearray) -> Review:
-    if too_many_values(body):
+    if has_more_values(body, MOST_VALUES):
         raise HTTPException(413, f"the body has more than {MOST_VALUES:,} values")
     try:
         review = orjson.loads(body)
