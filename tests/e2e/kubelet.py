@@ -1,0 +1,103 @@
+"""A stand-in for the kubelet of every node. No container runs: a bound pod is Running until a test ends it."""
+
+import threading
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+
+from tests.cluster import Cluster, Refused, eventually
+from tests.e2e.watch import watching
+from webhook.model import kinds
+
+_HEARTBEAT = 10
+_ROOM = {"cpu": "224", "memory": "2Ti", "pods": "110"}
+
+
+class Kubelet(ExitStack):
+    def __init__(self, cluster):
+        super().__init__()
+        self.cluster = cluster
+        self.started = []  # Every pod that was ever bound, in order.
+        self._seen = set()
+        self._stopping = threading.Event()
+
+    def __enter__(self):
+        self.enter_context(watching(self.cluster.control_plane, kinds.POD, self._sync))
+        heart = threading.Thread(target=self._beat, daemon=True)
+        heart.start()
+        self.callback(heart.join)
+        self.callback(self._stopping.set)
+        return self
+
+    def add_node(self, name, resources, labels=None):
+        capacity = _ROOM | {resource: str(amount) for resource, amount in resources.items()}
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": _now(), "lastTransitionTime": _now()}
+        metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}}
+        status = {"capacity": capacity, "allocatable": capacity, "conditions": [ready]}
+        node = self.cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
+        eventually(lambda: not self.cluster.get(node)["spec"].get("taints"))  # A new node is tainted as not ready.
+
+    def succeed(self, *pods):
+        for pod in pods:
+            self.cluster.patch_status(pod, _ended(pod, 0))
+
+    def fail(self, *pods):
+        for pod in pods:
+            self.cluster.patch_status(pod, _ended(pod, 1))
+
+    def _sync(self, client, event, pod):
+        if event == "DELETED" or not pod["spec"].get("nodeName"):
+            return
+        metadata, phase = pod["metadata"], pod["status"]["phase"]
+        same = {"uid": metadata["uid"]}
+        with _unless_gone():
+            if metadata.get("deletionTimestamp"):
+                if phase in ("Pending", "Running"):
+                    client.patch(pod, {"metadata": same, "status": _ended(pod, 143)}, subresource="status")
+                elif metadata.get("deletionGracePeriodSeconds"):
+                    path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
+                    client.request("DELETE", path, json={"gracePeriodSeconds": 0, "preconditions": same})
+            elif metadata["uid"] not in self._seen:
+                self._seen.add(metadata["uid"])
+                self.started.append(pod)
+                client.patch(pod, {"metadata": same, "status": _running(pod)}, "strategic", subresource="status")
+
+    def _beat(self):
+        """Without this the node controller would taint the nodes, and evict their pods."""
+        with Cluster(self.cluster.control_plane) as client:
+            while not self._stopping.wait(_HEARTBEAT):
+                for node in client.list(kinds.NODE):
+                    metadata = {"name": node["metadata"]["name"], "namespace": "kube-node-lease"}
+                    lease = {"apiVersion": kinds.LEASE.api_version, "kind": "Lease", "metadata": metadata}
+                    client.apply(lease | {"spec": {"renewTime": _now("%S.%f")}})
+
+
+@contextmanager
+def _unless_gone():
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status not in (404, 409) and "metadata.uid" not in refusal.message:
+            raise
+
+
+def _running(pod):
+    conditions = [{"type": "Ready", "status": "True"}]
+    statuses = _containers(pod, {"running": {"startedAt": _now()}}, ready=True)
+    return {"phase": "Running", "startTime": _now(), "conditions": conditions, "containerStatuses": statuses}
+
+
+def _ended(pod, exit_code):
+    conditions = [{"type": "PodScheduled", "status": "True"}, {"type": "Ready", "status": "False"}]
+    statuses = _containers(pod, {"terminated": {"exitCode": exit_code, "finishedAt": _now()}}, ready=False)
+    return {"phase": "Failed" if exit_code else "Succeeded", "conditions": conditions, "containerStatuses": statuses}
+
+
+def _containers(pod, state, ready):
+    return [
+        {"name": each["name"], "image": each["image"], "imageID": "", "restartCount": 0, "ready": ready, "state": state}
+        for each in pod["spec"]["containers"]
+    ]
+
+
+def _now(seconds="%S"):
+    return datetime.now(UTC).strftime(f"%Y-%m-%dT%H:%M:{seconds}Z")

@@ -1,0 +1,194 @@
+"""Running each upstream program against a control plane. Every listener is on 127.0.0.1 or switched off."""
+
+import base64
+import json
+import socket
+import time
+from contextlib import ExitStack, suppress
+
+import yaml
+
+from tests.e2e.upstream import UPSTREAM
+from webhook.model import kinds
+from webhook.pki.certificates import make_authority, make_leaf
+from webhook.sandbox.process import Process, free_port
+
+LOOPBACK = "127.0.0.1"
+OFF = "0"
+_DAY = 86400
+_REGISTRATIONS = (kinds.MUTATING_WEBHOOKS.name, kinds.VALIDATING_WEBHOOKS.name)
+
+
+class Programs(ExitStack):
+    """Those started within a `with` block, which ends them. They act as the administrator."""
+
+    def __init__(self, plane):
+        super().__init__()
+        self.plane = plane
+        self.running = []
+        self.kubeconfig = f"--kubeconfig={plane.kubeconfig}"
+        self.folder = plane.state / "upstream"
+        # Trainer has no setting for this: it reads controller-runtime's default, under TMPDIR.
+        self.certificates = self.folder / "k8s-webhook-server" / "serving-certs"
+        if not self.certificates.exists():
+            self._write_certificates()
+
+    def start(self, program, *flags, name=None, inside=(), port=None, **env):
+        """Returns once it listens on `port`, if it has one."""
+        name = name or program
+        env |= {"TMPDIR": str(self.folder), "KUBECONFIG": str(self.plane.kubeconfig)}
+        process = Process(name, [*inside, UPSTREAM.program(program), *flags], self.plane.logs / f"{name}.log", env)
+        self.callback(process.kill)
+        self.running.append(process)
+        if port:
+            process.wait_until(lambda: _listening(port), "listen")
+        return process
+
+    def file(self, name, content):
+        path = self.folder / f"{name}.yaml"
+        path.write_text(yaml.safe_dump(content))
+        return path
+
+    def register(self, manifests, port, prefix=""):
+        """Points a project's own registrations at its process. They keep their names, which decide their order."""
+        authority = base64.b64encode((self.certificates / "ca.crt").read_bytes()).decode()
+        registrations = [each for each in manifests if each and each["kind"] in _REGISTRATIONS]
+        for registration in registrations:
+            registration["metadata"] = {"name": prefix + registration["metadata"]["name"]}
+            for hook in registration["webhooks"]:
+                url = f"https://{LOOPBACK}:{port}{hook['clientConfig']['service']['path']}"
+                hook["clientConfig"] = {"url": url, "caBundle": authority}
+        everything = {"apiVersion": "v1", "kind": "List", "items": registrations}
+        self.plane.kubectl("create", "--validate=false", "--filename=-", stdin=json.dumps(everything))
+
+    def kustomized(self, folder):
+        return yaml.safe_load_all(self.plane.kubectl("kustomize", UPSTREAM.source(folder).resolve()).stdout)
+
+    def _write_certificates(self):
+        authority = make_authority(time.time(), _DAY)
+        leaf = make_leaf(authority, [LOOPBACK], time.time(), _DAY)
+        self.certificates.mkdir(parents=True)
+        (self.certificates / "ca.crt").write_bytes(authority.certificate_pem)
+        (self.certificates / "tls.crt").write_bytes(leaf.certificate_pem)
+        (self.certificates / "tls.key").write_bytes(leaf.key_pem)
+
+
+def start_jobset(programs):
+    port = free_port()
+    config = _manager("config.jobset.x-k8s.io/v1alpha1", port, certDir=str(programs.certificates))
+    config["internalCertManagement"] = {"enable": False}
+    config["featureGates"] = {"ElasticJobSet": True, "RestartJob": True}
+    programs.start("jobset", f"--config={programs.file('jobset', config)}", "--zap-log-level=info", port=port)
+    programs.register(programs.kustomized("jobset/config/components/webhook"), port, "jobset-")
+
+
+def start_trainer(programs):
+    port = free_port()
+    config = _manager("config.trainer.kubeflow.org/v1alpha1", port) | {"certManagement": {"enable": False}}
+    programs.start("trainer", f"--config={programs.file('trainer', config)}", port=port)
+    programs.register(programs.kustomized("trainer/manifests/base/webhook"), port)
+
+
+def start_kueue(programs):
+    port = free_port()
+    config = _manager("config.kueue.x-k8s.io/v1beta2", port, certDir=str(programs.certificates)) | {
+        "internalCertManagement": {"enable": False},
+        "featureGates": {"VisibilityOnDemand": False},
+        "integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset", "trainer.kubeflow.org/trainjob", "pod"]},
+    }
+    # Kueue reads a key pair from a fixed path even with metrics off, so it gets an /etc of its own.
+    script = (
+        'mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics && ln -s "$0" /etc/kueue/metrics/certs && exec "$@"'
+    )
+    inside = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, programs.certificates)
+    programs.start("kueue", f"--config={programs.file('kueue', config)}", inside=inside, port=port)
+    programs.register(programs.kustomized("kueue/config/components/webhook"), port, "kueue-")
+
+
+def start_volcano(programs):
+    port, certificates = free_port(), programs.certificates
+    installer = UPSTREAM.source("volcano/installer/volcano-development.yaml").read_text()
+    documents = (each for each in installer.split("\n---") if "WebhookConfiguration" in each)
+    manifests = [manifest for each in documents if (manifest := yaml.safe_load(each))["kind"] in _REGISTRATIONS]
+    paths = [hook["clientConfig"]["service"]["path"] for each in manifests for hook in each["webhooks"]]
+    programs.register(manifests, port)  # The webhook manager waits for its registrations.
+    programs.start(
+        "vc-webhook-manager",
+        programs.kubeconfig,
+        f"--listen-address={LOOPBACK}",
+        f"--port={port}",
+        f"--webhook-url=https://{LOOPBACK}:{port}",
+        f"--enabled-admission={','.join(paths)}",
+        f"--ca-cert-file={certificates / 'ca.crt'}",
+        f"--tls-cert-file={certificates / 'tls.crt'}",
+        f"--tls-private-key-file={certificates / 'tls.key'}",
+        port=port,
+    )
+    programs.start("vc-controller-manager", programs.kubeconfig, "--leader-elect=false", "--kube-api-qps=500")
+    # The chart's own configuration, with `capacity` in place of `proportion`.
+    first = [{"name": "priority"}, {"name": "gang", "enablePreemptable": False}, {"name": "conformance"}]
+    second = [{"name": "overcommit"}, {"name": "drf", "enablePreemptable": False}, {"name": "predicates"}]
+    second += [{"name": "capacity", "enableHierarchy": True}, {"name": "nodeorder"}, {"name": "binpack"}]
+    config = {"actions": "enqueue, allocate, backfill", "tiers": [{"plugins": first}, {"plugins": second}]}
+    programs.start(
+        "vc-scheduler",
+        programs.kubeconfig,
+        f"--scheduler-conf={programs.file('volcano', config)}",
+        "--leader-elect=false",
+        "--cache-dumper=false",
+        DEBUG_SOCKET_DIR=str(programs.folder),
+    )
+
+
+def start_coscheduling(programs):
+    coscheduling = {"enabled": [{"name": "Coscheduling"}]}
+    plugins = {"multiPoint": coscheduling, "queueSort": coscheduling | {"disabled": [{"name": "*"}]}}
+    _start_kube_scheduler(programs, {"schedulerName": "scheduler-plugins-scheduler", "plugins": plugins})
+    programs.start("scheduler-plugins-controller", f"--metricsAddr={OFF}", f"--probeAddr={OFF}")
+
+
+def start_hived(programs, config, scheduler_name):
+    """HiveD is an extender, so it needs a kube-scheduler to call it."""
+    port = free_port()
+    path = programs.file("hived", config | {"webServerAddress": f"{LOOPBACK}:{port}"})
+    programs.start("hivedscheduler", port=port, CONFIG=str(path))
+    enable = {"name": "hivedscheduler.microsoft.com/pod-scheduling-enable", "ignoredByScheduler": True}
+    extender = {
+        "urlPrefix": f"http://{LOOPBACK}:{port}/v1/extender",
+        **{f"{verb}Verb": verb for verb in ("filter", "preempt", "bind")},
+        "nodeCacheCapable": True,
+        "managedResources": [enable],
+    }
+    _start_kube_scheduler(programs, {"schedulerName": scheduler_name}, extenders=[extender])
+
+
+def _start_kube_scheduler(programs, profile, **settings):
+    name = profile["schedulerName"]
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {"leaderElect": False},
+        "clientConnection": {"kubeconfig": str(programs.plane.kubeconfig)},
+        "profiles": [profile],
+        **settings,
+    }
+    programs.start(
+        "scheduler-plugins-scheduler", f"--config={programs.file(name, config)}", "--secure-port=0", name=name
+    )
+
+
+def _manager(api_version, port, **webhook):
+    return {
+        "apiVersion": api_version,
+        "kind": "Configuration",
+        "webhook": {"host": LOOPBACK, "port": port, **webhook},
+        "metrics": {"bindAddress": OFF},
+        "health": {"healthProbeBindAddress": OFF},
+        "leaderElection": {"leaderElect": False},
+    }
+
+
+def _listening(port):
+    with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
+        return True
+    return False

@@ -1,0 +1,173 @@
+"""One test's share of the cluster: its nodes, namespaces and workloads, and what became of them."""
+
+from collections import Counter
+
+from tests.cluster import Refused, eventually, ref_of, unique
+from tests.e2e.manifests import GPU, manifest, pod_spec
+from webhook.model import keys, kinds
+from webhook.model.tree import condition, labels_of
+
+GROUP_KINDS = (kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP)
+SCHEDULER_NAMES = {"volcano": "volcano", "coscheduling": "scheduler-plugins-scheduler"}
+_WORKLOAD_KINDS = (kinds.TRAIN_JOB, kinds.JOB_SET, kinds.VOLCANO_JOB, kinds.JOB, kinds.POD)
+
+
+def soon(check, timeout=60):
+    """`eventually`, at a pace that leaves the processor to the programs under test."""
+    return eventually(check, timeout, interval=0.25)
+
+
+def role_of(pod):
+    return labels_of(pod).get("jobset.sigs.k8s.io/replicatedjob-name", "main")
+
+
+def workload_of(pod):
+    labels = labels_of(pod)
+    return labels.get("jobset.sigs.k8s.io/jobset-name") or labels.get("job-name") or labels.get(keys.GROUP)
+
+
+def is_bound(pod):
+    return bool(pod["spec"].get("nodeName"))
+
+
+def is_turned_down(pod):
+    """Volcano says Schedulable of a pod that would fit if the rest of its gang did."""
+    return condition(pod, "PodScheduled").get("reason") in ("Unschedulable", "Schedulable")
+
+
+def holds(obj, *conditions):
+    return any(condition(obj, name).get("status") == "True" for name in conditions)
+
+
+class Scene:
+    def __init__(self, cluster, kubelet):
+        self.cluster, self.kubelet = cluster, kubelet
+        self.governed = set()
+        self._namespaces = []
+        self._setting = []
+
+    def nodes(self, count, resources=None, labels=None):
+        for _ in range(count):
+            self.kubelet.add_node(unique("node"), resources or {GPU: 8}, labels)
+
+    def namespace(self, scheduler="volcano", mode="enforce", **labels):
+        labels = {f"gangkeeper.io/{key}": value for key, value in labels.items()}
+        name = self.cluster.namespace({keys.MODE: mode, keys.SCHEDULER: scheduler, **labels})
+        self._namespaces.append(name)
+        self.governed |= {name} if mode == "enforce" else set()
+        return name
+
+    def provide(self, obj):
+        """Creates what a platform team would. Upstream's webhooks refuse it until they have seen what it refers to."""
+        self._setting.append(soon(lambda: self.cluster.create(obj), timeout=20))
+        return self._setting[-1]
+
+    def local_queue(self, namespace, cluster_queue, name=None):
+        self.provide(
+            manifest(kinds.LOCAL_QUEUE, name or cluster_queue, namespace, spec={"clusterQueue": cluster_queue})
+        )
+
+    def pods(self, workload):
+        """Those that are neither finished nor being deleted."""
+        ref = ref_of(workload)
+        pods = self.cluster.list(kinds.POD, ref.namespace, fields="status.phase!=Succeeded,status.phase!=Failed")
+        return [pod for pod in pods if workload_of(pod) == ref.name and not pod["metadata"].get("deletionTimestamp")]
+
+    def running(self, workload, **roles):
+        """Waits until its pods are exactly so many of each role, all Running, and returns them."""
+
+        def whole():
+            pods = self.pods(workload)
+            states = Counter((role_of(pod), pod["status"]["phase"]) for pod in pods)
+            assert states == {(name, "Running"): count for name, count in roles.items()}, self.why(workload, pods)
+            return pods
+
+        return soon(whole)
+
+    def held(self, workload, count):
+        """Waits until the scheduler has turned down so many of its pods, and requires that it placed none."""
+
+        def turned_down():
+            pods = self.pods(workload)
+            assert sum(is_turned_down(pod) or is_bound(pod) for pod in pods) >= count, self.why(workload, pods)
+            return pods
+
+        pods = soon(turned_down)
+        self.another_round(pods[0]["spec"]["schedulerName"])
+        assert not [pod["metadata"]["name"] for pod in self.pods(workload) if is_bound(pod)]
+
+    def another_round(self, scheduler_name):
+        """Returns once the scheduler has placed a pod that is newer than all others, and so has considered those."""
+        spec = pod_spec({"cpu": "1m"}, schedulerName=scheduler_name)
+        sentinel = self.cluster.create(manifest(kinds.POD, unique("sentinel"), "default", spec=spec))
+        soon(lambda: is_bound(self.cluster.get(sentinel)))
+        self.cluster.delete(sentinel)
+
+    def stopped(self, workload):
+        """Waits until a workload that is the last in its namespace has neither pods nor groups."""
+        soon(lambda: not self.pods(workload))
+        self.no_groups(ref_of(workload).namespace)
+
+    def completed(self, workload):
+        soon(lambda: holds(self.cluster.get(workload), "Complete", "Completed"))
+        self.stopped(workload)
+
+    def suspend(self, workload, suspended=True):
+        self.cluster.patch(workload, {"spec": {"suspend": suspended}})
+
+    def groups(self, namespace=""):
+        return [group for kind in GROUP_KINDS for group in self.cluster.list(kind, namespace)]
+
+    def no_groups(self, namespace=""):
+        def none():
+            assert not self.groups(namespace)
+            return True
+
+        soon(none)
+
+    def why(self, workload, pods):
+        """What a person would look at first."""
+        namespace = ref_of(workload).namespace
+        lines = [f"{pod['metadata']['name']} {pod['status']['phase']} {condition(pod, 'PodScheduled')}" for pod in pods]
+        lines += [f"{each['metadata']['name']} {each['spec']} {each.get('status')}" for each in self.groups(namespace)]
+        warnings = self.cluster.list(kinds.EVENT, namespace, fields="type=Warning")
+        return "\n".join(lines + [event.get("message", "") for event in warnings[-8:]])
+
+    def clear_workloads(self):
+        """Deletes the workloads and never a PodGroup of ours, so that any that is left fails the test."""
+
+        def gone():
+            left = [
+                each
+                for kind in _WORKLOAD_KINDS
+                for each in self.cluster.list(kind)
+                if each["metadata"]["namespace"] in self._namespaces
+            ]
+            for each in left:
+                if not each["metadata"].get("ownerReferences") and not each["metadata"].get("deletionTimestamp"):
+                    self.cluster.delete(each)
+            assert not [ref_of(each) for each in left]
+            return True
+
+        soon(gone)
+        for namespace in self.governed:
+            self.no_groups(namespace)
+
+    def clear(self):
+        try:
+            self.clear_workloads()
+        finally:
+            for each in (*reversed(self._setting), *self.cluster.list(kinds.NODE)):
+                soon(lambda each=each: self._delete(each))
+        self.no_groups()
+        soon(lambda: not any(map(self.cluster.list, (kinds.CLUSTER_QUEUE, kinds.FLAVOR))))
+        for mirror in self.cluster.list(kinds.QUEUE, labels=keys.MIRROR):  # Gangkeeper never deletes one.
+            self.cluster.delete(mirror)
+
+    def _delete(self, obj):
+        try:
+            return self.cluster.delete(obj)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return True
