@@ -1,8 +1,11 @@
 """Your own certificates, set up and renewed as certs/README.md and docs/certificates.md say."""
 
 import secrets
+import shlex
 import shutil
 import ssl
+from base64 import b64decode
+from operator import gt
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ from tests.cluster import eventually
 from tests.operations.site import deployed
 from tests.operations.stream import Stream
 from webhook.cli.main import main
+from webhook.model.kinds import SECRET, Ref
 from webhook.sandbox.release import upgrade_chart
 
 NAMESPACE = "gangkeeper-system"
@@ -40,6 +44,11 @@ def mount(site, folder):
             (volume / "..next").replace(volume / name)
 
 
+def run_the_printed_command(plane, printed):
+    render, apply = (shlex.split(each) for each in printed[printed.index("kubectl ") :].replace("\\\n", "").split("|"))
+    plane.kubectl(*apply[1:], stdin=plane.kubectl(*render[1:]).stdout)
+
+
 def all_serve(site, folder):
     served = {ssl.get_server_certificate(("127.0.0.1", replica.port)) for replica in site.replicas}
     return served == {(folder / "tls.crt").read_text()}
@@ -59,18 +68,27 @@ def site(plane, first):
         yield running
 
 
-def test_a_renewed_certificate_is_served_with_no_restart_and_no_failed_create(site, first):
+def test_a_renewed_certificate_is_served_with_no_restart_and_no_failed_create(site, first, capsys):
+    make(first, "--renew")
+    run_the_printed_command(site.plane, capsys.readouterr().out)
+    stored = site.cluster.get(Ref(SECRET, "gangkeeper-provided", NAMESPACE))["data"]
+    assert b64decode(stored["tls.crt"]) == (first / "tls.crt").read_bytes()
     with Stream(site, reconnect=True) as stream:
-        mount(site, make(first, "--renew"))
+        mount(site, first)
         eventually(lambda: all_serve(site, first), interval=0.2)
     assert stream.failures == []
 
 
 def test_a_mismatched_pair_is_logged_and_the_old_one_goes_on(site, first, tmp_path):
     (make(tmp_path) / "tls.key").write_bytes((first / "tls.key").read_bytes())
+
+    def complaints():
+        return [replica.log.read_text().count("does not belong") for replica in site.replicas]
+
+    before = complaints()
     with Stream(site, reconnect=True) as stream:
         mount(site, tmp_path)
-        eventually(lambda: all("does not belong" in replica.log.read_text() for replica in site.replicas))
+        eventually(lambda: all(map(gt, complaints(), before)))
     assert stream.failures == []
     assert all_serve(site, first)
 

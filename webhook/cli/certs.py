@@ -71,7 +71,7 @@ def _make(args: argparse.Namespace) -> int:
     print(
         "\nStore the pair in the Secret that tls.provided.secretName names:\n"
         f"  kubectl -n {args.namespace} create secret tls {args.name}-provided --cert={certificate} --key={key} \\\n"
-        "    --dry-run=client -o yaml | kubectl apply --server-side -f -"
+        "    --dry-run=client -o yaml | kubectl apply --server-side --force-conflicts -f -"
     )
     return 0
 
