@@ -13,19 +13,24 @@ import yaml
 from benchmarks import manifests
 from benchmarks.cluster import require_admitted
 from benchmarks.figures import Figure, Row, Unsound, at_most, below, interleaved
-from webhook.sandbox.process import run
+from webhook.sandbox.process import Command, run
 
 
 def measure(quick: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory(prefix="gangkeeper-benchmark-") as temporary:
         state = Path(temporary, "state.yaml")
         state.write_text(yaml.safe_dump_all(manifests.platform()))
+        # An installed program has its bytecode. The first round writes it, even under PYTHONDONTWRITEBYTECODE.
+        python = [sys.executable, "-E", "-X", f"pycache_prefix={Path(temporary, 'bytecode')}"]
 
         def checking(count: int) -> Callable[[], float]:
-            return partial(_check, _write(Path(temporary, str(count)), count), count, state)
+            return partial(_check, python, _write(Path(temporary, str(count)), count), count, state)
+
+        def import_yaml() -> float:
+            return _timed([*python, "-c", "import yaml"])[0]
 
         many = interleaved({count: checking(count) for count in (100, 1000)}, 2 if quick else 5)
-        one = interleaved({"check": checking(1), "import": _import_yaml}, 5 if quick else 21)
+        one = interleaved({"check": checking(1), "import": import_yaml}, 5 if quick else 21)
     yield Row("`check`, 1,000 manifests", Figure(many[1000], "ms"), at_most(12), "100", Figure(many[100], "ms"))
     yield Row("`check`, one file", Figure(one["check"], "ms"), below(4), "`import yaml`", Figure(one["import"], "ms"))
 
@@ -40,8 +45,8 @@ def _write(folder: Path, count: int) -> Path:
     return folder if count > 1 else folder / "0.yaml"
 
 
-def _check(path: Path, count: int, state: Path) -> float:
-    milliseconds, output = _python("-m", "webhook", "check", str(path), f"--state={state}", "--output=json")
+def _check(python: Command, path: Path, count: int, state: Path) -> float:
+    milliseconds, output = _timed([*python, "-m", "webhook", "check", path, f"--state={state}", "--output=json"])
     results = orjson.loads(output)["results"]
     if len(results) != count:
         raise Unsound(f"check gave {len(results)} results for {count} manifests")
@@ -50,11 +55,7 @@ def _check(path: Path, count: int, state: Path) -> float:
     return milliseconds
 
 
-def _import_yaml() -> float:
-    return _python("-c", "import yaml")[0]
-
-
-def _python(*arguments: str) -> tuple[float, str]:
+def _timed(command: Command) -> tuple[float, str]:
     started = time.perf_counter()
-    output = run([sys.executable, *arguments]).stdout
+    output = run(command).stdout
     return 1000 * (time.perf_counter() - started), output

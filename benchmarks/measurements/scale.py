@@ -1,6 +1,6 @@
 """Memory, review CPU and API writes with 10,000 workloads and 1,000 queues stored.
 
-Half of the workloads are running two-role JobSets, each with its PodGroup, and half are suspended Jobs. An empty
+One workload in four is a running two-role JobSet, with its PodGroup, and the rest are suspended Jobs. An empty
 cluster runs beside the full one, so that their reviews can be interleaved.
 """
 
@@ -19,6 +19,7 @@ from webhook.cluster.store import WATCH_SECONDS
 from webhook.model import kinds
 
 _CLIENTS = 4
+_JOBSET_EVERY = 4  # A JobSet costs the API server several times what a Job does, and filling is most of the run.
 _LULL = 3  # Seconds without a write that show the work has ended.
 _MOST_LULLS = 40
 
@@ -56,8 +57,8 @@ def measure(quick: bool) -> Iterator[Row]:
 
 def _fill(cluster: Cluster, workloads: int, queues: int) -> None:
     def submit(index: int) -> None:
-        name, queue = f"stored-{index}", f"team-{index // 2 % queues}"
-        if index % 2:
+        name, queue = f"stored-{index}", f"team-{index // _JOBSET_EVERY % queues}"
+        if index % _JOBSET_EVERY:
             cluster.submit(manifests.job(name, GOVERNED, 4, queue, suspend=True))
         else:
             cluster.submit(manifests.jobset(name, GOVERNED, 2, queue))
@@ -65,7 +66,7 @@ def _fill(cluster: Cluster, workloads: int, queues: int) -> None:
     with ThreadPoolExecutor(_CLIENTS) as clients:
         list(clients.map(cluster.add, (manifests.queue(f"team-{index}") for index in range(queues))))
         list(clients.map(submit, range(workloads)))
-    groups = workloads // 2
+    groups = workloads // _JOBSET_EVERY
     cluster.wait_until(lambda: cluster.api.count(kinds.VOLCANO_GROUP, GOVERNED) == groups, "make every PodGroup")
 
 
