@@ -1,12 +1,12 @@
 """A small synchronous client for tests against the real API server."""
 
+import json
 import re
 import secrets
 import ssl
 import time
 
 import httpx
-import yaml
 
 from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
@@ -95,6 +95,14 @@ class Cluster:
     def dry_run(self, manifest):
         return self.create(manifest, dry_run=True)
 
+    def refusal_of(self, manifest):
+        """Why a dry run is refused, or nothing if it is not."""
+        try:
+            self.dry_run(manifest)
+        except Refused as refusal:
+            return refusal.message
+        return ""
+
     def get(self, target):
         return self.request("GET", _path(ref_of(target)))
 
@@ -140,7 +148,7 @@ class Cluster:
 
     def kubectl(self, *arguments, stdin="", check=True):
         """The finished process, always run as the administrator. `stdin` is text or a manifest."""
-        text = stdin if isinstance(stdin, str) else yaml.safe_dump(stdin)
+        text = stdin if isinstance(stdin, str) else json.dumps(stdin)
         return self.control_plane.kubectl(*arguments, stdin=text, check=check)
 
     def token(self, namespace, name="default"):

@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.cluster import Cluster
 from tests.gangkeeper import installed
+from webhook.model import keys
 from webhook.sandbox.control_plane import ControlPlane
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.
@@ -31,3 +32,15 @@ def gangkeeper(tmp_path_factory):
     """Another cluster, with the chart's defaults, one replica and Volcano's `default` queue. Leave it running."""
     with ControlPlane(tmp_path_factory.mktemp("gangkeeper")) as plane, installed(plane) as running:
         yield running
+
+
+@pytest.fixture
+def admin(gangkeeper):
+    """The administrator's client for `gangkeeper`."""
+    return gangkeeper.cluster
+
+
+@pytest.fixture
+def ns(admin):
+    """A fresh namespace there that enforces."""
+    return admin.namespace({keys.MODE: "enforce"})

@@ -16,6 +16,8 @@ from webhook.offline.results import Result, in_namespace, results_for
 from webhook.offline.state import FileView, is_state
 from webhook.workloads import READERS
 
+_LARGEST_INDENTED = 2**20  # Indenting can make a report a hundred times larger, and nobody reads this much.
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 if all is allowed, 1 if anything is refused, 2 if the input cannot be read."
@@ -91,12 +93,17 @@ def _print(results: list[Result], output: str) -> None:
 
         print_table(results)
         return
-    report = orjson.dumps({"results": [result.as_json() for result in results]}, option=orjson.OPT_INDENT_2) + b"\n"
+    report = {"results": [result.as_json() for result in results]}
+    text = orjson.dumps(report, option=orjson.OPT_APPEND_NEWLINE)
     if output == "yaml":
         import yaml
 
-        report = yaml.safe_dump(orjson.loads(report), sort_keys=False).encode()
-    sys.stdout.buffer.write(report)
+        # Parsed again, so that shared values are not written as aliases.
+        yaml.safe_dump(orjson.loads(text), sys.stdout.buffer, encoding="utf-8", sort_keys=False)
+    elif len(text) > _LARGEST_INDENTED:
+        sys.stdout.buffer.write(text)
+    else:
+        sys.stdout.buffer.write(orjson.dumps(report, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2))
 
 
 def _note(message: str) -> None:

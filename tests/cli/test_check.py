@@ -1,0 +1,106 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from tests.manifests import GPU, group_pod, job, jobset, queue, role, template, tpu7x
+from tests.waiting import await_gangs, open_queue
+from webhook.model import keys
+from webhook.sandbox.bundled import EXAMPLES
+
+
+def check(*arguments, objects=(), python=(), **env):
+    command = [sys.executable, *python, "-m", "webhook", "check", *map(str, arguments)]
+    stdin = yaml.safe_dump_all(objects)
+    return subprocess.run(command, input=stdin, text=True, capture_output=True, env=os.environ | env)
+
+
+def results(*arguments, **options):
+    return json.loads(check(*arguments, "--output=json", **options).stdout)["results"]
+
+
+@pytest.mark.parametrize(
+    ("objects", "flags", "status"),
+    [
+        ([job()], [], 0),
+        ([job(), queue(state="Closed")], [], 1),
+        ([job(), queue(state="Closed")], ["--mode=warn"], 0),
+        ([job(), queue(state="Closed")], ["--mode=warn", "--strict"], 1),
+        ([job(pod=template(gpus="eight"))], [], 1),
+        ([job(), queue(capability={GPU: "eight"})], [], 2),
+        ([job()], ["missing.yaml"], 2),
+    ],
+)
+def test_the_exit_status_tells_a_refusal_from_unreadable_input(objects, flags, status):
+    done = check("-", *flags, objects=objects)
+    assert done.returncode == status
+    assert "Traceback" not in done.stderr
+
+
+def test_the_public_json_format():
+    (result,) = results("-", "-n", "team", objects=[job(namespace=None, labels={"gangkeeper.io/x": ""}), queue()])
+    assert " ".join(result) == "file kind namespace name allowed errors warnings object gangs podGroups pods"
+    assert list(result.values())[:6] == ["-", "Job", "team", "train", True, []]
+    assert list(result["warnings"][0]) == ["code", "field", "message"]
+    name = result["podGroups"][0]["metadata"]["name"]
+    assert result["gangs"] == [{"name": name, "minMember": 2, "members": {"main": 2}, "resources": {GPU: "16"}}]
+    assert "namespace" not in result["object"]["metadata"]
+
+
+def test_the_table_shows_gangs_findings_and_split_containers_and_takes_no_markup():
+    objects = [job(pod=tpu7x(), name="[red]tpu"), job(labels={keys.GANG: "maybe"}), queue()]
+    done = check("-", objects=objects)
+    for text in ("ml/job/[red]tpu", "2 main", "runs container main-2: 2 google.com/tpu", '"maybe" is not valid'):
+        assert text in done.stdout
+    assert done.stdout.endswith("1 allowed, 1 refused, 1 warning.\n")
+    assert "go unchecked" in done.stderr
+    assert "skipped 1 object" in done.stderr
+
+
+def test_roles_that_share_a_template_by_an_alias_are_stamped_apart():
+    shared = template(annotations={"a": "b"})
+    (result,) = results("-", objects=[jobset(role("a", pod=shared), role("b", pod=shared))])
+    pods = [each["template"]["spec"]["template"] for each in result["object"]["spec"]["replicatedJobs"]]
+    assert [pod["metadata"]["annotations"]["volcano.sh/task-spec"] for pod in pods] == ["a", "b"]
+
+
+def test_the_pods_of_a_group_are_measured_together():
+    pods = [group_pod(2, template(gpus=gpus), name=f"p{gpus}") for gpus in (1, 4)]
+    assert [each["podGroups"][0]["spec"]["minResources"] for each in results("-", objects=pods)] == [{GPU: "5"}] * 2
+
+
+@pytest.mark.parametrize("folder", ["kueue", "coscheduling", "hived"])
+def test_each_schedulers_example_is_ganged_in_silence(folder):
+    (result,) = results(EXAMPLES / folder)
+    assert (result["errors"], result["warnings"], len(result["gangs"])) == ([], [], 1)
+
+
+def test_it_imports_no_client_and_no_table_library_that_it_does_not_use():
+    imported = check("-", "--output=json", objects=[job()], python=["-X", "importtime"]).stderr
+    assert "webhook.admission.create" in imported
+    assert not [name for name in ("kubernetes", "aiohttp", "rich") if f" {name}\n" in imported]
+
+
+def test_against_a_cluster_it_agrees_with_the_webhook_and_the_controller(gangkeeper, admin, ns):
+    labels = {keys.QUEUE: open_queue(admin, capability={GPU: "16"})}
+    fits, too_big = (jobset(role("workers", pods), namespace=ns, labels=labels) for pods in (2, 3))
+    first, second = results("-", "--cluster", objects=[fits, too_big], KUBECONFIG=str(gangkeeper.plane.kubeconfig))
+    assert second["errors"][0]["message"] in admin.refusal_of(too_big)
+    stored = admin.create(fits)
+    assert (stored["spec"], stored["metadata"]["annotations"]) == (
+        first["object"]["spec"],
+        first["object"]["metadata"]["annotations"],
+    )
+    assert await_gangs(admin, ns, 2)[0]["spec"] == first["podGroups"][0]["spec"]
+
+
+def test_what_the_caller_may_not_read_goes_unchecked_and_is_named(gangkeeper, admin, ns, tmp_path):
+    kubeconfig = gangkeeper.plane.write_kubeconfig(tmp_path / "kubeconfig", admin.token(ns))
+    done = check(
+        "-", "--cluster", objects=[job(namespace=ns, labels={keys.QUEUE: "missing"})], KUBECONFIG=str(kubeconfig)
+    )
+    assert done.returncode == 0
+    assert "Queue missing" in done.stderr

@@ -1,0 +1,103 @@
+"""Answers come from a watched view, and are right even while it is behind. These share a cluster with few CRDs."""
+
+import pytest
+
+from tests.cluster import Refused, eventually
+from tests.gangkeeper import installed
+from tests.manifests import GPU, child_job, cluster_queue, job, jobset, local_queue, queue, role, tpu7x
+from tests.server.lagging import LaggingProxy
+from tests.waiting import await_gangs, open_queue
+from webhook.model import keys, kinds
+from webhook.model.record import record_of
+from webhook.quotas.kueue import QUEUE_LABEL
+from webhook.sandbox import crds
+from webhook.sandbox.control_plane import ControlPlane
+
+
+@pytest.fixture(scope="module")
+def plane():
+    with ControlPlane(crds=(*crds.VOLCANO, *crds.JOB_SET)) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="module")
+def proxy(plane):
+    with LaggingProxy(plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def gangkeeper(plane, proxy):
+    with installed(plane, api_server=proxy.url) as running:
+        yield running
+
+
+def test_what_is_not_installed_is_no_error(gangkeeper, admin, ns):
+    admin.create(job(namespace=ns))
+    await_gangs(admin, ns, 2)
+    assert [line for line in gangkeeper.log() if line["level"] != "info"] == []
+    assert gangkeeper.metric("gangkeeper_view_staleness_seconds") == 0
+
+
+def test_a_review_makes_no_call(admin, proxy, ns):
+    def calls_for_ten_reviews():
+        proxy.reads.clear()
+        for _ in range(10):
+            admin.dry_run(job(namespace=ns))
+        return [path for path in proxy.reads if "/leases/" not in path and "/secrets/" not in path]
+
+    eventually(lambda: calls_for_ten_reviews() == [])
+
+
+def test_a_queue_applied_just_before_its_job_is_found(admin, proxy, ns):
+    with proxy.lagging():
+        name = open_queue(admin, capability={GPU: "16"})
+        assert record_of(admin.create(job(namespace=ns, labels={keys.QUEUE: name}))).choices.queue == name
+        assert any(path.endswith(f"/queues/{name}") for path in proxy.reads)
+        with pytest.raises(Refused, match="QueueTooSmall"):
+            admin.dry_run(job(3, namespace=ns, labels={keys.QUEUE: name}))
+
+
+def test_a_queue_enlarged_just_before_its_job_has_room(admin, proxy, ns):
+    name = open_queue(admin, capability={GPU: "8"})
+    with pytest.raises(Refused, match="QueueTooSmall"):
+        admin.dry_run(job(namespace=ns, labels={keys.QUEUE: name}))
+    with proxy.lagging():
+        admin.patch(queue(name), {"spec": {"capability": {GPU: "16"}}})
+        assert record_of(admin.create(job(namespace=ns, labels={keys.QUEUE: name})))
+
+
+@pytest.mark.parametrize("before", [None, "disabled", "audit"])
+def test_a_namespace_labelled_just_before_its_job_is_governed(admin, proxy, before):
+    ns = admin.namespace({keys.MODE: before} if before else {})
+    with proxy.lagging():
+        admin.kubectl("label", "namespace", ns, f"{keys.MODE}=enforce", "--overwrite")
+        assert record_of(admin.create(job(namespace=ns)))
+
+
+def test_a_job_made_just_after_its_jobset_follows_it(admin, proxy, ns):
+    with proxy.lagging():
+        child = admin.create(child_job(admin.create(jobset(role("slice", pod=tpu7x()), namespace=ns)), "slice"))
+    assert record_of(child) is None
+    assert len(child["spec"]["template"]["spec"]["containers"]) == 2
+    await_gangs(admin, ns, 2)
+
+
+def test_a_scheduler_installed_later_is_picked_up(plane, admin):
+    ns = admin.namespace({keys.MODE: "enforce", keys.SCHEDULER: "coscheduling"})
+    with pytest.raises(Refused, match="SchedulerNotInstalled"):
+        admin.create(job(namespace=ns))
+    plane.install_crds(crds.COSCHEDULING)
+    stored = admin.create(job(namespace=ns))
+    await_gangs(admin, ns, 2, kind=kinds.COSCHEDULING_GROUP)
+    admin.patch(stored, {"spec": {"suspend": True}})
+    await_gangs(admin, ns, kind=kinds.COSCHEDULING_GROUP)
+
+
+def test_a_kueue_that_serves_only_v1beta1_is_picked_up(plane, admin, ns):
+    admin.dry_run(job(3, namespace=ns, labels={QUEUE_LABEL: "team"}))
+    assert "KueueNotInstalled" in admin.warnings[0]
+    plane.install_crds([kind._replace(versions=("v1beta1",)) for kind in crds.KUEUE])
+    for obj in (local_queue(namespace=ns), cluster_queue(cohort="lab"), cluster_queue("lender", cohort="lab")):
+        admin.create(obj | {"apiVersion": "kueue.x-k8s.io/v1beta1"})
+    eventually(lambda: "more than 32," in admin.refusal_of(job(5, namespace=ns, labels={QUEUE_LABEL: "team"})))
