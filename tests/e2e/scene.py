@@ -5,7 +5,7 @@ from collections import Counter
 from tests.cluster import Refused, eventually, ref_of, unique
 from tests.e2e.manifests import GPU, manifest, pod_spec
 from webhook.model import keys, kinds
-from webhook.model.tree import condition, labels_of
+from webhook.model.tree import condition, dig, labels_of
 
 GROUP_KINDS = (kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP)
 SCHEDULER_NAMES = {"volcano": "volcano", "coscheduling": "scheduler-plugins-scheduler"}
@@ -114,6 +114,11 @@ class Scene:
 
     def suspend(self, workload, suspended=True):
         self.cluster.patch(workload, {"spec": {"suspend": suspended}})
+
+    def kueue_workloads(self, namespace=""):
+        """By the name of what each stands for."""
+        workloads = self.cluster.list(kinds.KUEUE_WORKLOAD, namespace)
+        return {dig(each, "metadata", "ownerReferences", 0, "name"): each for each in workloads}
 
     def groups(self, namespace=""):
         return [group for kind in GROUP_KINDS for group in self.cluster.list(kind, namespace)]

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from tests.cluster import Refused
+from tests.cluster import Refused, unique
 from tests.e2e.generated_queues import FLAVORS, kueue_queues, volcano_queues
 from tests.e2e.generated_workloads import DEFAULT_REQUESTS, OVERHEAD, OVERHEAD_CLASS, PREPARE, Family, family
-from tests.e2e.manifests import GPU, KUEUE_QUEUE, manifest
+from tests.e2e.manifests import GPU, KUEUE_QUEUE, job, manifest, pod_spec, resource_group
 from tests.e2e.scene import is_bound, is_turned_down, role_of, soon, workload_of
 from webhook.model import keys, kinds
 from webhook.model.tree import condition
@@ -21,6 +21,7 @@ from webhook.model.tree import condition
 BATCHES = [range(first, first + 25) for first in range(0, 100, 25)]
 _NODE = {GPU: 100_000, "cpu": 100_000, "memory": "100Ti"}  # Only the queues are ever the limit.
 _LARGEST = 2048  # Of small requests: more than any generated queue can hold.
+_SENTINEL = "sentinel"
 
 batches = pytest.mark.parametrize("seeds", BATCHES, ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}")
 
@@ -63,6 +64,9 @@ def test_kueue_starts_the_largest_job_that_we_admit_and_not_the_next(scene, seed
     cases = _cases(scene, "kueue", seeds)
     for flavor in FLAVORS:
         scene.provide(manifest(kinds.FLAVOR, flavor))
+    room = {"namespaceSelector": {}, "resourceGroups": [resource_group({FLAVORS[0]: {"cpu": 100}})]}
+    scene.provide(manifest(kinds.CLUSTER_QUEUE, _SENTINEL, spec=room))
+    scene.local_queue("default", _SENTINEL)
     for case in cases:
         for each in kueue_queues(case.family):
             scene.provide(each)
@@ -155,16 +159,19 @@ def _not_started(scene, members):
 
 
 def _above_quota(scene, members):
-    """Kueue's reason for each that it holds to be above all that its queue could ever have."""
+    """Kueue's reason for each that is above all that its queue could ever have, once it has tried every flavor."""
 
     def verdicts():
-        workloads = scene.cluster.list(kinds.KUEUE_WORKLOAD)
-        reserved = {
-            each["metadata"]["ownerReferences"][0]["name"]: condition(each, "QuotaReserved") for each in workloads
-        }
+        reserved = {name: condition(each, "QuotaReserved") for name, each in scene.kueue_workloads().items()}
         waiting = {name: reserved.get(name, {}) for name in members if reserved.get(name, {}).get("status") != "True"}
         reasons = {name: verdict.get("message", "") for name, verdict in waiting.items()}
         assert all("> maximum capacity" in reason for reason in reasons.values()), reasons
         return [reasons]
 
-    return soon(verdicts, timeout=180)[0]
+    soon(verdicts, timeout=180)
+    for _ in range(len(FLAVORS) ** 2):  # Each of Kueue's rounds may try other flavors for the two roles.
+        sentinel = job("default", unique(_SENTINEL), 1, pod_spec({"cpu": 1}), labels={KUEUE_QUEUE: _SENTINEL})
+        scene.cluster.create(sentinel)
+        soon(lambda sentinel=sentinel: not scene.cluster.get(sentinel)["spec"]["suspend"])
+        scene.cluster.delete(sentinel)
+    return soon(verdicts)[0]

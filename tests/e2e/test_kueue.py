@@ -49,13 +49,6 @@ def mirrored_queue(scene, namespace, quota, local_name=None, **spec):
     return {KUEUE_QUEUE: name}
 
 
-def kueue_workloads(scene, namespace):
-    return {
-        each["metadata"]["ownerReferences"][0]["name"]: each
-        for each in scene.cluster.list(kinds.KUEUE_WORKLOAD, namespace)
-    }
-
-
 @pytest.mark.parametrize("form", FORMS)
 def test_an_admitted_job_waits_whole_in_the_mirror_of_its_cluster_queue(scene, namespace, form):
     role_name, make = FORMS[form]
@@ -86,7 +79,7 @@ def test_a_preempted_job_gives_up_its_group_and_is_admitted_again(scene, namespa
     urgent = scene.cluster.create(make(namespace, "urgent", queue | {KUEUE_CLASS: high}))
 
     pods = scene.running(urgent, **{role_name: 3})
-    assert holds(kueue_workloads(scene, namespace)["routine"], "Preempted")
+    assert holds(scene.kueue_workloads(namespace)["routine"], "Preempted")
     assert not scene.pods(routine)
     soon(lambda: [each["metadata"]["ownerReferences"][0]["name"] for each in scene.groups(namespace)] == ["urgent"])
     scene.kubelet.succeed(*pods)
@@ -120,7 +113,7 @@ def test_a_tpu7x_job_is_split_and_kueue_does_not_evict_it_for_that(scene, namesp
     as_jobset = jobset(namespace, "tpu", role("main", 2, tpu7x_spec()), labels=queue)
     workload = as_jobset if form == "JobSet" else job(namespace, "tpu", 2, tpu7x_spec(), labels=queue)
     scene.cluster.create(workload)
-    admitted = soon(lambda: kueue_workloads(scene, namespace).get("tpu"))
+    admitted = soon(lambda: scene.kueue_workloads(namespace).get("tpu"))
 
     pods = scene.running(workload, main=2)
 

@@ -10,9 +10,9 @@ from tests.cluster import unique
 from tests.e2e.manifests import GPU, TPU, manifest, tpu7x_labels, trainjob
 from tests.e2e.scene import role_of, soon
 from webhook.model import kinds
-from webhook.model.kinds import Kind
+from webhook.model.kinds import Kind, Ref
 from webhook.model.quantity import parse_all, total
-from webhook.model.tree import dig
+from webhook.model.tree import dig, labels_of, put
 from webhook.sandbox.process import run
 
 VOLUME = Kind("", ("v1",), "PersistentVolume", "persistentvolumes", namespaced=False)
@@ -23,7 +23,7 @@ NODES = 3
 # What runs at once, stage by stage.
 PLAIN = [{"node": NODES}]
 MPI = [{"node": NODES - 1, "launcher": 1}]
-TORCHTUNE = [{"dataset-initializer": 1, "model-initializer": 1}, {"node": NODES}]
+TORCHTUNE = [{"dataset-initializer": 1, "model-initializer": 1}, {"node": 1}]  # Trainer allows one node.
 STAGES = {
     "torch-distributed": PLAIN,
     "jax-distributed": PLAIN,
@@ -31,9 +31,9 @@ STAGES = {
     "deepspeed-distributed": MPI,
     "mlx-distributed": MPI,
     "torch-distributed-with-cache": [{"dataset-initializer": 1}, {"node": NODES}],
-    "torchtune-llama3.2-1b": [*TORCHTUNE[:1], {"node": 1}],  # Trainer allows these models a single node.
-    "torchtune-llama3.2-3b": [*TORCHTUNE[:1], {"node": 1}],
-    "torchtune-qwen2.5-1.5b": [*TORCHTUNE[:1], {"node": 1}],
+    "torchtune-llama3.2-1b": TORCHTUNE,
+    "torchtune-llama3.2-3b": TORCHTUNE,
+    "torchtune-qwen2.5-1.5b": TORCHTUNE,
 }
 
 
@@ -42,29 +42,42 @@ def test_every_shipped_runtime_is_covered(runtimes):
 
 
 @pytest.mark.parametrize("runtime", STAGES)
-def test_a_trainjob_survives_suspension_and_completes_as_we_rendered_it(scene, runtimes, runtime):
-    scene.nodes(NODES)
-    namespace = scene.namespace()
-    _provide_for_initializers(scene, namespace)
-    *initializers, training = STAGES[runtime]
-    workload = trainjob(namespace, "train", runtime, sum(training.values()), PER_NODE)
-    scene.cluster.create(workload)
+def test_a_trainjob_runs_to_completion_as_we_rendered_it(scene, runtimes, runtime):
+    workload = _submit(scene, scene.namespace(), runtime, STAGES[runtime])
 
-    pods = []
-    for stage in initializers:
-        pods += (running := scene.running(workload, **stage))
-        scene.kubelet.succeed(*running)
-    pods += scene.running(workload, **training)
-    assert _rendered(workload, runtimes[runtime]) == _as_run(pods)
+    initializers, training = _reach_training(scene, workload, STAGES[runtime])
+
+    assert _rendered(workload, runtimes[runtime]) == _as_run(initializers + training)
+    _finish(scene, workload, training)
+
+
+@pytest.mark.parametrize("runtime", STAGES)
+def test_a_trainjob_survives_suspension(scene, runtimes, runtime):
+    namespace, stages, kind = scene.namespace(), STAGES[runtime], kinds.CLUSTER_RUNTIME
+    if stages is TORCHTUNE:
+        kind = kinds.RUNTIME
+        scene.provide(_with_retention_policy(runtimes[runtime], namespace))
+    workload = _submit(scene, namespace, runtime, stages, kind)
+    _reach_training(scene, workload, stages)
 
     scene.suspend(workload)
     scene.stopped(workload)
     scene.suspend(workload, False)
 
-    resumed = scene.running(workload, **training)
-    # Under MPI only the launcher ends by itself.
-    scene.kubelet.succeed(*([pod for pod in resumed if role_of(pod) == "launcher"] or resumed))
-    scene.completed(workload)
+    _finish(scene, workload, scene.running(workload, **stages[-1]))
+
+
+@pytest.mark.usefixtures("runtimes")
+def test_trainer_cannot_suspend_torchtune_as_shipped_even_without_gangkeeper(scene):
+    """JobSet defaults `retentionPolicy` only at creation, so Trainer's next apply would change an immutable field."""
+    namespace = scene.namespace(mode="disabled")
+    workload = _submit(scene, namespace, "torchtune-llama3.2-1b", TORCHTUNE)
+    soon(lambda: scene.pods(workload))
+
+    scene.suspend(workload)
+
+    soon(lambda: any("volumeClaimPolicies" in each["message"] for each in scene.cluster.list(kinds.EVENT, namespace)))
+    assert not scene.cluster.get(Ref(kinds.JOB_SET, "train", namespace))["spec"]["suspend"]
 
 
 @pytest.mark.usefixtures("runtimes")
@@ -116,11 +129,38 @@ def test_a_runtime_with_its_own_pod_group_policy_gets_no_second_group(scene, run
     scene.kubelet.succeed(*pods)
 
 
-def _provide_for_initializers(scene, namespace):
+def _submit(scene, namespace, runtime, stages, kind=kinds.CLUSTER_RUNTIME):
+    scene.nodes(NODES)
     scene.provide(manifest(ACCOUNT, "kubeflow-trainer-cache-initializer", namespace))
-    storage = {"driver": "example.com", "volumeHandle": namespace}
-    volume = {"capacity": {"storage": "20Gi"}, "accessModes": ["ReadWriteOnce"], "csi": storage}
+    volume = {"capacity": {"storage": "20Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/unused"}}
     scene.cluster.create(manifest(VOLUME, namespace, spec=volume))
+    workload = trainjob(namespace, "train", runtime, sum(stages[-1].values()), PER_NODE)
+    workload["spec"]["runtimeRef"]["kind"] = kind.name
+    soon(lambda: scene.cluster.create(workload))  # Trainer refuses it until it has seen the runtime.
+    return workload
+
+
+def _reach_training(scene, workload, stages):
+    initializers = []
+    for stage in stages[:-1]:
+        pods = scene.running(workload, **stage)
+        scene.kubelet.succeed(*pods)
+        initializers += pods
+    return initializers, scene.running(workload, **stages[-1])
+
+
+def _finish(scene, workload, pods):
+    """Under MPI only the launcher ends by itself."""
+    scene.kubelet.succeed(*([pod for pod in pods if role_of(pod) == "launcher"] or pods))
+    scene.completed(workload)
+
+
+def _with_retention_policy(runtime, namespace):
+    """A copy that Trainer can suspend. It keeps the name, from which Trainer reads the model."""
+    (policy,) = runtime["spec"]["template"]["spec"]["volumeClaimPolicies"]
+    written_out = [policy | {"retentionPolicy": {"whenDeleted": "Delete"}}]
+    spec = put(runtime["spec"], ("template", "spec", "volumeClaimPolicies"), written_out)
+    return manifest(kinds.RUNTIME, runtime["metadata"]["name"], namespace, labels=labels_of(runtime), spec=spec)
 
 
 def _rendered(workload, runtime):
