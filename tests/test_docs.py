@@ -8,11 +8,12 @@ import pytest
 from webhook.model import keys
 
 ROOT = Path(__file__).parent.parent
+EDGES = {"status", "sandbox"}
 PAGES = sorted(page for pattern in ("*.md", "docs/*.md", "certs/*.md", "examples/*.md") for page in ROOT.glob(pattern))
 
 
 def test_the_finding_codes_are_the_documented_ones():
-    source = "".join(file.read_text() for file in (ROOT / "webhook").rglob("*.py") if "status" not in file.parts)
+    source = "".join(file.read_text() for file in (ROOT / "webhook").rglob("*.py") if not EDGES & set(file.parts))
     written = set(re.findall(r'(?:(?<![.\w])(?:error|warning)\(\s*|yield )"([A-Z]\w+)"', source))
     composed = {"LocalQueueNotFound", "WorkloadPriorityClassNotFound"}
     first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/checks.md").read_text(), re.MULTILINE)

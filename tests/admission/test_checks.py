@@ -31,6 +31,13 @@ HIGH = template(priorityClassName="high")
 REPLICA_SET = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "web", "uid": "1"}}
 
 
+ORG = queue("org", capability={GPU: 24})
+
+
+def guaranteed(name, gpus):
+    return queue(name, parent="org", guarantee={"resource": {GPU: gpus}})
+
+
 def in_queue(name):
     return job(labels={keys.QUEUE: name})
 
@@ -53,6 +60,12 @@ REFUSALS = [
     ("QueueTooSmall", job(), [queue(capability={GPU: 0})], "never hold more than 0"),
     ("QueueTooSmall", job(), [queue(parent="org"), queue("org", capability={GPU: 8})], 'is under "org"'),
     ("QueueTooSmall", jobset(role("a", 1), role("b", 1, after={"a": "Ready"})), [SMALL], "keep running"),
+    (
+        "QueueTooSmall",
+        job(),
+        [queue(parent="org"), ORG, guaranteed("other", 9)],
+        "guarantees, can never give it more than 15",
+    ),
     ("QueueTooSmall", volcano_job(), [SMALL], "spec.tasks: 2 pods need 16"),
     ("QueueTooSmall", pod_group(minResources={GPU: 16}), [SMALL], "spec.minResources"),
     ("TwoQueues", job(labels={keys.QUEUE: "default"}, annotations={keys.QUEUE_NAME: "b"}), [], "Keep one"),
@@ -100,6 +113,7 @@ WARNINGS = [
 
 QUIET = {
     "exactly the capability": (job(), [queue(capability={GPU: 16})]),
+    "a queue's own guarantee is its own": (job(), [ORG, guaranteed("default", 16), guaranteed("other", 16)]),
     "zero cpu is no limit": (job(pod=template(container({"cpu": 1}))), [queue(capability={"cpu": 0})]),
     "a finished stage has let go": (jobset(role("a", 1), role("b", 1, after={"a": "Complete"})), [SMALL]),
     "a work queue runs pod by pod": (job(9, completionMode=None), [SMALL]),

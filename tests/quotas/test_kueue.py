@@ -115,3 +115,9 @@ def test_a_job_goes_to_its_cluster_queues_mirror_and_no_other():
     state = (*KUEUE, cluster_queue(labels={keys.MIRROR: "true"}), queue("pool"))
     assert admitted(job(labels=TEAM), *state).pod_groups[0]["spec"]["queue"] == "pool"
     assert codes(check(job(labels=TEAM | {keys.QUEUE: "default"}), *state).errors) == ["NotTheMirror"]
+
+
+@pytest.mark.parametrize(("labels", "errors"), [({keys.MIRROR: "true"}, []), (None, ["QueueTooSmall"])])
+def test_a_mirror_that_is_behind_refuses_nothing_unless_it_will_stay_so(labels, errors):
+    behind = put(queue("pool", capability={GPU: 8}), ("metadata", "labels"), labels)
+    assert codes(check(job(labels=TEAM), *KUEUE, cluster_queue(labels={keys.MIRROR: "true"}), behind).errors) == errors

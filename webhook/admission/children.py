@@ -5,7 +5,8 @@ what the stored owner was given, and so a forged owner gains nothing.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.admission.checks.priority import check_class
 from webhook.admission.decision import Decision

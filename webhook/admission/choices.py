@@ -1,7 +1,8 @@
 """From labels to choices. A workload's own value beats its runtime's, then its namespace's, then the chart's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from webhook.admission.namespace import Namespace
 from webhook.gangs.submission import Queue
@@ -20,8 +21,7 @@ NO_PREFERENCE = (None, "", "default-scheduler")
 QUEUE_FIELD = f"metadata.labels[{keys.QUEUE}]"
 
 
-@dataclass(frozen=True, slots=True)
-class Chosen:
+class Chosen(Struct, frozen=True):
     choices: Choices
     queue: Queue
     names_queue: bool  # The workload itself does, not its namespace.

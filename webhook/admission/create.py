@@ -1,7 +1,9 @@
 """CREATE: the one moment at which anything is decided. No I/O and no clock, so every caller gets the same answer."""
 
-from dataclasses import replace
+from functools import partial
 from hashlib import sha256
+
+from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.admission.audit import would_do
@@ -23,6 +25,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, put
 from webhook.model.view import View
 from webhook.quotas import kueue
+from webhook.quotas.mirror import capability_due
 from webhook.tpu.ranks import with_ranks
 from webhook.tpu.split import ANNOUNCEMENTS
 from webhook.workloads.workload import Editable, Workload
@@ -110,8 +113,9 @@ def _own(workload: Workload, namespace: Namespace, view: View, settings: Setting
         workload = workloads.read(workload.kind, named, view)
 
     chosen = choose(workload, namespace, view, settings)
-    mirror = mirror_of(chosen.choices, workload.namespace, workload.labels, view, settings)
-    queue = Queue(mirror, kueue.QUEUE_FIELD, mirrored=True) if mirror and not workload.controlled else chosen.queue
+    queue, mirror = chosen.queue, mirror_of(chosen.choices, workload.namespace, workload.labels, view, settings)
+    if mirror and not workload.controlled:
+        queue = Queue(mirror, kueue.QUEUE_FIELD, partial(capability_due, mirror, view))
     # Pods of a group that is not ganged are each their own workload.
     identity = workload.identity if chosen.choices.gang else replace(workload, group=None).identity
     plan = plan_for(workload, identity, chosen.choices, queue, view, settings)

@@ -1,6 +1,7 @@
 """The answer to one request."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.admission.namespace import AUDIT, DISABLED, ENFORCE
 from webhook.admission.plan import Plan
@@ -9,8 +10,7 @@ from webhook.model.kinds import Ref
 from webhook.model.tree import Json
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     mode: str
     obj: Json  # The object to store, once any plan has been stamped on it.
     findings: tuple[Finding, ...] = ()  # With their true severity, whatever the mode makes of it.

@@ -1,6 +1,6 @@
 """Volcano's own kinds, which declare their group themselves. Only the `default` queue is ever changed."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from webhook.admission.checks.priority import check_priority
 from webhook.admission.checks.queue import check_usable

@@ -1,7 +1,8 @@
 """The PodGroups that a workload wants. `check` shows these, and the controller makes them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.gangs.gang import Gang, gangs_of, least

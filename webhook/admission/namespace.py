@@ -1,7 +1,8 @@
 """What a namespace's labels, and behind them the chart's defaults, ask for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from webhook.admission.spelling import unknown_keys
 from webhook.gangs.submission import Queue
@@ -19,8 +20,7 @@ _LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS})
 _ANNOTATIONS = frozenset({keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES})
 
 
-@dataclass(frozen=True, slots=True)
-class Namespace:
+class Namespace(Struct, frozen=True):
     ref: Ref
     known: bool
     mode: str

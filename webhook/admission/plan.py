@@ -1,7 +1,9 @@
 """What a set of choices means for one workload. The same for a TrainJob as for the JobSet that follows it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.gangs.gang import Gang, gangs_of, name_groups
 from webhook.gangs.load import loads_of
@@ -25,8 +27,7 @@ from webhook.workloads.workload import Editable, Role, Workload
 PRIORITY_CLASS = ("spec", "priorityClassName")
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     identity: str
     choices: Choices
     given: Workload  # As it came. The submission's has the default priority class.

@@ -1,7 +1,8 @@
 """UPDATE decides nothing. It puts back what CREATE changed, so that the original file applies again."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.admission.create import decide

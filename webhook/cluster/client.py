@@ -22,7 +22,7 @@ from webhook.model.tree import Json
 
 Query = Mapping[str, str | int]
 
-_PAGE = 250
+_PAGE = 100
 _TIMEOUT = 15.0
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x20]{1,253}")

@@ -58,7 +58,7 @@ _KEPT: dict[Kind, Keep] = {
     kinds.PRIORITY_CLASS: _keep("value", "globalDefault"),
     kinds.RUNTIME_CLASS: _keep("overhead"),
     kinds.CONFIG_MAP: _keep("data"),
-    kinds.QUEUE: _keep(spec=_keep("parent", "capability", "deserved"), status=_keep("state")),
+    kinds.QUEUE: _keep(spec=_keep("parent", "capability", "deserved", "guarantee"), status=_keep("state")),
     kinds.LOCAL_QUEUE: _KUEUE_QUEUE,
     kinds.CLUSTER_QUEUE: _KUEUE_QUEUE,
     kinds.CRD: _keep(metadata=_keep("name", "resourceVersion")),

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from hashlib import sha256
+
+from msgspec import Struct
 
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
@@ -15,8 +16,7 @@ from webhook.workloads.workload import PodsLeft, Role, Workload
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     """One role's part in a gang."""
 
     role: Role
@@ -25,8 +25,7 @@ class Member:
     requests: Resources  # Of one pod.
 
 
-@dataclass(frozen=True, slots=True)
-class Gang:
+class Gang(Struct, frozen=True):
     name: str
     members: tuple[Member, ...]
     resources: Resources

@@ -1,7 +1,8 @@
 """What must be running at one moment for a gang to start: the measure that every size check uses."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from webhook.gangs.gang import Gang, Member, least
 from webhook.gangs.requests import defaults_in, pod_requests
@@ -11,8 +12,7 @@ from webhook.model.view import View
 from webhook.workloads.workload import Declared, Role, Workload
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(Struct, frozen=True):
     field: str
     pods: int
     requests: Resources

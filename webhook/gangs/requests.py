@@ -1,17 +1,17 @@
 """What the API server will have filled in, and the scheduler will count, once a template has become a pod."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from webhook.model import kinds
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, parse_all, total
+from webhook.model.quantity import Resources, add, parse_all, total
 from webhook.model.tree import Json, dig
 from webhook.model.view import View, found
 
 
-@dataclass(frozen=True, slots=True)
-class Defaults:
+class Defaults(Struct, frozen=True):
     """What a namespace's LimitRanges say of each container."""
 
     requests: Resources
@@ -46,7 +46,8 @@ def written(holder: Json, part: str) -> Resources:
 
 def asked_by(container: Json) -> Resources:
     """A container's own requests. A limit stands in for a missing one."""
-    return written(container, "limits") | written(container, "requests")
+    resources = container.get("resources") or {}
+    return parse_all((resources.get("limits") or {}) | (resources.get("requests") or {}))
 
 
 def pod_requests(pod: Json, defaults: Defaults, view: View) -> Resources:
@@ -71,15 +72,18 @@ def pod_limits(pod: Json, defaults: Defaults, view: View) -> Resources:
 
 def over_containers(spec: Json, amounts: Callable[[Json], Resources]) -> Resources:
     """The most that a pod's containers hold at one time: all that run together, or one init container's turn."""
-    sidecars: Resources = {}
-    peak: Resources = {}
+    running: Resources = {}
+    turns = []
     for container in spec.get("initContainers") or ():
-        turn = total([(1, sidecars), (1, amounts(container))])
+        turns.append(add(running.copy(), amounts(container)))
         if container.get("restartPolicy") == "Always":
-            sidecars = turn
-        peak |= {name: amount for name, amount in turn.items() if amount > peak.get(name, 0)}
-    running = total([(1, sidecars), *[(1, amounts(container)) for container in spec["containers"]]])
-    return running | {name: amount for name, amount in peak.items() if amount > running.get(name, 0)}
+            running = turns.pop()
+    for container in spec["containers"]:
+        add(running, amounts(container))
+    for turn in turns:
+        for name, amount in turn.items():
+            running[name] = max(amount, running.get(name, 0))
+    return running
 
 
 def overhead(spec: Json, view: View) -> Resources:

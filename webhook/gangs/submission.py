@@ -1,10 +1,13 @@
 """A workload together with what has been worked out about it: all that a scheduler or a quota needs to see."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from webhook.gangs.gang import Gang
 from webhook.gangs.load import Load
+from webhook.model.quantity import Resources
 from webhook.model.settings import Settings
 from webhook.model.view import View
 from webhook.workloads.workload import Workload
@@ -13,11 +16,11 @@ from webhook.workloads.workload import Workload
 class Queue(NamedTuple):
     name: str
     field: str  # Where it was named.
-    mirrored: bool = False  # It is the mirror of a Kueue ClusterQueue, and may not have been made yet.
+    # For the mirror of a Kueue ClusterQueue, which may not have been made yet: the capability that it is due.
+    mirror: Callable[[], Resources] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Submission:
+class Submission(Struct, frozen=True):
     workload: Workload
     ganged: bool
     gangs: tuple[Gang, ...]

@@ -1,8 +1,9 @@
 """What a check has to say, and the pieces that messages are made of."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from webhook.model.kinds import Ref
 
@@ -10,8 +11,7 @@ _LONGEST_VALUE = 256
 _NAMES_LISTED = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     severity: Literal["error", "warning"]
     code: str  # Stable: see docs/checks.md.
     field: str

@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 
 MOST_BYTES = 16 * 2**20
-MOST_DEPTH = 100  # A TrainJob's managedFields, inside a review, reach about 30.
+MOST_DEPTH = 100  # Real objects, with their managedFields, reach about 30.
 MOST_VALUES = 1_000_000  # Parsed, each takes up to a hundred times the bytes that it was sent in.
 
 # A file can hold many objects, such as all that `kubectl get` prints.

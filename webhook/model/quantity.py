@@ -62,11 +62,16 @@ def render_all(resources: Resources) -> dict[str, str]:
     return {name: render(name, amount) for name, amount in sorted(resources.items())}
 
 
+def add(summed: Resources, resources: Resources, count: int = 1) -> Resources:
+    """Adds count * resources to a sum, in place. A resource that comes to nothing is not entered."""
+    for name, amount in resources.items():
+        if count and amount:
+            summed[name] = summed.get(name, 0) + count * amount
+    return summed
+
+
 def total(parts: Iterable[tuple[int, Resources]]) -> Resources:
-    """The sum of count * resources, without the resources that come to nothing."""
     summed: Resources = {}
     for count, resources in parts:
-        for name, amount in resources.items():
-            if count and amount:
-                summed[name] = summed.get(name, 0) + count * amount
+        add(summed, resources, count)
     return summed

@@ -4,10 +4,10 @@ Later versions may add fields but never change one, so a release can follow reco
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
+from msgspec import Struct
 
 from webhook.model import keys, shape
 from webhook.model.tree import Json, Path, annotations_of, labels_of, put
@@ -31,8 +31,7 @@ class Split(NamedTuple):
     twin: str
 
 
-@dataclass(frozen=True, slots=True)
-class Choices:
+class Choices(Struct, frozen=True):
     """What labels and defaults came to. They never hold a count: counts are read from the object as it is now."""
 
     scheduler: str
@@ -44,15 +43,13 @@ class Choices:
     topology: Json | None
 
 
-@dataclass(frozen=True, slots=True)
-class RoleRecord:
+class RoleRecord(Struct, frozen=True):
     group: str | None = None
     changes: tuple[Change, ...] = ()
     split: Split | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     workload: str  # "TrainJob/llm". Group names derive from it, and it is the same on a TrainJob and its JobSet.
     choices: Choices
     roles: Mapping[str, RoleRecord]

@@ -1,7 +1,8 @@
 """The chart's values that bear on a decision. The defaults here are the chart's."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from webhook.model.shape import fields, flag, integer, list_of, one_of, require, text
 from webhook.model.tree import Json, dig
@@ -29,8 +30,7 @@ _VALUES = fields(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(Struct, frozen=True):
     mode: str
     scheduler: str
     queue: str

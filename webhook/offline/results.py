@@ -1,11 +1,11 @@
 """One result for each workload: the verdict, and everything that would follow from it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import jsonpatch
 import orjson
+from msgspec import Struct
 
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
@@ -31,8 +31,7 @@ NAMESPACE = ("metadata", "namespace")
 _KUEUE_LABEL = ("metadata", "labels", kueue.QUEUE_LABEL)
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     file: str
     kind: Kind
     namespace: str

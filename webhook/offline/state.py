@@ -23,6 +23,7 @@ _CLUSTER_QUEUE = fields(
     namespaceSelector=fields(matchLabels=shape.TEXTS, matchExpressions=shape.REQUIREMENTS),
 )
 _LIMIT = fields(min=QUANTITIES, max=QUANTITIES, default=QUANTITIES, defaultRequest=QUANTITIES)
+_QUEUE = fields(parent=text, capability=QUANTITIES, guarantee=fields(resource=QUANTITIES))
 _KUEUE_STATUS = fields(conditions=shape.CONDITIONS)
 
 # A live object has passed its schema. One from a file has to pass this.
@@ -35,7 +36,7 @@ _SHAPES: dict[Kind, shape.Shape] = {
     kinds.CONFIG_MAP: fields(data=fields(**{"hivedscheduler.yaml": text})),
     kinds.RUNTIME: runtime.SHAPE,
     kinds.CLUSTER_RUNTIME: runtime.SHAPE,
-    kinds.QUEUE: fields(spec=fields(parent=text, capability=QUANTITIES), status=fields(state=text)),
+    kinds.QUEUE: fields(spec=_QUEUE, status=fields(state=text)),
     kinds.ELASTIC_QUOTA: fields(spec=fields(max=QUANTITIES)),
     kinds.LOCAL_QUEUE: fields(spec=fields(clusterQueue=text), status=_KUEUE_STATUS),
     kinds.CLUSTER_QUEUE: fields(spec=_CLUSTER_QUEUE, status=_KUEUE_STATUS),

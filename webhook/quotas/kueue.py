@@ -1,7 +1,8 @@
 """Kueue accepts a job whose queue is missing, or that could never fit, and leaves it suspended for ever."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.model import kinds
 from webhook.model.finding import Finding, error, quoted, suggestion, warning

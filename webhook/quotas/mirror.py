@@ -1,6 +1,7 @@
 """The Volcano Queue that stands for a Kueue ClusterQueue, so that quota is written once."""
 
-from webhook.model import keys
+from webhook.model import keys, kinds
+from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, labels_of
@@ -26,6 +27,11 @@ def mirrored_quota(cluster_queue: Json, view: View) -> dict[str, Resources] | No
     if ceilings is None:
         return None
     return {"capability": _over_flavors(ceilings), "deserved": _over_flavors(nominal_of(cluster_queue))}
+
+
+def capability_due(name: str, view: View) -> Resources:
+    quota = mirrored_quota(found(view, Ref(kinds.CLUSTER_QUEUE, name)), view)
+    return quota["capability"] if quota else {}
 
 
 def _over_flavors(amounts: Amounts) -> Resources:

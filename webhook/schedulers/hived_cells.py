@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from webhook.model.finding import counted
 from webhook.model.shape import count, fields, flag, list_of, map_of, text
@@ -18,8 +19,7 @@ _CONFIG = fields(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Chain:
+class Chain(Struct, frozen=True):
     """The cells of one hardware hierarchy. A gang never spans two."""
 
     gpu: str

@@ -7,12 +7,12 @@ from webhook.gangs.submission import Submission
 from webhook.model import kinds
 from webhook.model.finding import Finding, error, listed, quoted, suggestion, warning
 from webhook.model.kinds import Ref
-from webhook.model.quantity import parse_all, render
 from webhook.model.record import Choices
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
-from webhook.model.view import ABSENT, Missing, View, found, names, scope_of
+from webhook.model.view import ABSENT, Missing, View, names, scope_of
 from webhook.schedulers.group import Groups, Marks
+from webhook.schedulers.volcano_capability import check_capability
 from webhook.workloads.workload import Role
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
@@ -20,7 +20,6 @@ TASK = "volcano.sh/task-spec"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 ROOT = "root"
-_ZERO_IS_NO_LIMIT = ("cpu", "memory")
 
 
 def _spec(gang: Gang, choices: Choices, settings: Settings) -> Json:
@@ -82,10 +81,10 @@ def container_marks(pod: Json) -> Marks:
 
 
 def check(submission: Submission) -> Iterator[Finding]:
-    (name, field, mirrored), view = submission.queue, submission.view
+    (name, field, mirror), view = submission.queue, submission.view
     ref = Ref(kinds.QUEUE, name)
     queue = view.get(ref)
-    if queue is ABSENT and mirrored:
+    if queue is ABSENT and mirror:
         yield warning("QueueNotReady", field, f"queue {quoted(name)} has not been made yet. The job will wait for it.")
     elif queue is ABSENT:
         fix = suggestion(name, _usable(view, submission.settings))
@@ -95,23 +94,7 @@ def check(submission: Submission) -> Iterator[Finding]:
     yield from _state(queue, field)
     if submission.settings.hierarchical_queues:
         yield from _leaf(name, field, view)
-    for holder in lineage(queue, view) if submission.settings.hierarchical_queues else [queue]:
-        yield from _capability(submission, holder)
-
-
-def lineage(queue: Json, view: View) -> list[Json]:
-    """A queue and its ancestors, nearest first."""
-    queues = {queue["metadata"]["name"]: queue}
-    while (parent := scope_of(kinds.QUEUE, queue)) and parent not in queues:
-        if not (queue := found(view, Ref(kinds.QUEUE, parent))):
-            break
-        queues[parent] = queue
-    return list(queues.values())
-
-
-def capability_of(queue: Json) -> dict[str, int]:
-    limits = parse_all(dig(queue, "spec", "capability"))
-    return {name: limit for name, limit in limits.items() if limit > 0 or name not in _ZERO_IS_NO_LIMIT}
+    yield from check_capability(submission, queue)
 
 
 def _state(queue: Json, field: str) -> Iterator[Finding]:
@@ -130,21 +113,6 @@ def _leaf(name: str, field: str, view: View) -> Iterator[Finding]:
         fix = f"Use one below it: {listed(children)}." if children else "Use a queue below it."
         rests_on = () if name == ROOT else [Ref(kinds.QUEUE, child) for child in children[:4]]
         yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs. {fix}", *rests_on)
-
-
-def _capability(submission: Submission, holder: Json) -> Iterator[Finding]:
-    name, own = holder["metadata"]["name"], submission.queue.name
-    for resource, limit in capability_of(holder).items():
-        for load in submission.loads:
-            if (amount := load.requests.get(resource, 0)) > limit:
-                queue = f"queue {quoted(own)}" + ("" if name == own else f" is under {quoted(name)}, which")
-                yield error(
-                    "QueueTooSmall",
-                    load.field,
-                    f"{load.needs(resource, amount)}, but {queue} can never hold more than {render(resource, limit)}. "
-                    "Ask for less, or use another queue.",
-                    *{Ref(kinds.QUEUE, own), Ref(kinds.QUEUE, name)},
-                )
 
 
 def _usable(view: View, settings: Settings) -> set[str]:

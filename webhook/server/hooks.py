@@ -1,7 +1,9 @@
 """The two hooks. `/mutate` only patches and `/validate` only judges, from the same decision."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
@@ -17,7 +19,7 @@ from webhook.model.tree import Json, annotations_of, dig, patch_between
 from webhook.model.view import View
 from webhook.server import response
 from webhook.server.metrics import Metrics
-from webhook.server.request import Review
+from webhook.server.review import Review
 
 log = logging.getLogger(__name__)
 

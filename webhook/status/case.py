@@ -1,9 +1,10 @@
 """All that a cause may look at, and what it says."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from webhook.model import kinds
 from webhook.model.settings import Settings
@@ -18,8 +19,7 @@ class Why(NamedTuple):
     fix: str
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(Struct, frozen=True):
     family: Family
     standing: Standing
     gangs: tuple[Progress, ...]  # The ones to explain: none of them is running.

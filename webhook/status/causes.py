@@ -1,7 +1,8 @@
 """Every cause, in the order in which they stop a workload. The names are public: see docs/status.md."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.model.finding import quoted
 from webhook.status import held, scheduling

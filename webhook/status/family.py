@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.model import kinds
@@ -29,8 +31,7 @@ _OWNERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Family:
+class Family(Struct, frozen=True):
     head: Json  # What the person applied.
     workload: Workload  # What has the roles: a TrainJob's JobSet once there is one, else the head.
     left: PodsLeft  # By role. A role that may not start yet is missing.

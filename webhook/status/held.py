@@ -1,7 +1,8 @@
 """The causes that hold a workload back before any scheduler is asked."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.admission.checks.priority import check_priority
 from webhook.admission.checks.resources import check_resources

@@ -4,7 +4,9 @@ They follow the record, as the controller does. Without one they follow what the
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.admission.groups import live_gangs, queue_now
 from webhook.gangs.gang import Gang, gangs_of, least, name_groups
@@ -23,8 +25,7 @@ from webhook.workloads import pod
 from webhook.workloads.workload import MAIN, PodsLeft, Role
 
 
-@dataclass(frozen=True, slots=True)
-class Progress:
+class Progress(Struct, frozen=True):
     gang: Gang  # It has no name if its pods are in no group.
     min_member: int
     resources: Resources
@@ -66,8 +67,7 @@ class Progress:
         return len(pods) >= self.needed
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     scheduler: Scheduler | None
     queue: str | None
     gangs: tuple[Progress, ...]

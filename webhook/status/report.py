@@ -1,8 +1,10 @@
 """What there is to say about one workload."""
 
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.model import kinds
 from webhook.model.finding import Invalid
@@ -24,8 +26,7 @@ class GangReport(NamedTuple):
     scheduled: int | None  # None if the person may not see the pods.
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+class Report(Struct, frozen=True):
     kind: Kind
     namespace: str
     name: str

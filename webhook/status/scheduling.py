@@ -10,6 +10,7 @@ from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.model.view import ABSENT, UNKNOWN, found
 from webhook.schedulers import hived, volcano
+from webhook.schedulers.volcano_capability import capability_of, lineage
 from webhook.status.case import Case, Why, duration
 from webhook.status.nodes import obstacle
 from webhook.status.progress import Progress
@@ -50,11 +51,11 @@ def queue_full(case: Case) -> Why | None:
         return None
     if not (queue := found(case.sight, Ref(kinds.QUEUE, name))):
         return None
-    for holder in volcano.lineage(queue, case.sight) if case.settings.hierarchical_queues else [queue]:
+    for holder in lineage(queue, case.sight, case.settings):
         allocated = parse_all(dig(holder, "status", "allocated"))
         whose = "the queue's" if holder is queue else f"parent queue {quoted(holder['metadata']['name'])}'s"
         for resource, amount in (each for gang in case.unplaced for each in _still_needed(case, gang).items()):
-            used, limit = allocated.get(resource, 0), volcano.capability_of(holder).get(resource)
+            used, limit = allocated.get(resource, 0), capability_of(holder).get(resource)
             if amount > 0 and limit is not None and used + amount > limit:
                 needs, in_use, most = (render(resource, each) for each in (amount, used, limit))
                 message = f"needs {needs} {resource}; {in_use} of {whose} {most} are in use"

@@ -1,7 +1,8 @@
 """The edge of `status`: each kind is listed at most once, and only if some workload's diagnosis needs it."""
 
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from webhook.cluster.client import Client
 from webhook.cluster.snapshot import Snapshot
@@ -17,8 +18,7 @@ from webhook.status.sight import Sight
 _ALWAYS_NEEDED = (*WORDS, *(each.GROUPS.kind for each in SCHEDULERS.values() if each.GROUPS))
 
 
-@dataclass(frozen=True, slots=True)
-class Survey:
+class Survey(Struct, frozen=True):
     reports: list[Report]
     unlisted: list[Kind]  # The kinds of workload that the person may not list.
 

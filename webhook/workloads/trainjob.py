@@ -1,7 +1,8 @@
 """The TrainJob, read as the JobSet that Trainer will make of it, so that a refusal reaches the person."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.model import kinds
 from webhook.model.finding import Finding, error, quoted, suggestion, warning

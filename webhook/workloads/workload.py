@@ -1,9 +1,10 @@
 """The few values that every kind of workload is reduced to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from webhook.model.finding import Finding
 from webhook.model.kinds import Kind, Ref, kind_of
@@ -29,8 +30,7 @@ class Editable(Enum):
     CONTAINERS = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Role:
+class Role(Struct, frozen=True):
     """Pods made from one template: `replicas` Jobs that each run `parallelism` pods at once."""
 
     name: str
@@ -62,8 +62,7 @@ class Role:
         return self.origin + field_name((*self.path, *path))
 
 
-@dataclass(frozen=True, slots=True)
-class Declared:
+class Declared(Struct, frozen=True):
     """The group that one of Volcano's own kinds spells out for itself."""
 
     queue: str
@@ -77,8 +76,7 @@ class Owner(NamedTuple):
     uid: str
 
 
-@dataclass(frozen=True, slots=True)
-class Workload:
+class Workload(Struct, frozen=True):
     kind: Kind
     obj: Json
     labels: Mapping[str, str]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from webhook.admission.namespace import Namespace
 from webhook.admission.plan import names_a_class
 from webhook.model import keys, kinds
@@ -17,10 +19,11 @@ def check_priority(workload: Workload, default: str, namespace: Namespace, view:
         yield from check_class(workload.declared.priority_class, "spec.priorityClassName", namespace, view)
     uses_default = False
     for role in workload.roles:
-        if names_a_class(role, view):
-            yield from check_class(role.priority_class, role.field("spec", "priorityClassName"), namespace, view)
-        else:
+        if not names_a_class(role, view):
             uses_default = True
+            continue
+        for finding in check_class(role.priority_class, "", namespace, view):  # A field is spelt out only if needed.
+            yield replace(finding, field=role.field("spec", "priorityClassName"))
     if default and uses_default and not (workload.controlled or workload.elsewhere):
         yield from check_class(default, namespace.field("labels", keys.PRIORITY_CLASS), namespace, view)
 

@@ -1,7 +1,8 @@
 """The queue must be allowed here, and the scheduler must find it usable."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from webhook.admission.choices import Chosen
 from webhook.admission.namespace import Namespace
@@ -20,7 +21,7 @@ def check_queue(plan: Plan, chosen: Chosen, namespace: Namespace) -> Iterator[Fi
     submission, queue = plan.submission, plan.submission.queue
     if not plan.scheduler or not queue.name:
         return
-    if queue.mirrored and chosen.names_queue and chosen.queue.name != queue.name:
+    if queue.mirror and chosen.names_queue and chosen.queue.name != queue.name:
         message = f"this job's Kueue queue is mirrored by queue {quoted(queue.name)}, so it cannot also go to"
         yield error("NotTheMirror", chosen.queue.field, f"{message} {quoted(chosen.queue.name)}. Remove this.")
     own_groups = () if plan.groups else _own_groups(plan, plan.scheduler)

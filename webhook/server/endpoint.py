@@ -1,0 +1,87 @@
+"""One hook's HTTP endpoint. It speaks ASGI itself, as a Request and its stream would cost a third of a decision."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from functools import cache
+
+import orjson
+from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from webhook.model.kinds import Kind
+from webhook.model.limits import MOST_BYTES
+from webhook.model.tree import Json
+from webhook.server.hooks import CannotDecide
+from webhook.server.metrics import Metrics
+from webhook.server.review import API_VERSION, Review, parse_review
+
+log = logging.getLogger(__name__)
+
+Hook = Callable[[Review, Kind], Awaitable[Json]]
+
+_LARGE = 256 * 2**10
+_LONGEST_READ = 30  # Seconds. The API server never waits longer.
+_AT_ONCE = nullcontext()
+
+
+class Endpoint:
+    """Large bodies take `turns` until they are answered, which bounds the memory that they hold."""
+
+    def __init__(self, name: str, hook: Hook, metrics: Metrics, turns: asyncio.Semaphore) -> None:
+        self._hook, self._turns = hook, turns
+        self._duration = metrics.duration.labels(name)
+        self._counter = cache(lambda *labels: metrics.reviews.labels(name, *labels))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+        try:
+            declared = int(dict(scope["headers"]).get(b"content-length", MOST_BYTES))
+            if declared > MOST_BYTES:
+                raise _too_large()
+            async with self._turns if declared > _LARGE else _AT_ONCE:
+                response = await self._respond(parse_review(await _body(receive)), started)
+        except HTTPException as refusal:
+            response = PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
+        await response(scope, receive, send)
+
+    async def _respond(self, review: Review, started: float) -> Response:
+        """A failure is an HTTP error and not a refusal, so that it stops only what an outage would stop."""
+        result = "error"
+        try:
+            answer = await self._hook(review, review.kind) if review.kind else {"allowed": True}
+            body = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": {"uid": review.uid, **answer}}
+            response = Response(orjson.dumps(body), media_type="application/json")
+            result = "patched" if "patch" in answer else "allowed" if answer["allowed"] else "refused"
+        except CannotDecide as failure:
+            log.warning("%s", failure)
+            response = PlainTextResponse(str(failure), 503)
+        except Exception as bug:
+            log.exception("review %s failed", review.uid)
+            message = f"Gangkeeper failed on this object with {type(bug).__name__}, which is a bug in Gangkeeper."
+            response = PlainTextResponse(f"{message} Its log has the details, under review {review.uid}.", 500)
+        self._counter(review.kind.name if review.kind else "other", review.operation, result).inc()
+        self._duration.observe(time.perf_counter() - started)
+        return response
+
+
+async def _body(receive: Receive) -> bytearray:
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_LONGEST_READ):
+            while (message := await receive())["type"] == "http.request":
+                body += message.get("body", b"")
+                if len(body) > MOST_BYTES:
+                    raise _too_large()
+                if not message.get("more_body"):
+                    return body
+    except TimeoutError:
+        pass
+    raise HTTPException(408, "the body did not arrive", {"Connection": "close"})
+
+
+def _too_large() -> HTTPException:
+    return HTTPException(413, f"the body is larger than {MOST_BYTES >> 20} MiB")
