@@ -32,6 +32,8 @@ coscheduling:
   schedulerName: scheduler-plugins-scheduler
   # How long placed pods hold their nodes while they wait for the rest of the gang.
   scheduleTimeoutSeconds: 60
+  # While a gang waits, how often to touch one PodGroup so that the scheduler tries again. 0 is never.
+  wakeSeconds: 15
 
 hived:
   # {queue} stands for the virtual cluster.

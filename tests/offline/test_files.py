@@ -19,6 +19,7 @@ SAVED_AS = {
     "helm template": f"---\n# Source: a.yaml\n---\n# Source: b.yaml\n{CLEAN}---\n\n...\n".encode(),
     "a List": yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": OBJECTS}).encode(),
     "a JSON array": json.dumps(OBJECTS, indent="\t").encode(),
+    "JSON with 2.0 for 2": json.dumps(OBJECTS).replace(": 2,", ": 2.0,").encode(),
     "jq's stream": "\n".join(json.dumps(each, indent=2) for each in OBJECTS).encode(),
 }
 
@@ -31,7 +32,8 @@ def file(tmp_path):
 @pytest.mark.parametrize("data", SAVED_AS.values(), ids=SAVED_AS)
 def test_files_as_people_save_them_read_as_clean_ones(file, data):
     file.write_bytes(data)
-    assert [each.obj for each in read_manifests([str(file)])] == OBJECTS
+    read = [each.obj for each in read_manifests([str(file)])]
+    assert json.dumps(read, sort_keys=True) == json.dumps(OBJECTS, sort_keys=True)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,8 @@ def test_values_are_read_as_kubectl_reads_them(file, text, value):
         (b"kind: Job\nname: {{ .Values.name }}\n", ":2: .*render it first"),
         (b"kind: Job\nspec: {}\nkind: Pod\n", ":3: .*Is a --- missing"),
         (b"kind: Job\nname: caf\xe9\n", ":2: this is not UTF-8"),
+        (b"```yaml\nkind: Job\n", ":1: .*Markdown fence"),
+        ("kind:\xa0Job\nspec: {}\n".encode(), ":2: .*no-break space"),
         (b"# Notes\nkind: Job\n", ":2: .*has no apiVersion"),
         (b"a: &a [*a]\n", r":1: \*a does not refer"),
         (b"[" * 101 + b"]" * 101, ":1: it is nested more than 100"),

@@ -9,6 +9,7 @@ from tests.server.lagging import LaggingProxy
 from tests.waiting import await_gangs, open_queue
 from webhook.model import keys, kinds
 from webhook.model.record import record_of
+from webhook.model.tree import annotations_of
 from webhook.quotas.kueue import QUEUE_LABEL
 from webhook.sandbox import crds
 from webhook.sandbox.control_plane import ControlPlane
@@ -28,7 +29,7 @@ def proxy(plane):
 
 @pytest.fixture(scope="module")
 def gangkeeper(plane, proxy):
-    with installed(plane, api_server=proxy.url) as running:
+    with installed(plane, {"coscheduling": {"wakeSeconds": 1}}, api_server=proxy.url) as running:
         yield running
 
 
@@ -92,6 +93,23 @@ def test_a_scheduler_installed_later_is_picked_up(plane, admin):
     await_gangs(admin, ns, 2, kind=kinds.COSCHEDULING_GROUP)
     admin.patch(stored, {"spec": {"suspend": True}})
     await_gangs(admin, ns, kind=kinds.COSCHEDULING_GROUP)
+
+
+def test_coscheduling_is_woken_while_a_gang_waits_and_only_then(plane, admin):
+    plane.install_crds(crds.COSCHEDULING)
+    ns = admin.namespace({keys.MODE: "enforce", keys.SCHEDULER: "coscheduling"})
+    for pods, name in enumerate(("a-running", "b-unseen", "c-waiting"), start=1):
+        admin.create(job(pods, name=name, namespace=ns))
+    running, unseen, waiting = await_gangs(admin, ns, 1, 2, 3, kind=kinds.COSCHEDULING_GROUP)
+    admin.patch_status(running, {"phase": "Running", "running": 1})
+    admin.patch_status(waiting, {"phase": "Scheduling"})
+
+    def woken(group):
+        return annotations_of(admin.get(group)).get(keys.WOKEN)
+
+    first = eventually(lambda: woken(waiting))
+    eventually(lambda: woken(waiting) != first)
+    assert (woken(running), woken(unseen)) == (None, None)
 
 
 def test_a_kueue_that_serves_only_v1beta1_is_picked_up(plane, admin, ns):

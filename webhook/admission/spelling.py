@@ -15,7 +15,7 @@ _PLACES = {
     keys.GROUP: "a label of a Pod that has no controller",
     keys.MIRROR: "a label of a Kueue ClusterQueue",
 }
-_OURS = {keys.DECISION, keys.ADMITTED, keys.EDIT, keys.RANKED, keys.POD_GROUP, keys.WORKLOAD}
+_OURS = {keys.DECISION, keys.ADMITTED, keys.EDIT, keys.RANKED, keys.POD_GROUP, keys.WORKLOAD, keys.WOKEN}
 _WORKLOAD_LABELS = frozenset({keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS})
 
 

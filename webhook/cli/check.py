@@ -45,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
 
     if not (args.state or args.cluster):
         _note("with neither --state nor --cluster, queues, classes and runtimes that are not in the input go unchecked")
+    if not manifests:
+        _note("the input is empty")
     if skipped := [each.obj for each in manifests if kind_of(each.obj) not in READERS]:
         used = sum(map(is_state, skipped))
         _note(f"skipped {counted(len(skipped), 'object')} of other kinds" + f" ({used} read as state)" * bool(used))

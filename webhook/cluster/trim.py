@@ -59,6 +59,7 @@ _KEPT: dict[Kind, Keep] = {
     kinds.RUNTIME_CLASS: _keep("overhead"),
     kinds.CONFIG_MAP: _keep("data"),
     kinds.QUEUE: _keep(spec=_keep("parent", "capability", "deserved", "guarantee"), status=_keep("state")),
+    kinds.COSCHEDULING_GROUP: _keep("spec", status=_keep("phase", "running")),
     kinds.LOCAL_QUEUE: _KUEUE_QUEUE,
     kinds.CLUSTER_QUEUE: _KUEUE_QUEUE,
     kinds.CRD: _keep(metadata=_keep("name", "resourceVersion")),

@@ -21,6 +21,7 @@ EDIT = PREFIX + "edit-containers"  # Selects the Jobs and Pods that must not be 
 RANKED = PREFIX + "ranked-containers"  # The containers of a pod that each need a JAX rank.
 POD_GROUP = PREFIX + "pod-group"  # Marks a PodGroup as ours. It holds the group's name, so a copy is not.
 WORKLOAD = PREFIX + "workload"  # On our PodGroups: the workload that each was made for.
+WOKEN = PREFIX + "woken"  # On a coscheduling PodGroup: when it was last touched, to wake the scheduler.
 
 # Volcano's spellings, which Gangkeeper honours under every scheduler.
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"

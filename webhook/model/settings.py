@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from webhook.model.shape import fields, flag, integer, list_of, one_of, require, text
+from webhook.model.shape import count, fields, flag, integer, list_of, one_of, require, text
 from webhook.model.tree import Json, dig
 
 MODES = ("enforce", "warn", "audit", "disabled", "off")
@@ -24,7 +24,7 @@ _VALUES = fields(
     exemptNamespaces=list_of(text),
     podGroups=fields(minResources=flag),
     volcano=fields(schedulerName=text, hierarchicalQueues=flag),
-    coscheduling=fields(schedulerName=text, scheduleTimeoutSeconds=integer),
+    coscheduling=fields(schedulerName=text, scheduleTimeoutSeconds=integer, wakeSeconds=count),
     hived=fields(schedulerName=text, configMap=text),
     kueue=fields(mirror=flag, ignoredResourcePrefixes=list_of(text)),
 )
@@ -43,6 +43,7 @@ class Settings(Struct, frozen=True):
     hierarchical_queues: bool
     coscheduling_name: str
     schedule_timeout: int
+    wake_seconds: int
     hived_name: str
     hived_config_map: str
     mirror: bool
@@ -71,6 +72,7 @@ class Settings(Struct, frozen=True):
             hierarchical_queues=value("volcano.hierarchicalQueues", True),
             coscheduling_name=value("coscheduling.schedulerName", "scheduler-plugins-scheduler"),
             schedule_timeout=value("coscheduling.scheduleTimeoutSeconds", 60),
+            wake_seconds=value("coscheduling.wakeSeconds", 15),
             hived_name=value("hived.schedulerName", "hivedscheduler-ds-{queue}"),
             hived_config_map=value("hived.configMap", "default/hivedscheduler-config"),
             mirror=value("kueue.mirror", True),

@@ -23,6 +23,14 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
+# What the line at fault, or the one before it, may show.
+_HINTS = (
+    (r"^ *\t", "Indent with spaces, not tabs"),
+    (r"{{", "If this is a Helm template, render it first"),
+    (r"^```", "Remove the Markdown fence"),
+    ("\xa0", "Replace the no-break space here, as copying from a web page leaves, with a plain one"),
+)
+
 
 class Malformed(Exception):
     def __init__(self, line: int, cause: str) -> None:
@@ -40,7 +48,7 @@ def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
                 yield _line(first), builder.document(first)
     except yaml.MarkedYAMLError as failure:
         line = mark.line + 1 if (mark := failure.problem_mark or failure.context_mark) else 1
-        raise Malformed(line, _explained(failure, text.split("\n")[line - 1 : line])) from None
+        raise Malformed(line, _explained(failure, text.split("\n")[max(line - 2, 0) : line])) from None
     except yaml.reader.ReaderError as failure:
         odd = re.search(r"[^\t\n\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", text)
         line = text.count("\n", 0, odd.start()) + 1 if odd else 1
@@ -134,9 +142,8 @@ def _scalar(event: Any) -> Any:
 
 def _explained(failure: yaml.MarkedYAMLError, lines: list[str]) -> str:
     cause = " ".join(filter(None, (failure.problem, failure.context)))
-    if any("\t" in line[: len(line) - len(line.lstrip())] for line in lines):
-        return f"{cause}. Indent with spaces, not tabs"
-    return f"{cause}. If this is a Helm template, render it first" if any("{{" in line for line in lines) else cause
+    hint = next((hint for sign, hint in _HINTS if any(re.search(sign, line) for line in lines)), None)
+    return f"{cause}. {hint}" if hint else cause
 
 
 def _line(event: Any) -> int:

@@ -1,6 +1,7 @@
 """Reading manifests as people, editors and other tools save them."""
 
 import codecs
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from webhook.model.yaml_documents import Malformed, yaml_documents
 
 STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
+_POINT_ZERO = re.compile(r"\.0+[\s,}]")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -99,7 +101,16 @@ def _documents(text: str) -> Iterable[tuple[int, Any]]:
         documents = _json_stream(text)
     if any(too_deep(document) for _, document in documents):
         raise Malformed(1, f"it is nested more than {MOST_DEPTH} levels deep")
-    return documents
+    return [(line, _whole(document)) for line, document in documents] if _POINT_ZERO.search(text) else documents
+
+
+def _whole(value: Any) -> Any:
+    """kubectl sends 2.0 as 2."""
+    if isinstance(value, dict):
+        return {key: _whole(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
 
 
 def _json_stream(text: str) -> list[tuple[int, Any]]:

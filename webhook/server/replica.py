@@ -18,6 +18,7 @@ from webhook.cluster.view import WatchedView
 from webhook.controllers.certificates import keep_certificates
 from webhook.controllers.mirror import MirrorController
 from webhook.controllers.podgroups import PodGroupController
+from webhook.controllers.wake import keep_waking
 from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -99,6 +100,8 @@ async def _campaign(replica: Replica, client: Client, view: WatchedView, metrics
                 tasks.create_task(PodGroupController(client, view, events, replica.settings, errors["podgroups"]).run())
                 if replica.settings.mirror:
                     tasks.create_task(MirrorController(client, view, events, errors["mirror"]).run())
+                if replica.settings.wake_seconds:
+                    tasks.create_task(keep_waking(client, view, replica.settings.wake_seconds, errors["podgroups"]))
 
     await view.wait_until_ready()
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
