@@ -16,9 +16,10 @@ class Kubelet(ExitStack):
     def __init__(self, cluster):
         super().__init__()
         self.cluster = cluster
-        self.started = []  # Every pod that was ever bound, in order.
-        self._seen = set()
+        self._started = {}
         self._stopping = threading.Event()
+        self._pulled = threading.Event()
+        self._pulled.set()
 
     def __enter__(self):
         self.enter_context(watching(self.cluster.control_plane, kinds.POD, self._sync))
@@ -36,30 +37,47 @@ class Kubelet(ExitStack):
         node = self.cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
         eventually(lambda: not self.cluster.get(node)["spec"].get("taints"))  # A new node is tainted as not ready.
 
+    @contextmanager
+    def pulling_images(self):
+        """No bound pod starts until the block ends."""
+        self._pulled.clear()
+        try:
+            yield
+        finally:
+            self._pulled.set()
+
+    def started(self, namespace):
+        """Every pod that was ever bound there, in order."""
+        return [pod for pod in list(self._started.values()) if pod["metadata"]["namespace"] == namespace]
+
     def succeed(self, *pods):
         for pod in pods:
             self.cluster.patch_status(pod, _ended(pod, 0))
 
-    def fail(self, *pods):
-        for pod in pods:
-            self.cluster.patch_status(pod, _ended(pod, 1))
+    def fail(self, pod, container=None):
+        """With a `container`, only that one exits with an error."""
+        status = _ended(pod, 1)
+        for each in status["containerStatuses"]:
+            if container not in (None, each["name"]):
+                each["state"] = {"terminated": {"exitCode": 0}}
+        self.cluster.patch_status(pod, status)
 
     def _sync(self, client, event, pod):
         if event == "DELETED" or not pod["spec"].get("nodeName"):
             return
         metadata, phase = pod["metadata"], pod["status"]["phase"]
-        same = {"uid": metadata["uid"]}
-        with _unless_gone():
+        unchanged = {"resourceVersion": metadata["resourceVersion"]}
+        with _unless_changed():
             if metadata.get("deletionTimestamp"):
                 if phase in ("Pending", "Running"):
-                    client.patch(pod, {"metadata": same, "status": _ended(pod, 143)}, subresource="status")
+                    client.patch(pod, {"metadata": unchanged, "status": _ended(pod, 143)}, subresource="status")
                 elif metadata.get("deletionGracePeriodSeconds"):
                     path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
-                    client.request("DELETE", path, json={"gracePeriodSeconds": 0, "preconditions": same})
-            elif metadata["uid"] not in self._seen:
-                self._seen.add(metadata["uid"])
-                self.started.append(pod)
-                client.patch(pod, {"metadata": same, "status": _running(pod)}, "strategic", subresource="status")
+                    client.request("DELETE", path, json={"gracePeriodSeconds": 0, "preconditions": unchanged})
+            elif phase == "Pending":
+                self._pulled.wait()
+                self._started.setdefault(metadata["uid"], pod)
+                client.patch(pod, {"metadata": unchanged, "status": _running(pod)}, "strategic", subresource="status")
 
     def _beat(self):
         """Without this the node controller would taint the nodes, and evict their pods."""
@@ -72,11 +90,12 @@ class Kubelet(ExitStack):
 
 
 @contextmanager
-def _unless_gone():
+def _unless_changed():
+    """The watch will bring that change next."""
     try:
         yield
     except Refused as refusal:
-        if refusal.status not in (404, 409) and "metadata.uid" not in refusal.message:
+        if refusal.status not in (404, 409):
             raise
 
 

@@ -57,6 +57,13 @@ def trainjob(namespace, name, runtime, nodes, limits, *, labels=None, **fields):
     return manifest(kinds.TRAIN_JOB, name, namespace, labels=labels, spec=spec)
 
 
+def jax_on_tpu7x(namespace, name, hosts, *, labels=None):
+    pod = {"spec": {"template": {"spec": {"nodeSelector": tpu7x_labels()}}}}
+    template = {"spec": {"replicatedJobs": [{"name": "node", "template": pod}]}}
+    patches = [{"manager": "example.com/researcher", "trainingRuntimeSpec": {"template": template}}]
+    return trainjob(namespace, name, "jax-distributed", hosts, {TPU: 4}, labels=labels, runtimePatches=patches)
+
+
 def resource_group(flavors):
     """`flavors` maps each flavor to its resources, and each of those to a nominal quota or to all its fields."""
 

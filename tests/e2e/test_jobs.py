@@ -1,9 +1,10 @@
-"""A Job's tail, where fewer pods are left than its gang began with."""
+"""A Job's life after admission, above all its tail, where fewer pods are left than its gang began with."""
 
 import pytest
 
-from tests.e2e.manifests import job
-from tests.e2e.scene import holds, soon
+from tests.e2e.manifests import job, manifest, pod_spec
+from tests.e2e.scene import SCHEDULER_NAMES, holds, is_bound, soon
+from webhook.model import keys, kinds
 
 
 def test_more_completions_than_parallelism_run_in_waves(scene, scheduler):
@@ -55,3 +56,31 @@ def test_a_pod_is_retried_after_another_index_has_failed_for_good(scene, schedul
     scene.kubelet.succeed(*scene.running(workload, main=1))
     soon(lambda: holds(scene.cluster.get(workload), "Failed"))
     scene.stopped(workload)
+
+
+def test_a_gang_starts_when_a_pod_that_is_not_ours_makes_room(scene, scheduler):
+    scene.nodes(2)
+    spec = pod_spec(schedulerName=SCHEDULER_NAMES[scheduler])
+    other = scene.cluster.create(manifest(kinds.POD, "other", scene.namespace(mode="disabled"), spec=spec))
+    soon(lambda: is_bound(scene.cluster.get(other)))
+    workload = scene.cluster.create(job(scene.namespace(scheduler), "waits", 2))
+    scene.held(workload, 2)
+
+    scene.cluster.delete(other)
+
+    scene.kubelet.succeed(*scene.running(workload, main=2))
+    scene.completed(workload)
+
+
+def test_a_job_that_needs_only_some_of_its_pods_starts_with_those(scene, scheduler):
+    scene.nodes(1)
+    workload = job(scene.namespace(scheduler), "elastic", 3)
+    workload["metadata"]["annotations"] = {keys.MIN_MEMBER: "2"}
+    scene.held(scene.cluster.create(workload), 3)
+
+    scene.nodes(1)
+
+    soon(lambda: sum(pod["status"]["phase"] == "Running" for pod in scene.pods(workload)) == 2)
+    scene.kubelet.succeed(*filter(is_bound, scene.pods(workload)))
+    scene.kubelet.succeed(*scene.running(workload, main=1))
+    scene.completed(workload)

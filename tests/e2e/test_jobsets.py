@@ -1,6 +1,6 @@
 """JobSet's policies, each of which decides when pods exist, and so what a gang may wait for."""
 
-from tests.e2e.manifests import GPU, jobset, pod_spec, role
+from tests.e2e.manifests import GPU, TPU, jobset, pod_spec, role, tpu7x_labels, tpu7x_spec
 from tests.e2e.scene import is_bound, role_of, soon
 from webhook.model.tree import labels_of
 
@@ -146,6 +146,41 @@ def test_an_elastic_jobset_shrinks_and_grows(scene, scheduler):
         running = scene.running(workload, workers=pods)
 
     scene.kubelet.succeed(*running)
+    scene.completed(workload)
+
+
+def test_roles_that_start_in_order_do_so_again_after_a_suspension(scene, scheduler):
+    scene.nodes(3)
+    in_order = {"startupPolicyOrder": "InOrder"}
+    workload = jobset(
+        scene.namespace(scheduler), "ordered", role("driver", 1), role("workers", 2), startupPolicy=in_order
+    )
+    scene.running(scene.cluster.create(workload), driver=1, workers=2)
+
+    scene.suspend(workload)
+    scene.stopped(workload)
+    scene.suspend(workload, False)
+
+    scene.kubelet.succeed(*scene.running(workload, driver=1, workers=2))
+    scene.completed(workload)
+
+
+def test_a_tpu7x_jobset_is_split_again_when_its_twin_fails_and_restarts_it(scene):
+    """Shaped like Google's own: a generated name, a slice to each Job, and a failure rule that names the container."""
+    for pool in ("a", "b"):
+        scene.nodes(2, {TPU: 4}, tpu7x_labels() | {RACK: pool})
+    rule = {"action": "FailJob", "onExitCodes": {"containerName": "main", "operator": "In", "values": [1]}}
+    slices = role("slice", 2, tpu7x_spec(), replicas=2, podFailurePolicy={"rules": [rule]})
+    workload = jobset(scene.namespace(), "", slices, annotations={EXCLUSIVE: RACK}, failurePolicy={"maxRestarts": 1})
+    workload["metadata"]["generateName"] = "tpu-"
+    workload = scene.cluster.create(workload)
+
+    scene.kubelet.fail(scene.running(workload, slice=4)[-1], container="main-2")
+    soon(lambda: {_attempt(pod) for pod in scene.pods(workload)} == {"1"})
+
+    pods = scene.running(workload, slice=4)
+    assert [each["resources"]["limits"][TPU] for pod in pods for each in pod["spec"]["containers"]] == ["2"] * 8
+    scene.kubelet.succeed(*pods)
     scene.completed(workload)
 
 

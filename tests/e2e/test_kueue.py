@@ -7,6 +7,7 @@ from tests.e2e.manifests import (
     GPU,
     KUEUE_QUEUE,
     TPU,
+    jax_on_tpu7x,
     job,
     jobset,
     manifest,
@@ -125,7 +126,7 @@ def test_a_tpu7x_job_is_split_and_kueue_does_not_evict_it_for_that(scene, namesp
     finished = scene.cluster.get(admitted)
     assert finished["metadata"]["uid"] == admitted["metadata"]["uid"]
     assert not dig(finished, "status", "schedulingStats", "evictions")
-    assert len([pod for pod in scene.kubelet.started if pod["metadata"]["namespace"] == namespace]) == 2
+    assert len(scene.kubelet.started(namespace)) == 2
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -181,3 +182,21 @@ def test_a_group_of_bare_pods_is_admitted_and_placed_whole(scene, namespace):
 
     scene.kubelet.succeed(*scene.running(pair, main=2))
     scene.stopped(pair)
+
+
+def test_a_tpu7x_trainjob_keeps_its_ranks_through_an_eviction(scene, namespace):
+    scene.nodes(2, {TPU: 4}, tpu7x_labels())
+    queue = mirrored_queue(scene, namespace, {TPU: 8})
+    cluster_queue = Ref(kinds.CLUSTER_QUEUE, queue[KUEUE_QUEUE])
+    workload = scene.cluster.create(jax_on_tpu7x(namespace, "train", 2, labels=queue))
+    scene.running(workload, node=2)
+
+    scene.cluster.patch(cluster_queue, {"spec": {"stopPolicy": "HoldAndDrain"}})
+    scene.stopped(workload)
+    scene.cluster.patch(cluster_queue, {"spec": {"stopPolicy": "None"}})
+
+    pods = scene.running(workload, node=2)
+    env = [each for pod in pods for container in pod["spec"]["containers"] for each in container["env"]]
+    assert sorted(each["value"] for each in env if each["name"] == "JAX_PROCESS_ID") == ["0", "1", "2", "3"]
+    scene.kubelet.succeed(*pods)
+    scene.completed(workload)

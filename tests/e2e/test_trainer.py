@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.cluster import unique
-from tests.e2e.manifests import GPU, TPU, manifest, tpu7x_labels, trainjob
+from tests.e2e.manifests import GPU, TPU, jax_on_tpu7x, manifest, tpu7x_labels, trainjob
 from tests.e2e.scene import role_of, soon
 from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
@@ -97,11 +97,7 @@ def test_a_trainjob_that_is_created_suspended_holds_nothing_until_it_is_resumed(
 @pytest.mark.usefixtures("runtimes")
 def test_a_jax_trainjob_on_tpu7x_has_a_rank_for_each_container_before_and_after_suspension(scene):
     scene.nodes(2, {TPU: 4}, tpu7x_labels())
-    pod = {"spec": {"template": {"spec": {"nodeSelector": tpu7x_labels()}}}}
-    template = {"spec": {"replicatedJobs": [{"name": "node", "template": pod}]}}
-    patches = [{"manager": "example.com/researcher", "trainingRuntimeSpec": {"template": template}}]
-    workload = trainjob(scene.namespace(), "train", "jax-distributed", 2, {TPU: 4}, runtimePatches=patches)
-    scene.cluster.create(workload)
+    workload = scene.cluster.create(jax_on_tpu7x(scene.namespace(), "train", 2))
     expected = [(str(rank), "4", "2") for rank in range(4)]
     assert _ranks(scene.running(workload, node=2)) == expected
 
@@ -113,6 +109,24 @@ def test_a_jax_trainjob_on_tpu7x_has_a_rank_for_each_container_before_and_after_
     assert _ranks(pods) == expected
     scene.kubelet.succeed(*pods)
     scene.completed(workload)
+
+
+@pytest.mark.usefixtures("runtimes")
+@pytest.mark.parametrize("style", ["--server-side=false", "--server-side"])
+def test_a_trainjob_is_suspended_and_resumed_by_applying_its_file(scene, style):
+    scene.nodes(2)
+    namespace = scene.namespace()
+
+    def apply(suspend):
+        workload = trainjob(namespace, "train", "torch-distributed", 2, PER_NODE, suspend=suspend)
+        scene.cluster.kubectl("apply", style, "--filename=-", stdin=workload)
+        return workload
+
+    scene.running(apply(suspend=False), node=2)
+    scene.stopped(apply(suspend=True))
+    workload = apply(suspend=False)
+
+    _finish(scene, workload, scene.running(workload, node=2))
 
 
 def test_a_runtime_with_its_own_pod_group_policy_gets_no_second_group(scene, runtimes, scheduler):
