@@ -6,6 +6,7 @@ import yaml
 
 from webhook.model import keys, kinds
 from webhook.model.tree import put
+from webhook.workloads.jobset import NAME_LABEL, RESTART_LABEL, ROLE_LABEL
 from webhook.workloads.runtime import STEP_LABEL
 
 GPU = "nvidia.com/gpu"
@@ -96,11 +97,11 @@ def owned_by(obj, owner):
     return put(obj, ("metadata", "ownerReferences"), [reference])
 
 
-def child_job(owner, role_name, index=0):
-    """The Job that JobSet's controller makes for a stored JobSet."""
+def child_job(owner, role_name, index=0, attempt=0):
+    """The Job that JobSet's controller makes for a stored JobSet, at its start or at a restart."""
     (entry,) = (each for each in owner["spec"]["replicatedJobs"] if each["name"] == role_name)
     name, given = owner["metadata"]["name"], deepcopy(entry["template"])
-    labels = {"jobset.sigs.k8s.io/jobset-name": name, "jobset.sigs.k8s.io/replicatedjob-name": role_name}
+    labels = {NAME_LABEL: name, ROLE_LABEL: role_name, RESTART_LABEL: str(attempt)}
     labels |= given.get("metadata", {}).get("labels", {})
     child = manifest(kinds.JOB, f"{name}-{role_name}-{index}", owner["metadata"]["namespace"], labels)
     return owned_by(child | {"spec": given["spec"]}, owner)

@@ -10,6 +10,7 @@ from tests.manifests import (
     container,
     job,
     jobset,
+    limit_range,
     manifest,
     namespace,
     owned_by,
@@ -24,10 +25,17 @@ from tests.manifests import (
     volcano_job,
 )
 from webhook.model import keys, kinds
+from webhook.model.tree import put
 
 ONLY_A = namespace(annotations={keys.ALLOWED_QUEUES: "a, b", keys.ALLOWED_PRIORITY_CLASSES: "low"})
 SMALL = queue(capability={GPU: 15})
 HIGH = template(priorityClassName="high")
+IN_ML = {"metadata": {"name": "runtime", "namespace": "ml"}}
+TEAMS = ",".join(f"team-{letter}" for letter in "abcdefghijk")
+EIGHT_CPUS = job(pod=template(container(requests={"cpu": 8})))
+OWN_QUEUE = put(
+    runtime(podGroupPolicy={"volcano": {}}), ("spec", "template", "metadata", "annotations", keys.QUEUE_NAME), "theirs"
+)
 REPLICA_SET = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "web", "uid": "1"}}
 
 
@@ -82,6 +90,10 @@ REFUSALS = [
     ("LimitMissing", jobset(role("a", pod=template(container(requests={GPU: 1})))), [], "Add limits"),
     ("LimitMismatch", trainjob(resourcesPerNode={"requests": {GPU: 1}}), [runtime()], "spec.trainer.resourcesPerNode"),
     ("FractionalDevice", job(pod=template(gpus=0.5)), [], "whole units, not 500m"),
+    ("UnknownResource", job(pod=template(container({"gpu": 8}))), [], 'Did you mean "nvidia.com/gpu"'),
+    ("TooManyFailureRules", jobset(role("a", podFailurePolicy={"rules": [{}] * 21})), [], "Use at most 20"),
+    ("RuntimeNotFound", trainjob(), [put(runtime(), ("kind",), "TrainingRuntime") | IN_ML], "set runtimeRef.kind"),
+    ("QueueNotAllowed", in_queue("team-k1"), [namespace(annotations={keys.ALLOWED_QUEUES: TEAMS})], 'Use "team-k",'),
     ("CompletionsMissing", jobset(role("a", completions=None)), [], "Set completions: 2"),
     ("UnknownDependency", jobset(role("data"), role("b", after={"dat": "Ready"})), [], 'Did you mean "data"'),
     ("TooManyRoles", jobset(*(role(f"r{index}") for index in range(501))), [], "501 replicated jobs"),
@@ -101,6 +113,13 @@ WARNINGS = [
     ("QueueNotReady", job(), [queue(state=None)], "has no state yet"),
     ("AboveScopedQuota", job(), [resource_quota({"pods": 1}, scopes=["Terminating"])], "If its scope covers"),
     ("QuotaNeedsResource", job(), [resource_quota({"limits.cpu": 9})], "Set limits.cpu"),
+    ("OutsideLimitRange", EIGHT_CPUS, [limit_range(default={"cpu": 1})], "default limit, 1. Set limits.cpu"),
+    ("OutsideLimitRange", EIGHT_CPUS, [limit_range(max={"cpu": 7})], "maximum, 7"),
+    ("OutsideLimitRange", EIGHT_CPUS, [limit_range(min={"cpu": 9})], "minimum, 9"),
+    ("UnusableRestartPolicy", jobset(role("a", pod=template(restartPolicy="Always"))), [], 'with "Always"'),
+    ("TrainerGroupInOtherQueue", trainjob(labels={keys.QUEUE: "default"}), [OWN_QUEUE], 'to queue "theirs"'),
+    ("MisplacedKey", job(pod=template(annotations={keys.MIN_MEMBER: "1"})), [], "of the Job or the Job template"),
+    ("MisplacedKey", jobset(role("a", annotations={keys.QUEUE_NAME: "b"})), [], "of the workload or the pod template"),
     ("RuntimeClassNotFound", job(pod=template(runtimeClassName="kata")), [], '"kata" does not exist'),
     ("TopologyWithoutTier", job(annotations={"volcano.sh/network-topology-mode": "hard"}), [], "enforces nothing"),
     ("OwnScheduling", job(pod=template(workloadRef={"name": "w"})), [], "Kubernetes' own gang scheduling"),
@@ -114,6 +133,15 @@ WARNINGS = [
 QUIET = {
     "exactly the capability": (job(), [queue(capability={GPU: 16})]),
     "a queue's own guarantee is its own": (job(), [ORG, guaranteed("default", 16), guaranteed("other", 16)]),
+    "its own group needs fewer pods": (
+        job(9, template(annotations={GROUP_NAME: "own"})),
+        [pod_group(minMember=2), resource_quota({"pods": 2})],
+    ),
+    "a slip on the namespace and a service's pod": (
+        owned_by(bare_pod(), REPLICA_SET),
+        [namespace({keys.SCHEDULER: "hived"})],
+    ),
+    "within a LimitRange": (EIGHT_CPUS, [limit_range(min={"cpu": 8}, max={"cpu": 8})]),
     "zero cpu is no limit": (job(pod=template(container({"cpu": 1}))), [queue(capability={"cpu": 0})]),
     "a finished stage has let go": (jobset(role("a", 1), role("b", 1, after={"a": "Complete"})), [SMALL]),
     "a work queue runs pod by pod": (job(9, completionMode=None), [SMALL]),

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core import admitted, check, codes, stored
+from tests.core import SETTINGS, admitted, check, codes, stored, view_of
 from tests.manifests import (
     GROUP_NAME,
     bare_pod,
@@ -15,7 +15,9 @@ from tests.manifests import (
     template,
     volcano_job,
 )
-from webhook.model import keys
+from webhook.admission.create import decide
+from webhook.admission.stamp import missing_stamp
+from webhook.model import keys, kinds
 from webhook.model.record import record_of
 from webhook.model.tree import put
 
@@ -119,3 +121,37 @@ def test_volcanos_kinds_are_moved_only_out_of_the_default_queue(build):
 def test_someone_elses_group_gets_its_owners_queue():
     owner = stored(jobset(labels={keys.QUEUE: "team"}), queue("team"))
     assert admitted(owned_by(pod_group(), owner), owner, queue("team", "Closed")).obj["spec"]["queue"] == "team"
+
+
+def test_a_template_pasted_without_its_record_does_not_join_the_originals_group():
+    original = admitted(job())
+    pasted = admitted(job(name="pasted") | {"spec": original.obj["spec"]})
+    assert pasted.pods["main"]["metadata"]["annotations"][GROUP_NAME] == pasted.gangs[0].name != original.gangs[0].name
+    assert admitted(pasted.obj).obj == pasted.obj
+
+
+@pytest.mark.parametrize("its_queue", ["default", "gone"])
+def test_the_group_that_volcano_makes_for_its_job_follows_that_job(its_queue):
+    owner = put(volcano_job(queue=its_queue), ("metadata", "uid"), "1")
+    group = owned_by(pod_group(queue=its_queue), owner)
+    assert admitted(group, owner, namespace({keys.QUEUE: "other"})).obj == group
+    assert codes(check(put(group, ("spec", "queue"), "another"), owner).errors) == ["QueueNotFound"]
+
+
+def test_check_passes_a_jobs_pods_as_the_api_server_does():
+    owner, fenced = put(job(suspend=True), ("metadata", "uid"), "1"), namespace(annotations={keys.ALLOWED_QUEUES: "a"})
+    assert check(owned_by(bare_pod(), owner), owner, fenced).errors == []
+    assert codes(check(owned_by(bare_pod(), owner), fenced).errors) == ["OutsideTheQueues"]
+
+
+@pytest.mark.parametrize(
+    ("removed", "field"),
+    [
+        (("metadata", "annotations"), f"metadata.annotations[{keys.DECISION}]"),
+        (("spec", "template", "metadata"), f"spec.template.metadata.annotations[{GROUP_NAME}]"),
+        (("status",), None),
+    ],
+)
+def test_a_stamp_that_a_later_webhook_removed_is_missed(removed, field):
+    obj = put(admitted(job()).obj, removed, None)
+    assert missing_stamp(decide(kinds.JOB, obj, view_of(), SETTINGS).plan, obj) == field

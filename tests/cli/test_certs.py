@@ -50,6 +50,12 @@ def test_renew_keeps_the_authority_and_force_does_not(made, flag, kept):
     assert (made / "tls.key").stat().st_mode & 0o777 == 0o600
 
 
+def test_renew_keeps_the_names(tmp_path):
+    certs("make", tmp_path, "-n", "system", "--host", "127.0.0.1")
+    certs("make", tmp_path, "-n", "system", "--renew", "--host", "hooks.example")
+    assert {"127.0.0.1", "hooks.example"} <= set(names_in(read(contents(tmp_path)["tls.crt"])[0]))
+
+
 def test_show_says_when_each_expires_and_fails_within_the_margin(made, capsys):
     assert certs("show", made, "--within", 29) == 0
     shown = capsys.readouterr().out

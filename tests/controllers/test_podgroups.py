@@ -16,7 +16,7 @@ from tests.manifests import (
     template,
 )
 from tests.waiting import await_event, await_gangs, await_pods, groups_in, settle
-from webhook.model import kinds
+from webhook.model import keys, kinds
 from webhook.model.tree import dig
 
 
@@ -131,14 +131,26 @@ def test_a_stage_gets_its_group_in_its_turn(admin, ns):
 
 
 def test_the_pods_of_a_group_share_one_until_the_last_is_gone(admin, ns):
-    first, second = (admin.create(group_pod(2, template(gpus=gpus), name=f"p{gpus}", namespace=ns)) for gpus in (1, 4))
-    eventually(lambda: dig(await_gangs(admin, ns, 2), 0, "spec", "minResources") == {GPU: "5"})
+    first = admin.create(group_pod(2, template(gpus=1), name="first", namespace=ns))
+    (group,) = await_gangs(admin, ns, 2)
+    admin.patch(first, {"metadata": {"labels": {keys.GROUP: None}}})
+    second = admin.create(group_pod(1, template(gpus=4), name="a-second-of-another-size", namespace=ns))
+    eventually(lambda: set(owners(admin.get(group))) == {uid(first), uid(second)})
+    assert await_gangs(admin, ns, 2)[0]["spec"]["minResources"] == {GPU: "5"}
     admin.delete(first)
-    eventually(
-        lambda: [owners(group) for group in groups_in(admin, ns)] in ([[uid(second)]], [[uid(first), uid(second)]])
-    )
+    assert uid(await_gangs(admin, ns, 1)[0]) == uid(group)
     admin.patch_status(second, {"phase": "Succeeded"})
     await_gangs(admin, ns)
+
+
+def test_a_namespace_that_is_being_deleted_is_no_error(gangkeeper, admin, ns):
+    stored = admin.create(job(namespace=ns))
+    admin.patch(stored, {"metadata": {"finalizers": ["example.com/slow"]}})
+    (group,) = await_gangs(admin, ns, 2)
+    admin.kubectl("delete", "namespace", ns, "--wait=false")
+    admin.delete(group)
+    eventually(lambda: "deletionTimestamp" in admin.get(stored)["metadata"])
+    assert [line for line in gangkeeper.log() if line["level"] == "error" and ns in line["message"]] == []
 
 
 def test_a_copy_of_one_of_our_groups_is_not_ours_to_delete(admin, ns):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.core import admitted, codes
 from tests.manifests import GPU, GROUP_NAME, bare_pod, group_pod, job, jobset, priority_class, role, template
-from webhook.gangs.gang import name_groups
+from webhook.gangs.names import is_ours, name_groups
 from webhook.model import keys
 from webhook.workloads.jobset import EXCLUSIVE, NODE_SELECTOR_STRATEGY
 from webhook.workloads.workload import Role
@@ -76,6 +76,11 @@ def test_min_resources_can_be_left_out_for_clusters_that_scale_from_nothing():
 
 @given(st.sets(st.tuples(st.sampled_from(["Job", "Pods"]), st.text("aB.-", min_size=1), st.text("a-", min_size=1))))
 def test_group_names_are_distinct_label_values(gangs):
-    names = {name_groups(f"{kind}/{name}", [Role(role, {}, (), "")], True)[role] for kind, name, role in gangs}
+    names = {name_groups("ml", f"{kind}/{name}", [Role(role, {}, (), "")], True)[role] for kind, name, role in gangs}
     assert len(names) == len(gangs)
     assert all(re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name) for name in names)
+    assert all(map(is_ours, names))
+
+
+def test_a_name_that_only_looks_like_ours_is_not():
+    assert not is_ours("train-main-20260101120000")

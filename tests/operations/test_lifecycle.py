@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cluster import Cluster, Refused, eventually
+from tests.manifests import tpu7x
 from tests.operations.site import deployed
 from tests.operations.stream import Stream
-from tests.operations.workloads import TPU, child_of, group_of, job, jobset, pod_spec, pods_of, uid
+from tests.operations.workloads import child_of, group_of, job, jobset, pods_of, uid
 from webhook.model import keys
 from webhook.model.kinds import MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Ref
 from webhook.model.tree import labels_of
@@ -21,7 +22,7 @@ def start_jobs(cluster, namespace):
     """Jobs that Gangkeeper would refuse, or change, if they were submitted to it."""
     manifest = job(namespace, labels={keys.QUEUE: "missing"}, completions=3)
     started = SimpleNamespace(namespace=namespace, job=cluster.create(manifest))
-    started.jobset = cluster.create(jobset(namespace, pod_spec(TPU)))
+    started.jobset = cluster.create(jobset(namespace, tpu7x()))
     started.child = cluster.create(child_of(started.jobset))
     started.pods = eventually(lambda: pods_of(cluster, started.job))
     return started
@@ -114,7 +115,7 @@ def test_the_emergency_command_switches_it_off_and_an_upgrade_switches_it_on(sit
 def test_a_drained_namespace_takes_no_new_gangs_but_its_admitted_jobs_carry_on(site):
     cluster, namespace = site.cluster, site.namespace()
     suspended = cluster.create(job(namespace, suspend=True))
-    tpu_set = cluster.create(jobset(namespace, pod_spec(TPU)))
+    tpu_set = cluster.create(jobset(namespace, tpu7x()))
     cluster.kubectl("label", "namespace", namespace, f"{keys.MODE}=disabled", "--overwrite")
     eventually(lambda: not group_of(cluster.dry_run(job(namespace))))
 
@@ -126,7 +127,7 @@ def test_a_drained_namespace_takes_no_new_gangs_but_its_admitted_jobs_carry_on(s
 def test_an_uninstall_leaves_nothing_that_blocks_the_cluster_and_running_gangs_keep_their_groups(site):
     cluster, namespace = site.cluster, site.namespace()
     running = cluster.create(job(namespace))
-    tpu_set = cluster.create(jobset(namespace, pod_spec(TPU)))
+    tpu_set = cluster.create(jobset(namespace, tpu7x()))
     groups = eventually(lambda: len(found := site.groups(namespace)) == 2 and found)
 
     helm(site, "uninstall")

@@ -5,16 +5,15 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cluster import Refused, eventually
+from tests.manifests import tpu7x
 from tests.operations.site import deployed
 from tests.operations.workloads import (
-    TPU,
     bare_pod,
     child_of,
     group_of,
     jax_jobset,
     job,
     jobset,
-    pod_spec,
     pods_of,
     uid,
 )
@@ -39,7 +38,7 @@ def admitted(site):
         suspended=create(job(namespace, suspend=True)),
         doomed=create(job(namespace)),
         gpu_set=create(jobset(namespace)),
-        tpu_set=create(jobset(namespace, pod_spec(TPU))),
+        tpu_set=create(jobset(namespace, tpu7x())),
         jax_set=create(jax_jobset(namespace)),
     )
     before.gpu_job = create(child_of(before.gpu_set))

@@ -1,78 +1,33 @@
-"""The workloads that these tests submit, and the part of JobSet's controller that they need."""
+"""The workloads that these tests submit: each has two pods in one role, and a name of its own."""
 
-from copy import deepcopy
-
+from tests import manifests
 from tests.cluster import unique
 from webhook.model.kinds import POD
 from webhook.model.tree import dig
-
-GPU = {"nvidia.com/gpu": "8"}
-TPU = {"google.com/tpu": "4"}
+from webhook.workloads.runtime import render
 
 
-def pod_spec(limits=GPU, env=()):
-    container = {"name": "node", "image": "trainer", "resources": {"limits": limits}, "env": list(env)}
-    selector = {"cloud.google.com/gke-tpu-accelerator": "tpu7x"} if limits == TPU else {}
-    return {"restartPolicy": "Never", "nodeSelector": selector, "containers": [container]}
-
-
-def job_spec(pod=None):
-    return {"completionMode": "Indexed", "parallelism": 2, "completions": 2, "template": {"spec": pod or pod_spec()}}
-
-
-def job(namespace, *, labels=None, **spec):
-    metadata = {"name": unique("job"), "namespace": namespace, "labels": labels or {}}
-    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": job_spec() | spec}
+def job(namespace, **fields):
+    return manifests.job(name=unique("job"), namespace=namespace, **fields)
 
 
 def bare_pod(namespace):
-    metadata = {"name": unique("pod"), "namespace": namespace}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": pod_spec()}
+    return manifests.bare_pod(name=unique("pod"), namespace=namespace)
 
 
-def jobset(namespace, pod=None, labels=None):
-    role = {"name": "node", "replicas": 1, "template": {"metadata": {"labels": labels or {}}, "spec": job_spec(pod)}}
-    metadata = {"name": unique("set"), "namespace": namespace}
-    return {
-        "apiVersion": "jobset.x-k8s.io/v1alpha2",
-        "kind": "JobSet",
-        "metadata": metadata,
-        "spec": {"replicatedJobs": [role]},
-    }
+def jobset(namespace, pod=None):
+    return manifests.jobset(manifests.role("node", pod=pod), name=unique("set"), namespace=namespace)
 
 
 def jax_jobset(namespace):
     """As Trainer renders a JAX runtime on TPU7x."""
-    index = {"fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}}
-    env = [
-        {"name": "JAX_NUM_PROCESSES", "value": "2"},
-        {"name": "JAX_PROCESS_ID", "valueFrom": index},
-        {"name": "JAX_COORDINATOR_ADDRESS", "value": "node-0-0:29500"},
-    ]
-    return jobset(namespace, pod_spec(TPU, env), {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"})
+    runtime = manifests.runtime(manifests.trainer_role(manifests.tpu7x()), policy={"jax": {}})
+    roles = render(manifests.trainjob(numNodes=2), runtime, "")["spec"]["replicatedJobs"]
+    return manifests.jobset(*roles, name=unique("set"), namespace=namespace)
 
 
 def child_of(stored, attempt=0):
-    """The Job that JobSet's controller would create for a stored JobSet, at its start or at a restart."""
-    owner, (role,) = stored["metadata"], stored["spec"]["replicatedJobs"]
-    child = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {}, **deepcopy(role["template"])}
-    marks = {
-        "jobset.sigs.k8s.io/jobset-name": owner["name"],
-        "jobset.sigs.k8s.io/jobset-uid": owner["uid"],
-        "jobset.sigs.k8s.io/replicatedjob-name": role["name"],
-        "jobset.sigs.k8s.io/job-index": "0",
-        "jobset.sigs.k8s.io/restart-attempt": str(attempt),
-    }
-    for metadata in child["metadata"], child["spec"]["template"].setdefault("metadata", {}):
-        for field in "labels", "annotations":
-            metadata[field] = {**metadata.get(field, {}), **marks}
-    reference = {"apiVersion": stored["apiVersion"], "kind": "JobSet", "name": owner["name"], "uid": owner["uid"]}
-    child["metadata"] |= {
-        "name": f"{owner['name']}-{role['name']}-0",
-        "namespace": owner["namespace"],
-        "ownerReferences": [{**reference, "controller": True, "blockOwnerDeletion": True}],
-    }
-    return child
+    return manifests.child_job(stored, "node", attempt=attempt)
 
 
 def group_of(stored):

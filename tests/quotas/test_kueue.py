@@ -65,7 +65,8 @@ def test_a_job_may_need_all_that_its_queue_could_borrow_and_no_more(state, ceili
 
 def test_a_cycle_of_cohorts_refuses_nothing():
     cycle = (member("pool", 4), cohort("lab", parentName="org"), cohort("org", parentName="lab"))
-    assert check(needing(99), *KUEUE, *cycle).errors == []
+    (warning,) = admitted(needing(99), *KUEUE, *cycle).warnings
+    assert "form a cycle" in warning.message
 
 
 def test_roles_may_take_different_flavors_but_each_takes_one():

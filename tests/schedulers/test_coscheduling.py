@@ -25,3 +25,9 @@ def test_a_gang_above_an_elastic_quota_is_only_warned():
     quota = manifest(kinds.ELASTIC_QUOTA, "quota", spec={"max": {GPU: 16}})
     assert codes(admitted(job(2), HERE, quota).warnings) == []
     assert codes(admitted(job(3), HERE, quota).warnings) == ["AboveElasticQuota"]
+
+
+def test_so_is_one_above_the_sum_of_every_minimum():
+    ours, theirs = (manifest(kinds.ELASTIC_QUOTA, "quota", name, spec={"min": {GPU: 8}}) for name in ("ml", "other"))
+    assert codes(admitted(job(2), HERE, ours, theirs).warnings) == []
+    assert codes(admitted(job(2), HERE, ours).warnings) == ["AboveElasticQuota"]

@@ -14,6 +14,7 @@ from tests.manifests import (
     manifest,
     namespace,
     priority_class,
+    resource_quota,
     role,
     template,
 )
@@ -24,6 +25,7 @@ from webhook.schedulers.hived import ENABLE, SPEC
 
 HERE = (namespace({keys.SCHEDULER: "hived"}), hived_config(nodes=2))
 KUEUE = (local_queue(), cluster_queue(), manifest(kinds.FLAVOR, "gpus"))
+OWN = "virtualCluster: default\nleafCellNumber: 8"
 # Each level merges the one before nine times over.
 MERGE_BOMB = "k0: &k0 {a: 1}\n" + "".join(f"k{n}: &k{n} {{<<: [{f'*k{n - 1},' * 9}]}}\n" for n in range(1, 20))
 
@@ -78,6 +80,7 @@ def test_what_it_could_never_place_is_refused(workload, code, text):
         (jobset(role("a", 1), role("b", 1, template(gpus=1))), [], "HivedMixedSizes"),
         (job(pod=template(priorityClassName="top")), [priority_class("top", 1001)], "HivedPriorityCapped"),
         (job(), [hived_config() | {"data": {"hivedscheduler.yaml": "["}}], "HivedConfigUnreadable"),
+        (jobset(role("a", 1, template(annotations={SPEC: OWN})), role("b", 1)), [], "RoleWithoutGroup"),
         (job(labels={QUEUE_LABEL: "team"}), KUEUE, "GpusHiddenFromKueue"),
     ],
 )
@@ -89,3 +92,7 @@ def test_without_its_config_map_it_is_not_installed():
     assert codes(check(job(), HERE[0]).errors) == ["SchedulerNotInstalled"]
     by_default = admitted(job(), values={"defaults": {"scheduler": "hived"}})
     assert (codes(by_default.warnings), by_default.gangs) == (["DefaultSchedulerNotInstalled"], ())
+
+
+def test_a_quota_that_keeps_pods_off_the_device_plugin_refuses_nothing():
+    assert admitted(job(), *HERE, resource_quota({f"requests.{GPU}": 0})).warnings == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cluster import Refused, unique
+from tests.cluster import Refused, eventually, unique
 from tests.manifests import (
     GPU,
     GROUP_NAME,
@@ -133,3 +133,10 @@ def test_volcanos_own_kinds_are_checked_when_made_and_when_moved(admin, build):
     assert stored["spec"]["queue"] == team
     with pytest.raises(Refused, match="QueueNotFound"):
         admin.replace(put(stored, ("spec", "queue"), "missing"))
+
+
+def test_the_group_of_a_volcano_job_comes_back_whatever_has_changed(admin, ns):
+    owner = admin.create(volcano_job(namespace=ns))
+    admin.kubectl("label", "namespace", ns, f"{keys.QUEUE}=missing")
+    eventually(lambda: admin.refusal_of(pod_group(namespace=ns)))
+    assert admin.create(owned_by(pod_group(namespace=ns, queue="default"), owner))["spec"]["queue"] == "default"

@@ -27,6 +27,7 @@ from tests.strategies import templates
 from webhook.gangs.requests import defaults_in, pod_limits, pod_requests, written
 from webhook.model import keys
 from webhook.model.tree import dig, put
+from webhook.workloads.runtime import render
 
 WHOLE_HOST = container({TPU: 4})
 ALWAYS = {keys.PARALLEL_CONTAINERS: "always"}
@@ -53,6 +54,8 @@ SPLIT = {
     "every term of an affinity": template(WHOLE_HOST, affinity=affinity(["tpu7x"], ["tpu7x"])),
     "the TPU runtime's port": tpu7x(ports=[{"containerPort": 8471}]),
     "a script that only reads a rank": tpu7x(command=["sh", "-c", "echo RANK=$RANK"]),
+    "or prints one": tpu7x(args=['echo "up; (RANK=$TPU_WORKER_ID)" && train --RANK=1 MY_RANK=2']),
+    "or passes one on": tpu7x(args=['RANK="${RANK}" train']),
 }
 SILENT = {
     "another generation": job(pod=template(WHOLE_HOST, nodeSelector={ACCELERATOR: "tpu-v6e-slice"})),
@@ -67,6 +70,7 @@ RISKY = {
     "torchrun": tpu7x(command=["python", "-m", "torch.distributed.run"]),
     "MPI": tpu7x(args=["mpirun -n 4 train"]),
     "sets TPU_WORKER_ID": tpu7x(env=[{"name": "TPU_WORKER_ID", "value": "0"}]),
+    "sets WORLD_SIZE": tpu7x(args=['echo hi; bash -c "A=$(hostname) WORLD_SIZE=4 train"']),
     "sets RANK": tpu7x(command=["sh", "-c", "cd /; export RANK=0; train"]),
 }
 IMPOSSIBLE = {
@@ -129,6 +133,29 @@ def test_a_jobset_is_split_on_its_jobs_even_with_no_scheduler():
     child = admitted(child_job(owner, "slice"), owner, namespace({keys.MODE: "disabled"}))
     assert names(child) == ["main", "main-2"]
     assert admitted(child.obj, owner).obj == child.obj
+
+
+def test_a_container_that_no_limit_range_would_pass_is_not_made_worse():
+    result = admitted(job(pod=tpu7x(requests={"cpu": 4})), limit_range(default={"cpu": 2}))
+    assert (names(result), codes(result.warnings)) == (["main"], ["OutsideLimitRange", "TpuNotSplit"])
+
+
+def test_twins_that_a_later_webhook_set_apart_are_warned_of():
+    edited = put(admitted(bare_pod(tpu7x())).obj, ("spec", "containers", 0, "env"), [{"name": "TOKEN"}])
+    result = admitted(edited)
+    assert (result.obj, codes(result.warnings)) == (edited, ["TpuTwinDiffers"])
+
+
+def test_a_copy_with_its_original_container_back_is_split_as_the_original_was():
+    first = admitted(job(pod=tpu7x(), podFailurePolicy=rules(1))).obj
+    assert admitted(put(first, ("spec", "template", "spec", "containers"), tpu7x()["spec"]["containers"])).obj == first
+
+
+def test_a_jax_job_with_no_owner_keeps_its_ranks_on_a_second_pass():
+    rendered = render(trainjob(numNodes=3), runtime(trainer_role(tpu7x()), policy={"jax": {}}), "")
+    first = admitted(child_job(stored(jobset(*rendered["spec"]["replicatedJobs"])), "node"))
+    assert names(first) == ["node", "node-2"]
+    assert admitted(first.obj).obj == first.obj
 
 
 def test_trainers_jax_ranks_are_renumbered():

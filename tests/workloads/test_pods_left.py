@@ -12,7 +12,6 @@ from webhook.cluster.trim import trimmed
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of
 from webhook.model.tree import put
-from webhook.workloads.jobset import RESTART_LABEL
 from webhook.workloads.pod import KUEUE_GATE
 
 
@@ -76,7 +75,7 @@ def test_a_stage_with_a_job_stays_live_when_its_dependency_stops_being_ready():
 
 def test_a_jobset_counts_what_each_job_has_left_until_it_restarts():
     owner = stored(jobset(role("a", 4, replicas=2)))
-    child = put(child_job(owner, "a") | {"status": {"succeeded": 3}}, ("metadata", "labels", RESTART_LABEL), "0")
+    child = child_job(owner, "a") | {"status": {"succeeded": 3}}
     assert counts(owner, [child]) == [{"a": 5}]
     assert counts(owner, [child], restarts=1) == [{"a": 8}]
 
@@ -85,6 +84,12 @@ def test_a_group_of_pods_needs_what_each_of_them_asks_for():
     pods = [stored(group_pod(3, template(gpus=gpus), name=f"pod{gpus}")) for gpus in (8, 1)]
     (gang,) = live(pods[0], pods)
     assert (gang.min_member, gang.resources) == (3, {GPU: 10_000})
+
+
+@pytest.mark.parametrize(("succeeded", "left"), [(0, 3), (2, 1), (3, 3), (7, 2)])
+def test_a_retry_waits_only_for_its_own_run_of_a_group(succeeded, left):
+    new = stored(group_pod(3))
+    assert counts(new, [new, *[new | {"status": {"phase": "Succeeded"}}] * succeeded]) == [{"main": left}]
 
 
 def test_a_pod_that_kueue_holds_back_is_not_live():

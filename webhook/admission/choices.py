@@ -31,13 +31,15 @@ class Chosen(Struct, frozen=True):
 
 def choose(workload: Workload, namespace: Namespace, view: View, settings: Settings) -> Chosen:
     findings: list[Finding] = []
-    name = NONE if workload.elsewhere else _installed_scheduler(namespace, view, settings, findings)
+    # Another controller's pod gets no scheduler or queue from its namespace, so a slip there must not stop it.
+    slips = [] if workload.controlled else findings
+    name = NONE if workload.elsewhere else _installed_scheduler(namespace, view, settings, slips)
     scheduler = SCHEDULERS.get(name)
 
     named = _queues_named_by(workload, scheduler)
     queue = (named or namespace.queues or (Queue(settings.queue, QUEUE_FIELD),))[0]
     if scheduler and scheduler.HAS_QUEUES:
-        findings += _queue_mistakes(named or namespace.queues)
+        (findings if named else slips).extend(_queue_mistakes(named or namespace.queues))
 
     scheduler_name, priority_class, topology = "", namespace.priority_class, None
     if scheduler:

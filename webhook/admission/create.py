@@ -15,12 +15,12 @@ from webhook.admission.declared import decide_declared, in_default_queue
 from webhook.admission.groups import mirror_of
 from webhook.admission.namespace import AUDIT, DISABLED, Namespace, read_namespace
 from webhook.admission.plan import PRIORITY_CLASS, plan_for
-from webhook.admission.stamp import CONTAINERS, ordered_like, stamped, unstamped
+from webhook.admission.stamp import CONTAINERS, check_twins, ordered_like, stamped, unstamped
 from webhook.gangs.submission import Queue
 from webhook.model import kinds
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind
-from webhook.model.record import record_of, without_record
+from webhook.model.record import Record, record_of, without_record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, put
 from webhook.model.view import View
@@ -66,7 +66,8 @@ def to_store(decision: Decision, given: Json) -> Json:
 
 def _decide(kind: Kind, obj: Json, namespace: Namespace, view: View, settings: Settings, seed: str) -> Decision:
     workloads.require_shape(kind, obj)
-    workload = _afresh(kind, obj, view)
+    earlier = record_of(obj)
+    workload = _afresh(kind, obj, earlier, view)
     owner = claimed_owner(workload)
     stored = stored_owner(owner, view) if owner else None
     if stored and (decision := follow(workload, stored, namespace, view, settings)):
@@ -80,7 +81,8 @@ def _decide(kind: Kind, obj: Json, namespace: Namespace, view: View, settings: S
         return Decision(DISABLED, obj, rests_on=(namespace.ref, *doubts))
 
     decision = _own(workload, namespace, view, settings, seed)
-    findings = tuple(dict.fromkeys((*decision.findings, *namespace.findings)))
+    apart = check_twins(workload, earlier) if earlier else ()
+    findings = tuple(dict.fromkeys((*decision.findings, *apart, *namespace.findings)))
     decision = replace(decision, findings=findings, rests_on=decision.rests_on + doubts)
     if any(each.severity == "error" for each in findings):
         findings = tuple(each for each in findings if each.code not in ANNOUNCEMENTS)
@@ -90,9 +92,8 @@ def _decide(kind: Kind, obj: Json, namespace: Namespace, view: View, settings: S
     return decision
 
 
-def _afresh(kind: Kind, obj: Json, view: View) -> Workload:
+def _afresh(kind: Kind, obj: Json, record: Record | None, view: View) -> Workload:
     """A record on a new object is never trusted. Undoing it makes a copy, a forgery and a second pass one case."""
-    record = record_of(obj)
     workload = workloads.read(kind, without_record(obj), view)
     if not record:
         return workload
@@ -121,7 +122,8 @@ def _own(workload: Workload, namespace: Namespace, view: View, settings: Setting
     plan = plan_for(workload, identity, chosen.choices, queue, view, settings)
     findings = tuple(check(plan, chosen, namespace))
     untouched = workload.elsewhere or (workload.controlled and not plan.splits)
-    return Decision(namespace.mode, unnamed.obj, findings, None if untouched else plan)
+    doubts = plan.own_groups if any(each.severity == "error" for each in findings) else ()
+    return Decision(namespace.mode, unnamed.obj, findings, None if untouched else plan, doubts)
 
 
 def _generated_name(base: str, seed: str) -> str:

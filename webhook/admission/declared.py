@@ -20,17 +20,22 @@ from webhook.model.tree import Json, dig, labels_of, put
 from webhook.model.view import View
 from webhook.quotas import resource_quota
 from webhook.schedulers import SCHEDULERS, volcano
-from webhook.workloads import RUNNERS
+from webhook.workloads import READERS
 from webhook.workloads.workload import Declared, Workload, owner_of
 
 QUEUE = ("spec", "queue")
 DEFAULT = "default"
-_RECORDED_OWNERS = {*RUNNERS, kinds.TRAIN_JOB}
 
 
 def decide_declared(
     workload: Workload, declared: Declared, namespace: Namespace, view: View, settings: Settings
 ) -> Decision:
+    owner = owner_of(workload.obj)
+    owner = owner if owner and owner.ref.kind in READERS else None
+    stored = stored_owner(owner, view) if owner else None
+    if owner and owner.ref.kind is kinds.VOLCANO_JOB and stored and (obj := _as_its_job_asks(workload, stored)):
+        return Decision(namespace.mode, obj)
+
     chosen = choose(workload, namespace, view, settings)
     findings = [
         *chosen.findings,
@@ -41,9 +46,6 @@ def decide_declared(
     if SCHEDULERS.get(chosen.choices.scheduler) is not volcano:
         return Decision(namespace.mode, workload.obj, tuple(findings))
 
-    owner = owner_of(workload.obj)
-    owner = owner if owner and owner.ref.kind in _RECORDED_OWNERS else None
-    stored = stored_owner(owner, view) if owner else None
     inherited = _queue_of(stored, view, settings) if stored else None
     queue = Queue(inherited, "spec.queue") if inherited and declared.queue == DEFAULT else chosen.queue
     if queue.name and queue.name != inherited:  # Its owner was admitted to that one, whatever has changed since.
@@ -61,6 +63,15 @@ def decide_declared(
 def in_default_queue(obj: Json, record: Record) -> Json:
     """The object as it was before we chose its queue."""
     return put(obj, QUEUE, DEFAULT) if dig(obj, *QUEUE) == record.choices.queue else obj
+
+
+def _as_its_job_asks(group: Workload, job: Json) -> Json | None:
+    """Volcano makes its Job's group again at each restart. None if this is not that group."""
+    queue, priority_class = dig(job, *QUEUE) or DEFAULT, dig(job, "spec", "priorityClassName") or ""
+    declared = group.declared if group.kind is kinds.VOLCANO_GROUP else None
+    if not declared or declared.queue not in (DEFAULT, queue) or declared.priority_class != priority_class:
+        return None
+    return group.obj if declared.queue == queue else put(group.obj, QUEUE, queue)
 
 
 def _queue_of(owner: Json, view: View, settings: Settings) -> str | None:

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.gangs.gang import Gang, gangs_of, name_groups
+from webhook.gangs.gang import Gang, gangs_of
 from webhook.gangs.load import loads_of
+from webhook.gangs.names import is_ours, name_groups
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue, Submission
 from webhook.model import kinds
@@ -33,6 +34,7 @@ class Plan(Struct, frozen=True):
     given: Workload  # As it came. The submission's has the default priority class.
     submission: Submission
     groups: Mapping[str, str]  # By role. Empty where the gangs are not ours to make.
+    own_groups: tuple[Ref, ...]  # The PodGroups that it names instead.
     tpu_roles: tuple[Role, ...]
     splits: Mapping[str, Split]
     findings: tuple[Finding, ...]
@@ -48,14 +50,20 @@ class Plan(Struct, frozen=True):
 
 def plan_for(given: Workload, identity: str, choices: Choices, queue: Queue, view: View, settings: Settings) -> Plan:
     workload = _with_class(given, choices.priority_class, view) if choices.priority_class else given
-    groups = name_groups(identity, workload.roles, choices.gang)
+    groups = name_groups(workload.namespace, identity, workload.roles, choices.gang)
     gangs = gangs_of(workload, groups, choices.gang, view)
     smallest = kueue.at_its_smallest(workload, view)
     loads = loads_of(gangs if smallest is workload else gangs_of(smallest, groups, choices.gang, view), workload.roles)
-    submission = Submission(workload, choices.gang, gangs, tuple(loads), queue, view, settings)
 
     scheduler = SCHEDULERS.get(choices.scheduler)
-    ours = scheduler and not workload.controlled and not any(scheduler.named_group(role.pod) for role in workload.roles)
+    named = {name for role in workload.roles if scheduler and (name := scheduler.named_group(role.pod))}
+    ours = scheduler and not workload.controlled and all(map(is_ours, named))
+    kind = scheduler.GROUPS.kind if scheduler and scheduler.GROUPS and not ours else None
+    own_groups = tuple(Ref(kind, name, workload.namespace) for name in sorted(named)) if kind else ()
+    if own_groups and all(stored := [found(view, ref) for ref in own_groups]):
+        most = max(dig(group, "spec", "minMember") or 1 for group in stored)
+        loads = (load.of_at_most(most) for load in loads)
+    submission = Submission(workload, choices.gang, gangs, tuple(loads), queue, view, settings)
 
     tpu_roles = tuple(role for role in workload.roles if asks_for_tpus(role.pod))
     splits: dict[str, Split] = {}
@@ -66,7 +74,9 @@ def plan_for(given: Workload, identity: str, choices: Choices, queue: Queue, vie
         split, notes = plan_split(role, switch, defaults_in(view, workload.namespace), why_frozen(workload))
         splits |= {role.name: split} if split else {}
         findings += notes
-    return Plan(identity, choices, given, submission, groups if ours else {}, tpu_roles, splits, tuple(findings))
+    return Plan(
+        identity, choices, given, submission, groups if ours else {}, own_groups, tpu_roles, splits, tuple(findings)
+    )
 
 
 def why_frozen(workload: Workload) -> str | None:

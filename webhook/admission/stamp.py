@@ -1,13 +1,16 @@
 """Writing a plan into an object, and taking an earlier one out again."""
 
+from collections.abc import Iterator
+
 from webhook.admission.plan import PRIORITY_CLASS, Plan, why_frozen
 from webhook.gangs.requests import defaults_in
 from webhook.model import keys
+from webhook.model.finding import Finding, listed, warning
 from webhook.model.record import Change, Record, RoleRecord, Split, with_record
 from webhook.model.shape import require
-from webhook.model.tree import Json, Path, dig, put
+from webhook.model.tree import Json, Path, annotations_of, dig, put
 from webhook.schedulers.group import Marks
-from webhook.tpu import twin
+from webhook.tpu import ranks, twin
 from webhook.tpu.split import split_template
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Role, Workload
@@ -40,6 +43,30 @@ def _standing_split(role: Role, earlier: Record | None) -> Split | None:
     """A split that could not be joined, as a later webhook made the twins differ. UPDATE still has to know of it."""
     split = earlier.roles.get(role.name, RoleRecord()).split if earlier else None
     return split if split and all(dig(role.pod, *CONTAINERS, name) for name in split) else None
+
+
+def missing_stamp(plan: Plan, obj: Json) -> str | None:
+    """A field that `/mutate` should have written, without which the object's pods would not be ganged."""
+    if plan.given.controlled:
+        return None
+    if keys.DECISION not in annotations_of(obj):
+        return f"metadata.annotations[{keys.DECISION}]"
+    if plan.groups and plan.scheduler and plan.scheduler.GROUPS and plan.given.editable is not Editable.NOTHING:
+        for role in plan.given.roles:
+            if not plan.scheduler.named_group(dig(obj, *role.path)):
+                return role.field(*next(iter(plan.scheduler.pod_marks(plan.submission, role, ""))))
+    return None
+
+
+def check_twins(workload: Workload, earlier: Record) -> Iterator[Finding]:
+    for role in workload.roles if workload.editable is Editable.CONTAINERS else ():
+        if split := _standing_split(role, earlier):
+            yield warning(
+                "TpuTwinDiffers",
+                role.field(*CONTAINERS),
+                f"the command runs twice on each host, but {listed(split, 'and')} have been edited apart, perhaps by "
+                f'another webhook. Have both edited, or label the workload {keys.PARALLEL_CONTAINERS}: "never".',
+            )
 
 
 def stamped_pod(plan: Plan, given: Role, role: Role, *, containers: bool) -> tuple[Json, tuple[Change, ...]]:
@@ -81,8 +108,9 @@ def unstamped(workload: Workload, record: Record) -> Json:
         if not (recorded := record.roles.get(role.name)):
             continue
         pod = role.pod
-        if recorded.split and (joined := _joined(workload, role, recorded.split)):
-            pod, obj = joined, twin.joined_rules(obj, recorded.split)
+        if recorded.split and workload.editable is Editable.CONTAINERS:
+            pod = _joined(workload, role, recorded.split) or pod
+            obj = obj if dig(pod, *CONTAINERS, recorded.split.twin) else twin.joined_rules(obj, recorded.split)
         for path, before, after in reversed(recorded.changes):
             if dig(pod, *path) == after and _has_container(pod, path):
                 pod = put(pod, path, before)
@@ -97,10 +125,11 @@ def _has_container(pod: Json, path: Path) -> bool:
 
 
 def _joined(workload: Workload, role: Role, split: Split) -> Json | None:
-    if workload.editable is not Editable.CONTAINERS or why_frozen(workload):
+    if why_frozen(workload):
         return None
     require(role.pod, POD_IN_DEPTH, role.path)
-    return twin.joined_pod(role.pod, split)
+    joined = twin.joined_pod(role.pod, split)
+    return joined and ranks.with_trainers_ranks(joined, split, role.parallelism)
 
 
 def ordered_like(obj: Json, model: Json, path: Path) -> Json:

@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
 def _make(args: argparse.Namespace) -> int:
     now, folder = time.time(), args.folder
     authority = _stored_authority(folder, now) if args.renew else make_authority(now, args.ca_days * _DAY)
-    names = list(dict.fromkeys([*service_names(args.name, args.namespace), *args.host]))
+    kept = _stored_names(folder) if args.renew else []
+    names = list(dict.fromkeys([*service_names(args.name, args.namespace), *kept, *args.host]))
     leaf = make_leaf(authority, names, now, args.days * _DAY)
     files = {} if args.renew else {"ca.crt": authority.certificate_pem, "ca.key": authority.key_pem}
     files |= {"tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
@@ -84,6 +85,14 @@ def _stored_authority(folder: Path, now: float) -> Pair:
     if expires(authority.certificate) <= now:
         raise Failure(f"{folder / 'ca.crt'} has expired. Use --force to make a new CA, and update the caBundle.")
     return authority
+
+
+def _stored_names(folder: Path) -> list[str]:
+    """A leaf that is lost or damaged is one more reason to renew."""
+    try:
+        return names_in(read((folder / "tls.crt").read_bytes())[0])
+    except (OSError, ValueError):
+        return []
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -54,6 +54,7 @@ _KEPT: dict[Kind, Keep] = {
         ),
     ),
     kinds.TRAIN_JOB: {},
+    kinds.VOLCANO_JOB: _keep(spec=_keep("queue", "priorityClassName")),
     kinds.NAMESPACE: _keep(metadata=_keep("name", "labels", "annotations")),
     kinds.PRIORITY_CLASS: _keep("value", "globalDefault"),
     kinds.RUNTIME_CLASS: _keep("overhead"),

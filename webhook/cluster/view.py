@@ -13,6 +13,7 @@ from webhook.model.tree import Json, annotations_of, labels_of
 from webhook.model.view import UNKNOWN, Missing
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads import jobset
+from webhook.workloads.workload import POD_GROUP
 
 GROUP_KINDS = tuple(scheduler.GROUPS.kind for scheduler in SCHEDULERS.values() if scheduler.GROUPS)
 
@@ -33,6 +34,7 @@ class WatchedView:
             # All owners, so that a child of one with no record costs no call either.
             Source(kinds.JOB_SET, scope=_recorded_workload, packed=True),
             Source(kinds.TRAIN_JOB, scope=_recorded_workload, packed=True, metadata_only=True),
+            Source(kinds.VOLCANO_JOB, packed=True),
             Source(kinds.JOB, query=admitted, scope=_recorded_workload, packed=True),
             Source(kinds.POD, query=admitted, scope=_recorded_workload, packed=True),
             *(Source(kind, query=ours, scope=_groups_workload, packed=True) for kind in GROUP_KINDS),
@@ -118,7 +120,7 @@ def _recorded_workload(kind: Kind, obj: Json) -> str:
     if not record:
         return ""
     own = record.workload.partition("/")[2] == metadata["name"]
-    shared = kind is kinds.POD and record.workload.startswith("Pods/")
+    shared = kind is kinds.POD and record.workload.startswith(f"{POD_GROUP}/")
     return f"{metadata['namespace']}/{record.workload}" if own or shared else ""
 
 

@@ -110,7 +110,7 @@ class PodGroupController:
     def _wanted(self, key: str) -> Wanted | None:
         for kind in workloads.RUNNERS:
             objects = sorted(self._view.stores[kind].within(key), key=lambda obj: obj["metadata"]["name"])
-            owners = [obj for obj in objects if pod.is_active(obj)] if kind is kinds.POD else objects
+            owners = self._active_pods(key, objects) if kind is kinds.POD else objects
             if not owners or not (record := record_of(owners[0])):
                 continue
             workload = workloads.read(kind, owners[0], self._view)
@@ -119,6 +119,11 @@ class PodGroupController:
             groups = pod_groups(workload, record.workload, record.choices, gangs, self._view, self._settings)
             return Wanted(kind, objects, owners, {Ref.to(group_kind, group): group for group_kind, group in groups})
         return None
+
+    def _active_pods(self, key: str, pods: list[Json]) -> list[Json]:
+        """Where they disagree on their group's size, the largest comes first."""
+        active = (pod.in_recorded_group(each, key.partition("/")[2]) for each in pods if pod.is_active(each))
+        return sorted(active, key=lambda each: -pod.read(each, self._view).roles[0].parallelism)
 
     def _jobs_of(self, jobset: Json) -> list[Json]:
         metadata = jobset["metadata"]
@@ -131,23 +136,25 @@ class PodGroupController:
             self._written_at[key] = time.monotonic()
             await self._create(ref, group, wanted)
         elif wanted and group and stored and _belongs_to(stored, wanted.objects):
-            if patch := spec_patch(stored.get("spec") or {}, group["spec"], _OWNED):
+            patch = {"spec": spec_patch(stored.get("spec") or {}, group["spec"], _OWNED)}
+            if {each["metadata"]["uid"] for each in wanted.owners} - _owner_uids(stored):
+                # A group's Pods arrive one by one, and it must not be collected along with the first.
+                patch["metadata"] = {"ownerReferences": _references(wanted)}
+            if any(patch.values()):
                 self._written_at[key] = time.monotonic()
-                await self._client.patch(ref, {"spec": patch})
+                await self._client.patch(ref, patch)
         elif stored and not stored["metadata"].get("deletionTimestamp"):
             await self._require_owner_seen(stored)
             self._written_at[key] = time.monotonic()
             await self._delete(ref, stored)
 
     async def _create(self, ref: Ref, group: Json, wanted: Wanted) -> None:
-        # blockOwnerDeletion is left unset: where ownership is enforced it needs rights on the owners' finalizers.
-        owner = {"apiVersion": wanted.kind.api_version, "kind": wanted.kind.name, "controller": len(wanted.owners) == 1}
-        group["metadata"]["ownerReferences"] = [
-            owner | {"name": each["metadata"]["name"], "uid": each["metadata"]["uid"]} for each in wanted.owners
-        ]
+        group["metadata"]["ownerReferences"] = _references(wanted)
         try:
             await self._client.create(ref.kind, group)
         except ApiError as failure:
+            if failure.status == 403 and "is being terminated" in str(failure):
+                return  # The namespace is, and the workload is about to go too.
             existing = await self._client.find(ref) if failure.status == 409 else None
             if existing and labels_of(existing).get(keys.POD_GROUP) == ref.name:
                 return  # The watch will show it.
@@ -179,7 +186,16 @@ class PodGroupController:
                 raise
 
 
-def _belongs_to(group: Json, owners: list[Json]) -> bool:
+def _references(wanted: Wanted) -> list[Json]:
+    """blockOwnerDeletion is left unset: where ownership is enforced it needs rights on the owners' finalizers."""
+    owner = {"apiVersion": wanted.kind.api_version, "kind": wanted.kind.name, "controller": len(wanted.owners) == 1}
+    return [owner | {"name": each["metadata"]["name"], "uid": each["metadata"]["uid"]} for each in wanted.owners]
+
+
+def _belongs_to(group: Json, objects: list[Json]) -> bool:
     """After a delete and a create under one name, the old workload's group may still be there."""
-    uids = {reference["uid"] for reference in group["metadata"].get("ownerReferences") or ()}
-    return any(owner["metadata"]["uid"] in uids for owner in owners)
+    return not _owner_uids(group).isdisjoint(each["metadata"]["uid"] for each in objects)
+
+
+def _owner_uids(group: Json) -> set[str]:
+    return {reference["uid"] for reference in group["metadata"].get("ownerReferences") or ()}

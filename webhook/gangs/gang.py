@@ -1,8 +1,6 @@
 """Which pods start together, and what they need."""
 
-import re
 from collections.abc import Iterable, Mapping
-from hashlib import sha256
 
 from msgspec import Struct
 
@@ -12,8 +10,6 @@ from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.view import View, found
 from webhook.workloads.workload import PodsLeft, Role, Workload
-
-_NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
 
 
 class Member(Struct, frozen=True):
@@ -38,25 +34,6 @@ class Gang(Struct, frozen=True):
     @property
     def counts(self) -> dict[str, int]:
         return {member.role.name: member.count for member in self.members}
-
-
-def name_groups(identity: str, roles: Iterable[Role], ganged: bool) -> dict[str, str]:
-    """Each role's group. Roles that wait for the same things start together, so they share one."""
-    stages: dict[object, str] = {}
-    groups = {}
-    for role in roles:
-        stage = role.after if ganged else role.name
-        if stage not in stages:
-            stages[stage] = _group_name(identity, role.name)
-        groups[role.name] = stages[stage]
-    return groups
-
-
-def _group_name(identity: str, first_role: str) -> str:
-    """A label value that people can recognise. The digest keeps it distinct however much is cut."""
-    readable = _NOT_IN_A_NAME.sub("-", f"{identity.partition('/')[2][:34]}-{first_role}".lower())[:52].strip("-")
-    digest = sha256(f"{identity}/{first_role}".encode(errors="replace")).hexdigest()[:10]
-    return f"{readable}-{digest}".removeprefix("-")
 
 
 def gangs_of(

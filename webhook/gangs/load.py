@@ -23,6 +23,12 @@ class Load(Struct, frozen=True):
         """Another sum over the same pods, such as their limits."""
         return least(((member.pods, per_pod(member.role)) for member in self.members), self.pods)
 
+    def of_at_most(self, pods: int) -> "Load":
+        """For a group of the person's own that is content with fewer."""
+        if pods >= self.pods:
+            return self
+        return Load(self.field, pods, least(((each.pods, each.requests) for each in self.members), pods), self.members)
+
     def needs(self, resource: str, amount: int) -> str:
         """The start of a message: "8 pods need 64 nvidia.com/gpu together"."""
         what = f"{render(resource, amount)} {resource}"

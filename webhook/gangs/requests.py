@@ -17,9 +17,7 @@ class Defaults(Struct, frozen=True):
     requests: Resources
     limits: Resources
     minimum: Resources
-
-
-NO_DEFAULTS = Defaults({}, {}, {})
+    maximum: Resources
 
 
 def defaults_in(view: View, namespace: str) -> Defaults:
@@ -27,15 +25,18 @@ def defaults_in(view: View, namespace: str) -> Defaults:
     requests: Resources = {}
     limits: Resources = {}
     minimum: Resources = {}
+    maximum: Resources = {}
     for limit_range in sorted(view.list(kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
         for item in dig(limit_range, "spec", "limits") or ():
             if item.get("type") == "Container":
                 # A stored LimitRange has had these fallbacks written out, but one from a file has not.
-                least, default = parse_all(item.get("min")), parse_all(item.get("max")) | parse_all(item.get("default"))
+                least, most = parse_all(item.get("min")), parse_all(item.get("max"))
+                default = most | parse_all(item.get("default"))
                 limits |= default
                 requests |= least | default | parse_all(item.get("defaultRequest"))
                 minimum |= {name: max(amount, minimum.get(name, 0)) for name, amount in least.items()}
-    return Defaults(requests, limits, minimum)
+                maximum |= {name: min(amount, maximum.get(name, amount)) for name, amount in most.items()}
+    return Defaults(requests, limits, minimum, maximum)
 
 
 def written(holder: Json, part: str) -> Resources:

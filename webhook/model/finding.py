@@ -72,6 +72,8 @@ def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
 def suggestion(name: str, names: Iterable[str], *, guess: bool = True) -> str:
     """The fix for a name that is not one of `names`: the nearest if it may be a typo, or else a list."""
     names = sorted(names)
-    if guess and (match := nearest(name, names)):
-        return f"Did you mean {quoted(match)}?"
+    if match := nearest(name, names):
+        if guess:
+            return f"Did you mean {quoted(match)}?"
+        names.sort(key=lambda each: each != match)  # A long list is cut short.
     return f"Use {listed(names)}." if names else "Ask your platform team which to use."

@@ -7,9 +7,11 @@ import jsonpatch
 import orjson
 from msgspec import Struct
 
+from webhook.admission.children import stored_owner
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
 from webhook.admission.groups import measured, pod_groups
+from webhook.admission.namespace import DISABLED
 from webhook.admission.plan import Plan
 from webhook.admission.stamp import stamped_pod
 from webhook.gangs.gang import Gang
@@ -17,6 +19,7 @@ from webhook.model import keys, kinds
 from webhook.model.finding import Finding, Invalid
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.quantity import render_all
+from webhook.model.record import without_record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.model.view import View, found
@@ -86,9 +89,17 @@ def results_for(
         if (kind := kind_of(manifest.obj)) and kind in READERS:
             submitted = _with_kueue_label(kind, in_namespace(manifest.obj, namespace), view)
             seed = f"{manifest.line}:{manifest.obj.get('metadata')}"
-            verdicts.append(_Verdict(manifest, kind, submitted, decide(kind, submitted, view, settings, seed, mode)))
+            its_mode = DISABLED if _is_a_jobs_pod(kind, submitted, view) else mode
+            decision = decide(kind, submitted, view, settings, seed, its_mode)
+            verdicts.append(_Verdict(manifest, kind, submitted, decision))
     shared = _gangs_of_pod_groups([each.decision.plan for each in verdicts if each.decision.plan], view)
     return [_result(verdict, shared, namespace, view, settings) for verdict in verdicts]
+
+
+def _is_a_jobs_pod(kind: Kind, obj: Json, view: View) -> bool:
+    """The API server never sends those."""
+    owner = owner_of(obj) if kind is kinds.POD and not READERS[kind].SHAPE(obj) else None
+    return bool(owner and owner.ref.kind is kinds.JOB and stored_owner(owner, view))
 
 
 def _gangs_of_pod_groups(plans: list[Plan], view: View) -> dict[tuple[str, str], Gang]:
@@ -149,12 +160,12 @@ def _with_kueue_label(kind: Kind, obj: Json, view: View) -> Json:
         return obj
     try:
         require_shape(kind, obj)
-        workload = read(kind, obj, view)
+        workload = read(kind, without_record(obj), view)
     except Invalid:
         return obj
     if workload.declared or workload.controlled or owner_of(obj) or kueue.QUEUE_LABEL in workload.labels:
         return obj
-    return put(obj, ("metadata", "labels"), {**workload.labels, kueue.QUEUE_LABEL: "default"})
+    return put(obj, ("metadata", "labels"), {**workload.labels, **labels_of(obj), kueue.QUEUE_LABEL: "default"})
 
 
 def _planned_pods(plan: Plan, stored: Json) -> dict[str, Json]:

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 
 from webhook.model import kinds, shape
-from webhook.model.finding import Invalid
+from webhook.model.finding import Invalid, quoted
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.objects import Objects
 from webhook.model.shape import QUANTITIES, fields, list_of, quantity, text
-from webhook.model.tree import Json
+from webhook.model.tree import Json, dig
 from webhook.model.view import ABSENT, UNKNOWN, Missing, View
 from webhook.offline.files import Manifest, Unreadable
-from webhook.workloads import jobset, runtime
+from webhook.workloads import jobset, runtime, volcano_job, volcano_podgroup
 
 _QUOTA = fields("name", name=text, nominalQuota=quantity, borrowingLimit=quantity, lendingLimit=quantity)
 _RESOURCE_GROUPS = list_of(
@@ -37,7 +37,7 @@ _SHAPES: dict[Kind, shape.Shape] = {
     kinds.RUNTIME: runtime.SHAPE,
     kinds.CLUSTER_RUNTIME: runtime.SHAPE,
     kinds.QUEUE: fields(spec=_QUEUE, status=fields(state=text)),
-    kinds.ELASTIC_QUOTA: fields(spec=fields(max=QUANTITIES)),
+    kinds.ELASTIC_QUOTA: fields(spec=fields(min=QUANTITIES, max=QUANTITIES)),
     kinds.LOCAL_QUEUE: fields(spec=fields(clusterQueue=text), status=_KUEUE_STATUS),
     kinds.CLUSTER_QUEUE: fields(spec=_CLUSTER_QUEUE, status=_KUEUE_STATUS),
     kinds.COHORT: fields(spec=fields(parentName=text, resourceGroups=_RESOURCE_GROUPS)),
@@ -47,7 +47,10 @@ _SHAPES: dict[Kind, shape.Shape] = {
 # Workloads can be owners or groups. A bad one gets a refusal of its own, so here it is only left out.
 _WORKLOAD_SHAPES: dict[Kind, shape.Shape] = {
     kinds.JOB_SET: jobset.SHAPE,
-    **dict.fromkeys((kinds.TRAIN_JOB, kinds.JOB, kinds.POD, kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP), fields()),
+    kinds.VOLCANO_JOB: volcano_job.SHAPE,
+    kinds.VOLCANO_GROUP: volcano_podgroup.SHAPE,
+    **dict.fromkeys((kinds.TRAIN_JOB, kinds.JOB, kinds.POD), fields()),
+    kinds.COSCHEDULING_GROUP: fields(spec=fields(minMember=shape.count)),
 }
 _NAMED = fields("metadata", metadata=lambda metadata: shape.METADATA(metadata) or fields("name")(metadata))
 _BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
@@ -97,5 +100,7 @@ def _is_usable(kind: Kind, obj: Json, file: str, line: int) -> bool:
         shape.require(obj, _NAMED)
         shape.require(obj, _SHAPES[kind])
     except Invalid as invalid:
-        raise Unreadable(file, line, f"in this {kind.name}, {invalid}") from None
+        name = dig(obj, "metadata", "name")
+        which = f"{kind.name} {quoted(name)}" if name else f"this {kind.name}"
+        raise Unreadable(file, line, f"in {which}, {invalid}") from None
     return True

@@ -58,6 +58,11 @@ def ceilings_of(queue: Json, view: View) -> Amounts | None:
     return ceilings
 
 
+def is_under_a_cycle(queue: Json, view: View) -> bool:
+    names = [name for name, _ in _cohorts_above(queue, view)]
+    return len(set(names)) < len(names)
+
+
 def _cohorts_above(queue: Json, view: View) -> Iterator[tuple[str, Json | None]]:
     """Nearest first. A cohort need not exist as an object. The last is None where the line cannot be followed."""
     seen = set()

@@ -10,7 +10,7 @@ from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.model.view import ABSENT, Missing, View, found, names
-from webhook.quotas.ceilings import quotas_of
+from webhook.quotas.ceilings import is_under_a_cycle, quotas_of
 from webhook.quotas.kueue_fit import check_fit
 from webhook.workloads.workload import Workload
 
@@ -69,7 +69,7 @@ def check(workload: Workload, view: View, settings: Settings) -> Iterator[Findin
         return
     yield from _selected(workload.namespace, queue, view)
     yield from _stopped(kinds.CLUSTER_QUEUE, queue)
-    yield from _flavors(queue, view)
+    yield from _inactive(queue, view)
     yield from check_fit(_as_kueue_counts(workload, view), queue, view, settings)
 
 
@@ -111,11 +111,13 @@ def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
     yield warning("KueueQueueStopped", QUEUE_FIELD, message)
 
 
-def _flavors(queue: Json, view: View) -> Iterator[Finding]:
-    for flavor in dict.fromkeys(slot.flavor for slot in quotas_of(queue)):
-        if view.get(Ref(kinds.FLAVOR, flavor)) is ABSENT:
-            message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, as its ResourceFlavor"
-            yield warning("KueueQueueStopped", QUEUE_FIELD, f"{message} {quoted(flavor)} does not exist.")
+def _inactive(queue: Json, view: View) -> Iterator[Finding]:
+    flavors = dict.fromkeys(slot.flavor for slot in quotas_of(queue))
+    missing = (flavor for flavor in flavors if view.get(Ref(kinds.FLAVOR, flavor)) is ABSENT)
+    reasons = [f"its ResourceFlavor {quoted(flavor)} does not exist" for flavor in missing]
+    for reason in reasons + ["its cohorts form a cycle"] * is_under_a_cycle(queue, view):
+        message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, as {reason}."
+        yield warning("KueueQueueStopped", QUEUE_FIELD, message)
 
 
 def _selected(namespace: str, queue: Json, view: View) -> Iterator[Finding]:

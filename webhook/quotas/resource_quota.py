@@ -19,13 +19,13 @@ _LIMITED = ("limits.cpu", "limits.memory", "limits.ephemeral-storage")
 _COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
 
-def check(submission: Submission) -> Iterator[Finding]:
+def check(submission: Submission, uncounted: tuple[str, ...] = ()) -> Iterator[Finding]:
     """What is in use now is ignored: it will be freed."""
     view, workload = submission.view, submission.workload
     for quota in view.list(kinds.RESOURCE_QUOTA, workload.namespace):
         defaults = defaults_in(view, workload.namespace)
         for key, limit in parse_all(dig(quota, "spec", "hard")).items():
-            for load in submission.loads:
+            for load in submission.loads if key.removeprefix("requests.") not in uncounted else ():
                 if (amount := _usage(key, load, defaults, view)) > limit:
                     yield _above(quota, key, load, amount, limit)
             if key in _COMPULSORY:
@@ -45,7 +45,11 @@ def _usage(key: str, load: Load, defaults: Defaults, view: View) -> int:
 
 def _above(quota: Json, key: str, load: Load, amount: int, limit: int) -> Finding:
     resource = key.removeprefix("requests.").removeprefix("limits.")
-    needs = f"{load.subject} must exist together" if key in _POD_COUNTS else load.needs(resource, amount)
+    needs = (
+        f"{load.subject} must exist{' together' * (load.pods > 1)}"
+        if key in _POD_COUNTS
+        else load.needs(resource, amount)
+    )
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
     if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
         message = f"{needs}, but {allows}. If its scope covers these pods, the job will never start."

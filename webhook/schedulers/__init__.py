@@ -16,6 +16,7 @@ from webhook.workloads.workload import Role
 
 class Scheduler(Protocol):
     HAS_QUEUES: bool
+    TAKES_OVER: tuple[str, ...]  # Resources that it hands out itself, and that its pods no longer ask for.
     GROUPS: Groups | None  # None if the pods themselves describe their gang.
 
     def evidence(self, settings: Settings) -> Ref:

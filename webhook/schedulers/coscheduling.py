@@ -7,7 +7,7 @@ from webhook.gangs.submission import Submission
 from webhook.model import kinds
 from webhook.model.finding import Finding, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.quantity import parse_all, render
+from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.record import Choices
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
@@ -23,6 +23,7 @@ def _spec(gang: Gang, choices: Choices, settings: Settings) -> Json:
 
 
 HAS_QUEUES = False
+TAKES_OVER: tuple[str, ...] = ()
 GROUPS: Groups | None = Groups(kinds.COSCHEDULING_GROUP, _spec)
 
 
@@ -52,15 +53,18 @@ def container_marks(pod: Json) -> Marks:
 
 def check(submission: Submission) -> Iterator[Finding]:
     """An ElasticQuota binds only if the scheduler runs the CapacityScheduling plugin, which we cannot see."""
-    for quota in submission.view.list(kinds.ELASTIC_QUOTA, submission.workload.namespace):
-        if (most := dig(quota, "spec", "max")) is None:
-            continue
-        for resource, limit in ({"cpu": 0, "memory": 0} | parse_all(most)).items():
-            for load in submission.loads:
-                if (amount := load.requests.get(resource, 0)) > limit:
-                    yield warning(
-                        "AboveElasticQuota",
-                        load.field,
-                        f"{load.needs(resource, amount)}, but ElasticQuota {quoted(quota['metadata']['name'])} allows "
-                        f"{render(resource, limit)}. If the scheduler enforces it, the job will never start.",
-                    )
+    view = submission.view
+    for quota in view.list(kinds.ELASTIC_QUOTA, submission.workload.namespace):
+        if (most := dig(quota, "spec", "max")) is not None:
+            holder = f"ElasticQuota {quoted(quota['metadata']['name'])} allows"
+            yield from _above(submission, {"cpu": 0, "memory": 0} | parse_all(most), holder)
+        guaranteed = total((1, parse_all(dig(each, "spec", "min"))) for each in view.list(kinds.ELASTIC_QUOTA))
+        yield from _above(submission, guaranteed, "the minimums of all ElasticQuotas add up to")
+
+
+def _above(submission: Submission, limits: Resources, holder: str) -> Iterator[Finding]:
+    for resource, limit in limits.items():
+        for load in submission.loads:
+            if (amount := load.requests.get(resource, 0)) > limit:
+                message = f"{load.needs(resource, amount)}, but {holder} {render(resource, limit)}."
+                yield warning("AboveElasticQuota", load.field, f"{message} If that is enforced, it will never start.")

@@ -40,6 +40,7 @@ _SPEC_SHAPE = fields(
 )
 
 HAS_QUEUES = True
+TAKES_OVER = tuple(_VISIBLE_DEVICES)
 GROUPS: Groups | None = None
 
 

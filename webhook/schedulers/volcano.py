@@ -53,6 +53,7 @@ def _topology(annotations: Mapping[str, str]) -> tuple[Json | None, list[Finding
 
 
 HAS_QUEUES = True
+TAKES_OVER: tuple[str, ...] = ()
 GROUPS: Groups | None = Groups(kinds.VOLCANO_GROUP, _spec, _topology)
 
 

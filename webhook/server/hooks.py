@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
 from webhook.admission.namespace import ENFORCE
+from webhook.admission.stamp import missing_stamp
 from webhook.admission.update import restored, review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
-from webhook.model import keys, kinds
+from webhook.model import kinds
 from webhook.model.finding import error, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, annotations_of, dig, patch_between
+from webhook.model.tree import Json, dig, patch_between
 from webhook.model.view import View
 from webhook.server import response
 from webhook.server.metrics import Metrics
@@ -49,10 +50,9 @@ class Hooks:
 
     async def validate(self, review: Review, kind: Kind, enforced: bool) -> Json:
         decision = await self._settled(review, kind, enforced)
-        wants_record = decision.plan and not decision.plan.given.controlled
-        if enforced and wants_record and keys.DECISION not in annotations_of(review.obj):
-            message = "a queue, class or label changed while this was being admitted. Submit it again."
-            decision = replace(decision, findings=(error("NotStamped", "", message), *decision.findings))
+        if enforced and decision.plan and (lacking := missing_stamp(decision.plan, review.obj)):
+            message = "this is missing. Submit it again, or, if that fails too, see whether another webhook removes it."
+            decision = replace(decision, findings=(error("NotStamped", lacking, message), *decision.findings))
         if decision.findings:
             self._report(review, kind, decision)
         return response.verdict(decision)

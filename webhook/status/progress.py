@@ -9,8 +9,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.admission.groups import live_gangs, queue_now
-from webhook.gangs.gang import Gang, gangs_of, least, name_groups
+from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.load import declared_load
+from webhook.gangs.names import name_groups
 from webhook.model import keys
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources
@@ -113,7 +114,7 @@ def _gangs(family: Family, scheduler: Scheduler | None, ahead: PodsLeft, sight: 
     named = {role.name: name for role in workload.roles if (name := _named_group(family, role, scheduler))}
     ours = {name: role.group for name, role in record.roles.items() if role.group} if record else {}
     if record and scheduler and not record.roles and not named:  # A TrainJob: these will be its JobSet's.
-        ours = name_groups(record.workload, workload.roles, record.choices.gang)
+        ours = name_groups(workload.namespace, record.workload, workload.roles, record.choices.gang)
     theirs = {role: name for role, name in named.items() if role not in ours}
     loose = {role.name: role.name for role in workload.roles if role.name not in ours | theirs}
 

@@ -11,8 +11,8 @@ _RUNTIME_PORTS = {8471, 8080, 8431, runtime.PORT}  # The TPU runtime's, and Trai
 _RANKS = ("TPU_WORKER_ID", "JAX_PROCESS_ID", "JAX_NUM_PROCESSES", "RANK", "LOCAL_RANK", "NODE_RANK", "WORLD_SIZE")
 _TORCHRUN = re.compile(r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])")
 _MPI = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(?![\w-])")
-_COMMAND_BREAK = re.compile(r"[;&|(\n]")
-_BEFORE_ASSIGNMENTS = {"export", "env", "declare", "-x", "exec", "then", "else", "do", "{"}
+_PRINTING = re.compile(r"""\b(?:echo|printf)\b(?:"[^"]*"|'[^']*'|[^;&|\n])*""")
+_ASSIGNMENT = re.compile(r"""(?<![\w$.{-])(\w+)=(?!["']?\$[{(]?\1\b)""")  # But not RANK=$RANK.
 
 
 def pathways(container: Json) -> str | None:
@@ -53,12 +53,7 @@ def launcher(container: Json) -> str | None:
 def own_rank(container: Json, ignoring: tuple[str, ...]) -> str | None:
     """Reading a rank is fine. Setting one, in `env` or in a script, would give both copies the same."""
     assigned = {variable["name"] for variable in container.get("env") or ()} - set(ignoring)
-    for command in _COMMAND_BREAK.split(_script(container)):
-        for word in command.split():
-            name, equals, _ = word.partition("=")
-            if not equals and word not in _BEFORE_ASSIGNMENTS:
-                break
-            assigned.add(name)
+    assigned.update(_ASSIGNMENT.findall(_PRINTING.sub("", _script(container))))
     rank = next((name for name in _RANKS if name in assigned), None)
     return f"it sets {rank}, which both copies would share" if rank else None
 

@@ -32,6 +32,17 @@ def awaiting_ranks(template: Json, split: Split, pods: int) -> Json:
     return put(template, ("metadata", "labels", keys.EDIT), "true")
 
 
+def with_trainers_ranks(template: Json, split: Split, pods: int) -> Json:
+    """Undoes `awaiting_ranks`, once the twins are joined."""
+    if keys.RANKED not in annotations_of(template):
+        return template
+    template = put(
+        template, ("spec", "containers", split.container, "env", _COUNT), {"name": _COUNT, "value": str(pods)}
+    )
+    template = put(template, ("metadata", "annotations", keys.RANKED), None)
+    return put(template, ("metadata", "labels", keys.EDIT), None)
+
+
 def with_ranks(pod: Json) -> Json:
     """A pod of such a Job, with its ranks. They depend only on its index, so a replacement gets the same."""
     annotations = annotations_of(pod)

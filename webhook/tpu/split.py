@@ -13,6 +13,7 @@ from webhook.model.record import Split
 from webhook.model.tree import Json, dig, labels_of
 from webhook.tpu import obstacles, ranks, twin
 from webhook.tpu.hardware import ACCELERATOR, CHIPS, is_tpu7x
+from webhook.workloads.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 
@@ -20,7 +21,6 @@ from webhook.workloads.workload import Role, Workload
 ANNOUNCEMENTS = ("TpuSplit", "TpuSplitUnpinsCpus")
 
 _CHIPS_PER_HOST = 4
-_MOST_FAILURE_RULES = 20
 _TOOLS_THAT_SPLIT = ("gcluster.google.com/workload", "xpk.google.com/workload")
 
 
@@ -62,8 +62,8 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
 def impossible(role: Role, container: Json, split: Split, defaults: Defaults) -> str | None:
     """What not even `always` overrides."""
     rules = len(dig(twin.split_rules(role.job or {}, split), *twin.RULES) or ())
-    if rules > _MOST_FAILURE_RULES:
-        return f"its podFailurePolicy would need {rules} rules, and a Job may have {_MOST_FAILURE_RULES}"
+    if rules > MOST_FAILURE_RULES:
+        return f"its podFailurePolicy would need {rules} rules, and a Job may have {MOST_FAILURE_RULES}"
     return obstacles.pathways(container) or obstacles.claims(container) or twin.without_a_half(container, defaults)
 
 

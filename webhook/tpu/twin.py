@@ -36,7 +36,11 @@ def written_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
 
 def without_a_half(container: Json, defaults: Defaults) -> str | None:
     """Why the container's resources cannot be halved, if they cannot."""
-    for resources in written_out(container, defaults).values():
+    parts = written_out(container, defaults)
+    for name, amount in parts["requests"].items():
+        if amount > parts["limits"].get(name, amount):
+            return f"its request for {name} is above its limit"
+    for resources in parts.values():
         for name, amount in resources.items():
             if amount % (2 * _smallest_unit(name)):
                 return f"its {render(name, amount)} {name} has no valid half"

@@ -13,6 +13,7 @@ from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import MAIN, Editable, PodsLeft, Role, Workload, is_managed_elsewhere
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
+MOST_FAILURE_RULES = 20
 _CONTROLLER = "kubernetes.io/job-controller"
 
 SPEC = fields(

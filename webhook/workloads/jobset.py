@@ -1,10 +1,10 @@
 """The JobSet. Its own webhook may run after ours, or not at all, so its defaults are assumed and never expected."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from webhook.model import kinds
-from webhook.model.finding import Finding, Invalid, error, quoted, suggestion
+from webhook.model.finding import Finding, Invalid, error, quoted, suggestion, warning
 from webhook.model.shape import METADATA, TEMPLATE_METADATA, Shape, count, fields, list_of, text
 from webhook.model.tree import Json, annotations_of, condition, dig, labels_of
 from webhook.model.view import View
@@ -64,7 +64,7 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
             after = {Dependency(entries[index - 1]["name"], keeps_running=True)}
         at = ("spec", "replicatedJobs", index, "template")
         counts = job.counts(template, at, template["spec"].get("completionMode") != "NonIndexed", origin)
-        problems += counts.problems
+        problems += [*counts.problems, *_unusable_template(template["spec"], f"{here}.template.spec")]
         roles[name] = Role(
             name,
             pod=template["spec"]["template"],
@@ -79,6 +79,18 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
             origin=origin,
         )
     return tuple(roles.values()), tuple(problems)
+
+
+def _unusable_template(spec: Json, field: str) -> Iterator[Finding]:
+    """What the API server refuses in a Job, and accepts inside a JobSet."""
+    rules = dig(spec, "podFailurePolicy", "rules") or ()
+    if len(rules) > job.MOST_FAILURE_RULES:
+        message = f"no Job can be made with {len(rules)} rules. Use at most {job.MOST_FAILURE_RULES}."
+        yield error("TooManyFailureRules", f"{field}.podFailurePolicy.rules", message)
+    policy = spec["template"]["spec"].get("restartPolicy") or "OnFailure"
+    if policy != "Never" and (rules or policy != "OnFailure"):
+        message = f'no Job can be made with {quoted(policy)}{" and a podFailurePolicy" * bool(rules)}. Use "Never".'
+        yield warning("UnusableRestartPolicy", f"{field}.template.spec.restartPolicy", message)
 
 
 def _is_exclusive(jobset: Json, template: Json) -> bool:

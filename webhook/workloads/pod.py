@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from webhook.model import keys, kinds
 from webhook.model.finding import error, quoted
 from webhook.model.shape import METADATA, Shape, fields
-from webhook.model.tree import Json, dig, labels_of
+from webhook.model.tree import Json, dig, labels_of, put
 from webhook.model.view import View
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_SPEC
-from webhook.workloads.workload import MAIN, Editable, PodsLeft, Role, Workload, controller_of
+from webhook.workloads.workload import MAIN, POD_GROUP, Editable, PodsLeft, Role, Workload, controller_of
 
 KUEUE_GATE = "kueue.x-k8s.io/admission"
 _SIZE_FIELD = f"metadata.annotations[{keys.MIN_MEMBER}]"
@@ -30,6 +30,12 @@ def read(obj: Json, view: View) -> Workload:
     return Workload(kinds.POD, obj, labels, (role,), Editable.CONTAINERS, group=group, problems=tuple(problems))
 
 
+def in_recorded_group(pod: Json, identity: str) -> Json:
+    """A stored Pod with the `group` label that it was admitted with, whatever has become of that since."""
+    kind, _, group = identity.partition("/")
+    return put(pod, ("metadata", "labels", keys.GROUP), group if kind == POD_GROUP else None)
+
+
 def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     waiting_or_running = [pod for pod in parts if is_active(pod)]
     if not waiting_or_running:
@@ -37,7 +43,7 @@ def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     size = workload.roles[0].parallelism
     if any(pod["spec"].get("nodeName") for pod in waiting_or_running):  # It has started: nothing replaces a Pod.
         return {MAIN: {min(size, len(waiting_or_running)): 1}}
-    succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in parts)
+    succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in parts) % size  # Less whole earlier runs.
     return {MAIN: {max(size - succeeded, min(size, len(waiting_or_running))): 1}}
 
 

@@ -12,6 +12,7 @@ from webhook.model.quantity import Resources
 from webhook.model.tree import Json, Path, annotations_of, field_name
 
 MAIN = "main"  # The one role of a Job or a Pod.
+POD_GROUP = "Pods"  # Stands for the kind in the identity of a group.
 
 # By role: how many of its Jobs have how many pods to run at once. {4: 2, 1: 1} is two Jobs with four and one with one.
 PodsLeft = Mapping[str, Mapping[int, int]]
@@ -61,6 +62,9 @@ class Role(Struct, frozen=True):
     def field(self, *path: str | int) -> str:
         return self.origin + field_name((*self.path, *path))
 
+    def resources_field(self, section: str, index: int, container: str) -> str:
+        return (self.resources_fields or {}).get(container) or self.field("spec", section, index, "resources")
+
 
 class Declared(Struct, frozen=True):
     """The group that one of Volcano's own kinds spells out for itself."""
@@ -106,7 +110,7 @@ class Workload(Struct, frozen=True):
     @property
     def identity(self) -> str:
         """Unique in the namespace, and the same for every Pod of a group."""
-        return f"Pods/{self.group}" if self.group else f"{self.kind.name}/{self.name}"
+        return f"{POD_GROUP}/{self.group}" if self.group else f"{self.kind.name}/{self.name}"
 
 
 def controller_of(obj: Json) -> Json | None:

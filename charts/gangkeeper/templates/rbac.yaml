@@ -47,7 +47,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
-  - apiGroups: [batch]
+  - apiGroups: [batch, batch.volcano.sh]
     resources: [jobs]
     verbs: [get, list, watch]
   - apiGroups: [jobset.x-k8s.io]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.admission.checks.groups import check_groups
+from webhook.admission.checks.limit_range import check_limit_range
 from webhook.admission.checks.priority import check_kueue_class, check_priority
 from webhook.admission.checks.queue import check_outsider, check_queue
 from webhook.admission.checks.resources import check_resources
@@ -19,7 +20,8 @@ from webhook.tpu.split import check_generation
 def check(plan: Plan, chosen: Chosen, namespace: Namespace) -> Iterator[Finding]:
     submission = plan.submission
     workload, view = submission.workload, submission.view
-    yield from workload.problems
+    # Trainer's group for one scheduler holds nothing back under another, where the gangs are ours.
+    yield from (each for each in workload.problems if not (plan.groups and each.code == "TrainerGroupNeverStarts"))
     yield from chosen.findings
     yield from check_priority(plan.given, plan.choices.priority_class, namespace, view)
     yield from check_kueue_class(workload, namespace, view)
@@ -30,7 +32,8 @@ def check(plan: Plan, chosen: Chosen, namespace: Namespace) -> Iterator[Finding]
     elif not workload.elsewhere:
         yield from check_queue(plan, chosen, namespace)
         yield from check_groups(plan)
-        yield from resource_quota.check(submission)
+        yield from check_limit_range(plan)
+        yield from resource_quota.check(submission, plan.scheduler.TAKES_OVER if plan.scheduler else ())
     for role in plan.tpu_roles:
         yield from () if workload.controlled else check_slice(role)
         yield from check_generation(role) if chosen.insists_on_split else ()

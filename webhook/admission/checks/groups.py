@@ -19,6 +19,7 @@ def check_groups(plan: Plan) -> Iterator[Finding]:
     yield from _unused_minimum(plan)
     yield from _hidden_from_kueue(plan, plan.scheduler) if plan.given.editable is Editable.CONTAINERS else ()
     yield from () if plan.groups else _left_out_of_own_group(plan, plan.scheduler)
+    yield from _trainers_queue(plan) if plan.own_groups and plan.scheduler.HAS_QUEUES else ()
 
 
 def _mixed_priority(plan: Plan) -> Iterator[Finding]:
@@ -65,7 +66,14 @@ def _hidden_from_kueue(plan: Plan, scheduler: Scheduler) -> Iterator[Finding]:
 
 
 def _left_out_of_own_group(plan: Plan, scheduler: Scheduler) -> Iterator[Finding]:
-    for role in plan.given.roles if scheduler.GROUPS else ():
-        if not scheduler.named_group(role.pod):
+    for role in plan.given.roles:
+        if not scheduler.named_group(role.pod) and scheduler.pod_marks(plan.submission, role, "any"):
             message = f"other roles name their own group and {quoted(role.name)} does not, so its pods are in none."
             yield warning("RoleWithoutGroup", role.field("metadata"), f"{message} Name a group in all roles or none.")
+
+
+def _trainers_queue(plan: Plan) -> Iterator[Finding]:
+    theirs, ours = annotations_of(plan.given.inherited).get(keys.QUEUE_NAME), plan.submission.queue
+    if theirs not in (None, "default", ours.name):
+        message = f"the runtime sends Trainer's own group to queue {quoted(theirs)}, not to {quoted(ours.name)}."
+        yield warning("TrainerGroupInOtherQueue", ours.field, f"{message} Remove this, or use another runtime.")

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from webhook.admission.choices import Chosen
 from webhook.admission.namespace import Namespace
 from webhook.admission.plan import Plan
 from webhook.gangs.requests import asked_by
 from webhook.gangs.submission import Submission
 from webhook.model.finding import Finding, error, listed, quoted, suggestion
-from webhook.model.kinds import Ref
 from webhook.model.view import found
 from webhook.schedulers import Scheduler
 from webhook.tpu.hardware import CHIPS
@@ -24,11 +21,9 @@ def check_queue(plan: Plan, chosen: Chosen, namespace: Namespace) -> Iterator[Fi
     if queue.mirror and chosen.names_queue and chosen.queue.name != queue.name:
         message = f"this job's Kueue queue is mirrored by queue {quoted(queue.name)}, so it cannot also go to"
         yield error("NotTheMirror", chosen.queue.field, f"{message} {quoted(chosen.queue.name)}. Remove this.")
-    own_groups = () if plan.groups else _own_groups(plan, plan.scheduler)
-    if own_groups and not chosen.names_queue and all(found(submission.view, ref) for ref in own_groups):
+    if plan.own_groups and not chosen.names_queue and all(found(submission.view, ref) for ref in plan.own_groups):
         return  # Such a group has a queue of its own, which was checked when the group was made.
-    for finding in check_usable(plan.scheduler, submission, namespace):
-        yield replace(finding, rests_on=finding.rests_on + own_groups) if finding.severity == "error" else finding
+    yield from check_usable(plan.scheduler, submission, namespace)
 
 
 def check_usable(scheduler: Scheduler, submission: Submission, namespace: Namespace) -> Iterator[Finding]:
@@ -57,9 +52,3 @@ def check_outsider(plan: Plan, chosen: Chosen, namespace: Namespace) -> Iterator
                     f"({listed(sorted(namespace.allowed_queues or ()))}), and this pod names no group in one. Run it "
                     "as a Job or JobSet, or give its template a PodGroup.",
                 )
-
-
-def _own_groups(plan: Plan, scheduler: Scheduler) -> tuple[Ref, ...]:
-    names = {name for role in plan.given.roles if (name := scheduler.named_group(role.pod))}
-    groups = scheduler.GROUPS
-    return tuple(Ref(groups.kind, name, plan.given.namespace) for name in sorted(names)) if groups else ()

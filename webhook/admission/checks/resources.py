@@ -6,7 +6,7 @@ from webhook.gangs.requests import defaults_in, written
 from webhook.model import kinds
 from webhook.model.finding import Finding, error, quoted, suggestion, warning
 from webhook.model.kinds import Ref
-from webhook.model.quantity import ONE, Resources, is_extended, render
+from webhook.model.quantity import ONE, Resources, is_bytes, is_extended, render
 from webhook.model.tree import Json
 from webhook.model.view import ABSENT, View, names
 from webhook.workloads.template import containers_of
@@ -19,8 +19,7 @@ def check_resources(workload: Workload, view: View) -> Iterator[Finding]:
         default_limits = {} if role.job else defaults_in(view, workload.namespace).limits
         for section, index, container in containers_of(role.pod):
             for code, message in _faults(container, default_limits):
-                own_field = (role.resources_fields or {}).get(container["name"])
-                yield error(code, own_field or role.field("spec", section, index, "resources"), message)
+                yield error(code, role.resources_field(section, index, container["name"]), message)
         name = role.pod["spec"].get("runtimeClassName")
         if name and not workload.elsewhere and view.get(Ref(kinds.RUNTIME_CLASS, name)) is ABSENT:
             fix = suggestion(name, names(view, kinds.RUNTIME_CLASS))
@@ -42,5 +41,8 @@ def _faults(container: Json, default_limits: Resources) -> Iterator[tuple[str, s
             values = f"the request for {render(name, amount)} {name} must {relation} its limit, {render(name, limit)}."
             yield "LimitMismatch", f"{values} Change one of them."
     for name, amount in limits.items():
+        if not ("/" in name or name == "cpu" or is_bytes(name)):
+            fix = 'Did you mean "nvidia.com/gpu"?' if "gpu" in name.lower() else "Use its full name, with a domain."
+            yield "UnknownResource", f"{quoted(name)} is not a resource that a container can have. {fix}"
         if amount % ONE and is_extended(name):
             yield "FractionalDevice", f"{name} comes in whole units, not {render(name, amount)}. Use a whole number."
