@@ -12,9 +12,9 @@ SCHEDULER_NAMES = {"volcano": "volcano", "coscheduling": "scheduler-plugins-sche
 _WORKLOAD_KINDS = (kinds.TRAIN_JOB, kinds.JOB_SET, kinds.VOLCANO_JOB, kinds.JOB, kinds.POD)
 
 
-def soon(check, timeout=60):
+def soon(check, timeout=60, interval=0.25):
     """`eventually`, at a pace that leaves the processor to the programs under test."""
-    return eventually(check, timeout, interval=0.25)
+    return eventually(check, timeout, interval)
 
 
 def role_of(pod):
@@ -154,7 +154,7 @@ class Scene:
             assert not [ref_of(each) for each in left]
             return True
 
-        soon(gone)
+        soon(gone, interval=0.5)
         for namespace in self.governed:
             self.no_groups(namespace)
 

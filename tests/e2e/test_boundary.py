@@ -20,7 +20,7 @@ from webhook.model.tree import condition
 
 BATCHES = [range(first, first + 25) for first in range(0, 100, 25)]
 _NODE = {GPU: 100_000, "cpu": 100_000, "memory": "100Ti"}  # Only the queues are ever the limit.
-_LARGEST = 2048  # Of small requests: more than any generated queue can hold.
+_LARGEST = 1024  # Of small requests: more than any generated queue can hold.
 _SENTINEL = "sentinel"
 
 batches = pytest.mark.parametrize("seeds", BATCHES, ids=lambda seeds: f"{seeds[0]}-{seeds[-1]}")
@@ -155,7 +155,7 @@ def _not_started(scene, members):
         after, still_bound = verdicts()
         return (before.keys(), bound) == (after.keys(), still_bound) and [after]
 
-    return soon(settled, timeout=180)[0]
+    return soon(settled, timeout=180, interval=1)[0]
 
 
 def _above_quota(scene, members):
@@ -168,7 +168,7 @@ def _above_quota(scene, members):
         assert all("> maximum capacity" in reason for reason in reasons.values()), reasons
         return [reasons]
 
-    soon(verdicts, timeout=180)
+    soon(verdicts, timeout=180, interval=1)
     for _ in range(len(FLAVORS) ** 2):  # Each of Kueue's rounds may try other flavors for the two roles.
         sentinel = job("default", unique(_SENTINEL), 1, pod_spec({"cpu": 1}), labels={KUEUE_QUEUE: _SENTINEL})
         scene.cluster.create(sentinel)

@@ -17,7 +17,8 @@ from webhook.sandbox.process import run
 
 VOLUME = Kind("", ("v1",), "PersistentVolume", "persistentvolumes", namespaced=False)
 ACCOUNT = Kind("", ("v1",), "ServiceAccount", "serviceaccounts")
-PER_NODE = {GPU: 8, "cpu": "7500m", "memory": "100Gi"}
+# Trainer stores a number as a string, and then refuses the same file as a change to an immutable field.
+PER_NODE = {GPU: "8", "cpu": "7500m", "memory": "100Gi"}
 NODES = 3
 
 # What runs at once, stage by stage.
