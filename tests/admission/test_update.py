@@ -48,6 +48,11 @@ def test_a_record_can_be_neither_edited_nor_added():
     assert keys.DECISION not in restore(old, job())["metadata"].get("annotations", {})
 
 
+def test_a_label_that_was_lost_in_an_outage_can_be_put_back():
+    whole = stored(job())
+    assert restore(whole, put(whole, (*LABELS, keys.ADMITTED), None)) == whole
+
+
 def test_changing_our_labels_later_only_warns():
     old = stored(job())
     decision = review(put(old, (*LABELS, keys.QUEUE), "gone"), old)

@@ -1,12 +1,12 @@
-"""Answers come from a watched view, and are right even while it is behind. These share a cluster with few CRDs."""
+"""Answers come from a watched view, and are right even while it is behind. These share one cluster, in order."""
 
 import pytest
 
 from tests.cluster import Refused, eventually
 from tests.gangkeeper import installed
-from tests.manifests import GPU, child_job, cluster_queue, job, jobset, local_queue, queue, role, tpu7x
+from tests.manifests import GPU, child_job, cluster_queue, job, jobset, local_queue, pod_group, queue, role, tpu7x
 from tests.server.lagging import LaggingProxy
-from tests.waiting import await_gangs, open_queue
+from tests.waiting import await_event, await_gangs, open_queue
 from webhook.model import keys, kinds
 from webhook.model.record import record_of
 from webhook.model.tree import annotations_of
@@ -119,3 +119,30 @@ def test_a_kueue_that_serves_only_v1beta1_is_picked_up(plane, admin, ns):
     for obj in (local_queue(namespace=ns), cluster_queue(cohort="lab"), cluster_queue("lender", cohort="lab")):
         admin.create(obj | {"apiVersion": "kueue.x-k8s.io/v1beta1"})
     eventually(lambda: "more than 32," in admin.refusal_of(job(5, namespace=ns, labels={QUEUE_LABEL: "team"})))
+
+
+def test_a_field_that_an_older_crd_drops_is_reported(admin, ns):
+    kept = {"minMember": {"type": "integer"}, "queue": {"type": "string"}}
+    older = crds.minimal_crd(kinds.VOLCANO_GROUP)
+    older["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] = {
+        "spec": {"type": "object", "properties": kept}
+    }
+    admin.patch(older, {"spec": older["spec"]})
+    eventually(lambda: "minResources" not in admin.dry_run(pod_group(namespace=ns, minResources={GPU: "1"}))["spec"])
+    assert '"minTaskMember" and "minResources"' in await_event(admin, admin.create(job(namespace=ns)), "PodGroupFailed")
+
+
+def test_a_replica_starts_and_works_though_one_kind_cannot_be_listed(gangkeeper, admin, ns):
+    cluster_role = {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {"name": "gangkeeper"},
+    }
+    rules = admin.get(cluster_role)["rules"]
+    admin.patch(cluster_role, {"rules": [rule for rule in rules if rule["apiGroups"] != ["kueue.x-k8s.io"]]})
+    gangkeeper.replica.stop()
+    gangkeeper.replica.start()
+    admin.create(job(namespace=ns, labels={QUEUE_LABEL: "team"}))
+    assert "Unchecked" in admin.warnings[0]
+    await_gangs(admin, ns, 2)
+    assert gangkeeper.metric("gangkeeper_view_staleness_seconds", resource="localqueues.kueue.x-k8s.io") > 0

@@ -14,7 +14,7 @@ from webhook.gangs.requests import written
 from webhook.model import keys
 from webhook.model.finding import Finding, Invalid, quoted, warning
 from webhook.model.kinds import Kind
-from webhook.model.record import Record, RoleRecord, Split, record_of, with_record_from, without_record
+from webhook.model.record import Record, RoleRecord, Split, record_of, relabelled, with_record_from, without_record
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, dig, field_name, put
@@ -41,6 +41,7 @@ def restored(kind: Kind, new: Json, old: Json, view: View) -> Json:
     """Only fields that have gone back to how CREATE found them are touched, so a real edit is never hidden."""
     try:
         workloads.require_shape(kind, new)
+        old = relabelled(old)
         record = record_of(old)
         if not record:
             return without_record(new)

@@ -43,9 +43,11 @@ class Recheck:
         return decision
 
     def get(self, ref: Ref) -> Json | Missing:
+        obj = self._watched.get(ref)
+        if obj is UNKNOWN and Ref(ref.kind) in self.unanswered:
+            return UNKNOWN  # Its neighbours are unknown, and alone it would mislead.
         if self._read and self._is_fresh(ref):
             return self._fresh.get(ref) or ABSENT
-        obj = self._watched.get(ref)
         if obj is UNKNOWN:
             self._unknown.add(ref)
         return UNKNOWN if obj is ABSENT and ref in self.unanswered else obj

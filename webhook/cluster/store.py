@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 60  # Also about how long a connection that died in silence can go unnoticed.
 _LONGEST_BACKOFF = 5.0
+_PATIENCE = 5.0
 _LOOKS_FOR_A_NEW_CRD = (0.2, 1.0, 3.0)  # It is announced a moment before it is served.
 _LOOK_ANYWAY = 300.0
 
@@ -41,6 +42,7 @@ class Store:
     def __init__(self, source: Source, watch_seconds: int = WATCH_SECONDS) -> None:
         self.source = source
         self.settled = asyncio.Event()  # The first list has ended, or found that the kind is not served.
+        self.tried = asyncio.Event()  # That, or the API server has gone on refusing it.
         self.served = True
         self.listeners: list[Callable[[str], None]] = []  # Each is told the scope of every object that changes.
         self._watch_seconds = watch_seconds
@@ -89,6 +91,8 @@ class Store:
                 await self._wait_for_crd()
             except ApiError as failure:
                 self._stale_since = self._stale_since or time.monotonic()
+                if failure.status and self.staleness > _PATIENCE:
+                    self.tried.set()
                 level = logging.DEBUG if failure.status == 410 else logging.WARNING
                 log.log(level, "cannot watch %s: %s", self.source.kind.plural, failure)
                 backoff = min(2 * backoff + 0.2, _LONGEST_BACKOFF)
@@ -131,6 +135,7 @@ class Store:
             self._set(key, entry)
         self.served, self._stale_since = served, None
         self.settled.set()
+        self.tried.set()
 
     def _entry(self, obj: Json) -> tuple[str, Any]:
         obj = trimmed(self.source.kind, obj)

@@ -45,6 +45,8 @@ class WatchedView:
         self._crds = Store(Source(kinds.CRD, scope=_own_name, metadata_only=True), watch_seconds)
         self._crds.listeners.append(self._crd_changed)
         self._always = [*self.stores.values(), self.jobset_jobs, self._crds]
+        # One CRD that cannot be listed, as when its conversion webhook is down, must not stop everyone's jobs.
+        self._awaited = [store.tried if store.source.kind.is_custom else store.settled for store in self._always]
 
         # A scheduler that is known by one object is watched for only once somebody has asked for it.
         named = (ref for scheduler in SCHEDULERS.values() if (ref := scheduler.evidence(settings)).name)
@@ -53,11 +55,11 @@ class WatchedView:
     @property
     def ready(self) -> bool:
         """It stays so through an outage of the API server, or every replica would leave the Service at once."""
-        return all(store.settled.is_set() for store in self._always)
+        return all(event.is_set() for event in self._awaited)
 
     async def wait_until_ready(self) -> None:
-        for store in self._always:
-            await store.settled.wait()
+        for event in self._awaited:
+            await event.wait()
 
     def staleness(self) -> dict[str, float]:
         """By resource, the seconds since its watch failed."""

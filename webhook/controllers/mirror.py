@@ -30,6 +30,8 @@ class MirrorController:
 
     async def run(self) -> None:
         watched = (kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.QUEUE)
+        for kind in watched:
+            await self._view.stores[kind].settled.wait()
         with listening([(self._view.stores[kind], lambda _: self._work.add(_EVERYTHING)) for kind in watched]):
             self._work.add(_EVERYTHING)
             await self._work.run(workers=1)

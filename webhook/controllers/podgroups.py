@@ -18,7 +18,7 @@ from webhook.cluster.view import GROUP_KINDS, WatchedView
 from webhook.controllers.spec_patch import spec_patch
 from webhook.controllers.work import NotYet, WorkQueue, listening
 from webhook.model import keys, kinds
-from webhook.model.finding import counted
+from webhook.model.finding import counted, listed
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
@@ -136,17 +136,25 @@ class PodGroupController:
             self._written_at[key] = time.monotonic()
             await self._create(ref, group, wanted)
         elif wanted and group and stored and _belongs_to(stored, wanted.objects):
-            patch = {"spec": spec_patch(stored.get("spec") or {}, group["spec"], _OWNED)}
-            if {each["metadata"]["uid"] for each in wanted.owners} - _owner_uids(stored):
-                # A group's Pods arrive one by one, and it must not be collected along with the first.
-                patch["metadata"] = {"ownerReferences": _references(wanted)}
-            if any(patch.values()):
-                self._written_at[key] = time.monotonic()
-                await self._client.patch(ref, patch)
+            await self._update(key, ref, stored, wanted)
         elif stored and not stored["metadata"].get("deletionTimestamp"):
             await self._require_owner_seen(stored)
             self._written_at[key] = time.monotonic()
             await self._delete(ref, stored)
+
+    async def _update(self, key: str, ref: Ref, stored: Json, wanted: Wanted) -> None:
+        spec = wanted.groups[ref]["spec"]
+        patch = {"spec": spec_patch(stored.get("spec") or {}, spec, _OWNED)}
+        if {each["metadata"]["uid"] for each in wanted.owners} - _owner_uids(stored):
+            patch["metadata"] = {"ownerReferences": _references(wanted)}  # Or it would go with a group's first Pod.
+        if not any(patch.values()):
+            return
+        self._written_at[key] = time.monotonic()
+        patched = await self._client.patch(ref, patch)
+        if lost := spec_patch(patched.get("spec") or {}, spec, _OWNED):  # An older CRD, or somebody's webhook.
+            self._written_at.pop(key, None)
+            message = f"This cluster does not keep {listed(lost, 'and')} as written in PodGroup {ref.name}."
+            self._events.warn(wanted.kind, wanted.owners[0], "PodGroupFailed", message)
 
     async def _create(self, ref: Ref, group: Json, wanted: Wanted) -> None:
         group["metadata"]["ownerReferences"] = _references(wanted)

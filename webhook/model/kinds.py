@@ -16,6 +16,10 @@ class Kind(NamedTuple):
     def api_version(self) -> str:
         return f"{self.group}/{self.versions[0]}".removeprefix("/")
 
+    @property
+    def is_custom(self) -> bool:
+        return "." in self.group and not self.group.endswith(".k8s.io")
+
 
 class Ref(NamedTuple):
     """One object. With no name, every object of the kind in the namespace, or in the cluster."""

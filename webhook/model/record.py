@@ -10,7 +10,7 @@ import orjson
 from msgspec import Struct
 
 from webhook.model import keys, shape
-from webhook.model.tree import Json, Path, annotations_of, labels_of, put
+from webhook.model.tree import Json, Path, annotations_of, dig, labels_of, put
 
 VERSION = 1
 
@@ -105,6 +105,11 @@ def with_record(obj: Json, record: Record) -> Json:
         roles=roles,
     )
     return put(put(obj, _ANNOTATION, orjson.dumps(data, default=tuple).decode()), _LABEL, "true")
+
+
+def relabelled(obj: Json) -> Json:
+    """A stored object that lost its label while we were down still has its record."""
+    return put(obj, _LABEL, "true") if keys.DECISION in annotations_of(obj) and not dig(obj, *_LABEL) else obj
 
 
 def without_record(obj: Json) -> Json:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 Hook = Callable[[Review, Kind], Awaitable[Json]]
 
 _LARGE = 256 * 2**10
-_LONGEST_READ = 30  # Seconds. The API server never waits longer.
+_LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the next in line times out.
 _AT_ONCE = nullcontext()
 
 
