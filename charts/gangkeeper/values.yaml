@@ -21,6 +21,9 @@ podGroups:
   # Set to false where nodes scale up from nothing: a scheduler that waits for minResources to be free leaves the
   # autoscaler no unschedulable pod to act on.
   minResources: true
+  # Have a stage's minResources also cover the stages that will run beside it, such as an MPI launcher. Set it if you
+  # run such jobs without Kueue. See docs/gangs.md.
+  reserveLaterStages: false
 
 volcano:
   schedulerName: volcano

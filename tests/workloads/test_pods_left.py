@@ -15,12 +15,12 @@ from webhook.model.tree import put
 from webhook.workloads.pod import KUEUE_GATE
 
 
-def live(obj, parts=(), state=()):
+def live(obj, parts=(), state=(), reserving=False):
     """From objects as the watched view keeps them."""
     kind, view = kind_of(obj), view_of(*state)
     parts = [trimmed(kind_of(part), part) for part in parts]
     obj = trimmed(kind, obj)
-    return live_gangs(workloads.read(kind, obj, view), record_of(obj), parts, view)
+    return live_gangs(workloads.read(kind, obj, view), record_of(obj), parts, view, reserving=reserving)
 
 
 def counts(obj, parts=(), **status):
@@ -73,6 +73,26 @@ def test_a_stage_with_a_job_stays_live_when_its_dependency_stops_being_ready():
     assert counts(staged, [child_job(staged, "b")]) == [{"a": 2}, {"b": 3}]
 
 
+def test_a_stage_can_hold_room_for_those_that_will_run_beside_it():
+    staged = jobset(
+        role("a", 2),
+        role("b", 1, after={"a": "Ready"}),
+        role("c", 3, after={"a": "Ready", "b": "Complete"}),
+        role("d", 9, after={"a": "Complete"}),
+    )
+
+    def pods_reserved(**statuses):
+        status = {"replicatedJobsStatus": [{"name": name, state: 1} for name, state in statuses.items()]}
+        gangs = live(stored(staged) | {"status": status}, reserving=True)
+        return [gang.resources[GPU] // 8000 for gang in gangs]
+
+    assert pods_reserved() == [5]
+    assert pods_reserved(a="ready") == [5, 1]
+    assert pods_reserved(a="ready", b="succeeded") == [2, 3]
+    groups = admitted(staged, values={"podGroups": {"reserveLaterStages": True}}).pod_groups
+    assert [group["spec"]["minResources"][GPU] for group in groups] == ["40", "8", "24", "72"]
+
+
 def test_a_jobset_counts_what_each_job_has_left_until_it_restarts():
     owner = stored(jobset(role("a", 4, replicas=2)))
     child = child_job(owner, "a") | {"status": {"succeeded": 3}}
@@ -94,7 +114,7 @@ def test_a_retry_waits_only_for_its_own_run_of_a_group(succeeded, left):
 
 def test_a_pod_that_kueue_holds_back_is_not_live():
     gated = stored(group_pod(1, template(schedulingGates=[{"name": KUEUE_GATE}])))
-    assert live(gated, [gated]) == ()
+    assert live(gated, [gated]) == []
 
 
 @given(WORKLOADS)

@@ -1,12 +1,13 @@
 """The PodGroups that a workload wants. `check` shows these, and the controller makes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.requests import defaults_in, pod_requests
+from webhook.gangs.stages import with_later_stages
 from webhook.model import keys, kinds
 from webhook.model.kinds import Kind
 from webhook.model.quantity import render_all
@@ -42,16 +43,30 @@ def kueue_labels(workload: Workload, view: View) -> Mapping[str, str]:
     return labels_of(found(view, owner.ref))
 
 
-def live_gangs(workload: Workload, record: Record, parts: Sequence[Json], view: View) -> tuple[Gang, ...]:
+def live_gangs(
+    workload: Workload, record: Record, parts: Sequence[Json], view: View, *, reserving: bool = False
+) -> Sequence[Gang]:
     """The gangs of a stored workload that have pods to run now. `parts` are its Jobs, or its group's Pods."""
     if workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
         return ()
     groups = {name: role.group for name, role in record.roles.items() if role.group}
     left = workloads.RUNNERS[workload.kind].pods_left(workload, parts)
     gangs = gangs_of(workload, groups, record.choices.gang, view, left)
-    if not workload.group:
-        return gangs
-    return tuple(measured(gang, list(filter(pod.is_active, parts)), workload.namespace, view) for gang in gangs)
+    if workload.group:
+        return [measured(gang, list(filter(pod.is_active, parts)), workload.namespace, view) for gang in gangs]
+    if reserving:
+        return with_later_stages(gangs, gangs_of(workload, groups, record.choices.gang, view), workload.roles, left)
+    return gangs
+
+
+def each_as_it_starts(gangs: Sequence[Gang], workload: Workload, settings: Settings) -> Iterator[Gang]:
+    """What `live_gangs` will give for each gang in its turn."""
+    started: list[str] = []
+    for gang in gangs:
+        started += gang.counts
+        yield from (
+            with_later_stages([gang], gangs, workload.roles, started) if settings.reserve_later_stages else [gang]
+        )
 
 
 def measured(gang: Gang, pods: Sequence[Json], namespace: str, view: View) -> Gang:

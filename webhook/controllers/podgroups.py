@@ -93,7 +93,8 @@ class PodGroupController:
         wanted = self._wanted(key)
         stored = {Ref.to(kind, group): group for kind in GROUP_KINDS for group in self._view.stores[kind].within(key)}
         failure = None
-        for ref in [*stored, *(ref for ref in (wanted.groups if wanted else ()) if ref not in stored)]:
+        # New groups first, so that room held for a stage passes to it with no gap.
+        for ref in [*(ref for ref in (wanted.groups if wanted else ()) if ref not in stored), *stored]:
             try:
                 await self._bring_in_step(key, ref, stored.get(ref), wanted)
             except ApiError as error:  # One gang's trouble must not hold up the others.
@@ -115,7 +116,7 @@ class PodGroupController:
                 continue
             workload = workloads.read(kind, owners[0], self._view)
             parts = self._jobs_of(owners[0]) if kind is kinds.JOB_SET else objects
-            gangs = live_gangs(workload, record, parts, self._view)
+            gangs = live_gangs(workload, record, parts, self._view, reserving=self._settings.reserve_later_stages)
             groups = pod_groups(workload, record.workload, record.choices, gangs, self._view, self._settings)
             return Wanted(kind, objects, owners, {Ref.to(group_kind, group): group for group_kind, group in groups})
         return None

@@ -22,7 +22,7 @@ _VALUES = fields(
         parallelContainers=one_of(*SWITCH),
     ),
     exemptNamespaces=list_of(text),
-    podGroups=fields(minResources=flag),
+    podGroups=fields(minResources=flag, reserveLaterStages=flag),
     volcano=fields(schedulerName=text, hierarchicalQueues=flag),
     coscheduling=fields(schedulerName=text, scheduleTimeoutSeconds=integer, wakeSeconds=count),
     hived=fields(schedulerName=text, configMap=text),
@@ -39,6 +39,7 @@ class Settings(Struct, frozen=True):
     parallel_containers: str
     exempt_namespaces: frozenset[str]
     min_resources: bool
+    reserve_later_stages: bool
     volcano_name: str
     hierarchical_queues: bool
     coscheduling_name: str
@@ -68,6 +69,7 @@ class Settings(Struct, frozen=True):
             parallel_containers=value("defaults.parallelContainers", "auto").lower(),
             exempt_namespaces=SYSTEM_NAMESPACES | own | set(value("exemptNamespaces", ())),
             min_resources=value("podGroups.minResources", True),
+            reserve_later_stages=value("podGroups.reserveLaterStages", False),
             volcano_name=value("volcano.schedulerName", "volcano"),
             hierarchical_queues=value("volcano.hierarchicalQueues", True),
             coscheduling_name=value("coscheduling.schedulerName", "scheduler-plugins-scheduler"),

@@ -10,7 +10,7 @@ from msgspec import Struct
 from webhook.admission.children import stored_owner
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
-from webhook.admission.groups import measured, pod_groups
+from webhook.admission.groups import each_as_it_starts, measured, pod_groups
 from webhook.admission.namespace import DISABLED
 from webhook.admission.plan import Plan
 from webhook.admission.stamp import stamped_pod
@@ -121,7 +121,11 @@ def _result(
     stored, plan = to_store(decision, submitted), decision.plan
     namespace = str(dig(submitted, *NAMESPACE) or namespace)
     gangs = tuple(shared.get((namespace, gang.name), gang) for gang in plan.gangs) if plan else ()
-    groups = pod_groups(plan.submission.workload, plan.identity, plan.choices, gangs, view, settings) if plan else []
+    groups = []
+    if plan:
+        workload = plan.submission.workload
+        starting = list(each_as_it_starts(gangs, workload, settings))
+        groups = pod_groups(workload, plan.identity, plan.choices, starting, view, settings)
     return Result(
         manifest.file,
         kind,

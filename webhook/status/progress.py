@@ -120,7 +120,7 @@ def _gangs(family: Family, scheduler: Scheduler | None, ahead: PodsLeft, sight: 
 
     made = gangs_of(workload, ours, bool(record and record.choices.gang), sight, ahead)
     if record and workload.group and family.pods:  # A group's Pods need not be alike, so each is measured.
-        made = live_gangs(workload, record, family.pods[MAIN], sight) or made
+        made = tuple(live_gangs(workload, record, family.pods[MAIN], sight)) or made
     gangs = [
         *((gang, True) for gang in made),
         *((gang, False) for gang in gangs_of(workload, theirs, True, sight, ahead)),

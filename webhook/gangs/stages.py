@@ -1,0 +1,28 @@
+"""Holding room for a job's later stages.
+
+Workers that keep running until their launcher has started are a gang of their own. So two such jobs can each start
+their workers, and leave no room for either launcher.
+"""
+
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from webhook.gangs.gang import Gang
+from webhook.gangs.load import loads_of
+from webhook.model.quantity import Resources, total
+from webhook.workloads.workload import Role
+
+
+def with_later_stages(
+    live: Sequence[Gang], every: Sequence[Gang], roles: Sequence[Role], started: Collection[str]
+) -> list[Gang]:
+    """The `live` gangs. The last of those that a stage will run beside also asks for what has not `started` yet."""
+    extra: dict[str, Resources] = {gang.name: {} for gang in live}
+    for load in loads_of(every, roles):
+        names = {member.role.name for member in load.members}
+        to_come = total((each.pods, each.requests) for each in load.members if each.role.name not in started)
+        for holder in [gang for gang in live if gang.members[0].role.name in names][-1:]:
+            held = extra[holder.name]
+            held |= {name: max(amount, held.get(name, 0)) for name, amount in to_come.items()}
+    return [replace(gang, resources=total([(1, gang.resources), (1, extra[gang.name])])) for gang in live]
