@@ -80,6 +80,10 @@ def unverified():
     return context
 
 
+def connect(replica):
+    return HTTPSConnection("127.0.0.1", replica.port, timeout=120, context=unverified())
+
+
 def post(replica, body, hook="mutate"):
     url = f"https://127.0.0.1:{replica.port}/{hook}"
     return httpx.post(url, content=body, verify=unverified(), trust_env=False, timeout=120)
@@ -109,7 +113,7 @@ def test_a_body_may_have_16_mib_and_no_more(capped, namespace, send):
 
 
 def test_a_body_that_is_declared_too_large_is_refused_before_it_is_sent(capped):
-    with closing(HTTPSConnection("127.0.0.1", capped.port, timeout=120, context=unverified())) as connection:
+    with closing(connect(capped)) as connection:
         connection.request("POST", "/mutate", headers={"Content-Length": str(2**40)})
         assert connection.getresponse().status == 413
 
@@ -269,3 +273,11 @@ def test_check_does_not_read_all_of_a_file_larger_than_the_memory_cap(tmp_path):
     done = check(file.name)
     assert done.returncode == 2
     assert "larger than 64 MiB" in done.stderr
+
+
+def test_stalled_uploads_give_up_their_turns(capped, namespace):
+    with closing(connect(capped)) as first, closing(connect(capped)) as second:
+        for connection in (first, second):
+            connection.request("POST", "/mutate", headers={"Content-Length": str(MIB)})
+        assert post(capped, review(job(namespace)) + b" " * MIB).status_code == 200
+        assert [connection.getresponse().status for connection in (first, second)] == [408, 408]

@@ -1,6 +1,7 @@
 """What a namespace's labels, and behind them the chart's defaults, ask for."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -10,10 +11,12 @@ from webhook.model import keys, kinds
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.settings import MODES, SCHEDULER_NAMES, SWITCH, Settings
-from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.model.tree import annotations_of, labels_of
 from webhook.model.view import View, found
 
 ENFORCE, WARN, AUDIT, DISABLED = "enforce", "warn", "audit", "disabled"
+
+_Items = tuple[tuple[str, str], ...]
 
 _SWITCHES = {keys.MODE: MODES, keys.SCHEDULER: SCHEDULER_NAMES, keys.GANG: SWITCH, keys.PARALLEL_CONTAINERS: SWITCH}
 _LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS})
@@ -40,16 +43,22 @@ class Namespace(Struct, frozen=True):
 
 def read_namespace(name: str, view: View, settings: Settings) -> Namespace:
     """A namespace that cannot be seen is taken to enforce, since that is what it takes to be asked about one."""
-    ref = Ref(kinds.NAMESPACE, name)
-    obj = found(view, ref)
-    labels, annotations = labels_of(obj), annotations_of(obj)
+    obj = found(view, Ref(kinds.NAMESPACE, name))
+    return _interpreted(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
+
+
+@lru_cache(maxsize=1024)
+def _interpreted(
+    name: str, known: bool, label_items: _Items, annotation_items: _Items, settings: Settings
+) -> Namespace:
+    labels, annotations = dict(label_items), dict(annotation_items)
     valid = {key: value for key, values in _SWITCHES.items() if (value := (labels.get(key) or "").lower()) in values}
-    mode = valid.get(keys.MODE) or (ENFORCE if not obj or keys.MODE in labels else settings.mode)
+    mode = valid.get(keys.MODE) or (ENFORCE if not known or keys.MODE in labels else settings.mode)
     spellings = (("labels", keys.QUEUE, labels), ("annotations", keys.QUEUE_NAME, annotations))
     queues = {given[key]: _field(name, part, key) for part, key, given in spellings if given.get(key)}
     return Namespace(
-        ref,
-        known=bool(obj),
+        Ref(kinds.NAMESPACE, name),
+        known=known,
         mode=DISABLED if mode == "off" else mode,
         scheduler=valid.get(keys.SCHEDULER, settings.scheduler),
         names_scheduler=keys.SCHEDULER in valid,
@@ -59,20 +68,21 @@ def read_namespace(name: str, view: View, settings: Settings) -> Namespace:
         parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings.parallel_containers),
         allowed_queues=_names(annotations.get(keys.ALLOWED_QUEUES)),
         allowed_classes=_names(annotations.get(keys.ALLOWED_PRIORITY_CLASSES)),
-        findings=tuple(_mistakes(name, obj, valid)),
+        findings=tuple(_mistakes(name, labels, annotations, valid)),
     )
 
 
-def _mistakes(name: str, obj: Json, valid: dict[str, str]) -> Iterator[Finding]:
+def _mistakes(
+    name: str, labels: dict[str, str], annotations: dict[str, str], valid: dict[str, str]
+) -> Iterator[Finding]:
     """Only warnings: one slip on a namespace must not stop all of its jobs."""
-    labels = labels_of(obj)
     for key, values in _SWITCHES.items():
         if key in labels and key not in valid:
             fallback = f'"{ENFORCE}"' if key == keys.MODE else "the default"
             message = f"{quoted(labels[key])} is not valid, so {fallback} applies. Use {listed(values)}."
             yield warning("InvalidNamespaceLabel", _field(name, "labels", key), message)
     yield from unknown_keys(labels, _LABELS, f"Namespace[{name}].metadata.labels")
-    yield from unknown_keys(annotations_of(obj), _ANNOTATIONS, f"Namespace[{name}].metadata.annotations")
+    yield from unknown_keys(annotations, _ANNOTATIONS, f"Namespace[{name}].metadata.annotations")
 
 
 def _names(comma_separated: str | None) -> frozenset[str] | None:

@@ -1,4 +1,4 @@
-"""The routes. There is no middleware and no thread pool: either would cost more than a decision does."""
+"""The routes. A review meets no middleware, thread pool or pattern: together they cost more than a decision does."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.server.endpoint import Endpoint
 from webhook.server.hooks import Hooks
@@ -15,7 +16,7 @@ from webhook.server.hooks import Hooks
 _LARGE_BODIES_AT_ONCE = 2
 
 
-def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> Router:
+def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> ASGIApp:
     async def healthz(request: Request) -> Response:
         return PlainTextResponse("ok")
 
@@ -31,5 +32,11 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> Router:
         for suffix, enforced in (("/enforce", True), ("", False))
         for name, hook in (("mutate", hooks.mutate), ("validate", hooks.validate))
     }
-    reviews = [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
-    return Router([*reviews, Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", scrape)])
+    routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
+    router = Router([*routes, Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", scrape)])
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        direct = endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
+        await (direct or router)(scope, receive, send)
+
+    return app

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from functools import cache
 
 import orjson
@@ -25,7 +24,6 @@ Hook = Callable[[Review, Kind], Awaitable[Json]]
 
 _LARGE = 256 * 2**10
 _LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the next in line times out.
-_AT_ONCE = nullcontext()
 
 
 class Endpoint:
@@ -42,8 +40,11 @@ class Endpoint:
             declared = int(dict(scope["headers"]).get(b"content-length", MOST_BYTES))
             if declared > MOST_BYTES:
                 raise _too_large()
-            async with self._turns if declared > _LARGE else _AT_ONCE:
+            if declared <= _LARGE:
                 response = await self._respond(parse_review(await _body(receive)), started)
+            else:
+                async with self._turns:
+                    response = await self._respond(parse_review(await _body_in_time(receive)), started)
         except HTTPException as refusal:
             response = PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
         await response(scope, receive, send)
@@ -70,17 +71,25 @@ class Endpoint:
 
 async def _body(receive: Receive) -> bytearray:
     body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > MOST_BYTES:
+            raise _too_large()
+        if not message.get("more_body"):
+            return body
+    raise _never_came()
+
+
+async def _body_in_time(receive: Receive) -> bytearray:
     try:
         async with asyncio.timeout(_LONGEST_READ):
-            while (message := await receive())["type"] == "http.request":
-                body += message.get("body", b"")
-                if len(body) > MOST_BYTES:
-                    raise _too_large()
-                if not message.get("more_body"):
-                    return body
+            return await _body(receive)
     except TimeoutError:
-        pass
-    raise HTTPException(408, "the body did not arrive", {"Connection": "close"})
+        raise _never_came() from None
+
+
+def _never_came() -> HTTPException:
+    return HTTPException(408, "the body did not arrive", {"Connection": "close"})
 
 
 def _too_large() -> HTTPException:
