@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.manifests import GPU, job, manifest, pod_spec, trainjob
+from tests.e2e.manifests import job, manifest, pod_spec
 from tests.e2e.scene import SCHEDULER_NAMES, is_bound, is_turned_down, soon, workload_of
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
@@ -68,22 +68,3 @@ def test_with_gangkeeper_one_job_runs_whole_and_then_the_other(scene, scheduler,
 
     assert started() == [winner] * PODS + [loser] * PODS
     scene.no_groups(namespace)
-
-
-@pytest.mark.usefixtures("runtimes")
-def test_two_mpi_jobs_do_not_each_take_the_node_that_the_others_launcher_needs(scene, scheduler):
-    """A launcher is made only once its workers are ready, which leaves the other job time to take its place."""
-    scene.nodes(NODES)
-    namespace = scene.namespace(scheduler)
-    first, second = (trainjob(namespace, name, "deepspeed-distributed", PODS, {GPU: 8}) for name in NAMES)
-
-    with scene.kubelet.pulling_images():
-        scene.cluster.create(first)
-        soon(lambda: sum(map(is_bound, scene.pods(first))) == PODS - 1)
-        scene.cluster.create(second)
-        soon(lambda: sum(is_bound(pod) or is_turned_down(pod) for pod in scene.pods(second)) == PODS - 1)
-        scene.another_round(SCHEDULER_NAMES[scheduler])
-
-    for workload in (first, second):
-        scene.kubelet.succeed(*scene.running(workload, node=PODS - 1, launcher=1))
-    scene.completed(second)

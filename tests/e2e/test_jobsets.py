@@ -30,8 +30,11 @@ def test_a_stage_that_waits_for_readiness_joins_the_one_before(scene, scheduler)
 
 
 def test_roles_start_in_order_and_each_starts_whole(scene, scheduler):
-    scene.nodes(3)
-    roles = role("driver", 1), role("workers", 3)
+    """The cluster has GPUs enough, but the workers' rack is one node short."""
+    for rack in ("a", "b"):
+        scene.nodes(2, labels={RACK: rack})
+    on_a, on_b = (pod_spec(nodeSelector={RACK: rack}) for rack in ("a", "b"))
+    roles = role("driver", 1, on_a), role("workers", 3, on_b)
     in_order = {"startupPolicyOrder": "InOrder"}
     workload = scene.cluster.create(jobset(scene.namespace(scheduler), "ordered", *roles, startupPolicy=in_order))
 
@@ -39,7 +42,7 @@ def test_roles_start_in_order_and_each_starts_whole(scene, scheduler):
     scene.another_round(scene.pods(workload)[0]["spec"]["schedulerName"])
     assert [role_of(pod) for pod in scene.pods(workload) if is_bound(pod)] == ["driver"]
 
-    scene.nodes(1)
+    scene.nodes(1, labels={RACK: "b"})
     scene.kubelet.succeed(*scene.running(workload, driver=1, workers=3))
     scene.completed(workload)
 
