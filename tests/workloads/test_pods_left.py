@@ -93,6 +93,13 @@ def test_a_stage_can_hold_room_for_those_that_will_run_beside_it():
     assert [group["spec"]["minResources"][GPU] for group in groups] == ["40", "8", "24", "72"]
 
 
+def test_what_a_stage_will_have_given_back_is_not_held_twice():
+    staged = jobset(
+        role("prepare", 2), role("store", 1), role("train", 3, after={"store": "Ready", "prepare": "Complete"})
+    )
+    assert [gang.resources for gang in live(stored(staged), reserving=True)] == [{GPU: 4 * 8000}]
+
+
 def test_a_jobset_counts_what_each_job_has_left_until_it_restarts():
     owner = stored(jobset(role("a", 4, replicas=2)))
     child = child_job(owner, "a") | {"status": {"succeeded": 3}}

@@ -22,7 +22,8 @@ def with_later_stages(
     for load in loads_of(every, roles):
         names = {member.role.name for member in load.members}
         to_come = total((each.pods, each.requests) for each in load.members if each.role.name not in started)
-        for holder in [gang for gang in live if gang.members[0].role.name in names][-1:]:
+        for holder in [gang for gang in live if not names.isdisjoint(gang.counts)][-1:]:
+            freed = total((each.pods, each.requests) for each in holder.members if each.role.name not in names)
             held = extra[holder.name]
-            held |= {name: max(amount, held.get(name, 0)) for name, amount in to_come.items()}
+            held |= {name: max(amount - freed.get(name, 0), held.get(name, 0)) for name, amount in to_come.items()}
     return [replace(gang, resources=total([(1, gang.resources), (1, extra[gang.name])])) for gang in live]
