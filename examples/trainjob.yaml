@@ -11,4 +11,4 @@ spec:
     numNodes: 4
     resourcesPerNode:
       limits:
-        nvidia.com/gpu: 8
+        nvidia.com/gpu: "8"  # Unquoted, Trainer would not let this file be applied again.
