@@ -13,7 +13,7 @@ from benchmarks.cluster import Cluster, is_for_volcano
 from benchmarks.contenders import Contender, dry_runs
 from benchmarks.figures import Unsound
 from benchmarks.manifests import QUEUE, manifest
-from benchmarks.registration import Endpoint, new_endpoint, register
+from benchmarks.webhook_configuration import Endpoint, new_endpoint, register
 from webhook.model import kinds
 from webhook.model.tree import Json
 from webhook.sandbox.process import Process, run

@@ -26,7 +26,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json
 from webhook.offline.files import Manifest
-from webhook.offline.state import FileView
+from webhook.offline.state import FileCache
 from webhook.server.app import build_app
 from webhook.server.hooks import Hooks
 from webhook.server.metrics import Metrics
@@ -68,8 +68,8 @@ def main() -> None:
 def _application() -> ASGIApp:
     # A Kueue object makes Kueue count as installed, as its CRDs do in the benchmarks' clusters.
     objects = [*manifests.platform(), manifests.manifest(kinds.FLAVOR, "gpus")]
-    view = FileView((Manifest("", 0, obj) for obj in objects), whole=True)
-    return build_app(Hooks(view, _NoCalls(), read_values(None)[1], Metrics(dict, lambda: None)), lambda: True)
+    cache = FileCache((Manifest("", 0, obj) for obj in objects), whole=True)
+    return build_app(Hooks(cache, _NoCalls(), read_values(None)[1], Metrics(dict, lambda: None)), lambda: True)
 
 
 async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:

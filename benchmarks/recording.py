@@ -9,7 +9,7 @@ import orjson
 
 from benchmarks import manifests
 from benchmarks.cluster import new_cluster, require_admitted
-from benchmarks.registration import new_endpoint, register
+from benchmarks.webhook_configuration import new_endpoint, register
 
 HOOKS = ("mutate", "validate")
 

@@ -4,19 +4,19 @@ from tests.manifests import namespace, queue
 from webhook.model.settings import Settings
 from webhook.offline.files import Manifest
 from webhook.offline.results import results_for
-from webhook.offline.state import FileView
+from webhook.offline.state import FileCache
 
 SETTINGS = Settings.from_values({})
 
 
-def view_of(*state):
+def cache_of(*state):
     """Namespace `ml` enforces and queue `default` is Open, unless `state` has others of those names."""
-    return FileView([Manifest("state", 1, obj) for obj in (namespace(), queue(), *state)], whole=True)
+    return FileCache([Manifest("state", 1, obj) for obj in (namespace(), queue(), *state)], whole=True)
 
 
 def check(obj, *state, values=None):
     settings = Settings.from_values(values) if values else SETTINGS
-    (result,) = results_for([Manifest("input", 1, obj)], "ml", view_of(*state), settings, None)
+    (result,) = results_for([Manifest("input", 1, obj)], "ml", cache_of(*state), settings, None)
     return result
 
 

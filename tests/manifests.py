@@ -49,8 +49,8 @@ def bare_pod(pod=None, *, name="solo", namespace="ml", labels=None, annotations=
 
 
 def group_pod(size, pod=None, *, name="solo", namespace="ml"):
-    marks = {"labels": {keys.GROUP: "ring"}, "annotations": {keys.MIN_MEMBER: str(size)}}
-    return bare_pod(pod, name=name, namespace=namespace, **marks)
+    edits = {"labels": {keys.GROUP: "ring"}, "annotations": {keys.MIN_MEMBER: str(size)}}
+    return bare_pod(pod, name=name, namespace=namespace, **edits)
 
 
 def role(name, pods=2, pod=None, *, replicas=1, after=None, labels=None, annotations=None, **spec):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core import SETTINGS, admitted, check, codes, stored, view_of
+from tests.core import SETTINGS, admitted, cache_of, check, codes, stored
 from tests.manifests import (
     GROUP_NAME,
     bare_pod,
@@ -16,7 +16,7 @@ from tests.manifests import (
     volcano_job,
 )
 from webhook.admission.create import decide
-from webhook.admission.stamp import missing_stamp
+from webhook.admission.mutation import missing_mutation
 from webhook.model import keys, kinds
 from webhook.model.record import record_of
 from webhook.model.tree import put
@@ -154,4 +154,4 @@ def test_check_passes_a_jobs_pods_as_the_api_server_does():
 )
 def test_a_stamp_that_a_later_webhook_removed_is_missed(removed, field):
     obj = put(admitted(job()).obj, removed, None)
-    assert missing_stamp(decide(kinds.JOB, obj, view_of(), SETTINGS).plan, obj) == field
+    assert missing_mutation(decide(kinds.JOB, obj, cache_of(), SETTINGS).plan, obj) == field

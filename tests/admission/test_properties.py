@@ -7,7 +7,7 @@ import orjson
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.core import SETTINGS, admitted, check, view_of
+from tests.core import SETTINGS, admitted, cache_of, check
 from tests.manifests import hived_config, limit_range, namespace, priority_class, runtime, trainjob, volcano_job
 from tests.strategies import WORKLOADS, jobsets
 from webhook.admission.create import decide, to_store
@@ -33,7 +33,7 @@ def unshared(obj):
 @given(WORKLOADS, clusters())
 def test_the_patch_applied_gives_the_object(workload, state):
     given = deepcopy(workload)
-    wanted = to_store(decide(kind_of(workload), workload, view_of(*state), SETTINGS), workload)
+    wanted = to_store(decide(kind_of(workload), workload, cache_of(*state), SETTINGS), workload)
     assert keys.ADMITTED in wanted["metadata"]["labels"]
     assert jsonpatch.apply_patch(unshared(workload), patch_between(workload, wanted)) == wanted
     assert workload == given
@@ -56,8 +56,8 @@ def test_a_jobset_only_gains_fields_and_none_in_a_container(workload, state):
 @given(WORKLOADS, clusters())
 def test_the_original_file_restores_to_what_is_stored(workload, state):
     old = admitted(workload, *state).obj
-    assert restored(kind_of(workload), workload, old, view_of(*state)) == old
-    assert restored(kind_of(workload), old, old, view_of(*state)) == old
+    assert restored(kind_of(workload), workload, old, cache_of(*state)) == old
+    assert restored(kind_of(workload), old, old, cache_of(*state)) == old
 
 
 @given(WORKLOADS | st.sampled_from([trainjob(numNodes=2), volcano_job()]), clusters(), st.data())

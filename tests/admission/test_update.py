@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core import SETTINGS, codes, stored, view_of
+from tests.core import SETTINGS, cache_of, codes, stored
 from tests.manifests import (
     TPU,
     bare_pod,
@@ -24,11 +24,11 @@ LABELS = ("metadata", "labels")
 
 
 def restore(new, old):
-    return restored(kind_of(new), new, old, view_of())
+    return restored(kind_of(new), new, old, cache_of())
 
 
 def review(new, old, *state):
-    return review_update(kind_of(new), new, old, view_of(*state), SETTINGS)
+    return review_update(kind_of(new), new, old, cache_of(*state), SETTINGS)
 
 
 def test_a_real_edit_is_never_hidden():

@@ -22,9 +22,9 @@ def test_two_renders_are_byte_identical():
 def test_an_injected_ca_bundle_is_left_out(mode):
     manifests = render(MODES[mode])
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
-        registration = one(manifests, kind)
-        assert not any("caBundle" in entry["clientConfig"] for entry in registration["webhooks"])
-        source = registration["metadata"]["annotations"].get("cert-manager.io/inject-ca-from")
+        configuration = one(manifests, kind)
+        assert not any("caBundle" in entry["clientConfig"] for entry in configuration["webhooks"])
+        source = configuration["metadata"]["annotations"].get("cert-manager.io/inject-ca-from")
         assert source == ("gangkeeper-system/gangkeeper" if mode == "certManager" else None)
 
 

@@ -9,16 +9,16 @@ def test_upgrade_and_rollback_keep_what_the_replicas_wrote_and_uninstall_leaves_
     with ControlPlane(crds=()) as plane, Cluster(plane) as cluster:
         release = install_chart(plane)
         secret = Ref(kinds.SECRET, f"{release.name}-tls", release.namespace)
-        registration = Ref(kinds.MUTATING_WEBHOOKS, release.name)
+        configuration = Ref(kinds.MUTATING_WEBHOOKS, release.name)
         entries = [
             {"name": entry["name"], "clientConfig": {"caBundle": "AAAA"}}
-            for entry in cluster.get(registration)["webhooks"]
+            for entry in cluster.get(configuration)["webhooks"]
         ]
-        cluster.patch(registration, {"webhooks": entries}, "strategic")
+        cluster.patch(configuration, {"webhooks": entries}, "strategic")
         cluster.patch(secret, {"data": {"ca.crt": "AAAA"}})
 
         def authorities():
-            bundles = {entry["clientConfig"].get("caBundle") for entry in cluster.get(registration)["webhooks"]}
+            bundles = {entry["clientConfig"].get("caBundle") for entry in cluster.get(configuration)["webhooks"]}
             return bundles | {cluster.get(secret).get("data", {}).get("ca.crt")}
 
         upgrade_chart(release, {"defaults": {"mode": "audit"}})

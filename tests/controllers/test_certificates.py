@@ -21,7 +21,7 @@ class Release:
     def __init__(self, cluster, stack, folder):
         self.name = unique("hook")
         self.secret = Ref(SECRET, f"{self.name}-tls", "default")
-        self.registrations = [Ref(kind, self.name) for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
+        self.configurations = [Ref(kind, self.name) for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)]
         self.served = []  # For each replica, every certificate that it was handed.
         self.errors = []
         self._cluster, self._stack = cluster, stack
@@ -36,14 +36,14 @@ class Release:
     def allow(self, *verbs):
         rules = [
             {"apiGroups": [ref.kind.group], "resources": [ref.kind.plural], "resourceNames": [ref.name], "verbs": may}
-            for ref, may in [(self.secret, ["get", "update"]), *((each, verbs) for each in self.registrations)]
+            for ref, may in [(self.secret, ["get", "update"]), *((each, verbs) for each in self.configurations)]
         ]
         self._apply("rbac.authorization.k8s.io/v1", "ClusterRole", rules=rules)
 
     def register(self, *entries):
         service = {"service": {"name": self.name, "namespace": "default"}}
         common = {"admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": service}
-        for ref in self.registrations:
+        for ref in self.configurations:
             webhooks = [{"name": f"{entry}.example.com", **common} for entry in entries]
             self._apply(ref.kind.api_version, ref.kind.name, webhooks=webhooks)
 
@@ -64,11 +64,11 @@ class Release:
         return {name: b64decode(text) for name, text in self._cluster.get(self.secret).get("data", {}).items()}
 
     def bundles(self):
-        entries = [entry for ref in self.registrations for entry in self._cluster.get(ref)["webhooks"]]
+        entries = [entry for ref in self.configurations for entry in self._cluster.get(ref)["webhooks"]]
         return {b64decode(entry["clientConfig"].get("caBundle", "")) for entry in entries}
 
     def versions(self):
-        return [self._cluster.get(ref)["metadata"]["resourceVersion"] for ref in (self.secret, *self.registrations)]
+        return [self._cluster.get(ref)["metadata"]["resourceVersion"] for ref in (self.secret, *self.configurations)]
 
     def agreed(self):
         """The keyring, once the Secret, both registrations and every replica have the same."""

@@ -156,9 +156,9 @@ def test_a_namespace_that_is_being_deleted_is_no_error(gangkeeper, admin, ns):
 def test_a_copy_of_one_of_our_groups_is_not_ours_to_delete(admin, ns):
     stored = admin.create(job(namespace=ns))
     (group,) = await_gangs(admin, ns, 2)
-    marks = {part: group["metadata"][part] for part in ("labels", "annotations")}
+    edits = {part: group["metadata"][part] for part in ("labels", "annotations")}
     copy = pod_group("copy", ns)
-    copy = admin.create(copy | {"metadata": copy["metadata"] | marks})
+    copy = admin.create(copy | {"metadata": copy["metadata"] | edits})
     admin.delete(stored)
     eventually(lambda: admin.find(group) is None)
     settle(admin, ns)

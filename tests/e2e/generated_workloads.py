@@ -36,7 +36,7 @@ class Generated:
 
 
 @dataclass(frozen=True)
-class Family:
+class WorkloadTree:
     """Workloads that differ only in size."""
 
     seed: str
@@ -118,4 +118,4 @@ class Family:
 
 def family(seed, name):
     random = Random(seed)
-    return Family(seed, name, random.choice(MEASURES), limit_range=random.random() < 0.3)
+    return WorkloadTree(seed, name, random.choice(MEASURES), limit_range=random.random() < 0.3)

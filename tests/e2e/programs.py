@@ -16,7 +16,7 @@ from webhook.sandbox.process import Process, free_port
 LOOPBACK = "127.0.0.1"
 OFF = "0"
 _DAY = 86400
-_REGISTRATIONS = (kinds.MUTATING_WEBHOOKS.name, kinds.VALIDATING_WEBHOOKS.name)
+_CONFIGURATIONS = (kinds.MUTATING_WEBHOOKS.name, kinds.VALIDATING_WEBHOOKS.name)
 
 
 class Programs(ExitStack):
@@ -52,13 +52,13 @@ class Programs(ExitStack):
     def register(self, manifests, port, prefix=""):
         """Points a project's own registrations at its process. They keep their names, which decide their order."""
         authority = base64.b64encode((self.certificates / "ca.crt").read_bytes()).decode()
-        registrations = [each for each in manifests if each and each["kind"] in _REGISTRATIONS]
-        for registration in registrations:
-            registration["metadata"] = {"name": prefix + registration["metadata"]["name"]}
-            for hook in registration["webhooks"]:
+        configurations = [each for each in manifests if each and each["kind"] in _CONFIGURATIONS]
+        for configuration in configurations:
+            configuration["metadata"] = {"name": prefix + configuration["metadata"]["name"]}
+            for hook in configuration["webhooks"]:
                 url = f"https://{LOOPBACK}:{port}{hook['clientConfig']['service']['path']}"
                 hook["clientConfig"] = {"url": url, "caBundle": authority}
-        everything = {"apiVersion": "v1", "kind": "List", "items": registrations}
+        everything = {"apiVersion": "v1", "kind": "List", "items": configurations}
         self.plane.kubectl("create", "--validate=false", "--filename=-", stdin=json.dumps(everything))
 
     def kustomized(self, folder):
@@ -109,7 +109,7 @@ def start_volcano(programs):
     port, certificates = free_port(), programs.certificates
     installer = UPSTREAM.source("volcano/installer/volcano-development.yaml").read_text()
     documents = (each for each in installer.split("\n---") if "WebhookConfiguration" in each)
-    manifests = [manifest for each in documents if (manifest := yaml.safe_load(each))["kind"] in _REGISTRATIONS]
+    manifests = [manifest for each in documents if (manifest := yaml.safe_load(each))["kind"] in _CONFIGURATIONS]
     paths = [hook["clientConfig"]["service"]["path"] for each in manifests for hook in each["webhooks"]]
     programs.register(manifests, port)  # The webhook manager waits for its registrations.
     programs.start(

@@ -12,7 +12,7 @@ import pytest
 
 from tests.cluster import Refused, unique
 from tests.e2e.generated_queues import FLAVORS, kueue_queues, volcano_queues
-from tests.e2e.generated_workloads import DEFAULT_REQUESTS, OVERHEAD, OVERHEAD_CLASS, PREPARE, Family, family
+from tests.e2e.generated_workloads import DEFAULT_REQUESTS, OVERHEAD, OVERHEAD_CLASS, PREPARE, WorkloadTree, family
 from tests.e2e.manifests import GPU, KUEUE_QUEUE, job, manifest, pod_spec, resource_group
 from tests.e2e.scene import is_bound, is_turned_down, role_of, soon, workload_of
 from webhook.model import keys, kinds
@@ -28,7 +28,7 @@ batches = pytest.mark.parametrize("seeds", BATCHES, ids=lambda seeds: f"{seeds[0
 
 @dataclass(frozen=True)
 class Case:
-    family: Family
+    family: WorkloadTree
     governed: str  # Two namespaces that are alike but for that.
     ungoverned: str
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from webhook.model import keys
-from webhook.model.record import Change, Choices, Record, RoleRecord, Split, record_of, with_record
+from webhook.model.record import Change, Policy, Record, RoleRecord, Split, record_of, with_record
 
 # Objects in clusters carry this. Never edit it: add a sample for each new version.
 VERSION_1 = (
@@ -13,7 +13,7 @@ VERSION_1 = (
 )
 RECORD = Record(
     "TrainJob/llm",
-    Choices("volcano", "volcano", "research", "low", True, "auto", {"mode": "soft"}),
+    Policy("volcano", "volcano", "research", "low", True, "auto", {"mode": "soft"}),
     {
         "node": RoleRecord(
             "llm-node-0123456789", (Change(("spec", "schedulerName"), None, "volcano"),), Split("a", "a-2")

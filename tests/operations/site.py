@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from tests.cluster import Cluster, eventually
 from tests.gangkeeper import metric
-from tests.operations.relay import Relay
+from tests.operations.tcp_proxy import TcpProxy
 from webhook.model import keys
 from webhook.model.kinds import VOLCANO_GROUP
 from webhook.sandbox.process import free_port
@@ -26,7 +26,7 @@ class Site:
         self.plane = plane
         self.release = release
         self.cluster = stack.enter_context(Cluster(plane))
-        self.service = stack.enter_context(Relay(port=release.port))
+        self.service = stack.enter_context(TcpProxy(port=release.port))
         self.replicas = []
         self._stack = stack
 

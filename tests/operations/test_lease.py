@@ -5,7 +5,7 @@ import pytest
 
 from tests.cluster import eventually, unique
 from tests.operations.background import with_client
-from tests.operations.relay import Relay
+from tests.operations.tcp_proxy import TcpProxy
 from webhook.cluster.lease import lead
 from webhook.model.kinds import LEASE, Ref
 
@@ -66,7 +66,7 @@ def test_a_leader_that_stops_hands_over_once_its_work_has_ended(election, cluste
 
 
 def test_a_leader_that_is_cut_off_stops_before_another_starts_and_campaigns_again(election, control_plane, tmp_path):
-    with Relay(control_plane.port) as network:
+    with TcpProxy(control_plane.port) as network:
         kubeconfig = control_plane.write_kubeconfig(
             tmp_path / "kubeconfig", control_plane.token, f"https://127.0.0.1:{network.port}"
         )

@@ -36,10 +36,10 @@ def keyring(site):
 
 def trusted(site):
     """Every authority in any entry of either registration."""
-    registrations = [
+    configurations = [
         site.cluster.get(Ref(kind, site.release.name)) for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
     ]
-    bundles = {entry["clientConfig"]["caBundle"] for each in registrations for entry in each["webhooks"]}
+    bundles = {entry["clientConfig"]["caBundle"] for each in configurations for entry in each["webhooks"]}
     return {authority for bundle in bundles for authority in read(b64decode(bundle))}
 
 

@@ -10,7 +10,7 @@ from kubernetes.aio.config import incluster_config
 
 from tests.cluster import Cluster, eventually
 from tests.operations.background import Background, with_client
-from tests.operations.relay import Relay
+from tests.operations.tcp_proxy import TcpProxy
 from webhook.cluster.client import Client
 from webhook.cluster.store import Source, Store
 from webhook.model.kinds import LIMIT_RANGE, Ref
@@ -54,7 +54,7 @@ def watched(cluster):
 
 def test_a_connection_that_dies_in_silence_is_given_up(cluster, watched, tmp_path, caplog):
     plane = cluster.control_plane
-    with Relay(plane.port) as network:
+    with TcpProxy(plane.port) as network:
         kubeconfig = plane.write_kubeconfig(tmp_path / "config", plane.token, f"https://127.0.0.1:{network.port}")
         with with_client(kubeconfig, watched.store.run):
             watched.expect("old")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core import admitted, check, codes, view_of
+from tests.core import admitted, cache_of, check, codes
 from tests.manifests import (
     GPU,
     cluster_queue,
@@ -60,7 +60,7 @@ def test_a_job_may_need_all_that_its_queue_could_borrow_and_no_more(state, ceili
     assert admitted(needing(ceiling), *KUEUE, *state).warnings == []
     (error,) = check(needing(ceiling + 1), *KUEUE, *state).errors
     assert f"can never admit more than {ceiling}," in error.message
-    assert mirrored_quota(state[0], view_of(*state))["capability"] == {GPU: ceiling * 1000}
+    assert mirrored_quota(state[0], cache_of(*state))["capability"] == {GPU: ceiling * 1000}
 
 
 def test_a_cycle_of_cohorts_refuses_nothing():

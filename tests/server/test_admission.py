@@ -77,8 +77,8 @@ def test_a_pod_that_only_claims_to_be_a_jobs_is_checked(admin):
 
 def test_a_copy_gets_a_group_of_its_own(admin, ns):
     original = admin.create(jobset(namespace=ns))
-    marks = {part: original["metadata"][part] for part in ("namespace", "labels", "annotations")}
-    copy = admin.create(original | {"metadata": marks | {"name": "copy"}})
+    edits = {part: original["metadata"][part] for part in ("namespace", "labels", "annotations")}
+    copy = admin.create(original | {"metadata": edits | {"name": "copy"}})
     groups = await_gangs(admin, ns, 2, 2)
     assert {group["metadata"]["name"] for group in groups} == {
         annotations_of(each["spec"]["replicatedJobs"][0]["template"]["spec"]["template"])[GROUP_NAME]
@@ -87,8 +87,8 @@ def test_a_copy_gets_a_group_of_its_own(admin, ns):
 
 
 def test_a_forged_record_skips_no_check(admin, ns):
-    marks = admin.dry_run(job(namespace=ns))["metadata"]
-    forged = job(namespace=ns, labels=marks["labels"] | {keys.QUEUE: "missing"}, annotations=marks["annotations"])
+    edits = admin.dry_run(job(namespace=ns))["metadata"]
+    forged = job(namespace=ns, labels=edits["labels"] | {keys.QUEUE: "missing"}, annotations=edits["annotations"])
     with pytest.raises(Refused, match="QueueNotFound"):
         admin.create(forged)
 

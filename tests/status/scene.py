@@ -7,7 +7,7 @@ from tests.cluster import eventually, unique
 from webhook.cluster.client import Client
 from webhook.model import kinds
 from webhook.model.settings import Settings
-from webhook.status.survey import survey
+from webhook.status.collect import list_reports
 from webhook.workloads import jobset
 
 GPU = "nvidia.com/gpu"
@@ -101,7 +101,7 @@ class Scene:
         async def ask():
             async with await Client.connect(str(self.kubeconfig)) as client:
                 now = datetime.now(UTC) + timedelta(minutes=minutes_later)
-                return await survey(client, self.namespace, Settings.from_values({}), now)
+                return await list_reports(client, self.namespace, Settings.from_values({}), now)
 
         return [report.as_json() for report in asyncio.run(ask()).reports]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.core import admitted, check, codes, stored, view_of
+from tests.core import admitted, cache_of, check, codes, stored
 from tests.manifests import (
     TPU,
     TPU7X,
@@ -174,11 +174,11 @@ def test_a_slice_needs_a_pod_for_each_host(pods, warnings):
 @given(templates(tpus=True), st.sampled_from([[], [limit_range(defaultRequest={"cpu": "100m"}, default={"cpu": 64})]]))
 def test_a_split_keeps_every_total_gives_a_valid_pod_and_is_idempotent(pod, ranges):
     state = (priority_class("low"), priority_class("high"), *ranges)
-    view, result = view_of(*state), admitted(bare_pod(pod), *state)
+    cache, result = cache_of(*state), admitted(bare_pod(pod), *state)
     containers = result.obj["spec"]["containers"]
     assert len(containers) == len(pod["spec"]["containers"]) + 1
     for measure in (pod_requests, pod_limits):
-        assert measure(result.obj, defaults_in(view, "ml"), view) == measure(pod, defaults_in(view, "ml"), view)
+        assert measure(result.obj, defaults_in(cache, "ml"), cache) == measure(pod, defaults_in(cache, "ml"), cache)
 
     assert len({each["name"] for each in containers}) == len(containers)
     assert sum(len(each.get("ports", ())) for each in containers) <= 1

@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 
-from tests.core import admitted, stored, view_of
+from tests.core import admitted, cache_of, stored
 from tests.manifests import GPU, child_job, group_pod, job, jobset, priority_class, role, template
 from tests.strategies import WORKLOADS
 from webhook import workloads
@@ -17,10 +17,10 @@ from webhook.workloads.pod import KUEUE_GATE
 
 def live(obj, parts=(), state=(), reserving=False):
     """From objects as the watched view keeps them."""
-    kind, view = kind_of(obj), view_of(*state)
+    kind, cache = kind_of(obj), cache_of(*state)
     parts = [trimmed(kind_of(part), part) for part in parts]
     obj = trimmed(kind, obj)
-    return live_gangs(workloads.read(kind, obj, view), record_of(obj), parts, view, reserving=reserving)
+    return live_gangs(workloads.read(kind, obj, cache), record_of(obj), parts, cache, reserving=reserving)
 
 
 def counts(obj, parts=(), **status):

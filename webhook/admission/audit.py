@@ -11,7 +11,7 @@ def would_do(decision: Decision, workload: Workload) -> list[Finding]:
     if decision.plan:
         return [warning("Audit", "", message) for message in _described(decision.plan)]
     queue = dig(decision.obj, "spec", "queue")
-    if workload.declared and decision.obj is not workload.obj:
+    if workload.explicit_group and decision.obj is not workload.obj:
         return [warning("Audit", "spec.queue", f"enforce would move this to queue {quoted(queue)}.")]
     return []
 
@@ -20,9 +20,9 @@ def _described(plan: Plan) -> list[str]:
     scheduler, messages = plan.scheduler, []
     if scheduler and not plan.given.controlled:
         sizes = ", then ".join(counted(gang.min_member, "pod") for gang in plan.gangs[:8])
-        gangs = f", to start {sizes} together" if sizes and plan.choices.gang else ""
+        gangs = f", to start {sizes} together" if sizes and plan.policy.gang else ""
         queue = f" in queue {quoted(plan.submission.queue.name)}" if scheduler.HAS_QUEUES and plan.groups else ""
-        messages.append(f"enforce would hand this to scheduler {quoted(plan.choices.scheduler_name)}{queue}{gangs}.")
+        messages.append(f"enforce would hand this to scheduler {quoted(plan.policy.scheduler_name)}{queue}{gangs}.")
     if any(old.pod is not new.pod for old, new in zip(plan.given.roles, plan.submission.workload.roles, strict=True)):
-        messages.append(f"enforce would give it priority class {quoted(plan.choices.priority_class)}.")
+        messages.append(f"enforce would give it priority class {quoted(plan.policy.priority_class)}.")
     return messages

@@ -15,7 +15,7 @@ class Decision(Struct, frozen=True):
     obj: Json  # The object to store, once any plan has been stamped on it.
     findings: tuple[Finding, ...] = ()  # With their true severity, whatever the mode makes of it.
     plan: Plan | None = None
-    rests_on: tuple[Ref, ...] = ()
+    based_on: tuple[Ref, ...] = ()
 
     @property
     def errors(self) -> list[Finding]:
@@ -29,9 +29,9 @@ class Decision(Struct, frozen=True):
         return [replace(each, severity="warning", message=self._lead(each) + each.message) for each in self.findings]
 
     @property
-    def doubts(self) -> set[Ref]:
+    def to_reread(self) -> set[Ref]:
         """What to read afresh before acting on this: it may have been applied a moment ago."""
-        return {*self.rests_on, *(ref for each in self.findings for ref in each.rests_on)}
+        return {*self.based_on, *(ref for each in self.findings for ref in each.based_on)}
 
     def _lead(self, finding: Finding) -> str:
         if finding.severity == "error":

@@ -9,12 +9,12 @@ from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.gangs.stages import with_later_stages
 from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found
 from webhook.model.kinds import Kind
 from webhook.model.quantity import render_all
-from webhook.model.record import Choices, Record
+from webhook.model.record import Policy, Record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, labels_of
-from webhook.model.view import View, found
 from webhook.quotas import kueue
 from webhook.quotas.mirror import mirror_for
 from webhook.schedulers import SCHEDULERS, volcano
@@ -23,39 +23,39 @@ from webhook.workloads.workload import Workload, owner_of
 
 
 def mirror_of(
-    choices: Choices, namespace: str, labels: Mapping[str, str], view: View, settings: Settings
+    policy: Policy, namespace: str, labels: Mapping[str, str], cache: Cache, settings: Settings
 ) -> str | None:
-    if SCHEDULERS.get(choices.scheduler) is not volcano:
+    if SCHEDULERS.get(policy.scheduler) is not volcano:
         return None
-    return mirror_for(namespace, kueue.local_queue_of(labels, view), view, settings)
+    return mirror_for(namespace, kueue.local_queue_of(labels, cache), cache, settings)
 
 
-def queue_now(choices: Choices, namespace: str, labels: Mapping[str, str], view: View, settings: Settings) -> str:
+def queue_now(policy: Policy, namespace: str, labels: Mapping[str, str], cache: Cache, settings: Settings) -> str:
     """Kueue's label can change while a job is suspended, so a mirror is never recorded."""
-    return mirror_of(choices, namespace, labels, view, settings) or choices.queue
+    return mirror_of(policy, namespace, labels, cache, settings) or policy.queue
 
 
-def kueue_labels(workload: Workload, view: View) -> Mapping[str, str]:
+def kueue_labels(workload: Workload, cache: Cache) -> Mapping[str, str]:
     """The labels that say whether a workload is Kueue's: its own, or its TrainJob's."""
     owner = owner_of(workload.obj)
     if kueue.QUEUE_LABEL in workload.labels or not owner or owner.ref.kind is not kinds.TRAIN_JOB:
         return workload.labels
-    return labels_of(found(view, owner.ref))
+    return labels_of(found(cache, owner.ref))
 
 
 def live_gangs(
-    workload: Workload, record: Record, parts: Sequence[Json], view: View, *, reserving: bool = False
+    workload: Workload, record: Record, parts: Sequence[Json], cache: Cache, *, reserving: bool = False
 ) -> Sequence[Gang]:
     """The gangs of a stored workload that have pods to run now. `parts` are its Jobs, or its group's Pods."""
     if workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
         return ()
     groups = {name: role.group for name, role in record.roles.items() if role.group}
     left = workloads.RUNNERS[workload.kind].pods_left(workload, parts)
-    gangs = gangs_of(workload, groups, record.choices.gang, view, left)
+    gangs = gangs_of(workload, groups, record.policy.gang, cache, left)
     if workload.group:
-        return [measured(gang, list(filter(pod.is_active, parts)), workload.namespace, view) for gang in gangs]
+        return [measured(gang, list(filter(pod.is_active, parts)), workload.namespace, cache) for gang in gangs]
     if reserving:
-        return with_later_stages(gangs, gangs_of(workload, groups, record.choices.gang, view), workload.roles, left)
+        return with_later_stages(gangs, gangs_of(workload, groups, record.policy.gang, cache), workload.roles, left)
     return gangs
 
 
@@ -69,27 +69,27 @@ def each_as_it_starts(gangs: Sequence[Gang], workload: Workload, settings: Setti
         )
 
 
-def measured(gang: Gang, pods: Sequence[Json], namespace: str, view: View) -> Gang:
+def measured(gang: Gang, pods: Sequence[Json], namespace: str, cache: Cache) -> Gang:
     """A group's Pods need not be alike. Those that have not arrived yet are taken to be like the smallest."""
-    defaults = defaults_in(view, namespace)
-    known = [(1, pod_requests(each, defaults, view)) for each in pods]
+    defaults = defaults_in(cache, namespace)
+    known = [(1, pod_requests(each, defaults, cache)) for each in pods]
     awaited = (max(gang.min_member - len(known), 0), least(known, 1))
     return replace(gang, resources=least([*known, awaited], gang.min_member))
 
 
 def pod_groups(
-    workload: Workload, identity: str, choices: Choices, gangs: Sequence[Gang], view: View, settings: Settings
+    workload: Workload, identity: str, policy: Policy, gangs: Sequence[Gang], cache: Cache, settings: Settings
 ) -> list[tuple[Kind, Json]]:
-    scheduler = SCHEDULERS.get(choices.scheduler)
+    scheduler = SCHEDULERS.get(policy.scheduler)
     if not gangs or not scheduler or not (groups := scheduler.GROUPS):
         return []
-    labels = kueue_labels(workload, view)
-    choices = replace(choices, queue=queue_now(choices, workload.namespace, labels, view, settings))
+    labels = kueue_labels(workload, cache)
+    policy = replace(policy, queue=queue_now(policy, workload.namespace, labels, cache, settings))
     # Where Kueue holds the quota, reserving it again would be a second gate that Kueue cannot see.
-    reserves = settings.min_resources and not kueue.local_queue_of(labels, view)
+    reserves = settings.min_resources and not kueue.local_queue_of(labels, cache)
 
     def manifest(gang: Gang) -> Json:
-        spec = groups.spec(gang, choices, settings) | {"minResources": reserves and render_all(gang.resources)}
+        spec = groups.spec(gang, policy, settings) | {"minResources": reserves and render_all(gang.resources)}
         return {
             "apiVersion": groups.kind.api_version,
             "kind": groups.kind.name,

@@ -8,11 +8,11 @@ from msgspec import Struct
 from webhook.admission.spelling import unknown_keys
 from webhook.gangs.submission import Queue
 from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.settings import MODES, SCHEDULER_NAMES, SWITCH, Settings
 from webhook.model.tree import annotations_of, labels_of
-from webhook.model.view import View, found
 
 ENFORCE, WARN, AUDIT, DISABLED = "enforce", "warn", "audit", "disabled"
 
@@ -41,9 +41,9 @@ class Namespace(Struct, frozen=True):
         return _field(self.ref.name, part, key)
 
 
-def read_namespace(name: str, view: View, settings: Settings) -> Namespace:
+def read_namespace(name: str, cache: Cache, settings: Settings) -> Namespace:
     """A namespace that cannot be seen is taken to enforce, since that is what it takes to be asked about one."""
-    obj = found(view, Ref(kinds.NAMESPACE, name))
+    obj = found(cache, Ref(kinds.NAMESPACE, name))
     return _interpreted(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
 
 

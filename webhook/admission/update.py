@@ -7,18 +7,18 @@ from msgspec.structs import replace
 from webhook import workloads
 from webhook.admission.create import decide
 from webhook.admission.decision import Decision
-from webhook.admission.declared import DEFAULT, QUEUE
+from webhook.admission.explicit_groups import DEFAULT, QUEUE
+from webhook.admission.mutation import CONTAINERS, EDIT_LABEL, ordered_like
 from webhook.admission.namespace import DISABLED, ENFORCE
-from webhook.admission.stamp import CONTAINERS, EDIT_LABEL, ordered_like
 from webhook.gangs.requests import written
 from webhook.model import keys
+from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, quoted, warning
 from webhook.model.kinds import Kind
 from webhook.model.record import Record, RoleRecord, Split, record_of, relabelled, with_record_from, without_record
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, dig, field_name, put
-from webhook.model.view import View
 from webhook.quotas import kueue
 from webhook.schedulers.volcano import TOPOLOGY_MODE, TOPOLOGY_TIER
 from webhook.tpu import twin
@@ -37,7 +37,7 @@ _CHECKED_AGAIN: tuple[Path, ...] = (
 )
 
 
-def restored(kind: Kind, new: Json, old: Json, view: View) -> Json:
+def restored(kind: Kind, new: Json, old: Json, cache: Cache) -> Json:
     """Only fields that have gone back to how CREATE found them are touched, so a real edit is never hidden."""
     try:
         workloads.require_shape(kind, new)
@@ -46,19 +46,19 @@ def restored(kind: Kind, new: Json, old: Json, view: View) -> Json:
         if not record:
             return without_record(new)
         workloads.require_shape(kind, old)
-        workload, stored = (workloads.read(kind, each, view) for each in (new, old))
+        workload, stored = (workloads.read(kind, each, cache) for each in (new, old))
         return with_record_from(_restored(workload, stored, record), old)
     except Invalid:
         return new  # The API server has better words for what is wrong with it.
 
 
-def review_update(kind: Kind, new: Json, old: Json, view: View, settings: Settings) -> Decision:
+def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Decision:
     """The one refusal: moving to a queue or class that CREATE would refuse."""
     record = record_of(old)
     notes = tuple(_too_late(new, old, record)) if record else ()
     if all(dig(new, *path) == dig(old, *path) for path in _CHECKED_AGAIN):
         return Decision(ENFORCE, new, notes)
-    after, before = (decide(kind, _as_it_stands(each), view, settings) for each in (new, old))
+    after, before = (decide(kind, _as_it_stands(each), cache, settings) for each in (new, old))
     known = {(each.code, each.message) for each in before.findings}
     errors = (each for each in after.findings if each.severity == "error" and (each.code, each.message) not in known)
     mode = ENFORCE if after.mode == DISABLED else after.mode
@@ -73,9 +73,9 @@ def _as_it_stands(obj: Json) -> Json:
 
 def _restored(workload: Workload, stored: Workload, record: Record) -> Json:
     obj = workload.obj
-    if workload.declared:
-        chose = dig(stored.obj, *QUEUE) == record.choices.queue and workload.declared.queue == DEFAULT
-        return put(obj, QUEUE, record.choices.queue) if chose else obj
+    if workload.explicit_group:
+        chose = dig(stored.obj, *QUEUE) == record.policy.queue and workload.explicit_group.queue == DEFAULT
+        return put(obj, QUEUE, record.policy.queue) if chose else obj
     old_roles = {role.name: role for role in stored.roles}
     for role in workload.roles if workload.editable is not Editable.NOTHING else ():
         old, recorded = old_roles.get(role.name), record.roles.get(role.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import orjson
 from starlette.responses import Response
 
-from webhook.cluster.relay import Reply
+from webhook.cluster.api_proxy import Reply
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
 

@@ -8,8 +8,8 @@ import orjson
 
 from webhook.api.answer import Answer, Refusal, failure, relayed
 from webhook.api.operations import PARAMETERS, Operation
+from webhook.cluster.api_proxy import ApiProxy
 from webhook.cluster.client import ApiError
-from webhook.cluster.relay import Relay
 from webhook.model.finding import listed, quoted
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig, field_name, put
@@ -26,7 +26,7 @@ _NAMES = {
 
 
 async def perform(
-    relay: Relay, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
+    proxy: ApiProxy, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
 ) -> Answer:
     """Nothing is sent unless every argument is sound."""
     try:
@@ -39,7 +39,7 @@ async def perform(
         elif operation.verb == "create":
             query = {"fieldValidation": "Strict"}  # A misspelt field is refused, where it would be dropped.
             body = _encoded(_completed(given["body"], ref))
-        return relayed(await relay.call(token, operation.method, ref, query, body), operation.kind)
+        return relayed(await proxy.call(token, operation.method, ref, query, body), operation.kind)
     except Refusal as refusal:
         return refusal.answer
     except ApiError as error:

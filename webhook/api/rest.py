@@ -14,7 +14,7 @@ from webhook.api import openapi
 from webhook.api.answer import Answer, Refusal, failure
 from webhook.api.call import perform, unknown_parameter
 from webhook.api.operations import MOST_ITEMS, OPERATIONS, Operation
-from webhook.cluster.relay import Relay
+from webhook.cluster.api_proxy import ApiProxy
 from webhook.model.finding import listed, quoted
 from webhook.model.tree import Json
 
@@ -23,11 +23,11 @@ NAME = "volcano-batch-api"
 Handler = Callable[[Request], Awaitable[Answer]]
 
 
-def application(relay: Relay) -> ASGIApp:
+def application(proxy: ApiProxy) -> ASGIApp:
     paths: dict[str, dict[str, Handler]] = defaultdict(dict, {"/openapi.json": {"GET": _describe}})
     for operation in OPERATIONS:
         if operation.path:
-            paths[operation.path][operation.method] = partial(_serve, relay, operation)
+            paths[operation.path][operation.method] = partial(_serve, proxy, operation)
     return router({path: _Methods(handlers) for path, handlers in paths.items()})
 
 
@@ -68,7 +68,7 @@ async def _describe(request: Request) -> Answer:
     return Answer(200, openapi.document(NAME))
 
 
-async def _serve(relay: Relay, operation: Operation, request: Request) -> Answer:
+async def _serve(proxy: ApiProxy, operation: Operation, request: Request) -> Answer:
     if b"%2f" in request.scope["raw_path"].lower():  # Routing has decoded it, and taken one name for two.
         raise Refusal(400, 'a namespace or name cannot hold "/"')
     arguments = request.path_params | _query(request, operation)
@@ -77,7 +77,7 @@ async def _serve(relay: Relay, operation: Operation, request: Request) -> Answer
             arguments["body"] = orjson.loads(await request.body())
         except orjson.JSONDecodeError as cause:
             raise Refusal(400, f"the body is not JSON: {cause}") from cause
-    return await perform(relay, request.auth, operation, arguments, MOST_ITEMS)
+    return await perform(proxy, request.auth, operation, arguments, MOST_ITEMS)
 
 
 def _query(request: Request, operation: Operation) -> Json:

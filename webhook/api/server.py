@@ -10,25 +10,25 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.api import rest, tools
 from webhook.api.gate import Gate
-from webhook.cluster.relay import Relay
+from webhook.cluster.api_proxy import ApiProxy
 
 _LAME_DUCK = 5  # Seconds. A Service goes on sending requests to a pod for a moment after its SIGTERM.
 
 
 @asynccontextmanager
 async def applications(
-    relay: Relay, *, loopback: bool, default_token: str | None = None
+    proxy: ApiProxy, *, loopback: bool, default_token: str | None = None
 ) -> AsyncIterator[tuple[ASGIApp, ASGIApp]]:
     """The REST and the MCP application."""
-    async with relay, tools.application(relay) as mcp:
+    async with proxy, tools.application(proxy) as mcp:
         yield (
-            Gate(rest.application(relay), rest.NAME, loopback, default_token),
+            Gate(rest.application(proxy), rest.NAME, loopback, default_token),
             Gate(mcp, tools.NAME, loopback, default_token, same_origin=True),
         )
 
 
 async def serve(
-    relay: Relay,
+    proxy: ApiProxy,
     rest_socket: socket.socket,
     mcp_socket: socket.socket,
     tls: ssl.SSLContext | None,
@@ -38,7 +38,7 @@ async def serve(
 ) -> None:
     """Until a signal."""
     mcp_port = mcp_socket.getsockname()[1]
-    async with applications(relay, loopback=loopback, default_token=default_token) as (rest_app, mcp_app):
+    async with applications(proxy, loopback=loopback, default_token=default_token) as (rest_app, mcp_app):
 
         async def by_port(scope: Scope, receive: Receive, send: Send) -> None:
             await (mcp_app if scope["server"][1] == mcp_port else rest_app)(scope, receive, send)

@@ -21,7 +21,7 @@ from webhook.api.answer import Answer, failure
 from webhook.api.call import perform
 from webhook.api.operations import OPERATIONS, Operation, schema
 from webhook.api.rest import router
-from webhook.cluster.relay import Relay
+from webhook.cluster.api_proxy import ApiProxy
 from webhook.model.finding import quoted, suggestion
 from webhook.model.tree import Json, put
 
@@ -32,14 +32,14 @@ _TOOLS = {operation.tool: operation for operation in OPERATIONS if operation.too
 
 
 @asynccontextmanager
-async def application(relay: Relay) -> AsyncIterator[ASGIApp]:
+async def application(proxy: ApiProxy) -> AsyncIterator[ASGIApp]:
     """It keeps no sessions, so each call acts with the token of its own request, on any replica."""
     server = Server(
         NAME,
         version=__version__,
         instructions="Volcano batch jobs, queues and PodGroups in a Kubernetes cluster, with the caller's own rights.",
         on_list_tools=_list_tools,
-        on_call_tool=partial(_call_tool, relay),
+        on_call_tool=partial(_call_tool, proxy),
     )
     transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)  # The gate checks Origin.
     async with transport.run():
@@ -70,12 +70,12 @@ def _tool(name: str, operation: Operation) -> types.Tool:
 
 
 async def _call_tool(
-    relay: Relay, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    proxy: ApiProxy, context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
     if params.name not in _TOOLS:
         return _result(failure(404, f"there is no tool {quoted(params.name)}. {suggestion(params.name, _TOOLS)}"))
     assert context.request is not None  # HTTP is the only transport.
-    return _result(await perform(relay, context.request.auth, _TOOLS[params.name], params.arguments or {}, _PAGE_SIZE))
+    return _result(await perform(proxy, context.request.auth, _TOOLS[params.name], params.arguments or {}, _PAGE_SIZE))
 
 
 def _result(answer: Answer) -> types.CallToolResult:

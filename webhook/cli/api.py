@@ -12,8 +12,8 @@ from pathlib import Path
 
 from webhook.api.gate import TOKEN, is_loopback
 from webhook.cli.failure import Failure
+from webhook.cluster.api_proxy import ApiProxy, Endpoint, locate
 from webhook.cluster.client import NoCluster
-from webhook.cluster.relay import Endpoint, Relay, locate
 from webhook.model.finding import quoted
 from webhook.server.tls import ServingCertificate
 
@@ -81,7 +81,7 @@ async def _serve(args: argparse.Namespace) -> None:
         rest_url, mcp_url = (f"{'https' if tls else 'http'}://{host}:{each.getsockname()[1]}" for each in (rest, mcp))
         print(f"REST at {rest_url} and MCP at {mcp_url}/mcp, for {endpoint.url}", file=sys.stderr, flush=True)
         renewal = asyncio.create_task(tls.follow()) if tls else None
-        await serve(Relay(endpoint), rest, mcp, tls.context if tls else None, loopback=loopback, default_token=token)
+        await serve(ApiProxy(endpoint), rest, mcp, tls.context if tls else None, loopback=loopback, default_token=token)
         if renewal:
             renewal.cancel()
 

@@ -7,13 +7,13 @@ import orjson
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
+from webhook.model.cache import Cache
 from webhook.model.finding import counted, printable
 from webhook.model.kinds import kind_of
 from webhook.model.settings import Settings
-from webhook.model.view import View
 from webhook.offline.files import Manifest, Unreadable, read_manifests
 from webhook.offline.results import Result, in_namespace, results_for
-from webhook.offline.state import FileView, is_state
+from webhook.offline.state import FileCache, is_state
 from webhook.workloads import READERS
 
 _LARGEST_INDENTED = 2**20  # Indenting can make a report a hundred times larger, and nobody reads this much.
@@ -60,11 +60,11 @@ def _results(
     state: list[Manifest],
     settings: Settings,
     namespace: str,
-    cluster: View | None,
+    cluster: Cache | None,
 ) -> list[Result]:
     everything = (each._replace(obj=in_namespace(each.obj, namespace)) for each in (*state, *manifests))
-    view = FileView(everything, whole=bool(args.state), cluster=cluster)
-    return results_for(manifests, namespace, view, settings, args.mode)
+    cache = FileCache(everything, whole=bool(args.state), cluster=cluster)
+    return results_for(manifests, namespace, cache, settings, args.mode)
 
 
 def _against_cluster(

@@ -13,14 +13,14 @@ from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.client import ApiError, Client, NoCluster
 from webhook.model import kinds
+from webhook.model.cache import ABSENT
 from webhook.model.finding import listed, nearest, printable, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
-from webhook.model.view import ABSENT
 from webhook.status import table
-from webhook.status.family import WORDS
+from webhook.status.collect import NotFound, inspect, list_reports
 from webhook.status.report import Report
-from webhook.status.survey import NotFound, inspect, survey
+from webhook.status.workload_tree import WORDS
 
 # Also the long forms that `kubectl get -o name` prints.
 _SPELLINGS = {"js": kinds.JOB_SET, "po": kinds.POD, "vj": kinds.VOLCANO_JOB} | {
@@ -76,7 +76,7 @@ async def _read(args: argparse.Namespace, settings: Settings) -> list[Report]:
                 return [await inspect(client, ref, settings, datetime.now(UTC))]
             except NotFound as failure:
                 raise _not_found(ref, failure, place) from None
-        seen = await survey(client, None if args.all_namespaces else namespace, settings, datetime.now(UTC))
+        seen = await list_reports(client, None if args.all_namespaces else namespace, settings, datetime.now(UTC))
     if len(seen.unlisted) == len(WORDS):
         raise Failure(f"you may not list any kind of workload {place}. Name a namespace of yours with -n.")
     if seen.unlisted:

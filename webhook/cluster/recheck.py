@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from webhook.admission.decision import Decision
 from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
-from webhook.model.view import ABSENT, UNKNOWN, Missing, View
 
 _MOST_ROUNDS = 6  # One fresh object can lead to another: a namespace, its LocalQueue, that one's ClusterQueue.
 _MOST_READS = 32
@@ -18,7 +18,7 @@ _MOST_READS = 32
 class Recheck:
     """A View for one review: the watched one, overlaid with whatever has been read live."""
 
-    def __init__(self, watched: View, client: Client) -> None:
+    def __init__(self, watched: Cache, client: Client) -> None:
         self.unanswered: set[Ref] = set()
         self._watched, self._client = watched, client
         self._fresh = Objects()
@@ -26,19 +26,19 @@ class Recheck:
         self._unknown: set[Ref] = set()
         self._served: dict[Kind, bool] = {}
 
-    async def settle(self, decide: Callable[[View], Decision], seconds: float) -> Decision:
+    async def settle(self, decide: Callable[[Cache], Decision], seconds: float) -> Decision:
         """Decides, reads each doubt live once, and decides again. An ordinary review has no doubts."""
         decision = decide(self)
         deadline = None
         for _ in range(_MOST_ROUNDS):
-            doubts = sorted((decision.doubts | self._unknown) - self._read - self.unanswered)[:_MOST_READS]
-            if not doubts:
+            to_reread = sorted((decision.to_reread | self._unknown) - self._read - self.unanswered)[:_MOST_READS]
+            if not to_reread:
                 break
             deadline = deadline or asyncio.get_running_loop().time() + seconds
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
-                    await asyncio.gather(*map(self._fetch, doubts))
-            self.unanswered |= set(doubts) - self._read
+                    await asyncio.gather(*map(self._fetch, to_reread))
+            self.unanswered |= set(to_reread) - self._read
             decision = decide(self)
         return decision
 

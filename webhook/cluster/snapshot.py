@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.model.cache import ABSENT, UNKNOWN, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
-from webhook.model.view import ABSENT, UNKNOWN, Missing
 
 T = TypeVar("T")
 

@@ -13,9 +13,9 @@ import orjson
 
 from webhook.cluster.client import ApiError, Client, NotServed
 from webhook.cluster.trim import trimmed
+from webhook.model.cache import ABSENT, UNKNOWN, Missing, scope_of
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json
-from webhook.model.view import ABSENT, UNKNOWN, Missing, scope_of
 
 log = logging.getLogger(__name__)
 

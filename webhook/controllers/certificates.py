@@ -35,12 +35,12 @@ async def keep_certificates(
 ) -> None:
     """Hands `serve` each new certificate and key, until cancelled. Raises ValueError at once for unusable values."""
     policy = Policy.from_values(values, service_names(name, namespace))
-    registrations = (Ref(MUTATING_WEBHOOKS, name), Ref(VALIDATING_WEBHOOKS, name))
-    keeper = _Keeper(client, Ref(SECRET, f"{name}-tls", namespace), registrations, policy, serve)
+    configurations = (Ref(MUTATING_WEBHOOKS, name), Ref(VALIDATING_WEBHOOKS, name))
+    keeper = _Keeper(client, Ref(SECRET, f"{name}-tls", namespace), configurations, policy, serve)
     changed = asyncio.Event()
     async with asyncio.TaskGroup() as tasks:
-        for registration in registrations:
-            tasks.create_task(_watch(client, registration, changed))
+        for configuration in configurations:
+            tasks.create_task(_watch(client, configuration, changed))
         while True:
             changed.clear()
             pause = await _attempt(keeper, policy.poll, on_error)
@@ -66,9 +66,9 @@ async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None])
     return min(poll, _RETRY)
 
 
-async def _watch(client: Client, registration: Ref, changed: asyncio.Event) -> None:
+async def _watch(client: Client, configuration: Ref, changed: asyncio.Event) -> None:
     """An entry with no caBundle fails its requests, so it cannot wait for the next poll."""
-    every, named = Ref(registration.kind), {"fieldSelector": f"metadata.name={registration.name}"}
+    every, named = Ref(configuration.kind), {"fieldSelector": f"metadata.name={configuration.name}"}
     while True:
         try:
             # Over an older etcd the API server refuses a watch that names no version, so list for one.
@@ -79,7 +79,7 @@ async def _watch(client: Client, registration: Ref, changed: asyncio.Event) -> N
                 if event["type"] != "BOOKMARK":
                     changed.set()
         except ApiError as failure:
-            log.warning("cannot watch %s: %s", registration, failure)
+            log.warning("cannot watch %s: %s", configuration, failure)
         await asyncio.sleep(_RETRY)
 
 
@@ -88,13 +88,13 @@ class _Keeper:
         self,
         client: Client,
         secret: Ref,
-        registrations: tuple[Ref, ...],
+        configurations: tuple[Ref, ...],
         policy: Policy,
         serve: Callable[[bytes, bytes], None],
     ) -> None:
         self._client = client
         self._secret = secret
-        self._registrations = registrations
+        self._configurations = configurations
         self._policy = policy
         self._serve = serve
         self._keyring: Keyring | None = None  # The last good one.
@@ -157,16 +157,16 @@ class _Keeper:
         """A registration that does not exist holds nothing up: it is filled when it appears."""
         since, self._published_at = self._published_at, None
         bundle = dig(secret, "data", "ca.crt")
-        for ref in self._registrations:
-            registration = await self._client.find(ref) or {}
-            entries = registration.get("webhooks") or []
+        for ref in self._configurations:
+            configuration = await self._client.find(ref) or {}
+            entries = configuration.get("webhooks") or []
             if all(dig(entry, "clientConfig", "caBundle") == bundle for entry in entries):
                 continue
             # The registration may be ahead of us, not behind. Only a Secret that is read after it can tell.
             if dig(await self._client.get(self._secret), "data", "ca.crt") != bundle:
                 raise ApiError(409, f"{self._secret} has changed")
             patch = {
-                "metadata": {"resourceVersion": registration["metadata"]["resourceVersion"]},
+                "metadata": {"resourceVersion": configuration["metadata"]["resourceVersion"]},
                 "webhooks": [{"name": entry["name"], "clientConfig": {"caBundle": bundle}} for entry in entries],
             }
             await self._client.patch(ref, patch, "strategic-merge")

@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.events import Events
-from webhook.cluster.view import WatchedView
+from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.spec_patch import spec_patch
 from webhook.controllers.work import WorkQueue, listening
 from webhook.model import keys, kinds
+from webhook.model.cache import found
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.tree import Json
-from webhook.model.view import found
-from webhook.quotas.mirror import is_marked, mirrored_quota
+from webhook.quotas.mirror import has_mirror_label, mirrored_quota
 
 log = logging.getLogger(__name__)
 
@@ -24,29 +24,29 @@ _EVERYTHING = "*"  # A neighbour's quota moves a queue's ceiling, so any change 
 
 
 class MirrorController:
-    def __init__(self, client: Client, view: WatchedView, events: Events, on_error: Callable[[], None]) -> None:
-        self._client, self._view, self._events = client, view, events
+    def __init__(self, client: Client, cache: WatchCache, events: Events, on_error: Callable[[], None]) -> None:
+        self._client, self._cache, self._events = client, cache, events
         self._work = WorkQueue(self._reconcile, on_error)
 
     async def run(self) -> None:
         watched = (kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.QUEUE)
         for kind in watched:
-            await self._view.stores[kind].settled.wait()
-        with listening([(self._view.stores[kind], lambda _: self._work.add(_EVERYTHING)) for kind in watched]):
+            await self._cache.stores[kind].settled.wait()
+        with listening([(self._cache.stores[kind], lambda _: self._work.add(_EVERYTHING)) for kind in watched]):
             self._work.add(_EVERYTHING)
             await self._work.run(workers=1)
 
     async def _reconcile(self, name: str) -> None:
         if name == _EVERYTHING:
-            for each in filter(is_marked, self._view.list(kinds.CLUSTER_QUEUE)):
+            for each in filter(has_mirror_label, self._cache.list(kinds.CLUSTER_QUEUE)):
                 self._work.add(each["metadata"]["name"])
             return
-        source = found(self._view, Ref(kinds.CLUSTER_QUEUE, name))
-        if not source or not is_marked(source):
+        source = found(self._cache, Ref(kinds.CLUSTER_QUEUE, name))
+        if not source or not has_mirror_label(source):
             return
-        if not self._view.serves(kinds.QUEUE):
+        if not self._cache.serves(kinds.QUEUE):
             self._warn(source, "Volcano is not installed, so there is no Queue to keep in step.")
-        elif (quota := mirrored_quota(source, self._view)) is None:
+        elif (quota := mirrored_quota(source, self._cache)) is None:
             self._warn(source, "Its cohorts form a cycle, so its Queue is left as it is.")
         else:
             try:
@@ -58,8 +58,8 @@ class MirrorController:
 
     async def _write(self, source: Json, spec: Json) -> None:
         ref = Ref(kinds.QUEUE, source["metadata"]["name"])
-        queue: Json | None = found(self._view, ref)
-        if not queue or (is_marked(queue) and spec_patch(queue.get("spec") or {}, spec, spec)):
+        queue: Json | None = found(self._cache, ref)
+        if not queue or (has_mirror_label(queue) and spec_patch(queue.get("spec") or {}, spec, spec)):
             queue = await self._client.find(ref)  # Its label may have been taken off a moment ago.
         if not queue:
             metadata = {"name": ref.name, "labels": {keys.MIRROR: "true"}}
@@ -67,7 +67,7 @@ class MirrorController:
             manifest = {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
             await self._client.create(ref.kind, manifest | {"spec": spec | {"reclaimable": False}})
             log.info("created %s", ref)
-        elif not is_marked(queue):
+        elif not has_mirror_label(queue):
             message = f"Queue {ref.name} is not kept in step with its ClusterQueue. To hand it over, label it"
             self._warn(source, f"{message} {keys.MIRROR}=true.")
             self._events.warn(ref.kind, queue, "MirrorFailed", f"{message} {keys.MIRROR}=true.")

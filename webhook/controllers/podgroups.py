@@ -14,16 +14,16 @@ from webhook.admission.groups import live_gangs, pod_groups
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.events import Events
 from webhook.cluster.store import Store
-from webhook.cluster.view import GROUP_KINDS, WatchedView
+from webhook.cluster.watch_cache import GROUP_KINDS, WatchCache
 from webhook.controllers.spec_patch import spec_patch
 from webhook.controllers.work import NotYet, WorkQueue, listening
 from webhook.model import keys, kinds
+from webhook.model.cache import found
 from webhook.model.finding import counted, listed
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
-from webhook.model.view import found
 from webhook.workloads import pod
 from webhook.workloads.workload import owner_of
 
@@ -54,19 +54,19 @@ class PodGroupController:
     """A key is `<namespace>/<the record's workload>`."""
 
     def __init__(
-        self, client: Client, view: WatchedView, events: Events, settings: Settings, on_error: Callable[[], None]
+        self, client: Client, cache: WatchCache, events: Events, settings: Settings, on_error: Callable[[], None]
     ) -> None:
-        self._client, self._view, self._events, self._settings = client, view, events, settings
+        self._client, self._cache, self._events, self._settings = client, cache, events, settings
         self._work = WorkQueue(self._reconcile, on_error)
         self._written_at: dict[str, float] = {}  # Keys whose last write the watch has not shown yet.
 
     async def run(self) -> None:
-        stores = self._view.stores
+        stores = self._cache.stores
         listeners: list[tuple[Store, Callable[[str], None]]] = [
             *((stores[kind], self._work.add) for kind in (*workloads.RUNNERS, kinds.TRAIN_JOB)),
             *((stores[kind], self._group_changed) for kind in GROUP_KINDS),
             *((stores[kind], self._add_all) for kind in (kinds.LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS)),
-            (self._view.jobset_jobs, self._child_changed),
+            (self._cache.jobset_jobs, self._child_changed),
         ]
         with listening(listeners):
             self._add_all("")
@@ -74,7 +74,7 @@ class PodGroupController:
 
     def _add_all(self, namespace: str) -> None:
         for kind in (*workloads.RUNNERS, *GROUP_KINDS):
-            for key in self._view.stores[kind].scopes():
+            for key in self._cache.stores[kind].scopes():
                 if not namespace or key.startswith(f"{namespace}/"):
                     self._work.add(key)
 
@@ -84,14 +84,14 @@ class PodGroupController:
 
     def _child_changed(self, jobset: str) -> None:
         namespace, _, name = jobset.partition("/")
-        self._work.add(self._view.stores[kinds.JOB_SET].scope_at(namespace, name) or "")
+        self._work.add(self._cache.stores[kinds.JOB_SET].scope_at(namespace, name) or "")
 
     async def _reconcile(self, key: str) -> None:
         if time.monotonic() - self._written_at.get(key, -_WATCH_CATCHES_UP) < _WATCH_CATCHES_UP:
             raise NotYet
         self._written_at.pop(key, None)
         wanted = self._wanted(key)
-        stored = {Ref.to(kind, group): group for kind in GROUP_KINDS for group in self._view.stores[kind].within(key)}
+        stored = {Ref.to(kind, group): group for kind in GROUP_KINDS for group in self._cache.stores[kind].within(key)}
         failure = None
         # New groups first, so that room held for a stage passes to it with no gap.
         for ref in [*(ref for ref in (wanted.groups if wanted else ()) if ref not in stored), *stored]:
@@ -110,25 +110,25 @@ class PodGroupController:
 
     def _wanted(self, key: str) -> Wanted | None:
         for kind in workloads.RUNNERS:
-            objects = sorted(self._view.stores[kind].within(key), key=lambda obj: obj["metadata"]["name"])
+            objects = sorted(self._cache.stores[kind].within(key), key=lambda obj: obj["metadata"]["name"])
             owners = self._active_pods(key, objects) if kind is kinds.POD else objects
             if not owners or not (record := record_of(owners[0])):
                 continue
-            workload = workloads.read(kind, owners[0], self._view)
+            workload = workloads.read(kind, owners[0], self._cache)
             parts = self._jobs_of(owners[0]) if kind is kinds.JOB_SET else objects
-            gangs = live_gangs(workload, record, parts, self._view, reserving=self._settings.reserve_later_stages)
-            groups = pod_groups(workload, record.workload, record.choices, gangs, self._view, self._settings)
+            gangs = live_gangs(workload, record, parts, self._cache, reserving=self._settings.reserve_later_stages)
+            groups = pod_groups(workload, record.workload, record.policy, gangs, self._cache, self._settings)
             return Wanted(kind, objects, owners, {Ref.to(group_kind, group): group for group_kind, group in groups})
         return None
 
     def _active_pods(self, key: str, pods: list[Json]) -> list[Json]:
         """Where they disagree on their group's size, the largest comes first."""
         active = (pod.in_recorded_group(each, key.partition("/")[2]) for each in pods if pod.is_active(each))
-        return sorted(active, key=lambda each: -pod.read(each, self._view).roles[0].parallelism)
+        return sorted(active, key=lambda each: -pod.read(each, self._cache).roles[0].parallelism)
 
     def _jobs_of(self, jobset: Json) -> list[Json]:
         metadata = jobset["metadata"]
-        jobs = self._view.jobset_jobs.within(f"{metadata['namespace']}/{metadata['name']}")
+        jobs = self._cache.jobset_jobs.within(f"{metadata['namespace']}/{metadata['name']}")
         return [job for job in jobs if (owner := owner_of(job)) and owner.uid == metadata["uid"]]
 
     async def _bring_in_step(self, key: str, ref: Ref, stored: Json | None, wanted: Wanted | None) -> None:
@@ -181,7 +181,7 @@ class PodGroupController:
             if not (kind := kind_of(reference)) or kind not in workloads.RUNNERS:
                 continue
             ref = Ref(kind, reference["name"], group["metadata"]["namespace"])
-            if dig(found(self._view, ref), "metadata", "uid") != reference["uid"]:
+            if dig(found(self._cache, ref), "metadata", "uid") != reference["uid"]:
                 live = await self._client.find(ref)
                 if live and live["metadata"]["uid"] == reference["uid"] and record_of(live):
                     raise NotYet

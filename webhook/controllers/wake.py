@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.view import WatchedView
+from webhook.cluster.watch_cache import WatchCache
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _KIND = kinds.COSCHEDULING_GROUP
 
 
-async def keep_waking(client: Client, view: WatchedView, seconds: int, on_error: Callable[[], None]) -> None:
-    store = view.stores[_KIND]
+async def keep_waking(client: Client, cache: WatchCache, seconds: int, on_error: Callable[[], None]) -> None:
+    store = cache.stores[_KIND]
     while True:
         await asyncio.sleep(seconds)
         ours = (group for scope in store.scopes() if scope for group in store.within(scope))

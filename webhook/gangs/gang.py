@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
+from webhook.model.cache import Cache, found
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
-from webhook.model.view import View, found
 from webhook.workloads.workload import PodsLeft, Role, Workload
 
 
@@ -37,10 +37,10 @@ class Gang(Struct, frozen=True):
 
 
 def gangs_of(
-    workload: Workload, groups: Mapping[str, str], ganged: bool, view: View, left: PodsLeft | None = None
+    workload: Workload, groups: Mapping[str, str], ganged: bool, cache: Cache, left: PodsLeft | None = None
 ) -> tuple[Gang, ...]:
     """The gangs that have pods to run: all of the workload's pods, or only those that are `left`."""
-    defaults = defaults_in(view, workload.namespace)
+    defaults = defaults_in(cache, workload.namespace)
     members: dict[str, list[Member]] = {}
     for role in workload.roles:
         jobs = {role.parallelism: role.replicas} if left is None else left.get(role.name, {})
@@ -53,14 +53,14 @@ def gangs_of(
             count = sum(replicas for each, replicas in jobs.items() if each)
         else:
             count = pods
-        member = Member(role, count, pods, pod_requests(role.pod, defaults, view))
+        member = Member(role, count, pods, pod_requests(role.pod, defaults, cache))
         members.setdefault(groups[role.name], []).append(member)
     return tuple(
         Gang(
             name,
             tuple(parts),
             total((member.pods, member.requests) for member in parts),
-            max(classes_of(parts), key=lambda each: priority_of(each, view), default=""),
+            max(classes_of(parts), key=lambda each: priority_of(each, cache), default=""),
         )
         for name, parts in members.items()
     )
@@ -70,10 +70,10 @@ def classes_of(members: Iterable[Member]) -> list[str]:
     return list(dict.fromkeys(name for member in members if (name := member.role.priority_class)))
 
 
-def priority_of(priority_class: str, view: View) -> int:
+def priority_of(priority_class: str, cache: Cache) -> int:
     if not priority_class:
         return 0
-    return found(view, Ref(kinds.PRIORITY_CLASS, priority_class)).get("value") or 0
+    return found(cache, Ref(kinds.PRIORITY_CLASS, priority_class)).get("value") or 0
 
 
 def least(parts: Iterable[tuple[int, Resources]], pods: int) -> Resources:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from webhook.model import kinds
+from webhook.model.cache import Cache, found
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, add, parse_all, total
 from webhook.model.tree import Json, dig
-from webhook.model.view import View, found
 
 
 class Defaults(Struct, frozen=True):
@@ -20,13 +20,13 @@ class Defaults(Struct, frozen=True):
     maximum: Resources
 
 
-def defaults_in(view: View, namespace: str) -> Defaults:
+def defaults_in(cache: Cache, namespace: str) -> Defaults:
     """Where two LimitRanges disagree Kubernetes promises no order. Here the first by name wins."""
     requests: Resources = {}
     limits: Resources = {}
     minimum: Resources = {}
     maximum: Resources = {}
-    for limit_range in sorted(view.list(kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
+    for limit_range in sorted(cache.list(kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
         for item in dig(limit_range, "spec", "limits") or ():
             if item.get("type") == "Container":
                 # A stored LimitRange has had these fallbacks written out, but one from a file has not.
@@ -51,7 +51,7 @@ def asked_by(container: Json) -> Resources:
     return parse_all((resources.get("limits") or {}) | (resources.get("requests") or {}))
 
 
-def pod_requests(pod: Json, defaults: Defaults, view: View) -> Resources:
+def pod_requests(pod: Json, defaults: Defaults, cache: Cache) -> Resources:
     spec = pod["spec"]
     requests = over_containers(spec, lambda container: defaults.requests | asked_by(container))
     if spec.get("resources"):
@@ -60,14 +60,14 @@ def pod_requests(pod: Json, defaults: Defaults, view: View) -> Resources:
             if name not in asked or name.startswith("hugepages-"):
                 requests[name] = limit
         requests |= written(spec, "requests")
-    return total([(1, requests), (1, overhead(spec, view))])
+    return total([(1, requests), (1, overhead(spec, cache))])
 
 
-def pod_limits(pod: Json, defaults: Defaults, view: View) -> Resources:
+def pod_limits(pod: Json, defaults: Defaults, cache: Cache) -> Resources:
     spec = pod["spec"]
     limits = over_containers(spec, lambda container: defaults.limits | written(container, "limits"))
     limits |= written(spec, "limits")
-    extra = overhead(spec, view)
+    extra = overhead(spec, cache)
     return {name: amount + extra.get(name, 0) for name, amount in limits.items() if amount}
 
 
@@ -87,11 +87,11 @@ def over_containers(spec: Json, amounts: Callable[[Json], Resources]) -> Resourc
     return running
 
 
-def overhead(spec: Json, view: View) -> Resources:
+def overhead(spec: Json, cache: Cache) -> Resources:
     name = spec.get("runtimeClassName")
     if spec.get("overhead") or not name:
         return parse_all(spec.get("overhead"))
-    return parse_all(dig(found(view, Ref(kinds.RUNTIME_CLASS, name)), "overhead", "podFixed"))
+    return parse_all(dig(found(cache, Ref(kinds.RUNTIME_CLASS, name)), "overhead", "podFixed"))
 
 
 def _name(obj: Json) -> str:

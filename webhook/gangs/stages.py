@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from webhook.gangs.demand import demands_of
 from webhook.gangs.gang import Gang
-from webhook.gangs.load import loads_of
 from webhook.model.quantity import Resources, total
 from webhook.workloads.workload import Role
 
@@ -19,9 +19,9 @@ def with_later_stages(
 ) -> list[Gang]:
     """The `live` gangs. The last of those that a stage will run beside also asks for what has not `started` yet."""
     extra: dict[str, Resources] = {gang.name: {} for gang in live}
-    for load in loads_of(every, roles):
-        names = {member.role.name for member in load.members}
-        to_come = total((each.pods, each.requests) for each in load.members if each.role.name not in started)
+    for demand in demands_of(every, roles):
+        names = {member.role.name for member in demand.members}
+        to_come = total((each.pods, each.requests) for each in demand.members if each.role.name not in started)
         for holder in [gang for gang in live if not names.isdisjoint(gang.counts)][-1:]:
             freed = total((each.pods, each.requests) for each in holder.members if each.role.name not in names)
             held = extra[holder.name]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from webhook.gangs.demand import Demand
 from webhook.gangs.gang import Gang
-from webhook.gangs.load import Load
+from webhook.model.cache import Cache
 from webhook.model.quantity import Resources
 from webhook.model.settings import Settings
-from webhook.model.view import View
 from webhook.workloads.workload import Workload
 
 
@@ -24,7 +24,7 @@ class Submission(Struct, frozen=True):
     workload: Workload
     ganged: bool
     gangs: tuple[Gang, ...]
-    loads: tuple[Load, ...]
+    demands: tuple[Demand, ...]
     queue: Queue
-    view: View
+    cache: Cache
     settings: Settings

@@ -16,14 +16,14 @@ class Finding(Struct, frozen=True):
     code: str  # Stable: see docs/checks.md.
     field: str
     message: str
-    rests_on: tuple[Ref, ...] = ()  # Objects to read afresh before believing this.
+    based_on: tuple[Ref, ...] = ()  # Objects to read afresh before believing this.
 
     def __str__(self) -> str:
         return printable(f"{self.field}: {self.message}" if self.field else self.message)
 
 
-def error(code: str, field: str, message: str, *rests_on: Ref) -> Finding:
-    return Finding("error", code, field, message, rests_on)
+def error(code: str, field: str, message: str, *based_on: Ref) -> Finding:
+    return Finding("error", code, field, message, based_on)
 
 
 def warning(code: str, field: str, message: str) -> Finding:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
+from webhook.model.cache import scope_of
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json
-from webhook.model.view import scope_of
 
 
 class Objects:

@@ -31,7 +31,7 @@ class Split(NamedTuple):
     twin: str
 
 
-class Choices(Struct, frozen=True):
+class Policy(Struct, frozen=True):
     """What labels and defaults came to. They never hold a count: counts are read from the object as it is now."""
 
     scheduler: str
@@ -51,7 +51,7 @@ class RoleRecord(Struct, frozen=True):
 
 class Record(Struct, frozen=True):
     workload: str  # "TrainJob/llm". Group names derive from it, and it is the same on a TrainJob and its JobSet.
-    choices: Choices
+    policy: Policy
     roles: Mapping[str, RoleRecord]
 
 
@@ -66,7 +66,7 @@ def record_of(obj: Json) -> Record | None:
         return None
     if _RECORD(data):
         return None
-    choices = Choices(
+    policy = Policy(
         scheduler=data["scheduler"],
         scheduler_name=data.get("schedulerName") or "",
         queue=data.get("queue") or "",
@@ -84,24 +84,24 @@ def record_of(obj: Json) -> Record | None:
         for name, role in (data.get("roles") or {}).items()
         if role is not None
     }
-    return Record(data["workload"], choices, roles)
+    return Record(data["workload"], policy, roles)
 
 
 def with_record(obj: Json, record: Record) -> Json:
-    choices = record.choices
+    policy = record.policy
     roles = {
         name: _given(group=role.group, changes=role.changes, split=role.split) for name, role in record.roles.items()
     }
     data = _given(
         version=VERSION,
         workload=record.workload,
-        scheduler=choices.scheduler,
-        schedulerName=choices.scheduler_name,
-        queue=choices.queue,
-        priorityClass=choices.priority_class,
-        gang=choices.gang,
-        parallelContainers=choices.parallel_containers,
-        topology=choices.topology,
+        scheduler=policy.scheduler,
+        schedulerName=policy.scheduler_name,
+        queue=policy.queue,
+        priorityClass=policy.priority_class,
+        gang=policy.gang,
+        parallelContainers=policy.parallel_containers,
+        topology=policy.topology,
         roles=roles,
     )
     return put(put(obj, _ANNOTATION, orjson.dumps(data, default=tuple).decode()), _LABEL, "true")

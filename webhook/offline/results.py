@@ -11,18 +11,18 @@ from webhook.admission.children import stored_owner
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
 from webhook.admission.groups import each_as_it_starts, measured, pod_groups
+from webhook.admission.mutation import mutated_pod
 from webhook.admission.namespace import DISABLED
 from webhook.admission.plan import Plan
-from webhook.admission.stamp import stamped_pod
 from webhook.gangs.gang import Gang
 from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, Invalid
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.quantity import render_all
 from webhook.model.record import without_record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of, patch_between, put
-from webhook.model.view import View, found
 from webhook.offline.files import Manifest
 from webhook.quotas import kueue
 from webhook.tpu.ranks import with_ranks
@@ -81,41 +81,41 @@ class _Verdict(NamedTuple):
 
 
 def results_for(
-    manifests: Iterable[Manifest], namespace: str, view: View, settings: Settings, mode: str | None
+    manifests: Iterable[Manifest], namespace: str, cache: Cache, settings: Settings, mode: str | None
 ) -> list[Result]:
     """`namespace` is for the workloads that name none."""
     verdicts = []
     for manifest in manifests:
         if (kind := kind_of(manifest.obj)) and kind in READERS:
-            submitted = _with_kueue_label(kind, in_namespace(manifest.obj, namespace), view)
+            submitted = _with_kueue_label(kind, in_namespace(manifest.obj, namespace), cache)
             seed = f"{manifest.line}:{manifest.obj.get('metadata')}"
-            its_mode = DISABLED if _is_a_jobs_pod(kind, submitted, view) else mode
-            decision = decide(kind, submitted, view, settings, seed, its_mode)
+            its_mode = DISABLED if _is_a_jobs_pod(kind, submitted, cache) else mode
+            decision = decide(kind, submitted, cache, settings, seed, its_mode)
             verdicts.append(_Verdict(manifest, kind, submitted, decision))
-    shared = _gangs_of_pod_groups([each.decision.plan for each in verdicts if each.decision.plan], view)
-    return [_result(verdict, shared, namespace, view, settings) for verdict in verdicts]
+    shared = _gangs_of_pod_groups([each.decision.plan for each in verdicts if each.decision.plan], cache)
+    return [_result(verdict, shared, namespace, cache, settings) for verdict in verdicts]
 
 
-def _is_a_jobs_pod(kind: Kind, obj: Json, view: View) -> bool:
+def _is_a_jobs_pod(kind: Kind, obj: Json, cache: Cache) -> bool:
     """The API server never sends those."""
     owner = owner_of(obj) if kind is kinds.POD and not READERS[kind].SHAPE(obj) else None
-    return bool(owner and owner.ref.kind is kinds.JOB and stored_owner(owner, view))
+    return bool(owner and owner.ref.kind is kinds.JOB and stored_owner(owner, cache))
 
 
-def _gangs_of_pod_groups(plans: list[Plan], view: View) -> dict[tuple[str, str], Gang]:
+def _gangs_of_pod_groups(plans: list[Plan], cache: Cache) -> dict[tuple[str, str], Gang]:
     """The webhook sees a group's Pods one at a time, but their PodGroup is made from all of them."""
     groups: dict[tuple[str, str], list[Plan]] = {}
     for plan in plans:
         if plan.given.group and plan.gangs:
             groups.setdefault((plan.given.namespace, plan.gangs[0].name), []).append(plan)
     return {
-        key: measured(members[0].gangs[0], [each.given.obj for each in members], key[0], view)
+        key: measured(members[0].gangs[0], [each.given.obj for each in members], key[0], cache)
         for key, members in groups.items()
     }
 
 
 def _result(
-    verdict: _Verdict, shared: Mapping[tuple[str, str], Gang], namespace: str, view: View, settings: Settings
+    verdict: _Verdict, shared: Mapping[tuple[str, str], Gang], namespace: str, cache: Cache, settings: Settings
 ) -> Result:
     manifest, kind, submitted, decision = verdict
     stored, plan = to_store(decision, submitted), decision.plan
@@ -125,7 +125,7 @@ def _result(
     if plan:
         workload = plan.submission.workload
         starting = list(each_as_it_starts(gangs, workload, settings))
-        groups = pod_groups(workload, plan.identity, plan.choices, starting, view, settings)
+        groups = pod_groups(workload, plan.identity, plan.policy, starting, cache, settings)
     return Result(
         manifest.file,
         kind,
@@ -138,7 +138,7 @@ def _result(
         gangs=gangs,
         queue=plan.submission.queue.name if plan and gangs and plan.scheduler and plan.scheduler.HAS_QUEUES else "",
         pod_groups=[group for _, group in groups],
-        pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, view),
+        pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
     )
 
 
@@ -158,16 +158,16 @@ def in_namespace(obj: Json, namespace: str) -> Json:
     return put(obj, NAMESPACE, namespace) if lacks_one else obj
 
 
-def _with_kueue_label(kind: Kind, obj: Json, view: View) -> Json:
+def _with_kueue_label(kind: Kind, obj: Json, cache: Cache) -> Json:
     """Where there is a LocalQueue named `default`, Kueue's own webhook has added its label before we validate."""
-    if not found(view, Ref(kinds.LOCAL_QUEUE, "default", str(dig(obj, *NAMESPACE)))):
+    if not found(cache, Ref(kinds.LOCAL_QUEUE, "default", str(dig(obj, *NAMESPACE)))):
         return obj
     try:
         require_shape(kind, obj)
-        workload = read(kind, without_record(obj), view)
+        workload = read(kind, without_record(obj), cache)
     except Invalid:
         return obj
-    if workload.declared or workload.controlled or owner_of(obj) or kueue.QUEUE_LABEL in workload.labels:
+    if workload.explicit_group or workload.controlled or owner_of(obj) or kueue.QUEUE_LABEL in workload.labels:
         return obj
     return put(obj, ("metadata", "labels"), {**workload.labels, **labels_of(obj), kueue.QUEUE_LABEL: "default"})
 
@@ -175,15 +175,15 @@ def _with_kueue_label(kind: Kind, obj: Json, view: View) -> Json:
 def _planned_pods(plan: Plan, stored: Json) -> dict[str, Json]:
     pods = {}
     for given, role in zip(plan.given.roles, plan.submission.workload.roles, strict=True):
-        pod = stamped_pod(plan, given, role, containers=True)[0] if role.path else stored
+        pod = mutated_pod(plan, given, role, containers=True)[0] if role.path else stored
         pods[role.name] = _first_pod(pod)
     return pods
 
 
-def _pods_as_they_are(kind: Kind, stored: Json, view: View) -> dict[str, Json]:
+def _pods_as_they_are(kind: Kind, stored: Json, cache: Cache) -> dict[str, Json]:
     try:
         require_shape(kind, stored)
-        return {role.name: _first_pod(role.pod) for role in read(kind, stored, view).roles}
+        return {role.name: _first_pod(role.pod) for role in read(kind, stored, cache).roles}
     except Invalid:
         return {}
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from webhook.model import kinds, shape
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
 from webhook.model.finding import Invalid, quoted
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.objects import Objects
 from webhook.model.shape import QUANTITIES, fields, list_of, quantity, text
 from webhook.model.tree import Json, dig
-from webhook.model.view import ABSENT, UNKNOWN, Missing, View
 from webhook.offline.files import Manifest, Unreadable
 from webhook.workloads import jobset, runtime, volcano_job, volcano_podgroup
 
@@ -56,13 +56,13 @@ _NAMED = fields("metadata", metadata=lambda metadata: shape.METADATA(metadata) o
 _BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
-class FileView:
+class FileCache:
     """Objects from files, over a live cluster's if there is one.
 
     If they are the `whole` truth, anything else is absent. Otherwise it is unknown, and goes unchecked.
     """
 
-    def __init__(self, manifests: Iterable[Manifest], *, whole: bool, cluster: View | None = None) -> None:
+    def __init__(self, manifests: Iterable[Manifest], *, whole: bool, cluster: Cache | None = None) -> None:
         self._whole, self._cluster = whole, cluster
         self._objects = Objects()
         self._groups: set[str] = set()

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing, found, scope_of
 from webhook.model.kinds import Ref
 from webhook.model.quantity import parse
 from webhook.model.tree import Json, dig
-from webhook.model.view import ABSENT, UNKNOWN, Missing, View, found, scope_of
 
 
 class Slot(NamedTuple):
@@ -40,14 +40,14 @@ def nominal_of(queue: Json) -> Amounts:
     return {slot: quota.nominal for slot, quota in quotas_of(queue).items()}
 
 
-def ceilings_of(queue: Json, view: View) -> Amounts | None:
+def ceilings_of(queue: Json, cache: Cache) -> Amounts | None:
     """None if the queue's cohorts cannot all be seen, or form a cycle, which makes it inactive."""
-    cohorts = list(_cohorts_above(queue, view))
+    cohorts = list(_cohorts_above(queue, cache))
     if any(cohort is None for _, cohort in cohorts):
         return None
     slots = list(quotas_of(queue))
     line = [(quotas_of(queue), nominal_of(queue))]
-    line += [(quotas_of(cohort or {}), _subtree(name, slots, view)) for name, cohort in cohorts]
+    line += [(quotas_of(cohort or {}), _subtree(name, slots, cache)) for name, cohort in cohorts]
     ceilings = dict(line.pop()[1])
     for quotas, subtree in reversed(line):
         for slot in slots:
@@ -58,17 +58,17 @@ def ceilings_of(queue: Json, view: View) -> Amounts | None:
     return ceilings
 
 
-def is_under_a_cycle(queue: Json, view: View) -> bool:
-    names = [name for name, _ in _cohorts_above(queue, view)]
+def is_under_a_cycle(queue: Json, cache: Cache) -> bool:
+    names = [name for name, _ in _cohorts_above(queue, cache)]
     return len(set(names)) < len(names)
 
 
-def _cohorts_above(queue: Json, view: View) -> Iterator[tuple[str, Json | None]]:
+def _cohorts_above(queue: Json, cache: Cache) -> Iterator[tuple[str, Json | None]]:
     """Nearest first. A cohort need not exist as an object. The last is None where the line cannot be followed."""
     seen = set()
     name = scope_of(kinds.CLUSTER_QUEUE, queue)
     while name:
-        cohort = UNKNOWN if name in seen else view.get(Ref(kinds.COHORT, name))
+        cohort = UNKNOWN if name in seen else cache.get(Ref(kinds.COHORT, name))
         seen.add(name)
         if isinstance(cohort, Missing):
             yield name, {} if cohort is ABSENT else None
@@ -77,12 +77,12 @@ def _cohorts_above(queue: Json, view: View) -> Iterator[tuple[str, Json | None]]
         name = scope_of(kinds.COHORT, cohort)
 
 
-def _subtree(cohort: str, slots: list[Slot], view: View) -> Amounts:
+def _subtree(cohort: str, slots: list[Slot], cache: Cache) -> Amounts:
     """A cohort's own quota and all that its members lend it."""
-    own = quotas_of(found(view, Ref(kinds.COHORT, cohort)))
+    own = quotas_of(found(cache, Ref(kinds.COHORT, cohort)))
     amounts = {slot: own.get(slot, Quota()).nominal for slot in slots}
-    members = [(queue, nominal_of(queue)) for queue in view.list(kinds.CLUSTER_QUEUE, cohort)]
-    members += [(each, _subtree(each["metadata"]["name"], slots, view)) for each in view.list(kinds.COHORT, cohort)]
+    members = [(queue, nominal_of(queue)) for queue in cache.list(kinds.CLUSTER_QUEUE, cohort)]
+    members += [(each, _subtree(each["metadata"]["name"], slots, cache)) for each in cache.list(kinds.COHORT, cohort)]
     for member, subtree in members:
         quotas = quotas_of(member)
         for slot in slots:

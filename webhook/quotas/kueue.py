@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, Cache, Missing, found, names
 from webhook.model.finding import Finding, error, quoted, suggestion, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, condition, dig, labels_of
-from webhook.model.view import ABSENT, Missing, View, found, names
 from webhook.quotas.ceilings import is_under_a_cycle, quotas_of
 from webhook.quotas.kueue_fit import check_fit
 from webhook.workloads.workload import Workload
@@ -25,64 +25,64 @@ CLASS_FIELD = f"metadata.labels[{CLASS_LABEL}]"
 _MOST_POD_SETS = 18
 
 
-def local_queue_of(labels: Mapping[str, str], view: View) -> str | None:
+def local_queue_of(labels: Mapping[str, str], cache: Cache) -> str | None:
     """The LocalQueue of a workload that is Kueue's."""
     name = labels.get(QUEUE_LABEL)
-    return name if name and view.serves(kinds.LOCAL_QUEUE) else None
+    return name if name and cache.serves(kinds.LOCAL_QUEUE) else None
 
 
-def cluster_queue_of(namespace: str, local_queue: str, view: View) -> Ref | None:
-    name = dig(found(view, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
+def cluster_queue_of(namespace: str, local_queue: str, cache: Cache) -> Ref | None:
+    name = dig(found(cache, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
     return Ref(kinds.CLUSTER_QUEUE, name) if name else None
 
 
-def at_its_smallest(workload: Workload, view: View) -> Workload:
+def at_its_smallest(workload: Workload, cache: Cache) -> Workload:
     """A Job that lets Kueue lower its parallelism is too big only if its minimum is."""
     least = workload.annotations.get(MIN_PARALLELISM) or ""
-    if workload.kind is not kinds.JOB or not least.isdecimal() or not local_queue_of(workload.labels, view):
+    if workload.kind is not kinds.JOB or not least.isdecimal() or not local_queue_of(workload.labels, cache):
         return workload
     (role,) = workload.roles
     pods = min(role.parallelism, max(int(least[:10]), 1))
     return replace(workload, roles=(replace(role, parallelism=pods, minimum=min(role.minimum, pods)),))
 
 
-def check(workload: Workload, view: View, settings: Settings) -> Iterator[Finding]:
+def check(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Finding]:
     if not workload.labels.get(QUEUE_LABEL):
         return
-    if not (name := local_queue_of(workload.labels, view)):
+    if not (name := local_queue_of(workload.labels, cache)):
         yield warning("KueueNotInstalled", QUEUE_FIELD, "Kueue is not installed, so this label holds nothing back.")
         return
     if priority_class := workload.labels.get(CLASS_LABEL):
-        yield from _exists(Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class), CLASS_FIELD, view)
+        yield from _exists(Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class), CLASS_FIELD, cache)
     yield from _pod_sets(workload)
 
     local = Ref(kinds.LOCAL_QUEUE, name, workload.namespace)
-    yield from _exists(local, QUEUE_FIELD, view)
-    yield from _stopped(kinds.LOCAL_QUEUE, found(view, local))
-    if not (ref := cluster_queue_of(workload.namespace, name, view)):
+    yield from _exists(local, QUEUE_FIELD, cache)
+    yield from _stopped(kinds.LOCAL_QUEUE, found(cache, local))
+    if not (ref := cluster_queue_of(workload.namespace, name, cache)):
         return
-    queue = view.get(ref)
+    queue = cache.get(ref)
     if queue is ABSENT:
         message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
         yield error("ClusterQueueNotFound", QUEUE_FIELD, f"{message} Use another queue, or have it mended.", local, ref)
     if isinstance(queue, Missing):
         return
-    yield from _selected(workload.namespace, queue, view)
+    yield from _selected(workload.namespace, queue, cache)
     yield from _stopped(kinds.CLUSTER_QUEUE, queue)
-    yield from _inactive(queue, view)
-    yield from check_fit(_as_kueue_counts(workload, view), queue, view, settings)
+    yield from _inactive(queue, cache)
+    yield from check_fit(_as_kueue_counts(workload, cache), queue, cache, settings)
 
 
-def _as_kueue_counts(workload: Workload, view: View) -> Workload:
+def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
     """Kueue admits Pods one by one, unless they share its own group label."""
     if workload.group and POD_GROUP_LABEL not in workload.labels:
         return replace(workload, roles=(replace(workload.roles[0], parallelism=1),))
-    return at_its_smallest(workload, view)
+    return at_its_smallest(workload, cache)
 
 
-def _exists(ref: Ref, field: str, view: View) -> Iterator[Finding]:
-    if view.get(ref) is ABSENT:
-        fix = suggestion(ref.name, names(view, ref.kind, ref.namespace))
+def _exists(ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
+    if cache.get(ref) is ABSENT:
+        fix = suggestion(ref.name, names(cache, ref.kind, ref.namespace))
         yield error(f"{ref.kind.name}NotFound", field, f"{ref.kind.name} {quoted(ref.name)} does not exist. {fix}", ref)
 
 
@@ -111,21 +111,21 @@ def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
     yield warning("KueueQueueStopped", QUEUE_FIELD, message)
 
 
-def _inactive(queue: Json, view: View) -> Iterator[Finding]:
+def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
     flavors = dict.fromkeys(slot.flavor for slot in quotas_of(queue))
-    missing = (flavor for flavor in flavors if view.get(Ref(kinds.FLAVOR, flavor)) is ABSENT)
+    missing = (flavor for flavor in flavors if cache.get(Ref(kinds.FLAVOR, flavor)) is ABSENT)
     reasons = [f"its ResourceFlavor {quoted(flavor)} does not exist" for flavor in missing]
-    for reason in reasons + ["its cohorts form a cycle"] * is_under_a_cycle(queue, view):
+    for reason in reasons + ["its cohorts form a cycle"] * is_under_a_cycle(queue, cache):
         message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, as {reason}."
         yield warning("KueueQueueStopped", QUEUE_FIELD, message)
 
 
-def _selected(namespace: str, queue: Json, view: View) -> Iterator[Finding]:
+def _selected(namespace: str, queue: Json, cache: Cache) -> Iterator[Finding]:
     ref = Ref(kinds.NAMESPACE, namespace)
-    selector, known = dig(queue, "spec", "namespaceSelector"), view.get(ref)
+    selector, known = dig(queue, "spec", "namespaceSelector"), cache.get(ref)
     if selector is not None and isinstance(known, Missing):
         return
-    labels = labels_of(found(view, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
+    labels = labels_of(found(cache, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
     if selector is None or not matches(selector, labels):
         yield error(
             "NamespaceNotSelected",

@@ -1,36 +1,36 @@
 """The Volcano Queue that stands for a Kueue ClusterQueue, so that quota is written once."""
 
 from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, labels_of
-from webhook.model.view import View, found
 from webhook.quotas.ceilings import Amounts, ceilings_of, nominal_of
 from webhook.quotas.kueue import cluster_queue_of
 
 
-def is_marked(obj: Json) -> bool:
+def has_mirror_label(obj: Json) -> bool:
     """Whether a ClusterQueue is to be mirrored, or a Queue has been handed over as its mirror."""
     return (labels_of(obj).get(keys.MIRROR) or "").lower() == "true" and obj["metadata"]["name"] != "root"
 
 
-def mirror_for(namespace: str, local_queue: str | None, view: View, settings: Settings) -> str | None:
+def mirror_for(namespace: str, local_queue: str | None, cache: Cache, settings: Settings) -> str | None:
     """The Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
-    ref = cluster_queue_of(namespace, local_queue, view) if local_queue and settings.mirror else None
-    return ref.name if ref and is_marked(found(view, ref)) else None
+    ref = cluster_queue_of(namespace, local_queue, cache) if local_queue and settings.mirror else None
+    return ref.name if ref and has_mirror_label(found(cache, ref)) else None
 
 
-def mirrored_quota(cluster_queue: Json, view: View) -> dict[str, Resources] | None:
+def mirrored_quota(cluster_queue: Json, cache: Cache) -> dict[str, Resources] | None:
     """The mirror's `capability` and `deserved`, or None while the ceilings cannot be told."""
-    ceilings = ceilings_of(cluster_queue, view)
+    ceilings = ceilings_of(cluster_queue, cache)
     if ceilings is None:
         return None
     return {"capability": _over_flavors(ceilings), "deserved": _over_flavors(nominal_of(cluster_queue))}
 
 
-def capability_due(name: str, view: View) -> Resources:
-    quota = mirrored_quota(found(view, Ref(kinds.CLUSTER_QUEUE, name)), view)
+def capability_due(name: str, cache: Cache) -> Resources:
+    quota = mirrored_quota(found(cache, Ref(kinds.CLUSTER_QUEUE, name)), cache)
     return quota["capability"] if quota else {}
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from webhook.gangs.load import Load
+from webhook.gangs.demand import Demand
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
 from webhook.gangs.submission import Submission
 from webhook.model import kinds
+from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, is_bytes, parse_all, render
 from webhook.model.tree import Json, dig
-from webhook.model.view import View
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role
 
@@ -21,41 +21,41 @@ _COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu",
 
 def check(submission: Submission, uncounted: tuple[str, ...] = ()) -> Iterator[Finding]:
     """What is in use now is ignored: it will be freed."""
-    view, workload = submission.view, submission.workload
-    for quota in view.list(kinds.RESOURCE_QUOTA, workload.namespace):
-        defaults = defaults_in(view, workload.namespace)
+    cache, workload = submission.cache, submission.workload
+    for quota in cache.list(kinds.RESOURCE_QUOTA, workload.namespace):
+        defaults = defaults_in(cache, workload.namespace)
         for key, limit in parse_all(dig(quota, "spec", "hard")).items():
-            for load in submission.loads if key.removeprefix("requests.") not in uncounted else ():
-                if (amount := _usage(key, load, defaults, view)) > limit:
-                    yield _above(quota, key, load, amount, limit)
+            for demand in submission.demands if key.removeprefix("requests.") not in uncounted else ():
+                if (amount := _usage(key, demand, defaults, cache)) > limit:
+                    yield _above(quota, key, demand, amount, limit)
             if key in _COMPULSORY:
                 for role in workload.roles:
                     yield from _unset(quota, key, role, defaults)
 
 
-def _usage(key: str, load: Load, defaults: Defaults, view: View) -> int:
+def _usage(key: str, demand: Demand, defaults: Defaults, cache: Cache) -> int:
     if key in _POD_COUNTS:
-        return load.pods * ONE
+        return demand.pods * ONE
     if key in _LIMITED:
-        return load.measured(lambda role: pod_limits(role.pod, defaults, view)).get(key.removeprefix("limits."), 0)
+        return demand.measured(lambda role: pod_limits(role.pod, defaults, cache)).get(key.removeprefix("limits."), 0)
     if key.startswith("requests.") or key == "cpu" or is_bytes(key):  # A device counts only after "requests.".
-        return load.requests.get(key.removeprefix("requests."), 0)
+        return demand.requests.get(key.removeprefix("requests."), 0)
     return 0
 
 
-def _above(quota: Json, key: str, load: Load, amount: int, limit: int) -> Finding:
+def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Finding:
     resource = key.removeprefix("requests.").removeprefix("limits.")
     needs = (
-        f"{load.subject} must exist{' together' * (load.pods > 1)}"
+        f"{demand.subject} must exist{' together' * (demand.pods > 1)}"
         if key in _POD_COUNTS
-        else load.needs(resource, amount)
+        else demand.needs(resource, amount)
     )
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
     if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
         message = f"{needs}, but {allows}. If its scope covers these pods, the job will never start."
-        return warning("AboveScopedQuota", load.field, message)
+        return warning("AboveScopedQuota", demand.field, message)
     message = f"{needs}, but {allows}. Ask for less, or have the quota raised."
-    return error("AboveResourceQuota", load.field, message, Ref.to(kinds.RESOURCE_QUOTA, quota))
+    return error("AboveResourceQuota", demand.field, message, Ref.to(kinds.RESOURCE_QUOTA, quota))
 
 
 def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:

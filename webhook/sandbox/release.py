@@ -49,8 +49,8 @@ def wait_until_admitting(release: Release, webhook: Process) -> None:
     namespace = kubectl("create", "--filename=-", "--output=jsonpath={.metadata.name}", stdin=manifest).stdout
     dry_run = ("create", "job", "probe", "--image=probe", "--dry-run=server", "--output=json", "--namespace", namespace)
 
-    def stamped() -> bool:
+    def mutated() -> bool:
         return keys.ADMITTED in labels_of(json.loads(kubectl(*dry_run, check=False).stdout or "{}"))
 
-    webhook.wait_until(stamped, "admit a dry run")
+    webhook.wait_until(mutated, "admit a dry run")
     kubectl("delete", "namespace", namespace, "--wait=false")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from webhook.gangs.submission import Submission
+from webhook.model.cache import ABSENT, Cache
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
-from webhook.model.view import ABSENT, View
 from webhook.schedulers import coscheduling, hived, volcano
-from webhook.schedulers.group import Groups, Marks
+from webhook.schedulers.group import Groups, PodEdits
 from webhook.workloads.workload import Role
 
 
@@ -32,17 +32,17 @@ class Scheduler(Protocol):
 
     def check(self, submission: Submission) -> Iterator[Finding]: ...
 
-    def pod_marks(self, submission: Submission, role: Role, group: str) -> Marks:
+    def pod_edits(self, submission: Submission, role: Role, group: str) -> PodEdits:
         """The metadata by which a role's pods join their group."""
 
-    def container_marks(self, pod: Json) -> Marks:
+    def container_edits(self, pod: Json) -> PodEdits:
         """The edits that a pod's containers need, once it has joined."""
 
 
 SCHEDULERS: dict[str, Scheduler] = {"volcano": volcano, "coscheduling": coscheduling, "hived": hived}
 
 
-def is_installed(scheduler: Scheduler, view: View, settings: Settings) -> bool:
+def is_installed(scheduler: Scheduler, cache: Cache, settings: Settings) -> bool:
     """False only if it is known not to be."""
     evidence = scheduler.evidence(settings)
-    return view.get(evidence) is not ABSENT if evidence.name else view.serves(evidence.kind)
+    return cache.get(evidence) is not ABSENT if evidence.name else cache.serves(evidence.kind)

@@ -8,16 +8,16 @@ from webhook.model import kinds
 from webhook.model.finding import Finding, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, total
-from webhook.model.record import Choices
+from webhook.model.record import Policy
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
-from webhook.schedulers.group import Groups, Marks
+from webhook.schedulers.group import Groups, PodEdits
 from webhook.workloads.workload import Role
 
 GROUP_NAME = "scheduling.x-k8s.io/pod-group"
 
 
-def _spec(gang: Gang, choices: Choices, settings: Settings) -> Json:
+def _spec(gang: Gang, policy: Policy, settings: Settings) -> Json:
     # Left unset, the timeout is 60 s in one installation and 10 s in another.
     return {"minMember": gang.min_member, "scheduleTimeoutSeconds": settings.schedule_timeout}
 
@@ -43,28 +43,28 @@ def named_queue(pod: Json) -> tuple[str, str] | None:
     return None
 
 
-def pod_marks(submission: Submission, role: Role, group: str) -> Marks:
+def pod_edits(submission: Submission, role: Role, group: str) -> PodEdits:
     return {("metadata", "labels", GROUP_NAME): group}
 
 
-def container_marks(pod: Json) -> Marks:
+def container_edits(pod: Json) -> PodEdits:
     return {}
 
 
 def check(submission: Submission) -> Iterator[Finding]:
     """An ElasticQuota binds only if the scheduler runs the CapacityScheduling plugin, which we cannot see."""
-    view = submission.view
-    for quota in view.list(kinds.ELASTIC_QUOTA, submission.workload.namespace):
+    cache = submission.cache
+    for quota in cache.list(kinds.ELASTIC_QUOTA, submission.workload.namespace):
         if (most := dig(quota, "spec", "max")) is not None:
             holder = f"ElasticQuota {quoted(quota['metadata']['name'])} allows"
             yield from _above(submission, {"cpu": 0, "memory": 0} | parse_all(most), holder)
-        guaranteed = total((1, parse_all(dig(each, "spec", "min"))) for each in view.list(kinds.ELASTIC_QUOTA))
+        guaranteed = total((1, parse_all(dig(each, "spec", "min"))) for each in cache.list(kinds.ELASTIC_QUOTA))
         yield from _above(submission, guaranteed, "the minimums of all ElasticQuotas add up to")
 
 
 def _above(submission: Submission, limits: Resources, holder: str) -> Iterator[Finding]:
     for resource, limit in limits.items():
-        for load in submission.loads:
-            if (amount := load.requests.get(resource, 0)) > limit:
-                message = f"{load.needs(resource, amount)}, but {holder} {render(resource, limit)}."
-                yield warning("AboveElasticQuota", load.field, f"{message} If that is enforced, it will never start.")
+        for demand in submission.demands:
+            if (amount := demand.requests.get(resource, 0)) > limit:
+                message = f"{demand.needs(resource, amount)}, but {holder} {render(resource, limit)}."
+                yield warning("AboveElasticQuota", demand.field, f"{message} If that is enforced, it will never start.")

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 from webhook.gangs.gang import Gang
 from webhook.model.finding import Finding
 from webhook.model.kinds import Kind
-from webhook.model.record import Choices
+from webhook.model.record import Policy
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path
 
 # Fields of a pod template to set. None removes one.
-Marks = Mapping[Path, Any]
+PodEdits = Mapping[Path, Any]
 
 
 class Groups(NamedTuple):
     """A scheduler's PodGroups."""
 
     kind: Kind
-    spec: Callable[[Gang, Choices, Settings], Json]  # Every field that we own but minResources. None is absent.
+    spec: Callable[[Gang, Policy, Settings], Json]  # Every field that we own but minResources. None is absent.
     topology: Callable[[Mapping[str, str]], tuple[Json | None, list[Finding]]] | None = None  # From annotations.

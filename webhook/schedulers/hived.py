@@ -10,14 +10,14 @@ from webhook.gangs.gang import Gang, Member, priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
 from webhook.model import kinds
+from webhook.model.cache import found
 from webhook.model.finding import Finding, counted, error, quoted, suggestion, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, integer, list_of, require, text
 from webhook.model.tree import Json, Path, annotations_of, dig
-from webhook.model.view import found
-from webhook.schedulers.group import Groups, Marks
+from webhook.schedulers.group import Groups, PodEdits
 from webhook.schedulers.hived_cells import Chain, misfit, parse_yaml, virtual_clusters
 from webhook.workloads.template import POD_IN_DEPTH, containers_of
 from webhook.workloads.workload import Role
@@ -62,15 +62,15 @@ def named_queue(pod: Json) -> tuple[str, str] | None:
     return (SPEC, spec["virtualCluster"]) if spec else None
 
 
-def pod_marks(submission: Submission, role: Role, group: str) -> Marks:
+def pod_edits(submission: Submission, role: Role, group: str) -> PodEdits:
     gang = next((gang for gang in submission.gangs if gang.name == group), None)
     spec = _spec_for(submission, role, gang)
     return {("metadata", "annotations", SPEC): orjson.dumps(spec).decode()} if spec else {}
 
 
-def container_marks(pod: Json) -> Marks:
+def container_edits(pod: Json) -> PodEdits:
     """With the GPU resource left in, the device plugin would pick other GPUs than the ones that HiveD reserved."""
-    marks: dict[Path, object] = {}
+    edits: dict[Path, object] = {}
     for section, _, container in containers_of(pod) if SPEC in annotations_of(pod) else ():
         at = ("spec", section, container["name"])
         for resource, variable in _VISIBLE_DEVICES.items():
@@ -78,11 +78,11 @@ def container_marks(pod: Json) -> Marks:
                 continue
             for part in ("limits", "requests"):
                 if dig(container, "resources", part, resource) is not None:
-                    marks[*at, "resources", part, ENABLE] = "1"
-                    marks[*at, "resources", part, resource] = None
+                    edits[*at, "resources", part, ENABLE] = "1"
+                    edits[*at, "resources", part, resource] = None
             source = {"fieldRef": {"apiVersion": "v1", "fieldPath": _ISOLATION}}
-            marks[*at, "env", variable] = {"name": variable, "valueFrom": source}
-    return marks
+            edits[*at, "env", variable] = {"name": variable, "valueFrom": source}
+    return edits
 
 
 def check(submission: Submission) -> Iterator[Finding]:
@@ -90,7 +90,7 @@ def check(submission: Submission) -> Iterator[Finding]:
         require(role.pod, POD_IN_DEPTH, role.path, role.origin)
         yield from _check_role(submission, role)
     config = evidence(submission.settings)
-    config_map = found(submission.view, config)
+    config_map = found(submission.cache, config)
     if not config_map:
         return
     name, field, _ = submission.queue
@@ -113,14 +113,14 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
             "HiveD would reject this. It needs a virtualCluster, a priority from -1 to 1000, a leafCellNumber of 1 or "
             "more, and this pod's size among any affinityGroup's members. Mend it, or remove it and ask for GPUs.",
         )
-    elif own is None and _gpus(role) and priority_of(role.priority_class, submission.view) > _HIGHEST_PRIORITY:
+    elif own is None and _gpus(role) and priority_of(role.priority_class, submission.cache) > _HIGHEST_PRIORITY:
         message = f"class {quoted(role.priority_class)} is above HiveD's range, and counts as {_HIGHEST_PRIORITY}."
         yield warning("HivedPriorityCapped", role.field("spec", "priorityClassName"), message)
 
 
 def _check_sizes(submission: Submission, chains: tuple[Chain, ...], config: Ref) -> Iterator[Finding]:
     cluster = f"virtual cluster {quoted(submission.queue.name)}"
-    for gang, load in zip(submission.gangs, submission.loads, strict=True):
+    for gang, demand in zip(submission.gangs, submission.demands, strict=True):
         findings = []
         for spec in _specs_of(submission, gang):
             if spec.get("priority") == _OPPORTUNISTIC or spec.get("pinnedCellId"):
@@ -129,16 +129,16 @@ def _check_sizes(submission: Submission, chains: tuple[Chain, ...], config: Ref)
             sizes = _sizes_in(spec)
             if reason := misfit(sizes, usable, cluster):
                 message = f"{reason}. Ask for less, or use another virtual cluster."
-                findings.append(error("QueueTooSmall", load.field, message, config))
+                findings.append(error("QueueTooSmall", demand.field, message, config))
             elif len(sizes) > 1:
                 message = "HiveD places small pods first, so it may fail to pack these mixed sizes. Use one size."
-                findings.append(warning("HivedMixedSizes", load.field, message))
+                findings.append(warning("HivedMixedSizes", demand.field, message))
         else:
-            needed = sum(size * pods for size, pods in _sizes_of(load.members, submission.ganged).items())
+            needed = sum(size * pods for size, pods in _sizes_of(demand.members, submission.ganged).items())
             held = sum(chain.gpus for chain in chains)
-            if load.waits and needed > held and not any(each.severity == "error" for each in findings):
-                message = f"{load.subject} need {counted(needed, 'GPU')} together, but {cluster} has {held}."
-                findings.append(error("QueueTooSmall", load.field, f"{message} Ask for less.", config))
+            if demand.waits and needed > held and not any(each.severity == "error" for each in findings):
+                message = f"{demand.subject} need {counted(needed, 'GPU')} together, but {cluster} has {held}."
+                findings.append(error("QueueTooSmall", demand.field, f"{message} Ask for less.", config))
         yield from dict.fromkeys(findings)
 
 
@@ -152,7 +152,7 @@ def _specs_of(submission: Submission, gang: Gang) -> Iterator[Json]:
 def _spec_for(submission: Submission, role: Role, gang: Gang | None) -> Json | None:
     if not (gpus := _gpus(role)):
         return None
-    value = priority_of(gang.priority_class if gang else role.priority_class, submission.view)
+    value = priority_of(gang.priority_class if gang else role.priority_class, submission.cache)
     spec: Json = {
         "virtualCluster": submission.queue.name,
         "priority": max(_OPPORTUNISTIC, min(value, _HIGHEST_PRIORITY)),

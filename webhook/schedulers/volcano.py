@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from webhook.gangs.gang import Gang
 from webhook.gangs.submission import Submission
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, Cache, Missing, names, scope_of
 from webhook.model.finding import Finding, error, listed, quoted, suggestion, warning
 from webhook.model.kinds import Ref
-from webhook.model.record import Choices
+from webhook.model.record import Policy
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
-from webhook.model.view import ABSENT, Missing, View, names, scope_of
-from webhook.schedulers.group import Groups, Marks
+from webhook.schedulers.group import Groups, PodEdits
 from webhook.schedulers.volcano_capability import check_capability
 from webhook.workloads.workload import Role
 
@@ -22,13 +22,13 @@ TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 ROOT = "root"
 
 
-def _spec(gang: Gang, choices: Choices, settings: Settings) -> Json:
+def _spec(gang: Gang, policy: Policy, settings: Settings) -> Json:
     return {
         "minMember": gang.min_member,
         "minTaskMember": gang.counts,
-        "queue": choices.queue,
+        "queue": policy.queue,
         "priorityClassName": gang.priority_class or None,
-        "networkTopology": choices.topology,
+        "networkTopology": policy.topology,
     }
 
 
@@ -73,28 +73,28 @@ def named_queue(pod: Json) -> tuple[str, str] | None:
     return None
 
 
-def pod_marks(submission: Submission, role: Role, group: str) -> Marks:
+def pod_edits(submission: Submission, role: Role, group: str) -> PodEdits:
     return {("metadata", "annotations", GROUP_NAME): group, ("metadata", "annotations", TASK): role.name}
 
 
-def container_marks(pod: Json) -> Marks:
+def container_edits(pod: Json) -> PodEdits:
     return {}
 
 
 def check(submission: Submission) -> Iterator[Finding]:
-    (name, field, mirror), view = submission.queue, submission.view
+    (name, field, mirror), cache = submission.queue, submission.cache
     ref = Ref(kinds.QUEUE, name)
-    queue = view.get(ref)
+    queue = cache.get(ref)
     if queue is ABSENT and mirror:
         yield warning("QueueNotReady", field, f"queue {quoted(name)} has not been made yet. The job will wait for it.")
     elif queue is ABSENT:
-        fix = suggestion(name, _usable(view, submission.settings))
+        fix = suggestion(name, _usable(cache, submission.settings))
         yield error("QueueNotFound", field, f"queue {quoted(name)} does not exist. {fix}", ref)
     if isinstance(queue, Missing):
         return
     yield from _state(queue, field)
     if submission.settings.hierarchical_queues:
-        yield from _leaf(name, field, view)
+        yield from _leaf(name, field, cache)
     yield from check_capability(submission, queue)
 
 
@@ -108,16 +108,16 @@ def _state(queue: Json, field: str) -> Iterator[Finding]:
         yield warning("QueueNotReady", field, f"queue {quoted(name)} {condition}. The job will wait until it is Open.")
 
 
-def _leaf(name: str, field: str, view: View) -> Iterator[Finding]:
-    children = names(view, kinds.QUEUE, name)
+def _leaf(name: str, field: str, cache: Cache) -> Iterator[Finding]:
+    children = names(cache, kinds.QUEUE, name)
     if children or name == ROOT:
         fix = f"Use one below it: {listed(children)}." if children else "Use a queue below it."
-        rests_on = () if name == ROOT else [Ref(kinds.QUEUE, child) for child in children[:4]]
-        yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs. {fix}", *rests_on)
+        based_on = () if name == ROOT else [Ref(kinds.QUEUE, child) for child in children[:4]]
+        yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs. {fix}", *based_on)
 
 
-def _usable(view: View, settings: Settings) -> set[str]:
-    queues = view.list(kinds.QUEUE)
+def _usable(cache: Cache, settings: Settings) -> set[str]:
+    queues = cache.list(kinds.QUEUE)
     parents = {ROOT, *(scope_of(kinds.QUEUE, queue) for queue in queues)} if settings.hierarchical_queues else set()
     closed = ("Closed", "Closing")
     return {queue["metadata"]["name"] for queue in queues if dig(queue, "status", "state") not in closed} - parents

@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
+from webhook.admission.mutation import missing_mutation
 from webhook.admission.namespace import ENFORCE
-from webhook.admission.stamp import missing_stamp
 from webhook.admission.update import restored, review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
 from webhook.model import kinds
+from webhook.model.cache import Cache
 from webhook.model.finding import error, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, patch_between
-from webhook.model.view import View
 from webhook.server import response
 from webhook.server.metrics import Metrics
 from webhook.server.review import Review
@@ -36,21 +36,21 @@ class CannotDecide(Exception):
 class Hooks:
     """`enforced` says that the API server saw the namespace enforce. If our view does not, it is behind."""
 
-    view: View
+    cache: Cache
     client: Client
     settings: Settings
     metrics: Metrics
 
     async def mutate(self, review: Review, kind: Kind, enforced: bool) -> Json:
         if review.operation == "UPDATE":
-            obj = restored(kind, review.obj, review.old, self.view)
+            obj = restored(kind, review.obj, review.old, self.cache)
         else:
             obj = to_store(await self._settled(review, kind, enforced), review.obj)
         return response.patched(patch_between(review.obj, obj))
 
     async def validate(self, review: Review, kind: Kind, enforced: bool) -> Json:
         decision = await self._settled(review, kind, enforced)
-        if enforced and decision.plan and (lacking := missing_stamp(decision.plan, review.obj)):
+        if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):
             message = "this is missing. Submit it again, or, if that fails too, see whether another webhook removes it."
             decision = replace(decision, findings=(error("NotStamped", lacking, message), *decision.findings))
         if decision.findings:
@@ -58,16 +58,16 @@ class Hooks:
         return response.verdict(decision)
 
     async def _settled(self, review: Review, kind: Kind, enforced: bool) -> Decision:
-        def attempt(view: View) -> Decision:
+        def attempt(cache: Cache) -> Decision:
             if review.operation == "UPDATE":
-                return review_update(kind, review.obj, review.old, view, self.settings)
-            decision = decide(kind, review.obj, view, self.settings, review.uid)
+                return review_update(kind, review.obj, review.old, cache, self.settings)
+            decision = decide(kind, review.obj, cache, self.settings, review.uid)
             if enforced and decision.mode != ENFORCE:
                 namespace = Ref(kinds.NAMESPACE, str(dig(review.obj, "metadata", "namespace")))
-                return replace(decision, rests_on=(*decision.rests_on, namespace))
+                return replace(decision, based_on=(*decision.based_on, namespace))
             return decision
 
-        recheck = Recheck(self.view, self.client)
+        recheck = Recheck(self.cache, self.client)
         decision = await recheck.settle(attempt, _READ_SECONDS[review.operation])
         if not recheck.unanswered:
             return decision

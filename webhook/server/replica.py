@@ -14,7 +14,7 @@ import uvicorn
 from webhook.cluster.client import Client
 from webhook.cluster.events import Events
 from webhook.cluster.lease import lead
-from webhook.cluster.view import WatchedView
+from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.certificates import keep_certificates
 from webhook.controllers.mirror import MirrorController
 from webhook.controllers.podgroups import PodGroupController
@@ -44,11 +44,11 @@ class Replica:
 
 async def serve(replica: Replica, client: Client, listener: socket.socket) -> None:
     """Until SIGTERM or SIGINT. If any part fails, so does the process: half a webhook is worse than a restart."""
-    view, certificate = WatchedView(replica.settings), ServingCertificate()
-    metrics = Metrics(view.staleness, lambda: certificate.expires)
-    hooks = Hooks(view, client, replica.settings, metrics)
+    cache, certificate = WatchCache(replica.settings), ServingCertificate()
+    metrics = Metrics(cache.staleness, lambda: certificate.expires)
+    hooks = Hooks(cache, client, replica.settings, metrics)
     config = uvicorn.Config(
-        build_app(hooks, lambda: view.ready and certificate.loaded.is_set()),
+        build_app(hooks, lambda: cache.ready and certificate.loaded.is_set()),
         ssl_context_factory=lambda *_: certificate.context,
         timeout_keep_alive=_KEEP_ALIVE,
         timeout_lame_duck=replica.shutdown_delay,  # Endpoints lag SIGTERM.
@@ -71,9 +71,9 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
 
     async with asyncio.TaskGroup() as tasks:
         background = [
-            tasks.create_task(view.run(client)),
+            tasks.create_task(cache.run(client)),
             tasks.create_task(_certificates(replica, client, certificate, metrics)),
-            tasks.create_task(_campaign(replica, client, view, metrics)),
+            tasks.create_task(_campaign(replica, client, cache, metrics)),
         ]
         await server.serve([listener])
         for task in background:
@@ -89,7 +89,7 @@ def _certificates(
     return keep_certificates(client, replica.namespace, replica.name, replica.values, certificate.load, on_error)
 
 
-async def _campaign(replica: Replica, client: Client, view: WatchedView, metrics: Metrics) -> None:
+async def _campaign(replica: Replica, client: Client, cache: WatchCache, metrics: Metrics) -> None:
     errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror")}
 
     async def control() -> None:
@@ -97,12 +97,14 @@ async def _campaign(replica: Replica, client: Client, view: WatchedView, metrics
         with metrics.leader.track_inprogress():
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(events.run())
-                tasks.create_task(PodGroupController(client, view, events, replica.settings, errors["podgroups"]).run())
+                tasks.create_task(
+                    PodGroupController(client, cache, events, replica.settings, errors["podgroups"]).run()
+                )
                 if replica.settings.mirror:
-                    tasks.create_task(MirrorController(client, view, events, errors["mirror"]).run())
+                    tasks.create_task(MirrorController(client, cache, events, errors["mirror"]).run())
                 if replica.settings.wake_seconds:
-                    tasks.create_task(keep_waking(client, view, replica.settings.wake_seconds, errors["podgroups"]))
+                    tasks.create_task(keep_waking(client, cache, replica.settings.wake_seconds, errors["podgroups"]))
 
-    await view.wait_until_ready()
+    await cache.wait_until_ready()
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     await lead(client, Ref(kinds.LEASE, replica.name, replica.namespace), identity, control)

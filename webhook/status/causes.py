@@ -5,20 +5,20 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from webhook.model.finding import quoted
-from webhook.status import held, scheduling
-from webhook.status.case import Case, Why
+from webhook.status import before_scheduling, scheduling
+from webhook.status.context import Context, Reason
 
 
-def diagnose(case: Case) -> tuple[str, Why]:
+def diagnose(context: Context) -> tuple[str, Reason]:
     """The first cause that holds. The last always does."""
-    return next((name, why) for name, cause in CAUSES.items() if (why := cause(case)))
+    return next((name, reason) for name, cause in CAUSES.items() if (reason := cause(context)))
 
 
-def dependency(case: Case) -> Why | None:
-    gang_of = {role.name: gang for gang in case.standing.gangs for role in gang.roles}
+def dependency(context: Context) -> Reason | None:
+    gang_of = {role.name: gang for gang in context.progress.gangs for role in gang.roles}
     waits = [
         (role.name, earlier)
-        for gang in case.gangs
+        for gang in context.gangs
         for role in gang.roles
         for earlier in sorted(role.after)
         if not gang.live
@@ -33,27 +33,27 @@ def dependency(case: Case) -> Why | None:
     goal = "be ready" if earlier.keeps_running else "complete"
     lead = f"role {quoted(role)} waits for role {quoted(earlier.role)} to {goal}"
     if not is_stuck(earlier.role):
-        return Why(lead, "Wait for it.")
-    name, why = diagnose(replace(case, gangs=(gang_of[earlier.role],)))
-    return Why(f"{lead}, which is held up ({name}): {why.message}", why.fix)
+        return Reason(lead, "Wait for it.")
+    name, reason = diagnose(replace(context, gangs=(gang_of[earlier.role],)))
+    return Reason(f"{lead}, which is held up ({name}): {reason.message}", reason.fix)
 
 
-def unknown(case: Case) -> Why:
-    if case.sight.unread:
-        return Why("no cause shows in what you may read", "Ask someone with more rights to run this command.")
-    if not case.standing.gangs:
-        return Why("it has no pods to run", "Raise its parallelism or replicas above 0.")
-    return Why("nothing is wrong so far, and the scheduler has yet to answer", "Ask again in a minute.")
+def unknown(context: Context) -> Reason:
+    if context.cache.unread:
+        return Reason("no cause shows in what you may read", "Ask someone with more rights to run this command.")
+    if not context.progress.gangs:
+        return Reason("it has no pods to run", "Raise its parallelism or replicas above 0.")
+    return Reason("nothing is wrong so far, and the scheduler has yet to answer", "Ask again in a minute.")
 
 
-CAUSES: dict[str, Callable[[Case], Why | None]] = {
-    "Elsewhere": held.elsewhere,
-    "Invalid": held.invalid,
-    "Kueue": held.unadmitted,
-    "Suspended": held.suspended,
+CAUSES: dict[str, Callable[[Context], Reason | None]] = {
+    "Elsewhere": before_scheduling.elsewhere,
+    "Invalid": before_scheduling.invalid,
+    "Kueue": before_scheduling.unadmitted,
+    "Suspended": before_scheduling.suspended,
     "Dependency": dependency,
-    "NotCreated": held.not_created,
-    "Gated": held.gated,
+    "NotCreated": before_scheduling.not_created,
+    "Gated": before_scheduling.gated,
     "NoPodGroup": scheduling.no_pod_group,
     "QueueFull": scheduling.queue_full,
     "NoSuchNode": scheduling.no_such_node,

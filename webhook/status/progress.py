@@ -9,24 +9,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.admission.groups import live_gangs, queue_now
+from webhook.gangs.demand import explicit_demand
 from webhook.gangs.gang import Gang, gangs_of, least
-from webhook.gangs.load import declared_load
 from webhook.gangs.names import name_groups
 from webhook.model import keys
+from webhook.model.cache import ABSENT, UNKNOWN, Missing
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
-from webhook.model.view import ABSENT, UNKNOWN, Missing
 from webhook.schedulers import SCHEDULERS, Scheduler, volcano
-from webhook.status.family import Family
-from webhook.status.sight import Sight, name_of
+from webhook.status.user_cache import UserCache, name_of
+from webhook.status.workload_tree import WorkloadTree
 from webhook.workloads import pod
 from webhook.workloads.workload import MAIN, PodsLeft, Role
 
 
-class Progress(Struct, frozen=True):
+class GangProgress(Struct, frozen=True):
     gang: Gang  # It has no name if its pods are in no group.
     min_member: int
     resources: Resources
@@ -68,38 +68,38 @@ class Progress(Struct, frozen=True):
         return len(pods) >= self.needed
 
 
-class Standing(Struct, frozen=True):
+class WorkloadProgress(Struct, frozen=True):
     scheduler: Scheduler | None
     queue: str | None
-    gangs: tuple[Progress, ...]
+    gangs: tuple[GangProgress, ...]
     wanted: int  # The pods that it has yet to run.
 
 
-def standing_of(family: Family, sight: Sight, settings: Settings) -> Standing:
-    workload, record = family.workload, record_of(family.workload.obj)
-    ahead = {role.name: {role.parallelism: role.replicas} for role in workload.roles} | dict(family.left)
+def progress_of(tree: WorkloadTree, cache: UserCache, settings: Settings) -> WorkloadProgress:
+    workload, record = tree.workload, record_of(tree.workload.obj)
+    ahead = {role.name: {role.parallelism: role.replicas} for role in workload.roles} | dict(tree.left)
     wanted = sum(pods * jobs for role in ahead.values() for pods, jobs in role.items())
-    scheduler = _scheduler(family, settings)
-    gangs = tuple(_declared(family, sight) if workload.declared else _gangs(family, scheduler, ahead, sight))
+    scheduler = _scheduler(tree, settings)
+    gangs = tuple(_explicit_group(tree, cache) if workload.explicit_group else _gangs(tree, scheduler, ahead, cache))
     if not scheduler or not scheduler.HAS_QUEUES:
-        return Standing(scheduler, None, gangs, wanted)
+        return WorkloadProgress(scheduler, None, gangs, wanted)
 
     queues = [dig(each.group, "spec", "queue") or "default" for each in gangs if isinstance(each.group, dict)]
-    if workload.declared:
-        queues.append(workload.declared.queue)
+    if workload.explicit_group:
+        queues.append(workload.explicit_group.queue)
     elif record:
-        queues.append(queue_now(record.choices, workload.namespace, workload.labels, sight, settings))
+        queues.append(queue_now(record.policy, workload.namespace, workload.labels, cache, settings))
     elif not any(each.gang.name for each in gangs):  # Volcano will make it a group.
         queues += [annotations_of(role.pod).get(keys.QUEUE_NAME) or "default" for role in workload.roles]
-    return Standing(scheduler, next(iter(queues), None), gangs, wanted)
+    return WorkloadProgress(scheduler, next(iter(queues), None), gangs, wanted)
 
 
-def _scheduler(family: Family, settings: Settings) -> Scheduler | None:
-    workload, record = family.workload, record_of(family.workload.obj)
-    if workload.declared:
+def _scheduler(tree: WorkloadTree, settings: Settings) -> Scheduler | None:
+    workload, record = tree.workload, record_of(tree.workload.obj)
+    if workload.explicit_group:
         return volcano
-    if record and record.choices.scheduler in SCHEDULERS:
-        return SCHEDULERS[record.choices.scheduler]
+    if record and record.policy.scheduler in SCHEDULERS:
+        return SCHEDULERS[record.policy.scheduler]
     for role in workload.roles:
         name = role.pod["spec"].get("schedulerName") or "default-scheduler"
         for scheduler in SCHEDULERS.values():
@@ -109,51 +109,53 @@ def _scheduler(family: Family, settings: Settings) -> Scheduler | None:
     return None
 
 
-def _gangs(family: Family, scheduler: Scheduler | None, ahead: PodsLeft, sight: Sight) -> Iterator[Progress]:
-    workload, record = family.workload, record_of(family.workload.obj)
-    named = {role.name: name for role in workload.roles if (name := _named_group(family, role, scheduler))}
+def _gangs(
+    tree: WorkloadTree, scheduler: Scheduler | None, ahead: PodsLeft, cache: UserCache
+) -> Iterator[GangProgress]:
+    workload, record = tree.workload, record_of(tree.workload.obj)
+    named = {role.name: name for role in workload.roles if (name := _named_group(tree, role, scheduler))}
     ours = {name: role.group for name, role in record.roles.items() if role.group} if record else {}
     if record and scheduler and not record.roles and not named:  # A TrainJob: these will be its JobSet's.
-        ours = name_groups(workload.namespace, record.workload, workload.roles, record.choices.gang)
+        ours = name_groups(workload.namespace, record.workload, workload.roles, record.policy.gang)
     theirs = {role: name for role, name in named.items() if role not in ours}
     loose = {role.name: role.name for role in workload.roles if role.name not in ours | theirs}
 
-    made = gangs_of(workload, ours, bool(record and record.choices.gang), sight, ahead)
-    if record and workload.group and family.pods:  # A group's Pods need not be alike, so each is measured.
-        made = tuple(live_gangs(workload, record, family.pods[MAIN], sight)) or made
+    made = gangs_of(workload, ours, bool(record and record.policy.gang), cache, ahead)
+    if record and workload.group and tree.pods:  # A group's Pods need not be alike, so each is measured.
+        made = tuple(live_gangs(workload, record, tree.pods[MAIN], cache)) or made
     gangs = [
         *((gang, True) for gang in made),
-        *((gang, False) for gang in gangs_of(workload, theirs, True, sight, ahead)),
-        *((replace(gang, name=""), False) for gang in gangs_of(workload, loose, False, sight, ahead)),
+        *((gang, False) for gang in gangs_of(workload, theirs, True, cache, ahead)),
+        *((replace(gang, name=""), False) for gang in gangs_of(workload, loose, False, cache, ahead)),
     ]
     groups = scheduler.GROUPS if scheduler else None
     for gang, is_ours in gangs:
-        group = _find(Ref(groups.kind, gang.name, workload.namespace), sight) if groups and gang.name else None
-        progress = _progress(family, gang, is_ours, group)
+        group = _find(Ref(groups.kind, gang.name, workload.namespace), cache) if groups and gang.name else None
+        progress = _progress(tree, gang, is_ours, group)
         if not is_ours and (least_pods := dig(group, "spec", "minMember")):
             resources = least(((each.pods, each.requests) for each in gang.members), least_pods)
             progress = replace(progress, min_member=least_pods, resources=resources)
         yield progress
 
 
-def _declared(family: Family, sight: Sight) -> Iterator[Progress]:
-    workload = family.workload
-    assert workload.declared
-    load = declared_load(workload, workload.declared, sight)
-    name = dig(family.group, "metadata", "name") or f"{workload.name}-{workload.obj['metadata']['uid']}"
-    members = tuple(replace(each, count=each.pods) for each in load.members if each.pods)
+def _explicit_group(tree: WorkloadTree, cache: UserCache) -> Iterator[GangProgress]:
+    workload = tree.workload
+    assert workload.explicit_group
+    demand = explicit_demand(workload, workload.explicit_group, cache)
+    name = dig(tree.group, "metadata", "name") or f"{workload.name}-{workload.obj['metadata']['uid']}"
+    members = tuple(replace(each, count=each.pods) for each in demand.members if each.pods)
     if members:
-        progress = _progress(family, Gang(name, members, load.requests, ""), False, family.group or UNKNOWN)
-        yield replace(progress, min_member=load.pods)
+        progress = _progress(tree, Gang(name, members, demand.requests, ""), False, tree.group or UNKNOWN)
+        yield replace(progress, min_member=demand.pods)
 
 
-def _progress(family: Family, gang: Gang, ours: bool, group: Json | Missing | None) -> Progress:
-    pods = [each for member in gang.members for each in (family.pods or {}).get(member.role.name, ())]
-    return Progress(
+def _progress(tree: WorkloadTree, gang: Gang, ours: bool, group: Json | Missing | None) -> GangProgress:
+    pods = [each for member in gang.members for each in (tree.pods or {}).get(member.role.name, ())]
+    return GangProgress(
         gang,
         gang.min_member,
         gang.resources,
-        live=not family.suspended and gang.members[0].role.name in family.left,
+        live=not tree.suspended and gang.members[0].role.name in tree.left,
         ours=ours,
         group=group,
         pods=tuple(each for each in pods if not (pod.has_ended(each) or each["metadata"].get("deletionTimestamp"))),
@@ -161,15 +163,15 @@ def _progress(family: Family, gang: Gang, ours: bool, group: Json | Missing | No
     )
 
 
-def _named_group(family: Family, role: Role, scheduler: Scheduler | None) -> str | None:
+def _named_group(tree: WorkloadTree, role: Role, scheduler: Scheduler | None) -> str | None:
     """Volcano makes a group for pods that name none, and writes its name only on the pods."""
     if not scheduler or not scheduler.GROUPS:
         return None
-    candidates = (role.pod, *(family.pods or {}).get(role.name, ())[:1])
+    candidates = (role.pod, *(tree.pods or {}).get(role.name, ())[:1])
     return next(filter(None, map(scheduler.named_group, candidates)), None)
 
 
-def _find(ref: Ref, sight: Sight) -> Json | Missing:
+def _find(ref: Ref, cache: UserCache) -> Json | Missing:
     """Never by name, which would be one call for each gang."""
-    matches = sight.where(ref.kind, ref.namespace, name_of, ref.name)
+    matches = cache.where(ref.kind, ref.namespace, name_of, ref.name)
     return UNKNOWN if matches is None else matches[0] if matches else ABSENT

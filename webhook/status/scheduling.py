@@ -4,126 +4,130 @@ from collections.abc import Iterator
 
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, UNKNOWN, found
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.tree import Json, condition, dig, labels_of
-from webhook.model.view import ABSENT, UNKNOWN, found
 from webhook.schedulers import hived, volcano
 from webhook.schedulers.volcano_capability import capability_of, lineage
-from webhook.status.case import Case, Why, duration
+from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import obstacle
-from webhook.status.progress import Progress
+from webhook.status.progress import GangProgress
 
 _PATIENCE = 60  # Seconds. A scheduler that is running has something to say well within this.
 _USUAL_LEASE = Ref(kinds.LEASE, "gangkeeper", "gangkeeper-system")
 
 
-def no_pod_group(case: Case) -> Why | None:
-    if not (gang := next((each for each in case.unplaced if each.group is ABSENT), None)):
+def no_pod_group(context: Context) -> Reason | None:
+    if not (gang := next((each for each in context.unplaced if each.group is ABSENT), None)):
         return None
     missing = f"PodGroup {quoted(gang.gang.name)} does not exist"
     if not gang.ours:
-        return Why(f"its pods name a group of their own, but {missing}", "Create it, or take its name off the pods.")
-    event = case.last_event(case.family.members, "PodGroupFailed", "PodGroupCreated")
+        return Reason(f"its pods name a group of their own, but {missing}", "Create it, or take its name off the pods.")
+    event = context.last_event(context.tree.members, "PodGroupFailed", "PodGroupCreated")
     if event and event["reason"] == "PodGroupFailed":
-        return Why(f"{missing}: {event.get('message')}", "Mend what that names. Gangkeeper keeps trying.")
-    message = "; ".join(filter(None, (missing, _last_sign_of_the_controller(case))))
-    return Why(message, "Gangkeeper makes it within seconds. If it does not, have your platform team check its pods.")
+        return Reason(f"{missing}: {event.get('message')}", "Mend what that names. Gangkeeper keeps trying.")
+    message = "; ".join(filter(None, (missing, _last_sign_of_the_controller(context))))
+    return Reason(
+        message, "Gangkeeper makes it within seconds. If it does not, have your platform team check its pods."
+    )
 
 
-def _last_sign_of_the_controller(case: Case) -> str | None:
+def _last_sign_of_the_controller(context: Context) -> str | None:
     """The Lease has the name and the namespace of the Service that the release's webhooks call."""
     services = (
         dig(each, "webhooks", 0, "clientConfig", "service")
-        for each in case.sight.list(kinds.MUTATING_WEBHOOKS)
+        for each in context.cache.list(kinds.MUTATING_WEBHOOKS)
         if labels_of(each).get("app.kubernetes.io/name") == "gangkeeper"
     )
     ref = next((Ref(kinds.LEASE, each["name"], each["namespace"]) for each in services if each), None)
-    if renewed := dig(case.sight.get(ref or _USUAL_LEASE), "spec", "renewTime"):
-        return f"Gangkeeper's controller last renewed its Lease {duration(case.seconds_since(renewed))} ago"
-    return "Gangkeeper's controller holds no Lease" if ref and case.sight.get(ref) is ABSENT else None
+    if renewed := dig(context.cache.get(ref or _USUAL_LEASE), "spec", "renewTime"):
+        return f"Gangkeeper's controller last renewed its Lease {duration(context.seconds_since(renewed))} ago"
+    return "Gangkeeper's controller holds no Lease" if ref and context.cache.get(ref) is ABSENT else None
 
 
-def queue_full(case: Case) -> Why | None:
-    name = case.standing.queue
-    if case.standing.scheduler is not volcano or not name or not case.unplaced:
+def queue_full(context: Context) -> Reason | None:
+    name = context.progress.queue
+    if context.progress.scheduler is not volcano or not name or not context.unplaced:
         return None
-    if not (queue := found(case.sight, Ref(kinds.QUEUE, name))):
+    if not (queue := found(context.cache, Ref(kinds.QUEUE, name))):
         return None
-    for holder in lineage(queue, case.sight, case.settings):
+    for holder in lineage(queue, context.cache, context.settings):
         allocated = parse_all(dig(holder, "status", "allocated"))
         whose = "the queue's" if holder is queue else f"parent queue {quoted(holder['metadata']['name'])}'s"
-        for resource, amount in (each for gang in case.unplaced for each in _still_needed(case, gang).items()):
+        for resource, amount in (each for gang in context.unplaced for each in _still_needed(context, gang).items()):
             used, limit = allocated.get(resource, 0), capability_of(holder).get(resource)
             if amount > 0 and limit is not None and used + amount > limit:
                 needs, in_use, most = (render(resource, each) for each in (amount, used, limit))
                 message = f"needs {needs} {resource}; {in_use} of {whose} {most} are in use"
-                return Why(message, "Wait for other jobs in the queue to end, ask for less, or use another queue.")
+                return Reason(message, "Wait for other jobs in the queue to end, ask for less, or use another queue.")
     return None
 
 
-def _still_needed(case: Case, gang: Progress) -> Resources:
+def _still_needed(context: Context, gang: GangProgress) -> Resources:
     """A gang's own bound pods are in `allocated` already."""
-    return total([(1, gang.resources), *((-1, _requests(case, each)) for each in gang.bound)])
+    return total([(1, gang.resources), *((-1, _requests(context, each)) for each in gang.bound)])
 
 
-def no_such_node(case: Case) -> Why | None:
-    if not case.unplaced or (nodes := case.sight.every(kinds.NODE)) is None:
+def no_such_node(context: Context) -> Reason | None:
+    if not context.unplaced or (nodes := context.cache.every(kinds.NODE)) is None:
         return None
-    for pod in (each for gang in case.unplaced for each in _samples(case, gang)):
-        requests = _requests(case, pod)
+    for pod in (each for gang in context.unplaced for each in _samples(context, gang)):
+        requests = _requests(context, pod)
         requests.pop(hived.ENABLE, None)  # A marker that no node has, and that the scheduler is told to ignore.
         if ruled_out := obstacle(pod["spec"], requests, nodes):
-            return Why(*ruled_out)
+            return Reason(*ruled_out)
     return None
 
 
-def _samples(case: Case, gang: Progress) -> Iterator[Json]:
+def _samples(context: Context, gang: GangProgress) -> Iterator[Json]:
     """A waiting pod of each role, since webhooks add selectors and tolerations. Failing that, its template."""
-    if case.family.workload.group:  # These Pods need not be alike.
+    if context.tree.workload.group:  # These Pods need not be alike.
         yield from gang.unbound
         return
     unbound = {each["metadata"]["uid"] for each in gang.unbound}
     for role in gang.roles:
-        pods = (case.family.pods or {}).get(role.name) or ()
+        pods = (context.tree.pods or {}).get(role.name) or ()
         yield from [each for each in pods if each["metadata"]["uid"] in unbound][:1] if pods else [role.pod]
 
 
-def unschedulable(case: Case) -> Why | None:
-    groups = (condition(gang.group, "Unschedulable") for gang in case.unplaced if isinstance(gang.group, dict))
-    pods = (condition(each, "PodScheduled") for gang in case.unplaced for each in gang.unbound)
+def unschedulable(context: Context) -> Reason | None:
+    groups = (condition(gang.group, "Unschedulable") for gang in context.unplaced if isinstance(gang.group, dict))
+    pods = (condition(each, "PodScheduled") for gang in context.unplaced for each in gang.unbound)
     verdicts = [each for each in groups if each.get("status") == "True"]
     verdicts += [each for each in pods if each.get("status") == "False" and each.get("reason") != "SchedulingGated"]
     if not verdicts:
         return None
     said = verdicts[0].get("message") or verdicts[0].get("reason") or "Unschedulable"
-    return Why(f"the scheduler says: {said}", "Wait for nodes to come free, ask for less, or use a higher priority.")
+    return Reason(f"the scheduler says: {said}", "Wait for nodes to come free, ask for less, or use a higher priority.")
 
 
-def scheduler_silent(case: Case) -> Why | None:
-    for gang in case.unplaced:
+def scheduler_silent(context: Context) -> Reason | None:
+    for gang in context.unplaced:
         # The scheduler could do nothing until the last of these was there.
         awaited = [*gang.unbound, *([gang.group] if isinstance(gang.group, dict) else ())]
-        waited = min((case.seconds_since(each["metadata"]["creationTimestamp"]) for each in awaited), default=0)
+        waited = min((context.seconds_since(each["metadata"]["creationTimestamp"]) for each in awaited), default=0)
         if gang.group is not UNKNOWN and waited >= _PATIENCE:
-            name = dig(gang.unbound, 0, "spec", "schedulerName") or case.settings.volcano_name
+            name = dig(gang.unbound, 0, "spec", "schedulerName") or context.settings.volcano_name
             message = f"scheduler {quoted(name)} has said nothing for {duration(waited)}"
-            return Why(message, "Have your platform team check that it is running, and that the queue is Open.")
+            return Reason(message, "Have your platform team check that it is running, and that the queue is Open.")
     return None
 
 
-def starting(case: Case) -> Why | None:
-    pods = [each for gang in case.gangs if gang.placed for each in gang.bound]
+def starting(context: Context) -> Reason | None:
+    pods = [each for gang in context.gangs if gang.placed for each in gang.bound]
     if not (pods := [each for each in pods if dig(each, "status", "phase") != "Running"]):
         return None
-    told = ((each, wait) for each in pods if (wait := _waits_on(case, each)))
+    told = ((each, wait) for each in pods if (wait := _waits_on(context, each)))
     pod, wait = next(told, (pods[0], f"has not been started by node {quoted(pods[0]['spec']['nodeName'])}"))
     name = pod["metadata"]["name"]
-    return Why(f"pod {quoted(name)} {wait}", f"Wait. If it lasts: kubectl describe pod {name} -n {case.namespace}")
+    return Reason(
+        f"pod {quoted(name)} {wait}", f"Wait. If it lasts: kubectl describe pod {name} -n {context.namespace}"
+    )
 
 
-def _waits_on(case: Case, pod: Json) -> str | None:
+def _waits_on(context: Context, pod: Json) -> str | None:
     inits, containers = (dig(pod, "status", each) or () for each in ("initContainerStatuses", "containerStatuses"))
     for status in (*inits, *containers):
         waiting = dig(status, "state", "waiting") or {}
@@ -134,10 +138,10 @@ def _waits_on(case: Case, pod: Json) -> str | None:
         is_sidecar = dig(pod, "spec", "initContainers", status["name"], "restartPolicy") == "Always"
         if dig(status, "state", "running") is not None and not (is_sidecar and status.get("started")):
             return f"is running init container {quoted(status['name'])}"
-    if event := case.last_event([pod], "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "Pulling"):
+    if event := context.last_event([pod], "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "Pulling"):
         return f"is being set up: {event.get('message')}"
     return "is being set up: ContainerCreating" if containers else None
 
 
-def _requests(case: Case, pod: Json) -> Resources:
-    return pod_requests(pod, defaults_in(case.sight, case.namespace), case.sight)
+def _requests(context: Context, pod: Json) -> Resources:
+    return pod_requests(pod, defaults_in(context.cache, context.namespace), context.cache)

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.model.finding import printable
-from webhook.status.family import WORDS
 from webhook.status.report import Report
+from webhook.status.workload_tree import WORDS
 
 
 def overview(reports: Sequence[Report], *, with_namespace: bool) -> Iterator[str]:
     rows = [("NAMESPACE", "WORKLOAD", "QUEUE", "PODS", "STATE", "WHY")]
     for each in reports:
         pods = "-" if each.state == "Finished" else f"{_count(each.scheduled)}/{each.wanted}"
-        why = each.why.message if each.why else ""
-        rows.append((each.namespace, f"{WORDS[each.kind]}/{each.name}", each.queue or "-", pods, each.state, why))
+        reason = each.reason.message if each.reason else ""
+        rows.append((each.namespace, f"{WORDS[each.kind]}/{each.name}", each.queue or "-", pods, each.state, reason))
     yield from _aligned([row if with_namespace else row[1:] for row in rows])
 
 
@@ -21,9 +21,9 @@ def details(report: Report) -> Iterator[str]:
         yield ""
         gangs = [(each.name, str(each.min_member), _count(each.scheduled)) for each in report.gangs]
         yield from _aligned([("GANG", "MINIMUM", "SCHEDULED"), *gangs])
-    if report.cause and report.why:
+    if report.cause and report.reason:
         yield ""
-        yield from _aligned([("Cause:", report.cause), ("Fix:", report.why.fix)])
+        yield from _aligned([("Cause:", report.cause), ("Fix:", report.reason.fix)])
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

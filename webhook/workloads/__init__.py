@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from webhook.model import kinds
+from webhook.model.cache import Cache
 from webhook.model.kinds import Kind
 from webhook.model.shape import Shape, require
 from webhook.model.tree import Json
-from webhook.model.view import View
 from webhook.workloads import job, jobset, pod, trainjob, volcano_job, volcano_podgroup
 from webhook.workloads.workload import PodsLeft, Workload
 
@@ -15,7 +15,7 @@ from webhook.workloads.workload import PodsLeft, Workload
 class Reader(Protocol):
     SHAPE: Shape
 
-    def read(self, obj: Json, view: View) -> Workload: ...
+    def read(self, obj: Json, cache: Cache) -> Workload: ...
 
 
 class Runner(Protocol):
@@ -41,5 +41,5 @@ def require_shape(kind: Kind, obj: Json) -> None:
     require(obj, READERS[kind].SHAPE)
 
 
-def read(kind: Kind, obj: Json, view: View) -> Workload:
-    return READERS[kind].read(obj, view)
+def read(kind: Kind, obj: Json, cache: Cache) -> Workload:
+    return READERS[kind].read(obj, cache)

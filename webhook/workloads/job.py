@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.model import kinds
+from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error
 from webhook.model.shape import METADATA, Shape, count, fields, list_of, text
 from webhook.model.tree import Json, Path, condition, field_name, labels_of
-from webhook.model.view import View
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import MAIN, Editable, PodsLeft, Role, Workload, is_managed_elsewhere
@@ -32,7 +32,7 @@ class Counts(NamedTuple):
     problems: list[Finding]
 
 
-def read(obj: Json, view: View) -> Workload:
+def read(obj: Json, cache: Cache) -> Workload:
     spec = obj["spec"]
     indexed = spec.get("completionMode") == "Indexed"
     parallelism, minimum, problems = counts(obj, (), indexed)

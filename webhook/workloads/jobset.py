@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from webhook.model import kinds
+from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, error, quoted, suggestion, warning
 from webhook.model.shape import METADATA, TEMPLATE_METADATA, Shape, count, fields, list_of, text
 from webhook.model.tree import Json, annotations_of, condition, dig, labels_of
-from webhook.model.view import View
 from webhook.workloads import job
 from webhook.workloads.workload import Dependency, Editable, PodsLeft, Role, Workload, is_managed_elsewhere
 
@@ -36,7 +36,7 @@ SPEC = fields(
 SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=SPEC)
 
 
-def read(obj: Json, view: View) -> Workload:
+def read(obj: Json, cache: Cache) -> Workload:
     roles, problems = roles_of(obj)
     elsewhere = is_managed_elsewhere(obj["spec"], CONTROLLER)
     return Workload(

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from webhook.model import keys, kinds
+from webhook.model.cache import Cache
 from webhook.model.finding import error, quoted
 from webhook.model.shape import METADATA, Shape, fields
 from webhook.model.tree import Json, dig, labels_of, put
-from webhook.model.view import View
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_SPEC
 from webhook.workloads.workload import MAIN, POD_GROUP, Editable, PodsLeft, Role, Workload, controller_of
@@ -17,7 +17,7 @@ _SIZE_FIELD = f"metadata.annotations[{keys.MIN_MEMBER}]"
 SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=POD_SPEC)
 
 
-def read(obj: Json, view: View) -> Workload:
+def read(obj: Json, cache: Cache) -> Workload:
     labels = labels_of(obj)
     if controller_of(obj):
         return Workload(kinds.POD, obj, labels, (Role(MAIN, obj, (), "spec"),), Editable.CONTAINERS, controlled=True)

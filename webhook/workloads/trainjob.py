@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, Cache, Missing, found, names
 from webhook.model.finding import Finding, error, quoted, suggestion, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import METADATA, TEMPLATE_METADATA, Shape, fields, integer, list_of, text
 from webhook.model.tree import Json, dig, labels_of
-from webhook.model.view import ABSENT, Missing, View, found, names
 from webhook.workloads import jobset, runtime
 from webhook.workloads.template import ENV, RESOURCES, WORDS
 from webhook.workloads.workload import Editable, Role, Workload, is_managed_elsewhere
@@ -25,14 +25,14 @@ _SPEC = fields(
 SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=_SPEC)
 
 
-def read(obj: Json, view: View) -> Workload:
+def read(obj: Json, cache: Cache) -> Workload:
     elsewhere = is_managed_elsewhere(obj["spec"], _CONTROLLER)
     workload = Workload(kinds.TRAIN_JOB, obj, labels_of(obj), (), Editable.NOTHING, elsewhere=elsewhere)
     problems = list(_node_count(obj))
     ref = runtime_of(obj)
-    template = view.get(ref)
+    template = cache.get(ref)
     if isinstance(template, Missing):
-        return replace(workload, problems=(*problems, _no_runtime(ref, template, workload.namespace, view)))
+        return replace(workload, problems=(*problems, _no_runtime(ref, template, workload.namespace, cache)))
 
     origin = f"{ref.kind.name}[{ref.name}].spec.template."
     rendered = runtime.render(obj, template, origin)
@@ -58,12 +58,12 @@ def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
     return replace(role, size_field="spec.trainer", resources_fields=resources_fields)
 
 
-def _no_runtime(ref: Ref, missing: Missing, namespace: str, view: View) -> Finding:
+def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Finding:
     subject = f"{ref.kind.name} {quoted(ref.name)} {missing.value}"
     if missing is not ABSENT:
         return warning("RuntimeUnknown", "spec.runtimeRef.name", f"{subject}, so this job's pods were not checked.")
-    fix = suggestion(ref.name, names(view, ref.kind, ref.namespace))
-    if ref.kind is kinds.CLUSTER_RUNTIME and found(view, Ref(kinds.RUNTIME, ref.name, namespace)):
+    fix = suggestion(ref.name, names(cache, ref.kind, ref.namespace))
+    if ref.kind is kinds.CLUSTER_RUNTIME and found(cache, Ref(kinds.RUNTIME, ref.name, namespace)):
         fix = f"This namespace has a runtime of that name: set runtimeRef.kind to {kinds.RUNTIME.name}."
     return error("RuntimeNotFound", "spec.runtimeRef.name", f"{subject}. {fix}", ref)
 

@@ -1,23 +1,23 @@
 """Volcano's own Job, which makes its own PodGroup."""
 
 from webhook.model import kinds
+from webhook.model.cache import Cache
 from webhook.model.shape import METADATA, Shape, count, fields, list_of, text
 from webhook.model.tree import Json, labels_of
-from webhook.model.view import View
 from webhook.workloads.template import POD_TEMPLATE
-from webhook.workloads.workload import Declared, Editable, Role, Workload
+from webhook.workloads.workload import Editable, ExplicitGroup, Role, Workload
 
 _TASK = fields("template", name=text, replicas=count, minAvailable=count, template=POD_TEMPLATE)
 _SPEC = fields(queue=text, priorityClassName=text, minAvailable=count, tasks=list_of(_TASK))
 SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=_SPEC)
 
 
-def read(obj: Json, view: View) -> Workload:
+def read(obj: Json, cache: Cache) -> Workload:
     spec = obj["spec"]
     roles = tuple(_role(index, task) for index, task in enumerate(spec.get("tasks") or ()))
     min_member = spec.get("minAvailable") or sum(role.minimum for role in roles)
-    declared = Declared(spec.get("queue") or "default", spec.get("priorityClassName") or "", min_member)
-    return Workload(kinds.VOLCANO_JOB, obj, labels_of(obj), roles, Editable.NOTHING, declared=declared)
+    explicit_group = ExplicitGroup(spec.get("queue") or "default", spec.get("priorityClassName") or "", min_member)
+    return Workload(kinds.VOLCANO_JOB, obj, labels_of(obj), roles, Editable.NOTHING, explicit_group=explicit_group)
 
 
 def _role(index: int, task: Json) -> Role:

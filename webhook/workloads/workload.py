@@ -66,7 +66,7 @@ class Role(Struct, frozen=True):
         return (self.resources_fields or {}).get(container) or self.field("spec", section, index, "resources")
 
 
-class Declared(Struct, frozen=True):
+class ExplicitGroup(Struct, frozen=True):
     """The group that one of Volcano's own kinds spells out for itself."""
 
     queue: str
@@ -91,7 +91,7 @@ class Workload(Struct, frozen=True):
     elsewhere: bool = False  # Another controller manages it, usually in another cluster.
     controlled: bool = False  # A Pod that some controller made.
     group: str | None = None  # The name that a Pod shares with the rest of its gang.
-    declared: Declared | None = None
+    explicit_group: ExplicitGroup | None = None
     problems: tuple[Finding, ...] = ()
 
     @property

@@ -7,9 +7,9 @@ from webhook.admission.checks.limit_range import check_limit_range
 from webhook.admission.checks.priority import check_kueue_class, check_priority
 from webhook.admission.checks.queue import check_outsider, check_queue
 from webhook.admission.checks.resources import check_resources
-from webhook.admission.choices import Chosen
 from webhook.admission.namespace import Namespace
 from webhook.admission.plan import Plan
+from webhook.admission.policy import ResolvedPolicy
 from webhook.admission.spelling import check_spelling
 from webhook.model.finding import Finding
 from webhook.quotas import kueue, resource_quota
@@ -17,25 +17,25 @@ from webhook.tpu.hardware import check_slice
 from webhook.tpu.split import check_generation
 
 
-def check(plan: Plan, chosen: Chosen, namespace: Namespace) -> Iterator[Finding]:
+def check(plan: Plan, resolved: ResolvedPolicy, namespace: Namespace) -> Iterator[Finding]:
     submission = plan.submission
-    workload, view = submission.workload, submission.view
+    workload, cache = submission.workload, submission.cache
     # Trainer's group for one scheduler holds nothing back under another, where the gangs are ours.
     yield from (each for each in workload.problems if not (plan.groups and each.code == "TrainerGroupNeverStarts"))
-    yield from chosen.findings
-    yield from check_priority(plan.given, plan.choices.priority_class, namespace, view)
-    yield from check_kueue_class(workload, namespace, view)
-    yield from check_resources(workload, view)
-    yield from kueue.check(workload, view, submission.settings)
+    yield from resolved.findings
+    yield from check_priority(plan.given, plan.policy.priority_class, namespace, cache)
+    yield from check_kueue_class(workload, namespace, cache)
+    yield from check_resources(workload, cache)
+    yield from kueue.check(workload, cache, submission.settings)
     if workload.controlled:  # One pod of many, whose controller decides the rest.
-        yield from check_outsider(plan, chosen, namespace)
+        yield from check_outsider(plan, resolved, namespace)
     elif not workload.elsewhere:
-        yield from check_queue(plan, chosen, namespace)
+        yield from check_queue(plan, resolved, namespace)
         yield from check_groups(plan)
         yield from check_limit_range(plan)
         yield from resource_quota.check(submission, plan.scheduler.TAKES_OVER if plan.scheduler else ())
     for role in plan.tpu_roles:
         yield from () if workload.controlled else check_slice(role)
-        yield from check_generation(role) if chosen.insists_on_split else ()
+        yield from check_generation(role) if resolved.insists_on_split else ()
     yield from plan.findings
     yield from check_spelling(workload)

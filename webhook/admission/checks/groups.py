@@ -41,7 +41,7 @@ def _unused_minimum(plan: Plan) -> Iterator[Finding]:
     field = field_name(("metadata", "annotations", keys.MIN_MEMBER))
     if workload.editable is not Editable.CONTAINERS:
         yield warning("MisplacedKey", field, "this has no effect here. It is an annotation of a Job template.")
-    elif not plan.choices.gang:
+    elif not plan.policy.gang:
         message = f'this has no effect, as the pods are not ganged. Label the workload {keys.GANG}: "always".'
         yield warning("MinMemberWithoutGang", field, message)
 
@@ -50,13 +50,13 @@ def _hidden_from_kueue(plan: Plan, scheduler: Scheduler) -> Iterator[Finding]:
     """Kueue counts a Job's or a Pod's own containers, so edits to their resources change what it sees."""
     submission, (role,) = plan.submission, plan.submission.workload.roles
     frozen = why_frozen(plan.given)
-    if not (frozen or kueue.local_queue_of(plan.given.labels, submission.view)):
+    if not (frozen or kueue.local_queue_of(plan.given.labels, submission.cache)):
         return
-    joining = scheduler.pod_marks(submission, role, plan.groups[role.name]) if plan.groups else {}
+    joining = scheduler.pod_edits(submission, role, plan.groups[role.name]) if plan.groups else {}
     annotations = annotations_of(role.pod) | {str(path[-1]): value for path, value in joining.items()}
-    if not scheduler.container_marks(role.pod | {"metadata": {"annotations": annotations}}):
+    if not scheduler.container_edits(role.pod | {"metadata": {"annotations": annotations}}):
         return
-    needs = f"{plan.choices.scheduler} needs the GPUs taken out of this object's containers"
+    needs = f"{plan.policy.scheduler} needs the GPUs taken out of this object's containers"
     if frozen:
         yield error("ContainersFrozen", role.field("spec"), f"{needs}, but {frozen}. Submit it as a JobSet.")
     else:
@@ -67,7 +67,7 @@ def _hidden_from_kueue(plan: Plan, scheduler: Scheduler) -> Iterator[Finding]:
 
 def _left_out_of_own_group(plan: Plan, scheduler: Scheduler) -> Iterator[Finding]:
     for role in plan.given.roles:
-        if not scheduler.named_group(role.pod) and scheduler.pod_marks(plan.submission, role, "any"):
+        if not scheduler.named_group(role.pod) and scheduler.pod_edits(plan.submission, role, "any"):
             message = f"other roles name their own group and {quoted(role.name)} does not, so its pods are in none."
             yield warning("RoleWithoutGroup", role.field("metadata"), f"{message} Name a group in all roles or none.")
 

@@ -11,7 +11,7 @@ from webhook.workloads.template import containers_of
 
 
 def check_limit_range(plan: Plan) -> Iterator[Finding]:
-    defaults = defaults_in(plan.submission.view, plan.given.namespace)
+    defaults = defaults_in(plan.submission.cache, plan.given.namespace)
     for role in plan.given.roles if defaults.limits or defaults.minimum else ():
         split = plan.splits.get(role.name)
         for section, index, container in containers_of(role.pod) if role.path else ():

@@ -4,25 +4,25 @@ from collections.abc import Iterator
 
 from webhook.gangs.requests import defaults_in, written
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, Cache, names
 from webhook.model.finding import Finding, error, quoted, suggestion, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, Resources, is_bytes, is_extended, render
 from webhook.model.tree import Json
-from webhook.model.view import ABSENT, View, names
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Workload
 
 
-def check_resources(workload: Workload, view: View) -> Iterator[Finding]:
+def check_resources(workload: Workload, cache: Cache) -> Iterator[Finding]:
     for role in workload.roles:
         # A Job's template is validated as it stands. Only a pod has had the LimitRange's defaults by then.
-        default_limits = {} if role.job else defaults_in(view, workload.namespace).limits
+        default_limits = {} if role.job else defaults_in(cache, workload.namespace).limits
         for section, index, container in containers_of(role.pod):
             for code, message in _faults(container, default_limits):
                 yield error(code, role.resources_field(section, index, container["name"]), message)
         name = role.pod["spec"].get("runtimeClassName")
-        if name and not workload.elsewhere and view.get(Ref(kinds.RUNTIME_CLASS, name)) is ABSENT:
-            fix = suggestion(name, names(view, kinds.RUNTIME_CLASS))
+        if name and not workload.elsewhere and cache.get(Ref(kinds.RUNTIME_CLASS, name)) is ABSENT:
+            fix = suggestion(name, names(cache, kinds.RUNTIME_CLASS))
             message = f"runtime class {quoted(name)} does not exist, and no pod can be made until it does. {fix}"
             yield warning("RuntimeClassNotFound", role.field("spec", "runtimeClassName"), message)
 

@@ -53,7 +53,7 @@ def test_a_review_makes_no_call(admin, proxy, ns):
 def test_a_queue_applied_just_before_its_job_is_found(admin, proxy, ns):
     with proxy.lagging():
         name = open_queue(admin, capability={GPU: "16"})
-        assert record_of(admin.create(job(namespace=ns, labels={keys.QUEUE: name}))).choices.queue == name
+        assert record_of(admin.create(job(namespace=ns, labels={keys.QUEUE: name}))).policy.queue == name
         assert any(path.endswith(f"/queues/{name}") for path in proxy.reads)
         with pytest.raises(Refused, match="QueueTooSmall"):
             admin.dry_run(job(3, namespace=ns, labels={keys.QUEUE: name}))

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from webhook.cluster.client import Client
 from webhook.cluster.store import WATCH_SECONDS, Source, Store
 from webhook.model import keys, kinds
+from webhook.model.cache import UNKNOWN, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, labels_of
-from webhook.model.view import UNKNOWN, Missing
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads import jobset
 from webhook.workloads.workload import POD_GROUP
@@ -24,7 +24,7 @@ _CONSULTED = (
 )
 
 
-class WatchedView:
+class WatchCache:
     """Workloads and our PodGroups find each other under one scope, `<namespace>/<the record's workload>`."""
 
     def __init__(self, settings: Settings, watch_seconds: int = WATCH_SECONDS) -> None:

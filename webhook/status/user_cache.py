@@ -2,29 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
-from functools import cache
+from functools import lru_cache
 
 from webhook.model import kinds
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
-from webhook.model.view import ABSENT, UNKNOWN, Missing, View
 
 Keys = Callable[[Json], Iterable[str]]
 
 _ONLY_EVER_ONE = (kinds.LEASE, kinds.CONFIG_MAP)  # Not worth listing in every namespace.
 
 
-class Sight:
+class UserCache:
     """A View of a snapshot that does not change meanwhile. With `everywhere`, one list serves all namespaces."""
 
-    def __init__(self, snapshot: View, forbidden: Set[Ref], everywhere: bool) -> None:
+    def __init__(self, snapshot: Cache, forbidden: Set[Ref], everywhere: bool) -> None:
         self.unread: set[Kind] = set()
         self._snapshot = snapshot
         self._forbidden = forbidden
         self._everywhere = everywhere
-        self._whole = cache(self._read_whole)
-        self._index = cache(self._make_index)
+        self._whole = lru_cache(None)(self._read_whole)
+        self._index = lru_cache(None)(self._make_index)
 
     def get(self, ref: Ref) -> Json | Missing:
         if whole := self._whole(ref.kind):

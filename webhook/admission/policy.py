@@ -7,11 +7,11 @@ from msgspec import Struct
 from webhook.admission.namespace import Namespace
 from webhook.gangs.submission import Queue
 from webhook.model import keys
+from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, listed, quoted, warning
-from webhook.model.record import Choices
+from webhook.model.record import Policy
 from webhook.model.settings import SWITCH, Settings
 from webhook.model.tree import annotations_of, dig, field_name, labels_of
-from webhook.model.view import View
 from webhook.schedulers import SCHEDULERS, Scheduler, is_installed
 from webhook.tpu.split import has_chosen
 from webhook.workloads.workload import Role, Workload
@@ -21,19 +21,19 @@ NO_PREFERENCE = (None, "", "default-scheduler")
 QUEUE_FIELD = f"metadata.labels[{keys.QUEUE}]"
 
 
-class Chosen(Struct, frozen=True):
-    choices: Choices
+class ResolvedPolicy(Struct, frozen=True):
+    policy: Policy
     queue: Queue
     names_queue: bool  # The workload itself does, not its namespace.
     insists_on_split: bool
     findings: list[Finding]
 
 
-def choose(workload: Workload, namespace: Namespace, view: View, settings: Settings) -> Chosen:
+def resolve_policy(workload: Workload, namespace: Namespace, cache: Cache, settings: Settings) -> ResolvedPolicy:
     findings: list[Finding] = []
     # Another controller's pod gets no scheduler or queue from its namespace, so a slip there must not stop it.
     slips = [] if workload.controlled else findings
-    name = NONE if workload.elsewhere else _installed_scheduler(namespace, view, settings, slips)
+    name = NONE if workload.elsewhere else _installed_scheduler(namespace, cache, settings, slips)
     scheduler = SCHEDULERS.get(name)
 
     named = _queues_named_by(workload, scheduler)
@@ -54,7 +54,7 @@ def choose(workload: Workload, namespace: Namespace, view: View, settings: Setti
     gang = _switch(workload, keys.GANG, findings) or namespace.gang
     own_split = _switch(workload, keys.PARALLEL_CONTAINERS, findings)
     split = own_split or namespace.parallel_containers
-    choices = Choices(
+    policy = Policy(
         scheduler=name,
         scheduler_name=scheduler_name,
         queue=queue.name,
@@ -63,12 +63,12 @@ def choose(workload: Workload, namespace: Namespace, view: View, settings: Setti
         parallel_containers="never" if split == "auto" and (workload.controlled or has_chosen(workload)) else split,
         topology=topology,
     )
-    return Chosen(choices, queue, bool(named), own_split == "always", findings)
+    return ResolvedPolicy(policy, queue, bool(named), own_split == "always", findings)
 
 
-def _installed_scheduler(namespace: Namespace, view: View, settings: Settings, findings: list[Finding]) -> str:
+def _installed_scheduler(namespace: Namespace, cache: Cache, settings: Settings, findings: list[Finding]) -> str:
     scheduler = SCHEDULERS.get(namespace.scheduler)
-    if not scheduler or is_installed(scheduler, view, settings):
+    if not scheduler or is_installed(scheduler, cache, settings):
         return namespace.scheduler
     field, missing = namespace.field("labels", keys.SCHEDULER), f"{quoted(namespace.scheduler)} is not installed"
     if namespace.names_scheduler:
@@ -92,8 +92,8 @@ def _switch(workload: Workload, key: str, findings: list[Finding]) -> str | None
 def _queues_named_by(workload: Workload, scheduler: Scheduler | None) -> tuple[Queue, ...]:
     """Every mention of a queue in the object or, failing that, in its runtime."""
     own = _mentions(workload.labels.get(keys.QUEUE), workload.annotations.get(keys.QUEUE_NAME), "")
-    if workload.declared and workload.declared.queue != "default":
-        own.insert(0, Queue(workload.declared.queue, "spec.queue"))
+    if workload.explicit_group and workload.explicit_group.queue != "default":
+        own.insert(0, Queue(workload.explicit_group.queue, "spec.queue"))
     in_templates = [queue for role in workload.roles for queue in _in_template(role, scheduler)]
     if not workload.inherited:
         return (*own, *in_templates)
@@ -127,7 +127,7 @@ def _queue_mistakes(mentions: tuple[Queue, ...]) -> Iterator[Finding]:
 
 def _other_scheduling(workload: Workload, ours: str, namespace: Namespace) -> Iterator[Finding]:
     """A workload may bring its own scheduling, unless that would take it out of the queues it is held to."""
-    if workload.controlled or workload.declared:
+    if workload.controlled or workload.explicit_group:
         return
     for role in workload.roles:
         spec = role.pod["spec"]

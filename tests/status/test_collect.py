@@ -11,7 +11,7 @@ from webhook.cluster.snapshot import Snapshot
 from webhook.model import keys, kinds
 from webhook.model.settings import Settings
 from webhook.schedulers import volcano
-from webhook.status.survey import survey
+from webhook.status.collect import list_reports
 
 SETTINGS = Settings.from_values({})
 
@@ -23,8 +23,8 @@ def admitted(scene, queue):
 
     async def decided():
         async with await Client.connect(str(scene.kubeconfig)) as client:
-            view = Snapshot(client)
-            return await view.settle(lambda: to_store(decide(kinds.JOB, job, view, SETTINGS, mode="enforce"), job))
+            cache = Snapshot(client)
+            return await cache.settle(lambda: to_store(decide(kinds.JOB, job, cache, SETTINGS, mode="enforce"), job))
 
     return scene.cluster.create(asyncio.run(decided()))
 
@@ -123,7 +123,7 @@ def test_each_kind_is_read_at_most_once_however_many_workloads_and_namespaces(ba
 
     async def everywhere():
         async with await Counting.connect(str(bare.kubeconfig)) as client:
-            return await survey(client, None, SETTINGS, datetime.now(UTC))
+            return await list_reports(client, None, SETTINGS, datetime.now(UTC))
 
     scenes = [bare, Scene(cluster), Scene(cluster)]
     for scene in scenes:

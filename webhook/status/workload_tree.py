@@ -12,7 +12,7 @@ from webhook.model.kinds import Kind
 from webhook.model.record import record_of
 from webhook.model.tree import Json, annotations_of, condition, dig, labels_of
 from webhook.schedulers import volcano
-from webhook.status.sight import Sight, name_of, owners_of
+from webhook.status.user_cache import UserCache, name_of, owners_of
 from webhook.workloads import job, jobset, pod
 from webhook.workloads.workload import MAIN, PodsLeft, Workload, controller_of, owner_of
 
@@ -31,7 +31,7 @@ _OWNERS = {
 }
 
 
-class Family(Struct, frozen=True):
+class WorkloadTree(Struct, frozen=True):
     head: Json  # What the person applied.
     workload: Workload  # What has the roles: a TrainJob's JobSet once there is one, else the head.
     left: PodsLeft  # By role. A role that may not start yet is missing.
@@ -49,24 +49,24 @@ class Family(Struct, frozen=True):
         return [self.head, self.workload.obj, *self.jobs, *peers]
 
 
-def heads(kind: Kind, namespace: str | None, sight: Sight) -> Iterable[Json]:
+def heads(kind: Kind, namespace: str | None, cache: UserCache) -> Iterable[Json]:
     """The unfinished workloads of a kind that are not part of another. One Pod stands for its group."""
-    for obj in sight.list(kind, namespace):
+    for obj in cache.list(kind, namespace):
         if not has_finished(kind, obj) and not (kind is kinds.POD and controller_of(obj)):
-            _, head = head_of(kind, obj, sight)
+            _, head = head_of(kind, obj, cache)
             if head is obj:
                 yield obj
 
 
-def head_of(kind: Kind, obj: Json, sight: Sight) -> tuple[Kind, Json]:
+def head_of(kind: Kind, obj: Json, cache: UserCache) -> tuple[Kind, Json]:
     """The workload that an object is part of, as far up as the person can see."""
     owner = owner_of(obj)
     if owner and owner.ref.kind in _OWNERS.get(kind, ()):
-        for stored in sight.where(owner.ref.kind, owner.ref.namespace, name_of, owner.ref.name) or ():
+        for stored in cache.where(owner.ref.kind, owner.ref.namespace, name_of, owner.ref.name) or ():
             if stored["metadata"]["uid"] == owner.uid:
-                return head_of(owner.ref.kind, stored, sight)
+                return head_of(owner.ref.kind, stored, cache)
     if kind is kinds.POD and (group := group_of(obj)):
-        return kind, first_in_group(obj["metadata"]["namespace"], group, sight) or obj
+        return kind, first_in_group(obj["metadata"]["namespace"], group, cache) or obj
     return kind, obj
 
 
@@ -77,8 +77,8 @@ def group_of(obj: Json) -> str | None:
     return name if prefix == "Pods" else None
 
 
-def first_in_group(namespace: str, group: str, sight: Sight) -> Json | None:
-    peers = sight.where(kinds.POD, namespace, _groups_of, group) or ()
+def first_in_group(namespace: str, group: str, cache: UserCache) -> Json | None:
+    peers = cache.where(kinds.POD, namespace, _groups_of, group) or ()
     return next((each for each in peers if not has_finished(kinds.POD, each)), peers[0] if peers else None)
 
 
@@ -93,58 +93,58 @@ def says_it_runs(obj: Json) -> bool:
     return any(each.get("ready") or each.get("running") for each in (status, *roles))
 
 
-def family_of(kind: Kind, head: Json, sight: Sight) -> Family:
+def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
     """Raises Invalid for an object too malformed to read."""
-    return _FAMILIES[kind](head, sight)
+    return _TREES[kind](head, cache)
 
 
-def _of_pod(head: Json, sight: Sight) -> Family:
+def _of_pod(head: Json, cache: UserCache) -> WorkloadTree:
     group = group_of(head)
-    workload = replace(_read(kinds.POD, head, sight), group=group)
-    peers = sight.where(kinds.POD, workload.namespace, _groups_of, group) if group else [head]
+    workload = replace(_read(kinds.POD, head, cache), group=group)
+    peers = cache.where(kinds.POD, workload.namespace, _groups_of, group) if group else [head]
     if not group:
         workload = replace(workload, roles=(replace(workload.roles[0], parallelism=1, minimum=1),), problems=())
     left = pod.pods_left(workload, peers or [head]) or _whole(workload)
-    return Family(head, workload, left, None if peers is None else {MAIN: peers})
+    return WorkloadTree(head, workload, left, None if peers is None else {MAIN: peers})
 
 
-def _of_job(head: Json, sight: Sight) -> Family:
-    workload, pods = _read(kinds.JOB, head, sight), _children(kinds.POD, head, sight)
+def _of_job(head: Json, cache: UserCache) -> WorkloadTree:
+    workload, pods = _read(kinds.JOB, head, cache), _children(kinds.POD, head, cache)
     by_role = None if pods is None else {MAIN: pods}
-    return Family(head, workload, job.pods_left(workload, ()), by_role, suspended=_is_suspended(head))
+    return WorkloadTree(head, workload, job.pods_left(workload, ()), by_role, suspended=_is_suspended(head))
 
 
-def _of_jobset(head: Json, sight: Sight) -> Family:
-    workload, jobs = _read(kinds.JOB_SET, head, sight), _children(kinds.JOB, head, sight)
-    family = Family(head, workload, jobset.pods_left(workload, jobs or ()), None, jobs or (), _is_suspended(head))
+def _of_jobset(head: Json, cache: UserCache) -> WorkloadTree:
+    workload, jobs = _read(kinds.JOB_SET, head, cache), _children(kinds.JOB, head, cache)
+    tree = WorkloadTree(head, workload, jobset.pods_left(workload, jobs or ()), None, jobs or (), _is_suspended(head))
     if jobs is None:
-        return family
+        return tree
     pods: dict[str, list[Json]] = defaultdict(list)
     for child in jobs:
-        pods[jobset.role_of(child, workload.name)] += _children(kinds.POD, child, sight) or ()
+        pods[jobset.role_of(child, workload.name)] += _children(kinds.POD, child, cache) or ()
     jobless = frozenset(role.name for role in workload.roles if role.name not in pods)
-    visible = sight.every(kinds.POD, workload.namespace) is not None
-    return replace(family, pods=pods if visible else None, jobless=jobless)
+    visible = cache.every(kinds.POD, workload.namespace) is not None
+    return replace(tree, pods=pods if visible else None, jobless=jobless)
 
 
-def _of_trainjob(head: Json, sight: Sight) -> Family:
-    made = _children(kinds.JOB_SET, head, sight)
+def _of_trainjob(head: Json, cache: UserCache) -> WorkloadTree:
+    made = _children(kinds.JOB_SET, head, cache)
     if made:  # Trainer has frozen the runtime by now, so the one in the cluster no longer matters.
-        family = _of_jobset(made[0], sight)
-        workload = replace(family.workload, labels={**family.workload.labels, **labels_of(head)})
-        return replace(family, head=head, workload=workload, suspended=family.suspended or _is_suspended(head))
-    workload = _read(kinds.TRAIN_JOB, head, sight)
-    family = Family(head, workload, _whole(workload), None, suspended=_is_suspended(head))
-    return family if made is None else replace(family, pods={}, lacks="Trainer has made no JobSet")
+        tree = _of_jobset(made[0], cache)
+        workload = replace(tree.workload, labels={**tree.workload.labels, **labels_of(head)})
+        return replace(tree, head=head, workload=workload, suspended=tree.suspended or _is_suspended(head))
+    workload = _read(kinds.TRAIN_JOB, head, cache)
+    tree = WorkloadTree(head, workload, _whole(workload), None, suspended=_is_suspended(head))
+    return tree if made is None else replace(tree, pods={}, lacks="Trainer has made no JobSet")
 
 
-def _of_volcano_job(head: Json, sight: Sight) -> Family:
-    workload = _read(kinds.VOLCANO_JOB, head, sight)
-    pods, groups = _children(kinds.POD, head, sight), _children(kinds.VOLCANO_GROUP, head, sight)
+def _of_volcano_job(head: Json, cache: UserCache) -> WorkloadTree:
+    workload = _read(kinds.VOLCANO_JOB, head, cache)
+    pods, groups = _children(kinds.POD, head, cache), _children(kinds.VOLCANO_GROUP, head, cache)
     by_role: dict[str, list[Json]] = defaultdict(list)
     for each in pods or ():
         by_role[annotations_of(each).get(volcano.TASK, "")].append(each)
-    return Family(
+    return WorkloadTree(
         head,
         workload,
         _whole(workload),
@@ -155,13 +155,13 @@ def _of_volcano_job(head: Json, sight: Sight) -> Family:
     )
 
 
-def _read(kind: Kind, obj: Json, sight: Sight) -> Workload:
+def _read(kind: Kind, obj: Json, cache: UserCache) -> Workload:
     workloads.require_shape(kind, obj)
-    return workloads.read(kind, obj, sight)
+    return workloads.read(kind, obj, cache)
 
 
-def _children(kind: Kind, owner: Json, sight: Sight) -> Sequence[Json] | None:
-    return sight.where(kind, owner["metadata"]["namespace"], owners_of, owner["metadata"]["uid"])
+def _children(kind: Kind, owner: Json, cache: UserCache) -> Sequence[Json] | None:
+    return cache.where(kind, owner["metadata"]["namespace"], owners_of, owner["metadata"]["uid"])
 
 
 def _whole(workload: Workload) -> PodsLeft:
@@ -176,7 +176,7 @@ def _is_suspended(obj: Json) -> bool:
     return bool(dig(obj, "spec", "suspend"))
 
 
-_FAMILIES: dict[Kind, Callable[[Json, Sight], Family]] = {
+_TREES: dict[Kind, Callable[[Json, UserCache], WorkloadTree]] = {
     kinds.TRAIN_JOB: _of_trainjob,
     kinds.JOB_SET: _of_jobset,
     kinds.JOB: _of_job,

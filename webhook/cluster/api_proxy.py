@@ -93,7 +93,7 @@ def _url(address: str) -> URL:
     raise NoCluster(f"the API server's address must be host:port or a URL, but is {quoted(address)}")
 
 
-class Relay:
+class ApiProxy:
     def __init__(self, endpoint: Endpoint, timeout: float = TIMEOUT) -> None:
         self._endpoint = endpoint
         self._timeout = timeout

@@ -13,8 +13,8 @@ import pytest
 
 from tests.api.harness import bearer, serving, status_of
 from webhook.api.server import applications
-from webhook.cluster import relay
-from webhook.cluster.relay import Relay, locate
+from webhook.cluster import api_proxy
+from webhook.cluster.api_proxy import ApiProxy, locate
 from webhook.pki.certificates import make_authority
 from webhook.sandbox.control_plane import ControlPlane
 
@@ -22,7 +22,7 @@ from webhook.sandbox.control_plane import ControlPlane
 @asynccontextmanager
 async def in_process(endpoint, token, *, port=0, timeout=30):
     """A client of the REST (0) or MCP (1) application, set up as it is behind a Service."""
-    async with applications(Relay(endpoint, timeout), loopback=False) as apps:
+    async with applications(ApiProxy(endpoint, timeout), loopback=False) as apps:
         transport = httpx.ASGITransport(apps[port])
         async with httpx.AsyncClient(transport=transport, base_url="https://api.svc", headers=bearer(token)) as http:
             yield http
@@ -69,7 +69,7 @@ def test_in_a_pod_only_the_ca_is_read_and_any_host_is_served(control_plane, monk
     monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(control_plane.port))
-    monkeypatch.setattr(relay, "POD_CA", control_plane.ca_file)
+    monkeypatch.setattr(api_proxy, "POD_CA", control_plane.ca_file)
     assert get_queues(control_plane.token, headers={"Origin": "https://portal.example"}).status_code == 200
     assert get_queues(None).status_code == 401
 

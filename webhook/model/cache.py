@@ -20,7 +20,7 @@ ABSENT = Missing.ABSENT
 UNKNOWN = Missing.UNKNOWN
 
 
-class View(Protocol):
+class Cache(Protocol):
     def get(self, ref: Ref) -> Json | Missing: ...
 
     def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
@@ -43,11 +43,11 @@ def scope_of(kind: Kind, obj: Json) -> str:
     return ""
 
 
-def found(view: View, ref: Ref) -> Json:
+def found(cache: Cache, ref: Ref) -> Json:
     """The object, or an empty map where it makes no difference why it is missing."""
-    obj = view.get(ref)
+    obj = cache.get(ref)
     return {} if isinstance(obj, Missing) else obj
 
 
-def names(view: View, kind: Kind, within: str | None = None) -> list[str]:
-    return sorted(obj["metadata"]["name"] for obj in view.list(kind, within))
+def names(cache: Cache, kind: Kind, within: str | None = None) -> list[str]:
+    return sorted(obj["metadata"]["name"] for obj in cache.list(kind, within))

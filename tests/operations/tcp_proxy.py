@@ -8,7 +8,7 @@ from contextlib import suppress
 from tests.operations.background import Background
 
 
-class Relay(Background):
+class TcpProxy(Background):
     """Joins each new connection to the next port in `backends`. Like kube-proxy, it never tries a second one."""
 
     def __init__(self, *backends, port=0):

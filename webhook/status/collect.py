@@ -7,18 +7,18 @@ from msgspec import Struct
 from webhook.cluster.client import Client
 from webhook.cluster.snapshot import Snapshot
 from webhook.model import kinds
+from webhook.model.cache import Missing, names
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
-from webhook.model.view import Missing, names
 from webhook.schedulers import SCHEDULERS
-from webhook.status.family import WORDS, first_in_group, head_of, heads
 from webhook.status.report import Report, report_on
-from webhook.status.sight import Sight
+from webhook.status.user_cache import UserCache
+from webhook.status.workload_tree import WORDS, first_in_group, head_of, heads
 
 _ALWAYS_NEEDED = (*WORDS, *(each.GROUPS.kind for each in SCHEDULERS.values() if each.GROUPS))
 
 
-class Survey(Struct, frozen=True):
+class Listing(Struct, frozen=True):
     reports: list[Report]
     unlisted: list[Kind]  # The kinds of workload that the person may not list.
 
@@ -29,16 +29,16 @@ class NotFound(Exception):
         self.others = others  # The names of the kind that do exist.
 
 
-async def survey(client: Client, namespace: str | None, settings: Settings, now: datetime) -> Survey:
+async def list_reports(client: Client, namespace: str | None, settings: Settings, now: datetime) -> Listing:
     """The unfinished workloads in one namespace, or in all."""
     snapshot = await _snapshot(client, namespace)
 
     def look() -> list[Report]:
-        sight = Sight(snapshot, snapshot.unread, everywhere=namespace is None)
-        return [report_on(kind, head, sight, settings, now) for kind in WORDS for head in heads(kind, namespace, sight)]
+        cache = UserCache(snapshot, snapshot.unread, everywhere=namespace is None)
+        return [report_on(kind, head, cache, settings, now) for kind in WORDS for head in heads(kind, namespace, cache)]
 
     reports = sorted(await snapshot.settle(look), key=lambda each: (each.namespace, WORDS[each.kind], each.name))
-    return Survey(reports, [kind for kind in WORDS if Ref(kind, namespace=namespace or "") in snapshot.unread])
+    return Listing(reports, [kind for kind in WORDS if Ref(kind, namespace=namespace or "") in snapshot.unread])
 
 
 async def inspect(client: Client, ref: Ref, settings: Settings, now: datetime) -> Report:
@@ -46,13 +46,13 @@ async def inspect(client: Client, ref: Ref, settings: Settings, now: datetime) -
     snapshot = await _snapshot(client, ref.namespace)
 
     def look() -> Report | NotFound:
-        sight = Sight(snapshot, snapshot.unread, everywhere=False)
-        obj = sight.get(ref)
+        cache = UserCache(snapshot, snapshot.unread, everywhere=False)
+        obj = cache.get(ref)
         if isinstance(obj, Missing) and ref.kind is kinds.POD:
-            obj = first_in_group(ref.namespace, ref.name, sight) or obj
+            obj = first_in_group(ref.namespace, ref.name, cache) or obj
         if isinstance(obj, Missing):
-            return NotFound(obj, names(sight, ref.kind, ref.namespace))
-        return report_on(*head_of(ref.kind, obj, sight), sight, settings, now)
+            return NotFound(obj, names(cache, ref.kind, ref.namespace))
+        return report_on(*head_of(ref.kind, obj, cache), cache, settings, now)
 
     if isinstance(result := await snapshot.settle(look), NotFound):
         raise result

@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from webhook.gangs.gang import Gang, Member, least
 from webhook.gangs.requests import defaults_in, pod_requests
+from webhook.model.cache import Cache
 from webhook.model.finding import counted
 from webhook.model.quantity import Resources, render, total
-from webhook.model.view import View
-from webhook.workloads.workload import Declared, Role, Workload
+from webhook.workloads.workload import ExplicitGroup, Role, Workload
 
 
-class Load(Struct, frozen=True):
+class Demand(Struct, frozen=True):
     field: str
     pods: int
     requests: Resources
@@ -23,11 +23,13 @@ class Load(Struct, frozen=True):
         """Another sum over the same pods, such as their limits."""
         return least(((member.pods, per_pod(member.role)) for member in self.members), self.pods)
 
-    def of_at_most(self, pods: int) -> "Load":
+    def of_at_most(self, pods: int) -> "Demand":
         """For a group of the person's own that is content with fewer."""
         if pods >= self.pods:
             return self
-        return Load(self.field, pods, least(((each.pods, each.requests) for each in self.members), pods), self.members)
+        return Demand(
+            self.field, pods, least(((each.pods, each.requests) for each in self.members), pods), self.members
+        )
 
     def needs(self, resource: str, amount: int) -> str:
         """The start of a message: "8 pods need 64 nvidia.com/gpu together"."""
@@ -41,7 +43,7 @@ class Load(Struct, frozen=True):
         return counted(self.pods, "pod") + (", counting those that start earlier and keep running," * self.waits)
 
 
-def loads_of(gangs: Sequence[Gang], roles: Sequence[Role]) -> Iterator[Load]:
+def demands_of(gangs: Sequence[Gang], roles: Sequence[Role]) -> Iterator[Demand]:
     members = {member.role.name: member for gang in gangs for member in gang.members}
     running: dict[str, set[str]] = {}
     finished: dict[str, set[str]] = {}
@@ -56,21 +58,21 @@ def loads_of(gangs: Sequence[Gang], roles: Sequence[Role]) -> Iterator[Load]:
         others = tuple(member for name, member in members.items() if name in waited_on) if waited_on else ()
         requests = total([(1, gang.resources), *((member.pods, member.requests) for member in others)])
         everyone = gang.members + others
-        yield Load(_field(gang), sum(member.pods for member in everyone), requests, everyone, bool(others))
+        yield Demand(_field(gang), sum(member.pods for member in everyone), requests, everyone, bool(others))
 
 
-def declared_load(workload: Workload, declared: Declared, view: View) -> Load:
+def explicit_demand(workload: Workload, explicit_group: ExplicitGroup, cache: Cache) -> Demand:
     """Volcano is free to pick which pods make up a minimum that differs from its tasks', so count the smallest."""
-    if declared.resources is not None:
-        return Load("spec.minResources", declared.min_member, declared.resources)
-    defaults = defaults_in(view, workload.namespace)
-    by_task = declared.min_member == sum(role.minimum for role in workload.roles)
+    if explicit_group.resources is not None:
+        return Demand("spec.minResources", explicit_group.min_member, explicit_group.resources)
+    defaults = defaults_in(cache, workload.namespace)
+    by_task = explicit_group.min_member == sum(role.minimum for role in workload.roles)
     members = tuple(
-        Member(role, role.minimum, role.minimum if by_task else role.pods, pod_requests(role.pod, defaults, view))
+        Member(role, role.minimum, role.minimum if by_task else role.pods, pod_requests(role.pod, defaults, cache))
         for role in workload.roles
     )
-    pods = min(declared.min_member, sum(member.pods for member in members))
-    return Load("spec.tasks", pods, least(((member.pods, member.requests) for member in members), pods), members)
+    pods = min(explicit_group.min_member, sum(member.pods for member in members))
+    return Demand("spec.tasks", pods, least(((member.pods, member.requests) for member in members), pods), members)
 
 
 def _field(gang: Gang) -> str:

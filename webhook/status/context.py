@@ -9,38 +9,38 @@ from msgspec import Struct
 from webhook.model import kinds
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
-from webhook.status.family import Family
-from webhook.status.progress import Progress, Standing
-from webhook.status.sight import Sight
+from webhook.status.progress import GangProgress, WorkloadProgress
+from webhook.status.user_cache import UserCache
+from webhook.status.workload_tree import WorkloadTree
 
 
-class Why(NamedTuple):
+class Reason(NamedTuple):
     message: str
     fix: str
 
 
-class Case(Struct, frozen=True):
-    family: Family
-    standing: Standing
-    gangs: tuple[Progress, ...]  # The ones to explain: none of them is running.
-    sight: Sight
+class Context(Struct, frozen=True):
+    tree: WorkloadTree
+    progress: WorkloadProgress
+    gangs: tuple[GangProgress, ...]  # The ones to explain: none of them is running.
+    cache: UserCache
     settings: Settings
     now: datetime
 
     @property
     def namespace(self) -> str:
-        return self.family.workload.namespace
+        return self.tree.workload.namespace
 
     @property
-    def unplaced(self) -> list[Progress]:
+    def unplaced(self) -> list[GangProgress]:
         """The gangs that are known to be waiting for a scheduler."""
-        return [] if self.family.pods is None else [each for each in self.gangs if each.live and not each.placed]
+        return [] if self.tree.pods is None else [each for each in self.gangs if each.live and not each.placed]
 
     def last_event(self, objects: Iterable[Json], *reasons: str) -> Json | None:
         events = [
             event
             for obj in objects
-            for event in self.sight.where(kinds.EVENT, self.namespace, _subject, obj["metadata"]["name"]) or ()
+            for event in self.cache.where(kinds.EVENT, self.namespace, _subject, obj["metadata"]["name"]) or ()
             if event.get("reason") in reasons and event["involvedObject"].get("uid") in (None, obj["metadata"]["uid"])
         ]
         return max(events, key=_last_seen, default=None)

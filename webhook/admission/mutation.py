@@ -9,7 +9,7 @@ from webhook.model.finding import Finding, listed, warning
 from webhook.model.record import Change, Record, RoleRecord, Split, with_record
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, annotations_of, dig, put
-from webhook.schedulers.group import Marks
+from webhook.schedulers.group import PodEdits
 from webhook.tpu import ranks, twin
 from webhook.tpu.split import split_template
 from webhook.workloads.template import POD_IN_DEPTH
@@ -20,7 +20,7 @@ EDIT_LABEL: Path = ("metadata", "labels", keys.EDIT)
 CONTAINERS: Path = ("spec", "containers")
 
 
-def stamped(plan: Plan, earlier: Record | None = None) -> Json:
+def mutated(plan: Plan, earlier: Record | None = None) -> Json:
     """The object to store. `earlier` is the record that it came with."""
     workload = plan.given
     obj, records = workload.obj, {}
@@ -28,15 +28,15 @@ def stamped(plan: Plan, earlier: Record | None = None) -> Json:
         if workload.editable is Editable.NOTHING:
             break
         edits_now = workload.editable is Editable.CONTAINERS
-        pod, changes = stamped_pod(plan, given, role, containers=edits_now)
+        pod, changes = mutated_pod(plan, given, role, containers=edits_now)
         split = plan.splits.get(role.name)
         obj = put(obj, role.path, pod)
         if edits_now and split:
             obj = twin.split_rules(obj, split)
-        elif not edits_now and (split or _container_marks(plan, pod)):
+        elif not edits_now and (split or _container_edits(plan, pod)):
             obj = put(obj, (*role.job_path, *EDIT_LABEL), "true")
         records[role.name] = RoleRecord(plan.groups.get(role.name), changes, split or _standing_split(role, earlier))
-    return obj if workload.controlled else with_record(obj, Record(plan.identity, plan.choices, records))
+    return obj if workload.controlled else with_record(obj, Record(plan.identity, plan.policy, records))
 
 
 def _standing_split(role: Role, earlier: Record | None) -> Split | None:
@@ -45,7 +45,7 @@ def _standing_split(role: Role, earlier: Record | None) -> Split | None:
     return split if split and all(dig(role.pod, *CONTAINERS, name) for name in split) else None
 
 
-def missing_stamp(plan: Plan, obj: Json) -> str | None:
+def missing_mutation(plan: Plan, obj: Json) -> str | None:
     """A field that `/mutate` should have written, without which the object's pods would not be ganged."""
     if plan.given.controlled:
         return None
@@ -54,7 +54,7 @@ def missing_stamp(plan: Plan, obj: Json) -> str | None:
     if plan.groups and plan.scheduler and plan.scheduler.GROUPS and plan.given.editable is not Editable.NOTHING:
         for role in plan.given.roles:
             if not plan.scheduler.named_group(dig(obj, *role.path)):
-                return role.field(*next(iter(plan.scheduler.pod_marks(plan.submission, role, ""))))
+                return role.field(*next(iter(plan.scheduler.pod_edits(plan.submission, role, ""))))
     return None
 
 
@@ -69,39 +69,39 @@ def check_twins(workload: Workload, earlier: Record) -> Iterator[Finding]:
             )
 
 
-def stamped_pod(plan: Plan, given: Role, role: Role, *, containers: bool) -> tuple[Json, tuple[Change, ...]]:
+def mutated_pod(plan: Plan, given: Role, role: Role, *, containers: bool) -> tuple[Json, tuple[Change, ...]]:
     """A role's pod template, and the changes that made it. A split is not among them: it is undone by joining."""
     changes: list[Change] = []
-    pod = marked(given.pod, _pod_marks(plan, role), changes)
+    pod = edited(given.pod, _pod_edits(plan, role), changes)
     if containers and not why_frozen(plan.given):
-        pod = marked(pod, _container_marks(plan, pod), changes)
+        pod = edited(pod, _container_edits(plan, pod), changes)
     if containers and (split := plan.splits.get(role.name)):
-        pod = split_template(role, pod, split, defaults_in(plan.submission.view, plan.given.namespace))
+        pod = split_template(role, pod, split, defaults_in(plan.submission.cache, plan.given.namespace))
     return pod, tuple(changes)
 
 
-def marked(pod: Json, marks: Marks, changes: list[Change]) -> Json:
-    for path, value in marks.items():
+def edited(pod: Json, edits: PodEdits, changes: list[Change]) -> Json:
+    for path, value in edits.items():
         if (before := dig(pod, *path)) != value:
             pod = put(pod, path, value)
             changes.append(Change(path, before, value))
     return pod
 
 
-def _pod_marks(plan: Plan, role: Role) -> Marks:
-    marks: Marks = {PRIORITY_CLASS: role.priority_class} if role.priority_class else {}
+def _pod_edits(plan: Plan, role: Role) -> PodEdits:
+    edits: PodEdits = {PRIORITY_CLASS: role.priority_class} if role.priority_class else {}
     if not plan.scheduler or plan.given.controlled:
-        return marks
+        return edits
     group = plan.groups.get(role.name)
-    joining = plan.scheduler.pod_marks(plan.submission, role, group) if group else {}
-    return {**marks, SCHEDULER_NAME: plan.choices.scheduler_name, **joining}
+    joining = plan.scheduler.pod_edits(plan.submission, role, group) if group else {}
+    return {**edits, SCHEDULER_NAME: plan.policy.scheduler_name, **joining}
 
 
-def _container_marks(plan: Plan, pod: Json) -> Marks:
-    return plan.scheduler.container_marks(pod) if plan.scheduler and not plan.given.controlled else {}
+def _container_edits(plan: Plan, pod: Json) -> PodEdits:
+    return plan.scheduler.container_edits(pod) if plan.scheduler and not plan.given.controlled else {}
 
 
-def unstamped(workload: Workload, record: Record) -> Json:
+def without_mutations(workload: Workload, record: Record) -> Json:
     """The object without the changes that a record names. Whatever has been edited since is the person's, and stays."""
     obj = workload.obj
     for role in workload.roles if workload.editable is not Editable.NOTHING else ():

@@ -1,0 +1,161 @@
+"""The causes that hold a workload back before any scheduler is asked."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from webhook.admission.checks.priority import check_priority
+from webhook.admission.checks.resources import check_resources
+from webhook.admission.namespace import read_namespace
+from webhook.gangs.demand import demands_of, explicit_demand
+from webhook.gangs.submission import Queue, Submission
+from webhook.model import kinds
+from webhook.model.finding import Finding, counted, listed, quoted
+from webhook.model.record import record_of
+from webhook.model.tree import Json, condition, dig
+from webhook.quotas import kueue, resource_quota
+from webhook.status.context import Context, Reason
+from webhook.status.progress import GangProgress
+from webhook.status.user_cache import name_of, owners_of
+from webhook.workloads.pod import KUEUE_GATE
+
+# From the Job controller, JobSet's and Trainer's.
+_CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCreationFailed")
+
+
+def elsewhere(context: Context) -> Reason | None:
+    workload = context.tree.workload
+    if not workload.elsewhere:
+        return None
+    manager = quoted(workload.obj["spec"]["managedBy"])
+    return Reason(f"it is managed by {manager}, not by this cluster", "Ask the cluster that it was sent to.")
+
+
+def invalid(context: Context) -> Reason | None:
+    errors = [each for each in dict.fromkeys(_findings(context)) if each.severity == "error"]
+    return explain_invalid(errors) if errors else None
+
+
+def explain_invalid(errors: list[Finding]) -> Reason:
+    """A finding's first sentence says what is wrong, and the rest what to do."""
+    problems, _, fixes = zip(*(each.message.partition(". ") for each in errors), strict=True)
+    message = "; ".join(dict.fromkeys(problem.removesuffix(".") for problem in problems))
+    fields = ", ".join(dict.fromkeys(each.field for each in errors if each.field))
+    return Reason(message, " ".join(filter(None, (*dict.fromkeys(fixes), fields and f"See {fields}."))))
+
+
+def _findings(context: Context) -> Iterator[Finding]:
+    """The checks whose failure holds a stored workload back, made against the queue and gangs that it really has.
+
+    Deciding afresh would not do. It would follow labels and allow-lists that have changed since, which stop nothing.
+    """
+    workload, progress, cache = context.tree.workload, context.progress, context.cache
+    anything_goes = replace(read_namespace(context.namespace, cache, context.settings), allowed_classes=None)
+    yield from workload.problems
+    yield from check_priority(workload, "", anything_goes, cache)
+    yield from check_resources(workload, cache)
+    if _awaits_kueue(context):
+        yield from kueue.check(workload, cache, context.settings)
+        if kueue.at_its_smallest(workload, cache) is not workload:
+            return  # Its size is not settled until it is admitted.
+
+    gangs = tuple(
+        replace(each.gang, resources=each.resources) for each in progress.gangs if not each.placed or not each.live
+    )
+    demands = (
+        [explicit_demand(workload, workload.explicit_group, cache)]
+        if workload.explicit_group
+        else demands_of(gangs, workload.roles)
+    )
+    record = record_of(workload.obj)
+    ganged = bool(record and record.policy.gang)
+    queue = Queue(progress.queue or "", "")
+    submission = Submission(workload, ganged, gangs, tuple(demands), queue, cache, context.settings)
+    if gangs and progress.scheduler and progress.queue:
+        yield from progress.scheduler.check(submission)
+    if gangs:
+        yield from resource_quota.check(submission)
+
+
+def unadmitted(context: Context) -> Reason | None:
+    if not (name := kueue.local_queue_of(context.tree.workload.labels, context.cache)):
+        return None
+    admission = _kueue_workload(context)
+    if _is_true(admission, "Admitted") or not (admission or _awaits_kueue(context)):
+        return None
+    lead = f"Kueue has not admitted it from LocalQueue {quoted(name)}"
+    if admission:
+        fix = f"Wait for quota, or ask for less. For more: kubectl describe workload {admission['metadata']['name']}"
+        return Reason(": ".join(filter(None, (lead, _kueues_reason(admission)))), fix)
+    if kinds.KUEUE_WORKLOAD in context.cache.unread:
+        return Reason(lead, "Wait for quota. Someone who may read its Kueue Workload can see why.")
+    return Reason(f"{lead}, and has made no Workload for it", "Have your platform team check that Kueue is running.")
+
+
+def _awaits_kueue(context: Context) -> bool:
+    pods = (each for gang in context.gangs for each in gang.pods)
+    return context.tree.suspended or any(dig(each, "spec", "schedulingGates", KUEUE_GATE) for each in pods)
+
+
+def _kueue_workload(context: Context) -> Json:
+    """The newest, as a job that was resized has several."""
+    labels, kind = context.tree.workload.labels, kinds.KUEUE_WORKLOAD
+    name = labels.get(kueue.PREBUILT_LABEL) or labels.get(kueue.POD_GROUP_LABEL) or ""
+    candidates = [*(context.cache.where(kind, context.namespace, name_of, name) or ())]
+    for member in context.tree.members:
+        candidates += context.cache.where(kind, context.namespace, owners_of, member["metadata"]["uid"]) or ()
+    return max(candidates, key=lambda each: each["metadata"]["creationTimestamp"], default={})
+
+
+def _kueues_reason(admission: Json) -> str:
+    for name, status in (("Evicted", "True"), ("QuotaReserved", "False"), ("Admitted", "False")):
+        if (each := condition(admission, name)).get("status") == status and each.get("message"):
+            return str(each["message"])
+    checks = [each["name"] for each in dig(admission, "status", "admissionChecks") or () if each["state"] != "Ready"]
+    return f"it waits for admission check {listed(checks, 'and')}" if checks else ""
+
+
+def _is_true(obj: Json, name: str) -> bool:
+    return condition(obj, name).get("status") == "True"
+
+
+def suspended(context: Context) -> Reason | None:
+    if not context.tree.suspended:
+        return None
+    if context.tree.workload.explicit_group:
+        return Reason("it is suspended", f"Resume it: vcctl job resume --name {context.tree.workload.name}")
+    return Reason("it is suspended", "Set spec.suspend to false.")
+
+
+def not_created(context: Context) -> Reason | None:
+    tree = context.tree
+    missing = tree.lacks or next(filter(None, (_shortfall(context, each) for each in context.gangs if each.live)), None)
+    if not missing:
+        return None
+    if tree.workload.group:
+        return Reason(missing, "Create the rest of the group's Pods: none starts until all of them exist.")
+    if event := context.last_event(tree.members, *_CREATION_FAILURES):
+        return Reason(f"{missing}: {event.get('message')}", "Mend what that names. The controller keeps trying.")
+    return Reason(
+        missing, "Wait a moment: a failed pod is replaced after a delay. If it lasts, the controller is down."
+    )
+
+
+def _shortfall(context: Context, gang: GangProgress) -> str | None:
+    tree = context.tree
+    if role := next((each.name for each in gang.roles if each.name in tree.jobless), None):
+        return f"JobSet's controller has made no Job for role {quoted(role)}"
+    if tree.workload.explicit_group and dig(gang.group, "status", "phase") in (None, "Pending"):
+        return None  # Volcano makes no pods until the queue has room.
+    if tree.pods is None or len(gang.pods) >= gang.needed:
+        return None
+    return f"{len(gang.pods)} of {counted(gang.needed, 'pod')} exist{'s' * (len(gang.pods) == 1)}"
+
+
+def gated(context: Context) -> Reason | None:
+    pods = [each for gang in context.unplaced for each in gang.unbound if each["spec"].get("schedulingGates")]
+    gates = sorted({gate["name"] for each in pods for gate in each["spec"]["schedulingGates"]})
+    if not gates:
+        return None
+    message = f"scheduling gate {listed(gates, 'and')} holds {counted(len(pods), 'pod')}"
+    return Reason(message, "The controller that the gate is named after must remove it. Check that it is running.")
