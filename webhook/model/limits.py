@@ -15,9 +15,9 @@ MOST_FILE_VALUES = 4 * MOST_VALUES
 _ENCODER_DEPTH = 254
 
 
-def too_deep(value: Any) -> bool:
+def too_deep(value: Any, most: int = MOST_DEPTH) -> bool:
     """Walking a review in Python would cost as much as deciding it, so this borrows the JSON encoder's own limit."""
-    for _ in range(_ENCODER_DEPTH - MOST_DEPTH):
+    for _ in range(_ENCODER_DEPTH - most):
         value = [value]
     try:
         orjson.dumps(value)
