@@ -1,4 +1,8 @@
-"""One cluster for the whole suite: a real control plane, the upstream programs, and Gangkeeper from its chart."""
+"""Each test file gets a cluster of its own: a real control plane, upstream programs, and Gangkeeper from its chart.
+
+A file lists the operators and schedulers that it needs in `PROJECTS`, in the order in which they start. It may also
+give chart values in `VALUES`. See `Project` in upstream.py, and projects.py for examples.
+"""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -6,22 +10,23 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from tests.e2e import programs as upstream
+from tests.cluster import Cluster
 from tests.e2e.kubelet import Kubelet
-from tests.e2e.scene import GROUP_KINDS, SCHEDULER_NAMES, Scene, soon
+from tests.e2e.programs import Programs
+from tests.e2e.projects import COSCHEDULING
+from tests.e2e.scene import SCHEDULER_NAMES, Scene
 from tests.e2e.upstream import UPSTREAM, VARIABLE
 from tests.e2e.watch import watching
 from tests.gangkeeper import installed
-from webhook.model import keys, kinds
-from webhook.model.kinds import Ref
-from webhook.model.tree import dig, labels_of
+from webhook.model import keys
+from webhook.model.tree import labels_of
 from webhook.sandbox.control_plane import ControlPlane
 
 
 def pytest_collection_finish(session):
-    if missing := UPSTREAM.missing():
+    if missing := UPSTREAM.missing(_projects_of(session.items)):
         pytest.exit(
-            f"the end-to-end suite needs the upstream programs and their checkouts, and {UPSTREAM.root} lacks "
+            f"the selected tests need upstream programs and their checkouts, and {UPSTREAM.root} lacks "
             f"{', '.join(missing)}. Put them there, or set {VARIABLE} to another folder. "
             "docs/compatibility.md lists the versions and the layout.",
             returncode=pytest.ExitCode.USAGE_ERROR,
@@ -37,40 +42,47 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(f"{name}: {count}")
 
 
-@pytest.fixture(scope="session")
-def control_plane(tmp_path_factory):
+@pytest.fixture(scope="module")
+def projects(request):
+    return _projects_of(test for test in request.session.items if test.module is request.module)
+
+
+@pytest.fixture(scope="module")
+def control_plane(request, tmp_path_factory, projects):
     crds = tmp_path_factory.mktemp("crds")
-    for file in UPSTREAM.crds():
+    for file in UPSTREAM.crds(projects):
         (crds / file.name).symlink_to(file)
-    with ControlPlane(tmp_path_factory.mktemp("e2e"), crds=crds) as plane:
+    with ControlPlane(tmp_path_factory.mktemp(request.path.stem), crds=crds if any(crds.iterdir()) else ()) as plane:
         yield plane
 
 
-@pytest.fixture(scope="session")
-def programs(control_plane, cluster):
-    with upstream.Programs(control_plane) as running:
-        upstream.start_volcano(running)
-        upstream.start_coscheduling(running)
-        upstream.start_jobset(running)
-        upstream.start_trainer(running)
-        upstream.start_kueue(running)
-        soon(lambda: dig(cluster.get(Ref(kinds.QUEUE, "default")), "status", "state") == "Open")
+@pytest.fixture(scope="module")
+def cluster(control_plane):
+    with Cluster(control_plane) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def programs(control_plane, projects):
+    with Programs(control_plane) as running:
+        for project in projects:
+            project.start(running)
         yield running
 
 
-@pytest.fixture(scope="session")
-def gangkeeper(control_plane, programs):
-    with installed(control_plane) as running:
+@pytest.fixture(scope="module")
+def gangkeeper(request, control_plane, programs):
+    with installed(control_plane, getattr(request.module, "VALUES", None)) as running:
         yield running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def kubelet(cluster):
     with Kubelet(cluster) as running:
         yield running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def runtimes(cluster, programs):
     """The runtimes that Trainer ships, installed, by name."""
     files = UPSTREAM.source("trainer/manifests/base/runtimes").rglob("*.yaml")
@@ -80,8 +92,8 @@ def runtimes(cluster, programs):
     return {runtime["metadata"]["name"]: runtime for runtime in shipped}
 
 
-@pytest.fixture(scope="session")
-def groups_made(control_plane):
+@pytest.fixture(scope="module")
+def groups_made(control_plane, projects):
     """Every PodGroup that anyone has made, as it first was."""
     made = []
 
@@ -90,15 +102,15 @@ def groups_made(control_plane):
             made.append(group)
 
     with ExitStack() as stack:
-        for kind in GROUP_KINDS:
+        for kind in (kind for project in projects for kind in project.groups):
             stack.enter_context(watching(control_plane, kind, note))
         yield made
 
 
 @pytest.fixture
-def scene(gangkeeper, programs, cluster, kubelet, groups_made):
+def scene(gangkeeper, programs, cluster, kubelet, projects, groups_made):
     """Whatever a test is about, it also fails if a PodGroup is left, or if Volcano had to make one for our pods."""
-    scene = Scene(cluster, kubelet)
+    scene = Scene(cluster, kubelet, projects)
     yield scene
     scene.clear()
     governed = [group for group in groups_made if group["metadata"]["namespace"] in scene.governed]
@@ -109,6 +121,16 @@ def scene(gangkeeper, programs, cluster, kubelet, groups_made):
 @pytest.fixture(params=list(SCHEDULER_NAMES))
 def scheduler(request):
     return request.param
+
+
+def _projects_of(tests):
+    """What these tests need. Coscheduling is added for a test that the `scheduler` fixture runs under it."""
+    projects = []
+    for test in tests:
+        projects += getattr(test.module, "PROJECTS", ())
+        if hasattr(test, "callspec") and test.callspec.params.get("scheduler") == "coscheduling":
+            projects.append(COSCHEDULING)
+    return list(dict.fromkeys(projects))
 
 
 def _made_for_stray_pods(group):

@@ -8,8 +8,11 @@ from contextlib import ExitStack, suppress
 
 import yaml
 
+from tests.cluster import Cluster, eventually
+from tests.e2e.manifests import manifest
 from tests.e2e.upstream import UPSTREAM
 from webhook.model import kinds
+from webhook.model.tree import dig
 from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox.process import Process, free_port
 
@@ -34,7 +37,7 @@ class Programs(ExitStack):
             self._write_certificates()
 
     def start(self, program, *flags, name=None, inside=(), port=None, **env):
-        """Returns once it listens on `port`, if it has one."""
+        """`program` is a name in bin/, or a whole path. Returns once it listens on `port`, if it has one."""
         name = name or program
         env |= {"TMPDIR": str(self.folder), "KUBECONFIG": str(self.plane.kubeconfig)}
         process = Process(name, [*inside, UPSTREAM.program(program), *flags], self.plane.logs / f"{name}.log", env)
@@ -43,6 +46,11 @@ class Programs(ExitStack):
         if port:
             process.wait_until(lambda: _listening(port), "listen")
         return process
+
+    def stop(self, name):
+        for process in [each for each in self.running if each.name == name]:
+            process.kill()
+            self.running.remove(process)
 
     def file(self, name, content):
         path = self.folder / f"{name}.yaml"
@@ -75,7 +83,7 @@ class Programs(ExitStack):
 
 def start_jobset(programs):
     port = free_port()
-    config = _manager("config.jobset.x-k8s.io/v1alpha1", port, certDir=str(programs.certificates))
+    config = manager_config("config.jobset.x-k8s.io/v1alpha1", port, certDir=str(programs.certificates))
     config["internalCertManagement"] = {"enable": False}
     config["featureGates"] = {"ElasticJobSet": True, "RestartJob": True}
     programs.start("jobset", f"--config={programs.file('jobset', config)}", "--zap-log-level=info", port=port)
@@ -84,17 +92,19 @@ def start_jobset(programs):
 
 def start_trainer(programs):
     port = free_port()
-    config = _manager("config.trainer.kubeflow.org/v1alpha1", port) | {"certManagement": {"enable": False}}
+    config = manager_config("config.trainer.kubeflow.org/v1alpha1", port) | {"certManagement": {"enable": False}}
     programs.start("trainer", f"--config={programs.file('trainer', config)}", port=port)
     programs.register(programs.kustomized("trainer/manifests/base/webhook"), port)
 
 
-def start_kueue(programs):
+def start_kueue(programs, frameworks=()):
     port = free_port()
-    config = _manager("config.kueue.x-k8s.io/v1beta2", port, certDir=str(programs.certificates)) | {
+    operators = {kinds.JOB_SET: "jobset.x-k8s.io/jobset", kinds.TRAIN_JOB: "trainer.kubeflow.org/trainjob"}
+    installed = [name for kind, name in operators.items() if programs.plane.serves(kind)]
+    config = manager_config("config.kueue.x-k8s.io/v1beta2", port, certDir=str(programs.certificates)) | {
         "internalCertManagement": {"enable": False},
         "featureGates": {"VisibilityOnDemand": False},
-        "integrations": {"frameworks": ["batch/job", "jobset.x-k8s.io/jobset", "trainer.kubeflow.org/trainjob", "pod"]},
+        "integrations": {"frameworks": ["batch/job", "pod", *installed, *frameworks]},
     }
     # Kueue reads a key pair from a fixed path even with metrics off, so it gets an /etc of its own.
     script = (
@@ -105,11 +115,12 @@ def start_kueue(programs):
     programs.register(programs.kustomized("kueue/config/components/webhook"), port, "kueue-")
 
 
-def start_volcano(programs):
+def start_volcano(programs, configure):
+    """`configure` returns the text of the scheduler's configuration file."""
     port, certificates = free_port(), programs.certificates
     installer = UPSTREAM.source("volcano/installer/volcano-development.yaml").read_text()
     documents = (each for each in installer.split("\n---") if "WebhookConfiguration" in each)
-    manifests = [manifest for each in documents if (manifest := yaml.safe_load(each))["kind"] in _CONFIGURATIONS]
+    manifests = [parsed for each in documents if (parsed := yaml.safe_load(each))["kind"] in _CONFIGURATIONS]
     paths = [hook["clientConfig"]["service"]["path"] for each in manifests for hook in each["webhooks"]]
     programs.register(manifests, port)  # The webhook manager waits for its registrations.
     programs.start(
@@ -125,19 +136,45 @@ def start_volcano(programs):
         port=port,
     )
     programs.start("vc-controller-manager", programs.kubeconfig, "--leader-elect=false", "--kube-api-qps=500")
-    # The chart's own configuration, with `capacity` in place of `proportion`.
-    first = [{"name": "priority"}, {"name": "gang", "enablePreemptable": False}, {"name": "conformance"}]
-    second = [{"name": "overcommit"}, {"name": "drf", "enablePreemptable": False}, {"name": "predicates"}]
-    second += [{"name": "capacity", "enableHierarchy": True}, {"name": "nodeorder"}, {"name": "binpack"}]
-    config = {"actions": "enqueue, allocate, backfill", "tiers": [{"plugins": first}, {"plugins": second}]}
+    start_volcano_scheduler(programs, configure())
+    default_queue = "/apis/scheduling.volcano.sh/v1beta1/queues/default"
+    eventually(lambda: dig(programs.plane.read(default_queue), "status", "state") == "Open")
+
+
+def start_volcano_scheduler(programs, config):
+    """Starts or restarts the scheduler, and stores its configuration in a ConfigMap as Volcano's chart does."""
+    programs.stop("vc-scheduler")
+    path = programs.folder / "volcano-scheduler.conf"
+    path.write_text(config)
+    with Cluster(programs.plane) as cluster:
+        cluster.apply(manifest(kinds.NAMESPACE, "volcano-system"))
+        data = {path.name: config}
+        cluster.apply(manifest(kinds.CONFIG_MAP, "volcano-scheduler-configmap", "volcano-system", data=data))
     programs.start(
         "vc-scheduler",
         programs.kubeconfig,
-        f"--scheduler-conf={programs.file('volcano', config)}",
+        f"--scheduler-conf={path}",
         "--leader-elect=false",
         "--cache-dumper=false",
         DEBUG_SOCKET_DIR=str(programs.folder),
     )
+
+
+def stock_volcano_config():
+    return UPSTREAM.source("volcano/installer/helm/chart/volcano/config/volcano-scheduler.conf").read_text()
+
+
+def hierarchical_volcano_config():
+    """The chart's own configuration, with `capacity` in place of `proportion`."""
+    config = yaml.safe_load(stock_volcano_config())
+    (plugin,) = (each for tier in config["tiers"] for each in tier["plugins"] if each["name"] == "proportion")
+    plugin.update(name="capacity", enableHierarchy=True)
+    return yaml.safe_dump(config)
+
+
+def start_default_scheduler(programs):
+    program = programs.plane.programs.api_server.with_name("kube-scheduler")
+    programs.start(program, programs.kubeconfig, "--leader-elect=false", "--secure-port=0", name=program.name)
 
 
 def start_coscheduling(programs):
@@ -177,7 +214,7 @@ def _start_kube_scheduler(programs, profile, **settings):
     )
 
 
-def _manager(api_version, port, **webhook):
+def manager_config(api_version, port, **webhook):
     return {
         "apiVersion": api_version,
         "kind": "Configuration",

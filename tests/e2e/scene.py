@@ -7,9 +7,7 @@ from tests.e2e.manifests import GPU, manifest, pod_spec
 from webhook.model import keys, kinds
 from webhook.model.tree import condition, dig, labels_of
 
-GROUP_KINDS = (kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP)
 SCHEDULER_NAMES = {"volcano": "volcano", "coscheduling": "scheduler-plugins-scheduler"}
-_WORKLOAD_KINDS = (kinds.TRAIN_JOB, kinds.JOB_SET, kinds.VOLCANO_JOB, kinds.JOB, kinds.POD)
 
 
 def soon(check, timeout=60, interval=0.25):
@@ -40,8 +38,11 @@ def holds(obj, *conditions):
 
 
 class Scene:
-    def __init__(self, cluster, kubelet):
+    def __init__(self, cluster, kubelet, projects):
         self.cluster, self.kubelet = cluster, kubelet
+        self._projects = projects
+        self._group_kinds = [kind for project in projects for kind in project.groups]
+        self._workload_kinds = [*(kind for project in projects for kind in project.workloads), kinds.JOB, kinds.POD]
         self.governed = set()
         self._namespaces = []
         self._setting = []
@@ -71,14 +72,23 @@ class Scene:
         """Those that are neither finished nor being deleted."""
         ref = ref_of(workload)
         pods = self.cluster.list(kinds.POD, ref.namespace, fields="status.phase!=Succeeded,status.phase!=Failed")
-        return [pod for pod in pods if workload_of(pod) == ref.name and not pod["metadata"].get("deletionTimestamp")]
+        pods = [pod for pod in pods if not pod["metadata"].get("deletionTimestamp")]
+        return [pod for pod in pods if self.workload_of(pod) == ref.name]
+
+    def workload_of(self, pod):
+        names = (labels_of(pod).get(project.workload_label) for project in self._projects)
+        return next(filter(None, names), workload_of(pod))
+
+    def role_of(self, pod):
+        names = (labels_of(pod).get(project.role_label) for project in self._projects)
+        return next(filter(None, names), role_of(pod))
 
     def running(self, workload, **roles):
         """Waits until its pods are exactly so many of each role, all Running, and returns them."""
 
         def whole():
             pods = self.pods(workload)
-            states = Counter((role_of(pod), pod["status"]["phase"]) for pod in pods)
+            states = Counter((self.role_of(pod), pod["status"]["phase"]) for pod in pods)
             assert states == {(name, "Running"): count for name, count in roles.items()}, self.why(workload, pods)
             return pods
 
@@ -121,7 +131,7 @@ class Scene:
         return {dig(each, "metadata", "ownerReferences", 0, "name"): each for each in workloads}
 
     def groups(self, namespace=""):
-        return [group for kind in GROUP_KINDS for group in self.cluster.list(kind, namespace)]
+        return [group for kind in self._group_kinds for group in self.cluster.list(kind, namespace)]
 
     def no_groups(self, namespace=""):
         def none():
@@ -144,7 +154,7 @@ class Scene:
         def gone():
             left = [
                 each
-                for kind in _WORKLOAD_KINDS
+                for kind in self._workload_kinds
                 for each in self.cluster.list(kind)
                 if each["metadata"]["namespace"] in self._namespaces
             ]
@@ -165,7 +175,11 @@ class Scene:
             for each in (*reversed(self._setting), *self.cluster.list(kinds.NODE)):
                 soon(lambda each=each: self._delete(each))
         self.no_groups()
+        if not self.cluster.control_plane.serves(kinds.CLUSTER_QUEUE):
+            return
         soon(lambda: not any(map(self.cluster.list, (kinds.CLUSTER_QUEUE, kinds.FLAVOR))))
+        if not self.cluster.control_plane.serves(kinds.QUEUE):
+            return
         for mirror in self.cluster.list(kinds.QUEUE, labels=keys.MIRROR):  # Gangkeeper never deletes one.
             self.cluster.delete(mirror)
 

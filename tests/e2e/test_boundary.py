@@ -14,10 +14,12 @@ from tests.cluster import Refused, unique
 from tests.e2e.generated_queues import FLAVORS, kueue_queues, volcano_queues
 from tests.e2e.generated_workloads import DEFAULT_REQUESTS, OVERHEAD, OVERHEAD_CLASS, PREPARE, WorkloadTree, family
 from tests.e2e.manifests import GPU, KUEUE_QUEUE, job, manifest, pod_spec, resource_group
+from tests.e2e.projects import JOBSET, KUEUE, TRAINER, VOLCANO
 from tests.e2e.scene import is_bound, is_turned_down, role_of, soon, workload_of
 from webhook.model import keys, kinds
 from webhook.model.tree import condition
 
+PROJECTS = (VOLCANO, JOBSET, TRAINER, KUEUE)
 BATCHES = [range(first, first + 25) for first in range(0, 100, 25)]
 _NODE = {GPU: 100_000, "cpu": 100_000, "memory": "100Ti"}  # Only the queues are ever the limit.
 _LARGEST = 1024  # Of small requests: more than any generated queue can hold.

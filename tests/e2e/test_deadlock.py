@@ -5,10 +5,12 @@ from collections import Counter
 import pytest
 
 from tests.e2e.manifests import job, manifest, pod_spec
+from tests.e2e.projects import VOLCANO
 from tests.e2e.scene import SCHEDULER_NAMES, is_bound, is_turned_down, soon, workload_of
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 
+PROJECTS = (VOLCANO,)
 NODES, PODS = 4, 3
 NAMES = ("first", "second")
 

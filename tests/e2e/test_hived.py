@@ -6,9 +6,12 @@ import yaml
 from tests.cluster import Refused
 from tests.e2e.manifests import GPU, job, jobset, manifest, pod_spec, role
 from tests.e2e.programs import Programs, start_hived
+from tests.e2e.projects import JOBSET
+from tests.e2e.upstream import Project
 from webhook.model import kinds
 from webhook.model.tree import annotations_of
 
+PROJECTS = (JOBSET, Project(programs=("hivedscheduler", "scheduler-plugins-scheduler")))
 NODES = ["hived-a", "hived-b", "hived-c"]
 ISOLATION = "hivedscheduler.microsoft.com/pod-leaf-cell-isolation"
 CONFIG = {

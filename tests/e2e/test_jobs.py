@@ -3,8 +3,11 @@
 import pytest
 
 from tests.e2e.manifests import job, manifest, pod_spec
+from tests.e2e.projects import VOLCANO
 from tests.e2e.scene import SCHEDULER_NAMES, holds, is_bound, soon
 from webhook.model import keys, kinds
+
+PROJECTS = (VOLCANO,)
 
 
 def test_more_completions_than_parallelism_run_in_waves(scene, scheduler):

@@ -1,9 +1,11 @@
 """JobSet's policies, each of which decides when pods exist, and so what a gang may wait for."""
 
 from tests.e2e.manifests import GPU, TPU, jobset, pod_spec, role, tpu7x_labels, tpu7x_spec
+from tests.e2e.projects import JOBSET, VOLCANO
 from tests.e2e.scene import is_bound, role_of, soon
 from webhook.model.tree import labels_of
 
+PROJECTS = (VOLCANO, JOBSET)
 EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 RACK = "example.com/rack"
 

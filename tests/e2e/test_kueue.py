@@ -18,11 +18,13 @@ from tests.e2e.manifests import (
     tpu7x_spec,
     trainjob,
 )
+from tests.e2e.projects import JOBSET, KUEUE, TRAINER, VOLCANO
 from tests.e2e.scene import holds, soon
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig, labels_of
 
+PROJECTS = (VOLCANO, JOBSET, TRAINER, KUEUE)
 KUEUE_CLASS = "kueue.x-k8s.io/priority-class"
 
 FORMS = {

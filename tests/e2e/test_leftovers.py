@@ -7,10 +7,13 @@ import pytest
 
 from tests.cluster import unique
 from tests.e2e.manifests import GPU, job, jobset, manifest, pod_spec, role
+from tests.e2e.projects import JOBSET, VOLCANO
 from tests.e2e.scene import soon
 from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig
+
+PROJECTS = (VOLCANO, JOBSET)
 
 
 @pytest.fixture

@@ -6,9 +6,11 @@ A launcher is made only once its workers are ready, which leaves the other job's
 import pytest
 
 from tests.e2e.manifests import GPU, jobset, role, trainjob
+from tests.e2e.projects import JOBSET, TRAINER, VOLCANO
 from tests.e2e.scene import SCHEDULER_NAMES, is_bound, is_turned_down, role_of, soon
 from webhook.sandbox.release import upgrade_chart, wait_until_admitting
 
+PROJECTS = (VOLCANO, JOBSET, TRAINER)
 pytestmark = pytest.mark.usefixtures("runtimes")
 
 

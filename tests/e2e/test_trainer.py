@@ -8,6 +8,7 @@ import yaml
 
 from tests.cluster import unique
 from tests.e2e.manifests import GPU, TPU, jax_on_tpu7x, manifest, tpu7x_labels, trainjob
+from tests.e2e.projects import JOBSET, TRAINER, VOLCANO
 from tests.e2e.scene import role_of, soon
 from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
@@ -15,6 +16,7 @@ from webhook.model.quantity import parse_all, total
 from webhook.model.tree import dig, labels_of, put
 from webhook.sandbox.process import run
 
+PROJECTS = (VOLCANO, JOBSET, TRAINER)
 VOLUME = Kind("", ("v1",), "PersistentVolume", "persistentvolumes", namespaced=False)
 ACCOUNT = Kind("", ("v1",), "ServiceAccount", "serviceaccounts")
 # Trainer stores a number as a string, and then refuses the same file as a change to an immutable field.
