@@ -37,7 +37,9 @@ def test_exactly_what_is_too_deep_is_cut(value, levels, escaped):
     for _ in range(levels):
         value = [value]
     value = [value, "after"]
-    assert loads(json.dumps(value, ensure_ascii=escaped).encode()) == cut(value, KEPT_DEPTH)
+    # orjson does not count an empty list as a level, so `too_deep` says which values are left whole.
+    expected = cut(value, KEPT_DEPTH) if too_deep(value, KEPT_DEPTH) else value
+    assert loads(json.dumps(value, ensure_ascii=escaped).encode()) == expected
 
 
 @pytest.mark.parametrize(
