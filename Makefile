@@ -1,13 +1,18 @@
 PYTHON ?= python3
+# How many test files run at once. `make test WORKERS=0` runs them one after another.
+WORKERS ?= auto
 BIN := .venv/bin
 
-.PHONY: demo test lint e2e bench install
+.PHONY: demo test test-unit lint e2e bench install
 
 demo: install
 	$(BIN)/gangkeeper sandbox
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=$(WORKERS)
+
+test-unit: install
+	$(BIN)/pytest -m 'not cluster'
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,7 +8,9 @@ from tests.gangkeeper import installed
 from webhook.model import keys
 from webhook.sandbox.control_plane import ControlPlane
 
-# The same examples on every run, and no verdict that depends on how busy the machine is.
+pytest_plugins = ["tests.parallel", "tests.selection"]
+
+# Use the same examples on every run, and never fail a test because the machine is busy.
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
 
@@ -29,7 +31,7 @@ def cluster(control_plane):
 
 @pytest.fixture(scope="session")
 def gangkeeper(tmp_path_factory):
-    """Another cluster, with the chart's defaults, one replica and Volcano's `default` queue. Leave it running."""
+    """Another cluster, with the chart's defaults, one replica and Volcano's `default` queue. Never stop it."""
     with ControlPlane(tmp_path_factory.mktemp("gangkeeper")) as plane, installed(plane) as running:
         yield running
 
@@ -42,5 +44,5 @@ def admin(gangkeeper):
 
 @pytest.fixture
 def ns(admin):
-    """A fresh namespace there that enforces."""
+    """The name of a new namespace in `gangkeeper`, with the mode `enforce`."""
     return admin.namespace({keys.MODE: "enforce"})

@@ -26,6 +26,7 @@ def sections(output):
     return {name: " ".join(text.split()) for name, text in re.findall(r"(?s)examples/(\S+)(.*?)\n\n", output)}
 
 
+@pytest.mark.cluster
 def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_signal(tmp_path):
     def kubectl(*arguments):
         command = [find_programs().kubectl, f"--kubeconfig={tmp_path}/kubeconfig", f"--cache-dir={tmp_path}/cache"]
@@ -71,6 +72,7 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
         socket.create_connection(("127.0.0.1", urlsplit(server).port))
 
 
+@pytest.mark.cluster
 def test_an_example_whose_crd_is_missing_is_skipped(tmp_path):
     (tmp_path / "jobset.yaml").write_text(yaml.safe_dump(minimal_crd(kinds.JOB_SET)))
     shown = sections(run([*SANDBOX, "--crds", tmp_path]).stdout)

@@ -15,6 +15,9 @@ Command = Sequence[str | Path]
 
 PATIENCE = 120.0  # Seconds. Generous, since only a failure ever waits this long.
 
+# These are below the ephemeral range, so that no outgoing connection takes a port while its server restarts.
+PORTS = range(12000, 30000)
+
 # A proxy would be asked for the webhook's Service, and the rest would point a program at someone's real cluster.
 _FOREIGN = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "KUBECONFIG", "KUBERNETES_", "HELM_", "ETCD_")
 _ports_given: set[int] = set()
@@ -114,9 +117,9 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 def free_port() -> int:
-    """A port below the ephemeral range, so that no outgoing connection takes it while its server restarts."""
+    """Return a port that nothing listens on, and that this process has not returned before."""
     for _ in range(1000):
-        port = 12000 + secrets.randbelow(18000)
+        port = secrets.choice(PORTS)
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in _ports_given:
