@@ -7,6 +7,7 @@ import orjson
 from starlette.responses import Response
 
 from webhook.cluster.api_proxy import Reply
+from webhook.model import deep_json
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
 
@@ -72,8 +73,8 @@ def relayed(reply: Reply, kind: Kind) -> Answer:
     """The API server's reply as it is, unless it is plain text or came from something in between."""
     headers = tuple(header for header in reply.headers if header[0] in _PASSED_ON)
     try:
-        body = orjson.loads(reply.body)
-    except orjson.JSONDecodeError:
+        body = deep_json.loads(reply.body)
+    except ValueError:
         body = None
     if type(body) is dict and (reply.status < 300 or (reply.status >= 400 and body.get("kind") == "Status")):
         return Answer(reply.status, body, headers)

@@ -1,7 +1,8 @@
 """Calls to the API server on someone else's behalf.
 
-A relay knows where the API server is and how to trust it, and holds no credential. That is why it is not a `Client`:
-a client certificate in the connection pool would outrank every caller's token.
+An `ApiProxy` knows where the API server is and how to trust it, and holds no credential. That is why it is not a
+`Client`: a client certificate in the connection pool would outrank every caller's token. It never repeats a request.
+A 429 goes back to the caller, with its `Retry-After` header.
 """
 
 import ssl
@@ -18,6 +19,7 @@ from yarl import URL
 
 from webhook import __version__
 from webhook.cluster.client import ApiError, NoCluster
+from webhook.cluster.http_proxy import proxy_for
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 
@@ -59,7 +61,7 @@ async def locate(kubeconfig: str | None = None, address: str | None = None) -> E
         source = files or (POD_CA if environ.get("KUBERNETES_SERVICE_HOST") else _DEFAULT_KUBECONFIG)
         raise NoCluster(f"cannot use {source}: {cause}") from cause
     url = _url(address or configuration.host or "")
-    return Endpoint(url, trust, configuration.tls_server_name, configuration.proxy)
+    return Endpoint(url, trust, configuration.tls_server_name, configuration.proxy or proxy_for(url, environ))
 
 
 async def _load_without_users(files: str, configuration: Any) -> bool:

@@ -4,6 +4,8 @@ The `kubernetes` package supplies configuration, credentials and the connection 
 left alone: loading their models costs more memory than all the rest of the process.
 """
 
+import asyncio
+import json
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -12,18 +14,22 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import aiohttp
-import orjson
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
+from yarl import URL
 
 from webhook import __version__
+from webhook.cluster.http_proxy import proxy_for
+from webhook.cluster.retry_after import pause_after
+from webhook.model import deep_json
 from webhook.model.kinds import Kind, Ref
-from webhook.model.tree import Json
+from webhook.model.tree import Json, dig
 
 Query = Mapping[str, str | int]
 
 _PAGE = 100
 _TIMEOUT = 15.0
+_RETRY_FOR = 10.0  # Seconds of pauses, after which a request that is still being turned away fails.
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x20]{1,253}")
 
@@ -48,6 +54,8 @@ class Client:
     def __init__(self, configuration: Any, namespace: str = "default") -> None:
         configuration.disable_strict_ssl_verification = True  # Python 3.13 rejects older clusters' valid chains.
         configuration.connection_pool_maxsize = 0  # No limit: watches hold their connections for minutes.
+        configuration.proxy = configuration.proxy or proxy_for(URL(configuration.host), environ)
+        configuration.client_session_kwargs = {"trust_env": False}  # Otherwise aiohttp would choose a proxy again.
         self.namespace = namespace  # The kubeconfig context's.
         self._api = ApiClient(configuration)
         self._api.user_agent = f"gangkeeper/{__version__}"
@@ -117,9 +125,12 @@ class Client:
                 if b"\n" not in chunk:
                     continue
                 *lines, unfinished = unfinished.split(b"\n")
-                for event in map(orjson.loads, lines):
+                for event in map(deep_json.loads, lines):
                     if event["type"] == "ERROR":  # Such as 410 Gone, which comes inside an HTTP 200.
-                        raise ApiError(event["object"].get("code", 500), event["object"].get("message", ""))
+                        report = event["object"]
+                        status, asked = report.get("code", 500), dig(report, "details", "retryAfterSeconds")
+                        await asyncio.sleep(pause_after(status, str(asked) if asked else None))
+                        raise ApiError(status, report.get("message", ""))
                     yield event
 
     async def create(self, kind: Kind, obj: Json, query: Query | None = None) -> Json:
@@ -151,7 +162,7 @@ class Client:
         for version in sorted(ref.kind.versions, key=lambda each: each != self._served.get(ref.kind)):
             try:
                 async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
-                    answer: Json = orjson.loads(await response.read())
+                    answer: Json = deep_json.loads(await response.read())
             except NotServed:
                 continue
             self._served[ref.kind] = version
@@ -168,6 +179,7 @@ class Client:
         headers: Mapping[str, str] | None,
         timeout: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Sends a request, and sends it again for as long as a busy server asks for that, up to `_RETRY_FOR`."""
         try:
             method, url, sent, *_ = await self._api.param_serialize(
                 method,
@@ -176,12 +188,20 @@ class Client:
                 header_params={"Accept": "application/json", **(headers or {})},
                 auth_settings=["BearerToken"],
             )
-            answer = await self._api.call_api(method, url, sent, body, None, aiohttp.ClientTimeout(total=timeout))
-            async with answer.response as response:
-                if response.status >= 400:
-                    raise _failure(response.status, await response.read())
-                yield response
-        except (aiohttp.ClientError, OSError, orjson.JSONDecodeError) as cause:
+            paused = 0.0
+            while True:
+                answer = await self._api.call_api(method, url, sent, body, None, aiohttp.ClientTimeout(total=timeout))
+                async with answer.response as response:
+                    if response.status < 400:
+                        yield response
+                        return
+                    failure = _failure(response.status, await response.read())
+                pause = pause_after(response.status, response.headers.get("Retry-After"))
+                await asyncio.sleep(pause)  # Also before giving up, because the caller may try again at once.
+                paused += pause
+                if not pause or paused >= _RETRY_FOR:
+                    raise failure
+        except (aiohttp.ClientError, OSError, json.JSONDecodeError) as cause:
             raise ApiError(0, f"no answer from the API server: {str(cause) or type(cause).__name__}") from cause
 
 
@@ -196,8 +216,8 @@ def _path(ref: Ref, version: str) -> str:
 
 def _failure(status: int, body: bytes) -> ApiError:
     try:
-        report = orjson.loads(body)
+        report = deep_json.loads(body)
         message, about_an_object = report["message"], bool((report.get("details") or {}).get("name"))
-    except (orjson.JSONDecodeError, KeyError, TypeError):
+    except (json.JSONDecodeError, KeyError, TypeError):
         message, about_an_object = body[:200].decode(errors="replace").strip(), False
     return (NotServed if status == 404 and not about_an_object else ApiError)(status, message)

@@ -1,7 +1,7 @@
 """Parses any JSON that the API server can send, including what orjson rejects.
 
 The API server accepts 10,000 levels of nesting, while orjson reads 1,024 and writes 254. It also passes some fields
-through as raw text, so they can hold invalid Unicode or a number that fits no float. Without this module, one such
+through as raw text: a key in `managedFields` can hold bytes that are not UTF-8. Without this module, one such
 object would fail the whole list that it is in.
 """
 
