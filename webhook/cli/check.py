@@ -1,20 +1,27 @@
-"""`gangkeeper check`. It imports the Kubernetes client and the table library only when it needs them."""
+"""The `gangkeeper check` command.
+
+The Kubernetes client and the table library are slow to import, so each is imported only when it is needed.
+"""
 
 import argparse
+import io
 import sys
 
 import orjson
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
+from webhook.model import kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import counted, printable
-from webhook.model.kinds import kind_of
+from webhook.model.finding import counted, listed, printable
 from webhook.model.settings import Settings
-from webhook.offline.files import Manifest, Unreadable, read_manifests
-from webhook.offline.results import Result, in_namespace, results_for
+from webhook.model.tree import Json
+from webhook.offline import github
+from webhook.offline.files import Input, Manifest, Unreadable, read_input
+from webhook.offline.report import Report, is_workload, reports_for
+from webhook.offline.results import in_namespace
+from webhook.offline.sarif import sarif_log
 from webhook.offline.state import FileCache, is_state
-from webhook.workloads import READERS
 
 _LARGEST_INDENTED = 2**20  # Indenting can make a report a hundred times larger, and nobody reads this much.
 
@@ -25,87 +32,118 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("files", nargs="+", metavar="FILE", help="YAML or JSON files, folders of them, or - for standard input")
     add("--state", action="append", default=[], metavar="FILE", help="all of the cluster's queues, classes and so on")
     add("--cluster", action="store_true", help="read those from the cluster of the current kubeconfig")
+    add("--kubeconfig", metavar="FILE", help="the kubeconfig to use; implies --cluster")
+    add("--context", metavar="NAME", help="the kubeconfig's context to use; implies --cluster")
     add("--values", metavar="FILE", help="the chart's values")
     add("--mode", type=str.lower, choices=("enforce", "warn", "audit", "disabled"), help="override namespaces' modes")
-    add("--strict", action="store_true", help="exit with 1 for warnings too")
-    add("-n", "--namespace", help="for objects that name none (default: the kubeconfig's with --cluster, else default)")
-    add("-o", "--output", choices=("table", "json", "yaml"), default="table")
+    add("--strict", action="store_true", help="also exit with 1 for a warning, or if the input has no workload")
+    add(
+        "-n",
+        "--namespace",
+        type=printable,
+        help="for objects that name none (default: the kubeconfig's with --cluster, else default)",
+    )
+    add("-o", "--output", choices=("table", "json", "yaml", "github", "sarif"), default="table")
 
 
 def run(args: argparse.Namespace) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may be unable to encode a manifest's text.
     _, settings = read_values(args.values)
+    uses_cluster = args.cluster or args.kubeconfig or args.context
     try:
-        manifests, state = read_manifests(args.files), read_manifests(args.state)
-        if args.cluster:
-            results = _against_cluster(args, manifests, state, settings)
+        given, state = read_input(args.files), read_input(args.state)
+        if uses_cluster:
+            reports = _against_cluster(args, given, state, settings)
         else:
-            results = _results(args, manifests, state, settings, args.namespace or "default", None)
+            reports = _reports(args, given, state, settings, args.namespace or "default", None)
     except Unreadable as unreadable:
+        if args.output == "github":
+            sys.stdout.buffer.write(github.annotation_of(unreadable).encode())
         raise Failure(str(unreadable)) from None
 
-    if not (args.state or args.cluster):
+    if not (args.state or uses_cluster):
         _note("with neither --state nor --cluster, queues, classes and runtimes that are not in the input go unchecked")
-    if not manifests:
-        _note("the input is empty")
-    if skipped := [each.obj for each in manifests if kind_of(each.obj) not in READERS]:
-        used = sum(map(is_state, skipped))
-        _note(f"skipped {counted(len(skipped), 'object')} of other kinds" + f" ({used} read as state)" * bool(used))
-    _print(results, args.output)
-    return int(any(result.errors or (args.strict and result.warnings) for result in results))
+    _note_skipped(given, state)
+    _print(reports, args.output)
+    if args.strict and not reports:
+        raise Failure("the input has no workload to check, and --strict requires one.", status=1)
+    return int(any(each.result.errors or (args.strict and each.result.warnings) for each in reports))
 
 
-def _results(
-    args: argparse.Namespace,
-    manifests: list[Manifest],
-    state: list[Manifest],
-    settings: Settings,
-    namespace: str,
-    cluster: Cache | None,
-) -> list[Result]:
-    everything = (each._replace(obj=in_namespace(each.obj, namespace)) for each in (*state, *manifests))
+def _reports(
+    args: argparse.Namespace, given: Input, state: Input, settings: Settings, namespace: str, cluster: Cache | None
+) -> list[Report]:
+    everything = (_as_applied(each, namespace) for each in (*state.manifests, *given.manifests))
     cache = FileCache(everything, whole=bool(args.state), cluster=cluster)
-    return results_for(manifests, namespace, cache, settings, args.mode)
+    return reports_for(given.manifests, namespace, cache, settings, args.mode)
 
 
-def _against_cluster(
-    args: argparse.Namespace, manifests: list[Manifest], state: list[Manifest], settings: Settings
-) -> list[Result]:
+def _as_applied(manifest: Manifest, namespace: str) -> Manifest:
+    """Adds what the cluster would add. A Queue that is kept in Git has no status, and Volcano opens a new queue."""
+    obj = in_namespace(manifest.obj, namespace)
+    if kinds.kind_of(obj) is kinds.QUEUE and obj.get("status") is None:
+        obj = obj | {"status": {"state": "Open"}}
+    return manifest._replace(obj=obj)
+
+
+def _against_cluster(args: argparse.Namespace, given: Input, state: Input, settings: Settings) -> list[Report]:
     import asyncio
+    import logging
 
     from webhook.cluster.client import ApiError, Client, NoCluster
     from webhook.cluster.snapshot import Snapshot
 
-    async def read() -> list[Result]:
-        async with await Client.connect() as client:
+    async def read() -> list[Report]:
+        async with await Client.connect(args.kubeconfig, args.context) as client:
             snapshot, namespace = Snapshot(client), args.namespace or client.namespace
-            results = await snapshot.settle(lambda: _results(args, manifests, state, settings, namespace, snapshot))
+            reports = await snapshot.settle(lambda: _reports(args, given, state, settings, namespace, snapshot))
         if snapshot.unread:
             _note(f"you may not read these, so they went unchecked: {', '.join(sorted(map(str, snapshot.unread)))}")
-        return results
+        return reports
 
+    logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
     try:
         return asyncio.run(read())
     except (NoCluster, ApiError) as failure:
         raise Failure(str(failure)) from None
 
 
-def _print(results: list[Result], output: str) -> None:
+def _note_skipped(given: Input, state: Input) -> None:
+    if files := list(dict.fromkeys((*given.skipped_files, *state.skipped_files))):
+        _note(f"skipped {counted(len(files), 'file')} with no Kubernetes manifest: {listed(files, 'and')}")
+    elif not given.manifests:
+        _note("the input is empty")
+    if others := [each.obj for each in given.manifests if not is_workload(each.obj)]:
+        used = sum(map(is_state, others))
+        _note(f"skipped {counted(len(others), 'object')} of other kinds" + f" ({used} read as state)" * bool(used))
+
+
+def _print(reports: list[Report], output: str) -> None:
     if output == "table":
         from webhook.offline.table import print_table
 
-        print_table(results)
-        return
-    report = {"results": [result.as_json() for result in results]}
-    text = orjson.dumps(report, option=orjson.OPT_APPEND_NEWLINE)
-    if output == "yaml":
-        import yaml
-
-        # Parsed again, so that shared values are not written as aliases.
-        yaml.safe_dump(orjson.loads(text), sys.stdout.buffer, encoding="utf-8", sort_keys=False)
-    elif len(text) > _LARGEST_INDENTED:
-        sys.stdout.buffer.write(text)
+        print_table(reports)
+    elif output == "github":
+        sys.stdout.buffer.writelines(line.encode() for line in github.annotations(reports))
+    elif output == "sarif":
+        _print_json(sarif_log(reports))
     else:
-        sys.stdout.buffer.write(orjson.dumps(report, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2))
+        (_print_yaml if output == "yaml" else _print_json)({"results": [each.as_json() for each in reports]})
+
+
+def _print_json(document: Json) -> None:
+    text = orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
+    if len(text) <= _LARGEST_INDENTED:
+        text = orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2)
+    sys.stdout.buffer.write(text)
+
+
+def _print_yaml(document: Json) -> None:
+    import yaml
+
+    unshared = orjson.loads(orjson.dumps(document))  # PyYAML would write a value that appears twice as an alias.
+    yaml.safe_dump(unshared, sys.stdout.buffer, encoding="utf-8", sort_keys=False)
 
 
 def _note(message: str) -> None:

@@ -1,7 +1,7 @@
-"""YAML as kubectl reads it, within limits.
+"""Reads YAML as kubectl does, with limits on its depth and size.
 
-PyYAML parses, and values are built here from its events. Its own loaders cannot be told to stop: they recurse in C
-as deep as the text goes, and they turn dates and `1:30` into values that Kubernetes would never see.
+PyYAML parses the text into events, and this module builds the values from them. PyYAML's own loaders do not fit: they
+recurse in C as deep as the text goes, and they turn dates and `1:30` into values that Kubernetes would never see.
 """
 
 import re
@@ -23,7 +23,7 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
-# What the line at fault, or the one before it, may show.
+# Common causes of a syntax error, each with a pattern to look for on the failing line and the line before it.
 _HINTS = (
     (r"^ *\t", "Indent with spaces, not tabs"),
     (r"{{", "If this is a Helm template, render it first"),
@@ -33,13 +33,20 @@ _HINTS = (
 
 
 class Malformed(Exception):
+    """Text that is not valid YAML, or that is over a limit."""
+
     def __init__(self, line: int, cause: str) -> None:
         self.line, self.cause = line, cause
 
 
+def yaml_events(text: str) -> Iterator[Any]:
+    events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
+    return events
+
+
 def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
-    """Each document, with the line that it starts on."""
-    events = yaml.parse(text, Loader=_LOADER)
+    """Yields each document with the line that it starts on."""
+    events = yaml_events(text)
     builder = _Builder(events)
     try:
         for event in events:
@@ -56,7 +63,7 @@ def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
 
 
 class _Builder:
-    """Builds documents, counting what they would hold if each alias were written out."""
+    """Builds documents. It counts each alias at its full size, since a few lines of aliases can stand for gigabytes."""
 
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
@@ -125,6 +132,7 @@ class _Builder:
 
 
 def _scalar(event: Any) -> Any:
+    """Follows kubectl, for which a bare `yes` or `off` is a boolean and `0644` is an octal number."""
     text: str = event.value
     if not (event.implicit[0] or (event.tag or "").endswith((":int", ":float", ":bool", ":null"))):
         return text

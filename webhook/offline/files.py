@@ -1,151 +1,97 @@
-"""Reading manifests as people, editors and other tools save them."""
+"""Reads the Kubernetes objects in the files and folders that a command names."""
 
-import codecs
-import re
-import sys
+import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import orjson
+from webhook.model.finding import nearest, quoted
+from webhook.model.tree import Json, Path
+from webhook.offline.documents import STDIN, Parsed, Unreadable, parse, read_bytes
+from webhook.offline.folders import files_in, kustomize_files, parse_if_manifest
+from webhook.offline.lines import Source
 
-from webhook.model.limits import MOST_DEPTH, MOST_FILE_BYTES, MOST_FILE_VALUES, has_more_values, too_deep
-from webhook.model.tree import Json
-from webhook.model.yaml_documents import Malformed, yaml_documents
-
-STDIN = "-"
-_SUFFIXES = (".yaml", ".yml", ".json")
-_POINT_ZERO = re.compile(r"\.0+[\s,}]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-class Unreadable(Exception):
-    def __init__(self, file: str, line: int | None, cause: str) -> None:
-        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
+__all__ = ["Input", "Manifest", "Unreadable", "read_documents", "read_input", "read_manifests"]
 
 
 class Manifest(NamedTuple):
+    """One object, and where it was read from."""
+
     file: str
-    line: int
+    line: int  # The first line of its document, which it may share with other items of a List.
     obj: Json
+    source: Source | None = None
+    at: Path = ()  # The way from the top of the file to the object.
+
+    def line_of(self, field: str) -> int:
+        """Returns the line of one of the object's fields, or of the nearest ancestor that the file has."""
+        return self.source.line_of(self.at, field) if self.source else self.line
+
+
+class Input(NamedTuple):
+    manifests: list[Manifest]
+    skipped_files: list[str]
+
+
+def read_input(arguments: Iterable[str]) -> Input:
+    """Reads every object in order. Only a file that was found in a folder may turn out to be no manifest."""
+    manifests: list[Manifest] = []
+    skipped = []
+    for argument in arguments:
+        if argument == STDIN or not os.path.isdir(argument):  # noqa: PTH112 - Path("") would be the current folder.
+            manifests += _manifests_in(argument, parse(argument, read_bytes(argument)))
+            continue
+        files = files_in(argument)
+        for_kustomize = kustomize_files(files)
+        for file in files:
+            if file not in for_kustomize and (parsed := parse_if_manifest(file)):
+                manifests += _manifests_in(file, parsed)
+            else:
+                skipped.append(file)
+    return Input(manifests, skipped)
 
 
 def read_manifests(arguments: Iterable[str]) -> list[Manifest]:
-    """Every object in some files and folders, in order, with Lists opened."""
-    return [
-        Manifest(file, line, obj)
-        for argument in arguments
-        for file in _files_in(argument)
-        for line, document in read_documents(file)
-        for obj in _objects_in(document, file, line)
-    ]
+    return read_input(arguments).manifests
 
 
 def read_documents(file: str) -> list[tuple[int, Any]]:
-    """A file's documents, each with the line that it starts on. Empty ones are left out."""
-    text = _decoded(_bytes_of(file), file)
-    try:
-        return [(line, document) for line, document in _documents(text) if document is not None]
-    except Malformed as malformed:
-        raise Unreadable(file, malformed.line, malformed.cause) from None
+    """Reads a file's documents, each with the line that it starts on. Empty documents are left out."""
+    return [(line, document) for line, document in parse(file, read_bytes(file)).documents if document is not None]
 
 
-def _files_in(argument: str) -> list[str]:
-    folder = Path(argument)
-    if argument == STDIN or not folder.is_dir():
-        return [argument]
-    visible = (path for path in folder.rglob("*") if not any(p.startswith(".") for p in path.relative_to(folder).parts))
-    files = sorted(str(path) for path in visible if path.suffix.lower() in _SUFFIXES and not path.is_dir())
-    if not files:
-        raise Unreadable(argument, None, "this folder has no .yaml, .yml or .json files")
-    return files
+def _manifests_in(file: str, parsed: Parsed) -> Iterator[Manifest]:
+    name = os.fsencode(file).decode(errors="backslashreplace")  # JSON cannot hold a name that is not Unicode.
+    source = Source(parsed.text, parsed.is_json)
+    for index, (line, document) in enumerate(parsed.documents):
+        if document is not None:
+            yield from _objects_in(Manifest(name, line, document, source, (index,)))
 
 
-def _bytes_of(file: str) -> bytes:
-    try:
-        with open(sys.stdin.fileno() if file == STDIN else file, "rb", closefd=file != STDIN) as stream:
-            data = stream.read(MOST_FILE_BYTES + 1)
-    except OSError as failure:
-        raise Unreadable(file, None, (failure.strerror or str(failure)).lower()) from None
-    if len(data) > MOST_FILE_BYTES:
-        raise Unreadable(file, None, f"it is larger than {MOST_FILE_BYTES >> 20} MiB. Split it into several files")
-    if has_more_values(data, MOST_FILE_VALUES):
-        raise Unreadable(file, None, f"it has more than {MOST_FILE_VALUES:,} values. Split it into several files")
-    return data
-
-
-def _decoded(data: bytes, file: str) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:  # UTF-16 with no mark: a manifest starts with ASCII.
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as failure:
-        line = data[: failure.start].decode(encoding, errors="replace").count("\n") + 1
-        raise Unreadable(file, line, "this is not UTF-8 or UTF-16 text. Save the file as UTF-8") from None
-    # Joining files that each have a byte-order mark leaves marks inside.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").removesuffix("\x1a")
-
-
-def _documents(text: str) -> Iterable[tuple[int, Any]]:
-    if not text.lstrip().startswith(("{", "[")):
-        return yaml_documents(text)
-    try:
-        documents = [(1, orjson.loads(text))]
-    except orjson.JSONDecodeError:
-        documents = _json_stream(text)
-    if any(too_deep(document) for _, document in documents):
-        raise Malformed(1, f"it is nested more than {MOST_DEPTH} levels deep")
-    return [(line, _whole(document)) for line, document in documents] if _POINT_ZERO.search(text) else documents
-
-
-def _whole(value: Any) -> Any:
-    """kubectl sends 2.0 as 2."""
-    if isinstance(value, dict):
-        return {key: _whole(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_whole, value))
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
-
-
-def _json_stream(text: str) -> list[tuple[int, Any]]:
-    """Several JSON values in a row, as `jq` writes them, or else YAML that starts with a bracket."""
-    import json
-
-    decoder, documents, position, line = json.JSONDecoder(), [], 0, 1
-    try:
-        while position < len(text):
-            if text[position].isspace():
-                end = position + 1
-            else:
-                _, end = decoder.raw_decode(text, position)
-                documents.append((line, orjson.loads(text[position:end])))
-            line += text.count("\n", position, end)
-            position = end
-    except (ValueError, RecursionError):
-        return list(yaml_documents(text))
-    return documents
-
-
-def _objects_in(document: Any, file: str, line: int) -> Iterator[Json]:
+def _objects_in(whole: Manifest) -> Iterator[Manifest]:
+    """Opens arrays and Lists, and raises Unreadable for anything in them that is not an object."""
+    document: Any = whole.obj
     if isinstance(document, list):
-        for item in document:
-            yield from _objects_in(item, file, line)
+        for index, item in enumerate(document):
+            yield from _objects_in(whole._replace(obj=item, at=(*whole.at, index)))
         return
-    missing = [key for key in ("apiVersion", "kind") if not isinstance(document, dict) or not document.get(key)]
-    if missing:
-        raise Unreadable(file, line, f"this is not a Kubernetes object: it has no {' or '.join(missing)}")
+    _require_type(whole)
     kind = str(document["kind"])
     if not (kind.endswith("List") and "items" in document):
-        yield document
+        yield whole
         return
     if not isinstance(document["items"] or [], list):
-        raise Unreadable(file, line, f"the items of this {kind} are not a list")
-    for item in document["items"] or ():  # The API server leaves the type out of a list's items.
-        implied = {"apiVersion": document["apiVersion"], "kind": kind.removesuffix("List")}
-        yield from _objects_in(implied | item if isinstance(item, dict) else item, file, line)
+        raise Unreadable(whole.file, whole.line_of("items"), f"the items of this {kind} are not a list")
+    implied = {"apiVersion": document["apiVersion"], "kind": kind.removesuffix("List")}
+    for index, item in enumerate(document["items"] or ()):
+        typed = implied | item if isinstance(item, dict) else item  # The API server leaves the type out of items.
+        yield from _objects_in(whole._replace(obj=typed, at=(*whole.at, "items", index)))
+
+
+def _require_type(manifest: Manifest) -> None:
+    given = manifest.obj if isinstance(manifest.obj, dict) else {}
+    if missing := [key for key in ("apiVersion", "kind") if not given.get(key)]:
+        cause = f"this is not a Kubernetes object: it has no {' or '.join(missing)}"
+        others = {key.lower(): key for key in given if key != missing[0]}
+        if typo := others.get(nearest(missing[0], others, cutoff=0.75) or ""):
+            cause += f". Change {quoted(typo)} to {quoted(missing[0])}"
+        raise Unreadable(manifest.file, manifest.line_of(typo or ""), cause)

@@ -68,7 +68,7 @@ class FileCache:
         self._groups: set[str] = set()
         for name, value in _BUILT_IN_CLASSES.items():
             self._objects.add(kinds.PRIORITY_CLASS, {"metadata": {"name": name}, "value": value})
-        for file, line, obj in manifests:
+        for file, line, obj, *_ in manifests:
             self._groups.add(str(obj["apiVersion"]).rpartition("/")[0])
             if (kind := kind_of(obj)) and _is_usable(kind, obj, file, line):
                 self._objects.add(kind, obj)

@@ -1,4 +1,4 @@
-"""Results for a person to read."""
+"""Prints the reports as a table with the findings below it, for a person to read."""
 
 from collections.abc import Sequence
 
@@ -11,56 +11,60 @@ from webhook.admission.namespace import DISABLED, ENFORCE
 from webhook.gangs.requests import asked_by
 from webhook.model.finding import counted, printable
 from webhook.model.quantity import Resources, render_all
+from webhook.offline.report import Report
 from webhook.offline.results import Result
 from webhook.tpu.hardware import CHIPS
 
 _WIDTH_OF_A_PIPE = 120
+_STYLES = {"error": "bold red", "warning": "yellow"}
 
 
-def print_table(results: Sequence[Result]) -> None:
-    """Every cell is a Text, so that nothing in a manifest is taken for markup."""
+def print_table(reports: Sequence[Report]) -> None:
+    """Wraps every cell in a Text, so that rich takes nothing in a manifest for its own markup."""
+    results = [report.result for report in reports]
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_OF_A_PIPE
     table = Table(box=None, pad_edge=False, header_style="bold")
     for title in ("WORKLOAD", "RESULT", "QUEUE", "GANG", "NEEDS"):
         table.add_column(title, overflow="fold")
-    for result in results:
+    for report in reports:
+        result = report.result
         gangs = [
             (" + ".join(f"{count} {role}" for role, count in gang.counts.items()), _amounts(gang.resources))
             for gang in result.gangs
         ]
         first, *later = gangs or [("", "")]
-        table.add_row(_text(_title(result)), _verdict(result), _text(result.queue), *map(_text, first))
+        table.add_row(_text(report.title), _verdict(result), _text(result.queue), *map(_text, first))
         for gang in later:
             table.add_row("", "", "", *map(_text, gang))
     if results:
         console.print(table)
-    for result in results:
-        _print_details(console, result)
+    for report in reports:
+        _print_details(console, report)
     refused = sum(bool(result.errors) for result in results)
     warnings = counted(sum(len(result.warnings) for result in results), "warning")
     console.print(Text(f"{chr(10) * bool(results)}{len(results) - refused} allowed, {refused} refused, {warnings}."))
 
 
-def _print_details(console: Console, result: Result) -> None:
-    lines = [Text.assemble(("error: ", "bold red"), str(each)) for each in result.errors]
-    lines += [Text.assemble(("warning: ", "yellow"), str(each)) for each in result.warnings]
+def _print_details(console: Console, report: Report) -> None:
+    """Prints a workload's findings, and the containers of any pod that is split between TPU chips."""
+    result = report.result
+    lines = [
+        Text.assemble((f"{level}: ", _STYLES[level]), f"line {line}: {finding}")
+        for level, line, finding in report.findings()
+    ]
     for role, pod in result.pods.items() if not result.errors else ():
         containers = [(each["name"], asked_by(each)) for each in pod["spec"]["containers"]]
         if sum(CHIPS in asked for _, asked in containers) > 1:
             lines += [_text(f"{role} runs container {name}: {_amounts(asked)}") for name, asked in containers]
     if lines:
-        console.print(Text.assemble("\n", (printable(_title(result)), "bold"), f" in {printable(result.file)}"))
+        console.print(Text.assemble("\n", (printable(report.title), "bold"), f" in {printable(result.file)}"))
     for line in lines:
         if console.is_terminal:
             console.print(Padding.indent(line, 2))
-        else:  # One finding on one line, for grep.
+        else:  # In a pipe each finding stays on one line, so that grep finds all of it.
             console.print(Text("  ") + line, soft_wrap=True)
-
-
-def _title(result: Result) -> str:
-    return f"{result.namespace}/{result.kind.name.lower()}/{result.name}"
 
 
 def _verdict(result: Result) -> Text:

@@ -1,0 +1,69 @@
+import pytest
+import yaml
+
+from tests.manifests import job
+from webhook.offline.files import Unreadable, read_input
+
+JOB = yaml.safe_dump(job())
+NO_MANIFESTS = {
+    "a model's config": b'{"hidden_size": 512, "kind": "llama"}',
+    "a list of words": b'["a", "b"]',
+    "JSON with comments": b'{\n  // A comment.\n  "a": [1}\n',
+    "Chart.yaml": b"apiVersion: v2\nname: jobs\n",
+    "Latin-1": b"name: caf\xe9\n",
+    "binary": b"\x00\x01\xff\xfe\x80",
+    "empty": b"",
+    "a template with a condition": f"{{{{- if .Values.on }}}}\n# A job.\n{JOB}{{{{- end }}}}\n".encode(),
+    "a template with a value": JOB.replace("parallelism: 2", "parallelism: {{ .Values.pods }}").encode(),
+    "a template with nested quotes": JOB.replace("trainer:1", '"{{ include "image" . }}"').encode(),
+    "a template that is valid YAML": JOB.replace("name: train", "name: train-{{ run }}").encode(),
+}
+BROKEN_MANIFESTS = {
+    "a tab": (JOB + "\tsuspend: true\n").encode(),
+    "a tab, and braces in a value": (JOB.replace("trainer:1", '"{{x}}"') + "\tsuspend: true\n").encode(),
+    "JSON that is cut short": b'{"apiVersion": "batch/v1", "kind": "Job", "spec": {',
+    "Latin-1": JOB.encode() + b"# caf\xe9\n",
+    "UTF-16 with a tab": (JOB + "\tsuspend: true\n").encode("utf-16"),
+    "no apiVersion": JOB.replace("apiVersion: batch/v1\n", "").encode(),
+    "no kind": JOB.replace("kind: Job\n", "").encode(),
+    "a stray separator": JOB.replace("\nspec:", "\n---\nspec:").encode(),
+}
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.mark.parametrize("data", NO_MANIFESTS.values(), ids=NO_MANIFESTS)
+def test_a_file_that_is_no_manifest_is_skipped(tmp_path, data):
+    (tmp_path / "job.yaml").write_text(JOB)
+    (tmp_path / "other.yaml").write_bytes(data)
+    manifests, skipped = read_input([str(tmp_path)])
+    assert ([each.obj for each in manifests], skipped) == ([job()], [str(tmp_path / "other.yaml")])
+
+
+@pytest.mark.parametrize("data", BROKEN_MANIFESTS.values(), ids=BROKEN_MANIFESTS)
+def test_a_broken_manifest_is_an_error(tmp_path, data):
+    (tmp_path / "job.yaml").write_bytes(data)
+    with pytest.raises(Unreadable, match=r"job.yaml:\d+: "):
+        read_input([str(tmp_path)])
+
+
+def test_a_file_that_is_named_is_never_skipped(tmp_path):
+    write(tmp_path, {"config.json": '{"layers": 4}'})
+    with pytest.raises(Unreadable, match="not a Kubernetes object"):
+        read_input([str(tmp_path / "config.json")])
+
+
+def test_a_charts_templates_are_skipped_even_if_they_are_valid_yaml(tmp_path):
+    template = JOB.replace("trainer:1", '"{{ .Values.image }}"')
+    write(tmp_path, {"Chart.yaml": "name: a", "templates/a.yaml": template, "templates/plain.yaml": JOB})
+    assert [each.file for each in read_input([str(tmp_path)]).manifests] == [str(tmp_path / "templates/plain.yaml")]
+
+
+def test_a_kustomization_and_its_patches_are_skipped_and_its_resources_are_not(tmp_path):
+    kustomization = "resources: [../job.yaml]\npatches: [{path: a.yaml}]\npatchesStrategicMerge: [../b.yaml]\n"
+    write(tmp_path, {"prod/kustomization.yaml": kustomization, "prod/a.yaml": JOB, "b.yaml": JOB, "job.yaml": JOB})
+    assert [each.file for each in read_input([str(tmp_path)]).manifests] == [str(tmp_path / "job.yaml")]
