@@ -64,10 +64,13 @@ spec:
           annotations:
             summary: The serving certificate expires in {{ "{{ $value | humanizeDuration }}" }} and has not been renewed.
         - alert: GangkeeperWouldRefuse
+          {{- $refusals := printf `gangkeeper_findings_total{%s, severity="error", mode=~"warn|audit"}` $ours }}
+          # Here too, the second half catches a series that has only just appeared.
           expr: >-
             sum by (code, mode) (
-              increase(gangkeeper_findings_total{ {{- $ours }}, severity="error", mode=~"warn|audit"}[1h])
-            ) > 0
+              increase({{ $refusals }}[1h]) > 0
+              or ({{ $refusals }} > 0 unless {{ $refusals }} offset 1h)
+            )
           labels: {severity: info}
           annotations:
             summary: Under enforce, workloads would have been refused with {{ "{{ $labels.code }}" }}.
