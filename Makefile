@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= auto
 BIN := .venv/bin
 
-.PHONY: demo test test-unit lint e2e bench install
+.PHONY: demo test test-unit lint alerts e2e smoke bench install
 
 demo: install
 	$(BIN)/gangkeeper sandbox
@@ -20,8 +20,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+alerts: install
+	$(BIN)/pytest tests/alerts
+
 e2e: install
 	$(BIN)/pytest tests/e2e
+
+# It needs SMOKE_KUBECONFIG and SMOKE_LOAD: see docs/smoke.md.
+smoke: install
+	$(BIN)/pytest tests/smoke --verbose --capture=no --tb=short
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
