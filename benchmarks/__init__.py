@@ -1,1 +1,1 @@
-"""What Gangkeeper costs, measured on loopback through a real API server, beside Kueue's webhook and a Kopf handler."""
+"""Measures what Gangkeeper costs, through a real API server on loopback, beside Kueue and a Kopf handler."""

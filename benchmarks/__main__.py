@@ -1,4 +1,4 @@
-"""`python -m benchmarks`: the table goes to standard output, and progress to standard error."""
+"""`python -m benchmarks` prints the table to standard output, and its progress to standard error."""
 
 import argparse
 import sys
@@ -6,7 +6,7 @@ import time
 import traceback
 
 from benchmarks import report
-from benchmarks.figures import Row, Unsound
+from benchmarks.figures import InvalidMeasurement, Row
 from benchmarks.measurements import burst, check, pods, reviews, scale
 from webhook.sandbox.process import SandboxError
 
@@ -28,9 +28,12 @@ def main() -> int:
         try:
             for row in MEASUREMENTS[name].measure(args.quick):
                 rows.append(row)  # One at a time, so that a later failure does not lose it.
-        except Exception as failure:  # The other measurements took minutes, and are still good.
+        except Exception as failure:  # Keep the results of the other measurements, which took minutes.
             failed = True
-            print(failure if isinstance(failure, Unsound | SandboxError) else traceback.format_exc(), file=sys.stderr)
+            print(
+                failure if isinstance(failure, InvalidMeasurement | SandboxError) else traceback.format_exc(),
+                file=sys.stderr,
+            )
             notes.append(f"**`{name}` failed**: " + str(failure).partition("\n")[0])
         print(f"{time.monotonic() - started:.0f} s", file=sys.stderr)
     print(report.table(rows), "", *(f"- {note}" for note in notes), sep="\n")

@@ -1,4 +1,4 @@
-"""The thinnest client that will do. Whatever a client spends is added to both sides of a ratio, and flatters it."""
+"""A minimal Kubernetes client. Time spent in the client adds to both sides of a ratio, and pulls it towards 1."""
 
 import socket
 import ssl
@@ -11,7 +11,7 @@ from http.client import HTTPException, HTTPSConnection
 
 import orjson
 
-from benchmarks.figures import Unsound
+from benchmarks.figures import InvalidMeasurement
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.tree import Json
 from webhook.sandbox.control_plane import ControlPlane
@@ -66,7 +66,7 @@ class Api:
 
     @contextmanager
     def arrivals(self, kind: Kind, namespace: str) -> Iterator[list[tuple[float, Json]]]:
-        """A list that grows by the time and the metadata of each new object, as a watch shows it."""
+        """Watch a kind, and yield a list that gets the arrival time and the metadata of each new object."""
         seen: list[tuple[float, Json]] = []
         version = self._page_of_one(kind, namespace)["metadata"]["resourceVersion"]
         path = f"{_collection(kind, namespace)}?watch=true&resourceVersion={version}"
@@ -75,7 +75,7 @@ class Api:
             events = connection.getresponse()
 
             def follow() -> None:
-                with suppress(OSError, HTTPException):  # The socket is shut under it.
+                with suppress(OSError, HTTPException):  # The socket is shut down while this thread reads it.
                     for event in map(orjson.loads, events):
                         if event["type"] == "ADDED":
                             seen.append((time.perf_counter(), event["object"]["metadata"]))
@@ -99,7 +99,9 @@ class Api:
         response = connection.getresponse()
         answer = Answer(response.read(), sent, time.perf_counter())
         if response.status >= 400:
-            raise Unsound(f"{method} {path} got {response.status}: {answer.body[:600].decode(errors='replace')}")
+            raise InvalidMeasurement(
+                f"{method} {path} got {response.status}: {answer.body[:600].decode(errors='replace')}"
+            )
         return answer
 
     def _kept_alive(self) -> HTTPSConnection:

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks import manifests, upstream
 from benchmarks.api import Api
-from benchmarks.figures import Unsound
+from benchmarks.figures import InvalidMeasurement
 from webhook.model import keys, kinds
 from webhook.model.tree import Json, labels_of
 from webhook.sandbox import crds
@@ -20,7 +20,7 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.release import Release, install_chart, wait_until_admitting
 from webhook.sandbox.replica import Replica
 
-# Only our own writes are audited, so no timed request of another's waits for the log.
+# Only Gangkeeper's writes are audited, so that the requests being timed never wait for the audit log.
 _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -48,7 +48,7 @@ class Cluster:
         return self.replica.process.pid
 
     def add(self, obj: Json) -> None:
-        """Creates it, and gives it its status in place of the controller that does not run here."""
+        """Create the object and set its status, since its controller does not run here."""
         stored = self.api.create(obj).obj
         if "status" in obj:
             self.api.set_status(stored, obj["status"])
@@ -65,12 +65,12 @@ class Cluster:
     def metric(self, name: str, **labels: str) -> float:
         page = self.replica.get("/metrics")
         if page is None:
-            raise Unsound("the webhook does not serve its metrics")
+            raise InvalidMeasurement("the webhook does not serve its metrics")
         samples = (sample for family in text_string_to_metric_families(page) for sample in family.samples)
         return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
     def writes(self) -> list[str]:
-        """The resource of each write that the webhook has asked for, by the API server's own account."""
+        """Return the resource of each write that the webhook has made, from the API server's audit log."""
         return [json.loads(line)["objectRef"]["resource"] for line in self.audit_log.read_text().split("\n")[:-1]]
 
 
@@ -95,7 +95,7 @@ def new_cluster() -> Iterator[Cluster]:
 
 
 def is_admitted(workload: Json) -> bool:
-    """Whether it has our label, and every pod template of it has been sent to Volcano."""
+    """Whether the workload has the `admitted` label, and each of its pod templates names Volcano's scheduler."""
     return keys.ADMITTED in labels_of(workload) and is_for_volcano(workload)
 
 
@@ -106,7 +106,9 @@ def is_for_volcano(workload: Json) -> bool:
 
 def require_admitted(workload: Json) -> None:
     if not is_admitted(workload):
-        raise Unsound(f"{workload['kind']} {workload['metadata']['name']} came back without Gangkeeper's patch")
+        raise InvalidMeasurement(
+            f"{workload['kind']} {workload['metadata']['name']} came back without Gangkeeper's patch"
+        )
 
 
 def _crds(folder: Path) -> Path | tuple[kinds.Kind, ...]:

@@ -1,7 +1,7 @@
-"""The webhooks that are compared, and one timed batch of dry runs through any of them.
+"""The webhooks that are compared, and a timed batch of dry runs through one of them.
 
-Each has a namespace to itself and is selected by `namespaceSelector` alone. The API server tests that before any
-`matchConditions`, so nobody pays for another's CEL or calls, and the namespace with no webhook pays for none.
+Each webhook has its own namespace, and is selected only by `namespaceSelector`. The API server tests that before any
+`matchConditions`, so no request pays for the CEL expressions or the calls of another webhook.
 """
 
 import statistics
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from benchmarks import manifests
 from benchmarks.api import Api
 from benchmarks.cluster import Cluster, is_admitted, is_for_volcano
-from benchmarks.figures import Figure, Unsound
+from benchmarks.figures import Figure, InvalidMeasurement
 from benchmarks.usage import cpu_seconds
 from webhook.model import keys
 from webhook.model.tree import Json
@@ -23,7 +23,7 @@ class Contender:
     api: Api
     namespace: str
     pid: int | None
-    did_its_work: Callable[[Json], bool]  # Given the JobSet that came back.
+    did_its_work: Callable[[Json], bool]  # Checks the JobSet that the API server returned.
     queue_label: str = keys.QUEUE
 
     def jobset(self, roles: int) -> Json:
@@ -32,7 +32,7 @@ class Contender:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Milliseconds for one create."""
+    """The cost of one create, in milliseconds."""
 
     cpu: float  # The mean, so that garbage collection counts.
     latency: float  # The median.
@@ -57,7 +57,7 @@ def dry_runs(contender: Contender, roles: int, count: int) -> Batch:
     answers = [contender.api.create(jobset, dry_run=True) for _ in range(count)]
     spent = used() - before
     if not all(contender.did_its_work(answer.obj) for answer in answers):
-        raise Unsound(f"a JobSet did not come back as {contender.name} should leave it")
+        raise InvalidMeasurement(f"a JobSet did not come back as {contender.name} should leave it")
     return Batch(1000 * spent / count, statistics.median(answer.milliseconds for answer in answers))
 
 

@@ -1,4 +1,4 @@
-"""Samples from interleaved rounds, and the table rows that judge them."""
+"""Takes samples in interleaved rounds, and compares them with their targets."""
 
 import math
 import random
@@ -11,14 +11,14 @@ Key = TypeVar("Key")
 Sample = TypeVar("Sample")
 
 
-class Unsound(Exception):
-    """Something did not do the work that was being measured, so its figure would mean nothing."""
+class InvalidMeasurement(Exception):
+    """The work that was being measured was not done, so the result would mean nothing."""
 
 
 def interleaved(trials: Mapping[Key, Callable[[], Sample]], rounds: int) -> dict[Key, list[Sample]]:
-    """Runs every trial once a round, in a new order each time, so that drift falls on all alike.
+    """Run every trial once in each round, in a new order, so that changes in the machine's speed affect all alike.
 
-    One round more comes first and is thrown away: it opens connections and fills caches.
+    An extra first round opens connections and fills caches. Its samples are thrown away.
     """
     samples: dict[Key, list[Sample]] = {key: [] for key in trials}
     for _ in range(1 + rounds):
@@ -41,7 +41,7 @@ class Figure:
         return statistics.median(self.samples)
 
     def over(self, other: "Figure") -> "Figure":
-        """Round by round, since the machine's speed varies far less within a round than between two."""
+        """Divide round by round, because the machine's speed varies less within a round than between rounds."""
         return Figure([mine / theirs for mine, theirs in zip(self.samples, other.samples, strict=True)])
 
     def __str__(self) -> str:
@@ -74,14 +74,14 @@ def below(limit: float) -> Target:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """The target is for the ratio if the row names something to compare with, and otherwise for our figure."""
+    """A row of the table. The target applies to the ratio if `against` is set, and to `ours` otherwise."""
 
     what: str
     ours: Figure
     target: Target | None = None
     against: str = ""
     theirs: Figure | None = None  # None if that peer could not be run.
-    to_scale: bool = True  # False if the load was smaller than the target speaks of.
+    to_scale: bool = True  # False if the load was smaller than the target assumes.
 
     @property
     def ratio(self) -> Figure | None:

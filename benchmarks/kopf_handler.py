@@ -1,6 +1,6 @@
-"""The heart of Gangkeeper's job, as one would write it with Kopf: sum a gang, look up its queue and class, and patch.
+"""The core of Gangkeeper's job written with Kopf: add up a gang, look up its queue and class, and patch the JobSet.
 
-It is given every advantage that Kopf offers: indices in place of API calls, no thread pool, no Events and no log line.
+It uses Kopf's fastest options: indices in place of API calls, no thread pool, no Events and no log lines.
 """
 
 import copy

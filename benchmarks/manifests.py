@@ -4,8 +4,8 @@ from webhook.model import keys, kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
 
-GOVERNED = "governed"  # Gangkeeper's namespace.
-PLAIN = "plain"  # No webhook's.
+GOVERNED = "governed"  # The namespace in which Gangkeeper enforces.
+PLAIN = "plain"  # A namespace that no webhook selects.
 QUEUE = "research"
 PRIORITY_CLASS = "training"
 ROLES = (2, 20)
@@ -62,7 +62,7 @@ def queue(name: str) -> Json:
 
 
 def jobset(name: str, namespace: str, roles: int, queue: str = QUEUE, queue_label: str = keys.QUEUE) -> Json:
-    """About 3 KB of JSON for each role. No two roles ask for the same resources."""
+    """Make a JobSet with about 3 KB of JSON for each role. No two roles ask for the same resources."""
     replicated = [
         {"name": f"stage-{index}", "replicas": 1, "template": {"spec": _job_spec(4, index)}} for index in range(roles)
     ]

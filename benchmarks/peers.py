@@ -1,4 +1,4 @@
-"""Running Kueue and the Kopf handler beside Gangkeeper."""
+"""Runs Kueue and the Kopf handler beside Gangkeeper."""
 
 import json
 import shutil
@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import upstream
 from benchmarks.cluster import Cluster, is_for_volcano
 from benchmarks.contenders import Contender, dry_runs
-from benchmarks.figures import Unsound
+from benchmarks.figures import InvalidMeasurement
 from benchmarks.manifests import QUEUE, manifest
 from benchmarks.webhook_configuration import Endpoint, new_endpoint, register
 from webhook.model import kinds
@@ -43,7 +43,7 @@ def absent() -> dict[str, str]:
 
 @contextmanager
 def running(cluster: Cluster) -> Iterator[list[Contender]]:
-    """Those that can run, each already patching."""
+    """Start the peers that can run on this machine, and yield them once each one patches JobSets."""
     contenders, missing = [], absent()
     with ExitStack() as stack:
         for name, start in ((KUEUE, _start_kueue), (KOPF, _start_kopf)):
@@ -61,7 +61,7 @@ def _wait_until_patching(process: Process, contender: Contender) -> None:
     def patches() -> bool:
         try:
             dry_runs(contender, roles=2, count=1)
-        except (Unsound, ProcessLookupError):
+        except (InvalidMeasurement, ProcessLookupError):
             return False
         return True
 

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.profile`: where a review's CPU goes, from the ASGI application inward.
+"""`python -m benchmarks.profile` shows where the ASGI application spends CPU time on a review.
 
 It replays reviews that were recorded from a real API server. Only the first run needs to start one.
 """
@@ -18,7 +18,7 @@ import orjson
 from starlette.types import ASGIApp, Message
 
 from benchmarks import manifests
-from benchmarks.figures import Figure, Unsound
+from benchmarks.figures import Figure, InvalidMeasurement
 from benchmarks.recording import HOOKS, file_for, record
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client, Query
@@ -41,7 +41,7 @@ class _NoCalls(Client):
         pass
 
     async def get(self, ref: Ref) -> NoReturn:
-        raise Unsound(f"the review asked the API server for {ref}")
+        raise InvalidMeasurement(f"the review asked the API server for {ref}")
 
     async def list(self, ref: Ref, query: Query | None = None) -> NoReturn:
         await self.get(ref)
@@ -76,7 +76,7 @@ async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:
     bodies = {hook: file_for(_RECORDINGS, hook, roles).read_bytes() for hook in HOOKS}
     patch, verdict = [_response(await _post(app, hook, body)) for hook, body in bodies.items()]
     if "patch" not in patch or not verdict["allowed"] or verdict.get("warnings"):
-        raise Unsound(f"the recorded JobSet was not patched and passed cleanly. Try --record. {verdict}")
+        raise InvalidMeasurement(f"the recorded JobSet was not patched and passed cleanly. Try --record. {verdict}")
     count = _ROLES_IN_A_BATCH // roles
 
     async def batch(hook: str) -> float:
@@ -111,7 +111,7 @@ async def _post(app: ASGIApp, hook: str, body: bytes) -> bytes:
     await app(scope, receive, send)
     answer: bytes = sent[-1]["body"]
     if sent[0]["status"] != 200:
-        raise Unsound(f"/{hook} answered {sent[0]['status']}: {answer.decode()}")
+        raise InvalidMeasurement(f"/{hook} answered {sent[0]['status']}: {answer.decode()}")
     return answer
 
 

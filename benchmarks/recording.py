@@ -1,4 +1,4 @@
-"""The AdmissionReviews that a real API server sends for the JobSets, byte for byte."""
+"""Records the exact AdmissionReviews that a real API server sends for the benchmark's JobSets."""
 
 import ssl
 import threading

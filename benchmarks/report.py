@@ -1,4 +1,4 @@
-"""The table and the conditions that it was measured under, as Markdown."""
+"""Formats the results, and the conditions that they were measured under, as Markdown."""
 
 import os
 import platform
@@ -31,7 +31,7 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 
 def conditions() -> Iterator[str]:
-    """Read before the run, so that the load is other programs' and not its own."""
+    """Describe the machine and the programs. Call this first, so that the load average excludes the benchmarks."""
     yield "Figures are medians over rounds, with quartiles. Ratios are taken round by round."
     sizes = {roles: len(orjson.dumps(manifests.jobset("a", "b", roles))) / 1000 for roles in manifests.ROLES}
     jobsets = " and ".join(f"{size:.0f} KB ({roles} roles)" for roles, size in sizes.items())

@@ -1,4 +1,4 @@
-"""Upstream checkouts and programs, where this machine has them: `src/<project>` and `bin/<program>`."""
+"""Finds upstream checkouts in `src/<project>` and programs in `bin/<program>`, if this machine has them."""
 
 import os
 from pathlib import Path
@@ -20,7 +20,7 @@ def program(name: str) -> Path | None:
 
 
 def crds() -> list[Path]:
-    """JobSet's, Kueue's and Volcano's, or none unless all three are there."""
+    """Return the CRD files of JobSet, Kueue and Volcano, or an empty list if any of the three is missing."""
     found = [sorted((_root() / "src").glob(pattern)) for pattern in _CRDS]
     return [file for files in found for file in files] if all(found) else []
 

@@ -1,4 +1,4 @@
-"""What another process has used, as Linux counts it."""
+"""Reads the CPU time and memory of another process on Linux."""
 
 import ctypes
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of all its threads, living or not, to the nanosecond. /proc/PID/stat counts only in ticks of 10 ms."""
+    """Return the CPU time of all its threads, to the nanosecond. /proc/PID/stat counts only in ticks of 10 ms."""
     clock = ctypes.c_int()
     if failure := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
         raise OSError(failure, os.strerror(failure))
@@ -20,7 +20,7 @@ def rss_megabytes(pid: int, *, peak: bool = False) -> float:
 
 
 def is_idle(pid: int) -> bool:
-    """Watches it for a second."""
+    """Whether the process uses almost no CPU during the next second."""
     before = cpu_seconds(pid)
     time.sleep(1)
     return cpu_seconds(pid) - before < 0.03

@@ -1,4 +1,4 @@
-"""Putting another webhook before the JobSets of one namespace."""
+"""Configures another webhook for the JobSets of one namespace."""
 
 import time
 from base64 import b64encode
@@ -43,7 +43,10 @@ def new_endpoint(cluster: Cluster, name: str) -> Endpoint:
 
 
 def register(cluster: Cluster, endpoint: Endpoint, namespace: str, suffix: str = "") -> None:
-    """At `/validate<suffix>` and `/mutate<suffix>`. Both fail closed, so neither can be skipped unnoticed."""
+    """Create webhook configurations that call `/validate<suffix>` and `/mutate<suffix>` on the endpoint.
+
+    Both fail closed, so neither call can be skipped unnoticed.
+    """
     rule = {
         "operations": ["CREATE"],
         "apiGroups": [kinds.JOB_SET.group],

@@ -28,7 +28,10 @@ class Refused(Exception):
 
 
 def eventually(check, timeout=60, interval=0.05):
-    """The first truthy result of `check`. Until the deadline, a failed assertion or a refusal means "not yet"."""
+    """Call `check` until it returns something true, and return that.
+
+    A failed assertion, a refusal or a connection error is retried until `timeout` seconds have passed.
+    """
     deadline = time.monotonic() + timeout
     while True:
         try:
@@ -42,7 +45,7 @@ def eventually(check, timeout=60, interval=0.05):
 
 
 def ref_of(target):
-    """A Ref for a Ref, a Kind (all its objects) or a manifest of any kind."""
+    """Return the Ref of a manifest of any kind, or of all the objects of a Kind. A Ref is returned as it is."""
     if isinstance(target, Ref):
         return target
     if isinstance(target, Kind):
@@ -59,11 +62,11 @@ def ref_of(target):
 
 
 class Cluster:
-    """Acts as the administrator, or as the holder of `token`. A `target` is whatever `ref_of` takes."""
+    """A client for the administrator, or for the holder of `token`. A `target` is a Ref, a Kind or a manifest."""
 
     def __init__(self, control_plane, token=None):
         self.control_plane = control_plane
-        self.warnings = []  # Those of the last request.
+        self.warnings = []  # The warnings of the last request.
         self.http = httpx.Client(
             base_url=control_plane.url,
             headers={"Authorization": f"Bearer {token or control_plane.token}"},
@@ -96,7 +99,7 @@ class Cluster:
         return self.create(manifest, dry_run=True)
 
     def refusal_of(self, manifest):
-        """Why a dry run is refused, or nothing if it is not."""
+        """Return the reason why a dry run is refused, or "" if it is allowed."""
         try:
             self.dry_run(manifest)
         except Refused as refusal:
@@ -107,7 +110,7 @@ class Cluster:
         return self.request("GET", _path(ref_of(target)))
 
     def find(self, target):
-        """The object, or None."""
+        """Return the object, or None if it does not exist."""
         try:
             return self.get(target)
         except Refused as refusal:
@@ -124,7 +127,7 @@ class Cluster:
         return self.request("PUT", _path(ref_of(manifest)), json=manifest)
 
     def apply(self, manifest, *, manager="tests", force=False):
-        """Server-side."""
+        """Apply the manifest with server-side apply."""
         return self.request(
             "PATCH",
             _path(ref_of(manifest)),
@@ -138,7 +141,7 @@ class Cluster:
         return self.request("PATCH", path, json=patch, headers={"Content-Type": _PATCHES[style]})
 
     def patch_status(self, target, status):
-        """Plays the controller or kubelet that the sandbox lacks."""
+        """Set the status, in place of the controller or kubelet that the sandbox does not run."""
         inline = ref_of(target).kind == kinds.VOLCANO_GROUP
         return self.patch(target, {"status": status}, subresource="" if inline else "status")
 
@@ -147,18 +150,18 @@ class Cluster:
         return self.request("DELETE", _path(ref_of(target)), params={"propagationPolicy": cascade} if cascade else {})
 
     def kubectl(self, *arguments, stdin="", check=True):
-        """The finished process, always run as the administrator. `stdin` is text or a manifest."""
+        """Run kubectl as the administrator, and return the finished process. `stdin` is text or a manifest."""
         text = stdin if isinstance(stdin, str) else json.dumps(stdin)
         return self.control_plane.kubectl(*arguments, stdin=text, check=check)
 
     def token(self, namespace, name="default"):
-        """A token for a service account, which is created if need be."""
+        """Return a token for a service account. The account is created if it does not exist."""
         account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": namespace}}
         self.apply(account)
         return self.request("POST", f"{_path(ref_of(account))}/token", json={"spec": {}})["status"]["token"]
 
     def namespace(self, labels=None, annotations=None):
-        """The name of a fresh namespace that is ready for pods."""
+        """Create a namespace that is ready for pods, and return its name."""
         name = unique("test")
         metadata = {"name": name, "labels": labels or {}, "annotations": annotations or {}}
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})

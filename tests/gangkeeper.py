@@ -49,5 +49,5 @@ def metric(replica, name, /, **labels):
 
 
 def log(replica):
-    """Each whole line so far, parsed."""
+    """Return the replica's log so far, with each complete line parsed as JSON."""
     return [json.loads(line) for line in replica.log.read_text().split("\n")[:-1]]

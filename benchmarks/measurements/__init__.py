@@ -1,1 +1,1 @@
-"""Each module here has `measure(quick)`, which sets up what it needs afresh and yields rows of the table."""
+"""Each module here has `measure(quick)`, which sets up what it needs and yields rows of the table."""

@@ -1,7 +1,7 @@
 """How long a stored Job waits for its PodGroup, in a burst of 500.
 
-A plain create is the same Job in a namespace with no webhook. One follows each Job of the burst, from the same
-client. It is suspended, so that it adds no pods to the load.
+For comparison, a "plain create" of the same Job in a namespace with no webhook follows each Job, from the same
+client. That Job is suspended, so that it adds no pods to the load.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _CLIENTS = 10
 
 @dataclass(frozen=True, slots=True)
 class Burst:
-    """Each is a p99, in milliseconds."""
+    """The 99th percentiles of one burst, in milliseconds."""
 
     wait: float
     plain_create: float
@@ -60,7 +60,8 @@ def _burst(cluster: Cluster, number: int) -> Burst:
     for answer in reviewed:
         require_admitted(job := answer.obj)
         name = job["metadata"]["name"]
-        stored = min(answer.received, watched[name])  # Either can lag, and a late start would shorten the wait.
+        # The response or the watch can lag. Take the earlier, so that the wait is never understated.
+        stored = min(answer.received, watched[name])
         waits.append(1000 * (grouped[name] - stored))
 
     pods = (number + 1) * _JOBS * _PODS_EACH

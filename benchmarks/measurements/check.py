@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks import manifests
 from benchmarks.cluster import require_admitted
-from benchmarks.figures import Figure, Row, Unsound, at_most, below, interleaved
+from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most, below, interleaved
 from webhook.sandbox.process import Command, run
 
 
@@ -49,7 +49,7 @@ def _check(python: Command, path: Path, count: int, state: Path) -> float:
     milliseconds, output = _timed([*python, "-m", "webhook", "check", path, f"--state={state}", "--output=json"])
     results = orjson.loads(output)["results"]
     if len(results) != count:
-        raise Unsound(f"check gave {len(results)} results for {count} manifests")
+        raise InvalidMeasurement(f"check gave {len(results)} results for {count} manifests")
     for result in results:
         require_admitted(result["object"])
     return milliseconds

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks import manifests
 from benchmarks.cluster import new_cluster
-from benchmarks.figures import Figure, Row, Unsound, at_most
+from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most
 from benchmarks.manifests import GOVERNED
 from webhook.model import kinds
 
@@ -22,5 +22,7 @@ def measure(quick: bool) -> Iterator[Row]:
         counted = calls()
         cluster.api.create(manifests.pod("bare", GOVERNED), dry_run=True)
         if calls() == counted:
-            raise Unsound("a person's own Pod was not counted as a call, so the Job's would not have been either")
+            raise InvalidMeasurement(
+                "a bare Pod was not counted as a call, so the metric would miss the Job's pods too"
+            )
     yield Row(f"Webhook calls for the pods of a {_PODS:,}-pod Job", Figure([counted]), at_most(0))

@@ -6,10 +6,11 @@ from functools import partial
 from benchmarks import peers
 from benchmarks.cluster import new_cluster
 from benchmarks.contenders import Batch, cpu, dry_runs, gangkeeper, latency, no_webhook
-from benchmarks.figures import Figure, Row, Target, Unsound, at_most, below, interleaved
+from benchmarks.figures import Figure, InvalidMeasurement, Row, Target, at_most, below, interleaved
 from benchmarks.peers import KOPF, KUEUE
 
-# By roles. A batch is long enough to take in its share of garbage collections, which the median would else drop.
+# The creates in one batch, by number of roles. Each batch must be long enough to include garbage collections, or the
+# median would leave their cost out.
 _CREATES = {2: 50, 20: 8}
 
 
@@ -26,7 +27,9 @@ def measure(quick: bool) -> Iterator[Row]:
         creates = (1 + rounds) * sum(_CREATES.values())
         for hook in ("mutate", "validate"):
             if (calls := cluster.metric("gangkeeper_reviews_total", hook=hook, kind="JobSet")) != creates:
-                raise Unsound(f"{creates} creates in Gangkeeper's namespace made {calls:.0f} calls to /{hook}")
+                raise InvalidMeasurement(
+                    f"{creates} creates in Gangkeeper's namespace made {calls:.0f} calls to /{hook}"
+                )
 
     def row(what: str, read: Callable[[list[Batch]], Figure], roles: int, peer: str, target: Target | None) -> Row:
         theirs = read(batches[peer, roles]) if (peer, roles) in batches else None

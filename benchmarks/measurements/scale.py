@@ -12,7 +12,7 @@ from functools import partial
 from benchmarks import manifests
 from benchmarks.cluster import Cluster, new_cluster
 from benchmarks.contenders import cpu, dry_runs, gangkeeper
-from benchmarks.figures import Figure, Row, Unsound, at_most, interleaved
+from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most, interleaved
 from benchmarks.manifests import GOVERNED
 from benchmarks.usage import is_idle, rss_megabytes
 from webhook.cluster.store import WATCH_SECONDS
@@ -20,8 +20,8 @@ from webhook.model import kinds
 
 _CLIENTS = 4
 _JOBSET_EVERY = 4  # A JobSet costs the API server several times what a Job does, and filling is most of the run.
-_LULL = 3  # Seconds without a write that show the work has ended.
-_MOST_LULLS = 40
+_QUIET_SECONDS = 3  # The work has ended when nothing is written for this many seconds.
+_MOST_QUIET_WAITS = 40
 
 
 def measure(quick: bool) -> Iterator[Row]:
@@ -42,7 +42,7 @@ def measure(quick: bool) -> Iterator[Row]:
         yield Row(f"Review CPU, 2 roles, {stored}", ours, at_most(1.2), "empty cluster", theirs, to_scale=not quick)
 
         # Dry runs store nothing, so the cluster has been quiet all along. A full run outlasts every watch.
-        time.sleep(max(_LULL, quiet_since + (10 if quick else WATCH_SECONDS + 5) - time.monotonic()))
+        time.sleep(max(_QUIET_SECONDS, quiet_since + (10 if quick else WATCH_SECONDS + 5) - time.monotonic()))
         seconds = time.monotonic() - quiet_since
         yield Row(f"API writes in {seconds:.0f} quiet seconds", _writes_since(full, writes_before), at_most(0))
 
@@ -71,23 +71,25 @@ def _fill(cluster: Cluster, workloads: int, queues: int) -> None:
 
 
 def _settle(cluster: Cluster) -> None:
-    """Waits out the work in hand, such as queued Events. Writes that never end are left to be counted."""
+    """Wait for pending work, such as queued Events. If the writes never stop, return so that they are counted."""
     cluster.wait_until(lambda: is_idle(cluster.pid), "fall idle")
-    for _ in range(_MOST_LULLS):
-        before = _lease_aside(cluster.writes())
-        time.sleep(_LULL)
-        if _lease_aside(cluster.writes()) == before:
+    for _ in range(_MOST_QUIET_WAITS):
+        before = _count_except_leases(cluster.writes())
+        time.sleep(_QUIET_SECONDS)
+        if _count_except_leases(cluster.writes()) == before:
             return
 
 
 def _writes_since(cluster: Cluster, before: list[str]) -> Figure:
     since = cluster.writes()[len(before) :]
     if kinds.LEASE.plural not in since:
-        raise Unsound("the audit log shows no renewal of the Lease, so it would not show other writes either")
-    return Figure([_lease_aside(since)])
+        raise InvalidMeasurement(
+            "the audit log shows no renewal of the Lease, so it would not show other writes either"
+        )
+    return Figure([_count_except_leases(since)])
 
 
-def _lease_aside(writes: list[str]) -> int:
+def _count_except_leases(writes: list[str]) -> int:
     return len(writes) - writes.count(kinds.LEASE.plural)
 
 

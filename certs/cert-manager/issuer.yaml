@@ -18,7 +18,7 @@ spec:
   duration: 87600h
   privateKey:
     algorithm: ECDSA
-    rotationPolicy: Never # A renewed CA then still vouches for the certificates it has signed.
+    rotationPolicy: Never # The CA keeps its key when it is renewed, so the certificates that it signed stay valid.
   issuerRef:
     kind: Issuer
     name: webhook-ca-bootstrap

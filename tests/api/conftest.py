@@ -5,7 +5,7 @@ from tests.api.harness import serving
 
 @pytest.fixture(scope="session")
 def api(control_plane, tmp_path_factory):
-    """Started with the administrator's kubeconfig, whose rights no caller may ever get."""
+    """An API that was started with the administrator's kubeconfig. No caller may ever get those rights."""
     with serving(tmp_path_factory.mktemp("api"), f"--kubeconfig={control_plane.kubeconfig}") as server:
         yield server
 

@@ -1,4 +1,4 @@
-"""Running `gangkeeper api`, and calling it as a portal or an assistant would."""
+"""Runs `gangkeeper api`, and calls it as a portal or an assistant would."""
 
 import asyncio
 import re
@@ -44,7 +44,7 @@ class Api:
 
 @contextmanager
 def serving(folder, *flags, **env):
-    """On free ports, with `folder` as its home so that it finds no one's real kubeconfig."""
+    """Run the API on free ports. `folder` is its home directory, so that it cannot find a real kubeconfig."""
     log = folder / f"{unique('api')}.log"
     process = Process("api", [*COMMAND, "--port=0", "--mcp-port=0", *flags], log, {"HOME": str(folder), **env})
 
@@ -82,7 +82,7 @@ def job(name="train", queue="default", **metadata):
 
 
 def status_of(response):
-    """A failure's code and message, once it is seen to be a well-formed Status."""
+    """Check that the response is a well-formed failure Status, and return its code and message."""
     body = response.json()
     assert (body["kind"], body["status"], body["code"]) == ("Status", "Failure", response.status_code)
     return response.status_code, body["message"]

@@ -1,4 +1,4 @@
-"""What is submitted here passes the webhook like anything else."""
+"""Jobs that are submitted through REST or MCP pass through the webhook like any others."""
 
 import pytest
 

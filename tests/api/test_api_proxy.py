@@ -1,4 +1,4 @@
-"""How the API server is found, and what callers hear when it fails them."""
+"""How the API server is found, and what callers are told when it fails."""
 
 import asyncio
 import base64
@@ -37,14 +37,15 @@ def get_queues(token, kubeconfig=None, address=None, timeout=30, headers=None):
 
 
 def test_a_kubeconfigs_certificate_and_plugin_are_never_used_and_an_outage_is_502(tmp_path):
-    authority = make_authority(time.time(), 3600)  # Its own certificate is good for a client too.
+    authority = make_authority(time.time(), 3600)  # The CA's own certificate also works as a client certificate.
     (tmp_path / "ca.crt").write_bytes(authority.certificate_pem)
     (tmp_path / "ca.key").write_bytes(authority.key_pem)
     with ControlPlane(crds=(), api_server_flags=[f"--client-ca-file={tmp_path / 'ca.crt'}"]) as plane:
         trust = ssl.create_default_context(cafile=plane.ca_file)
         trust.load_cert_chain(tmp_path / "ca.crt", tmp_path / "ca.key")
         outranked = httpx.get(f"{plane.url}/api/v1/pods", verify=trust, headers=bearer(plane.token), trust_env=False)
-        assert outranked.status_code == 403  # The administrator's token lost to a certificate with no rights.
+        # The certificate has no rights, and the API server prefers it to the administrator's token.
+        assert outranked.status_code == 403
 
         config = json.loads(plane.kubeconfig.read_text())
         plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [str(tmp_path / "ran")]}

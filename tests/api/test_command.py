@@ -14,7 +14,7 @@ from webhook.sandbox.process import environment
 
 
 def refusal(home, *flags, **env):
-    """What the command says as it exits with 2."""
+    """Run the command, check that it exits with 2, and return its error output."""
     env = environment({"HOME": str(home), **env})
     done = subprocess.run([*COMMAND, *flags], env=env, cwd=home, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2
@@ -23,7 +23,7 @@ def refusal(home, *flags, **env):
 
 
 def write_certificate(folder):
-    """Returns the trust that accepts it."""
+    """Write a new certificate and key, and return a client SSLContext that trusts them."""
     authority = make_authority(time.time(), 3600)
     leaf = make_leaf(authority, ["127.0.0.1"], time.time(), 3600)
     (folder / "api.crt").write_bytes(leaf.certificate_pem)

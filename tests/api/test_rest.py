@@ -91,7 +91,7 @@ def test_a_selector_cannot_add_parameters_of_its_own(admin, namespace):
     ],
 )
 def test_a_bad_request_is_answered_before_any_call(api, request_line, code, said):
-    with api.rest("not-a-token") as http:  # A call would have come back as 401.
+    with api.rest("not-a-token") as http:  # If the API server were called, it would answer 401.
         status, message = status_of(http.request(*request_line.split()))
     assert status == code
     assert said in message

@@ -25,7 +25,7 @@ TOOLS = {
 
 @pytest.fixture
 def call(api, control_plane):
-    """Calls a tool that must succeed, and gives its object."""
+    """A function that calls a tool, checks that it succeeds, and returns the object in its result."""
 
     def call(tool, /, **arguments):
         result = api.tool(control_plane.token, tool, **arguments)

@@ -1,4 +1,4 @@
-"""Rendering the chart, with no cluster."""
+"""Renders the chart with `helm template`, which needs no cluster."""
 
 import json
 

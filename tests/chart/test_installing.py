@@ -1,4 +1,4 @@
-"""The chart against the real API server. Registrations are only dry runs, since other tests share the cluster."""
+"""The chart on a real API server. The cluster is shared, so the webhook configurations are only dry runs."""
 
 import pytest
 
@@ -17,7 +17,7 @@ def test_the_api_server_accepts_every_mode_under_restricted_pod_security(cluster
             cluster.create(manifest)
         elif manifest["apiVersion"] not in OTHERS_CRDS:
             cluster.dry_run(manifest)
-        assert cluster.warnings == []  # An unknown field would be one.
+        assert cluster.warnings == []  # An unknown field would give a warning.
     deployments = every(manifests, "Deployment")
     assert len(deployments) == 2
     for deployment in deployments:
@@ -28,7 +28,7 @@ def test_the_api_server_accepts_every_mode_under_restricted_pod_security(cluster
 
 
 @pytest.mark.parametrize("mode", ["disabled", "off", "enforce", "warn", "audit"])
-def test_the_api_server_accepts_the_registrations_for_every_default_mode(cluster, mode):
+def test_the_api_server_accepts_the_webhook_configurations_for_every_default_mode(cluster, mode):
     manifests = render({"defaults": {"mode": mode}, "exemptNamespaces": ["infra"]})
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
         for entry in cluster.dry_run(*every(manifests, kind))["webhooks"]:
@@ -66,25 +66,25 @@ def rights(cluster):
         cluster.delete(manifest)
 
 
-REGISTRATIONS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
+MUTATING_WEBHOOKS = "mutatingwebhookconfigurations.admissionregistration.k8s.io"
 
 
-def test_the_webhook_may_write_only_what_is_its_own(rights):
+def test_the_webhook_may_write_only_its_own_objects(rights):
     may = rights(EVERY_OPTION)
     assert may("update", "secrets", "{}-tls")
-    assert may("patch", REGISTRATIONS, "{}")
+    assert may("patch", MUTATING_WEBHOOKS, "{}")
     assert may("create", "queues.scheduling.volcano.sh")
     assert not may("get", "secrets", "other")
     assert not may("list", "configmaps")
-    assert not may("patch", REGISTRATIONS, "other")
-    assert not may("create", REGISTRATIONS)
+    assert not may("patch", MUTATING_WEBHOOKS, "other")
+    assert not may("create", MUTATING_WEBHOOKS)
     assert not may("create", "pods")
     assert not may("patch", "jobs.batch")
     assert not may("list", "namespaces", account="-api")
 
 
-def test_a_right_goes_with_the_feature_that_needs_it(rights):
+def test_switching_a_feature_off_removes_its_rights(rights):
     may = rights(MODES["certManager"] | {"kueue": {"mirror": False}})
     assert not may("get", "secrets", "{}-tls")
-    assert not may("patch", REGISTRATIONS, "{}")
+    assert not may("patch", MUTATING_WEBHOOKS, "{}")
     assert not may("create", "queues.scheduling.volcano.sh")

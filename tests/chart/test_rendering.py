@@ -41,11 +41,11 @@ def test_each_tls_mode_has_secrets_of_its_own():
     assert pod_template(MODES["certManager"])["spec"]["volumes"][-1]["secret"]["secretName"] in issued
 
 
-def test_the_defaults_are_the_codes():
+def test_the_chart_and_the_code_have_the_same_defaults():
     assert Settings.from_values(yaml.safe_load((CHART / "values.yaml").read_text())) == Settings.from_values({})
 
 
-def test_the_charts_version_is_the_packages():
+def test_the_chart_and_the_package_have_the_same_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == __version__
 

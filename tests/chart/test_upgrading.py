@@ -5,7 +5,7 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.release import install_chart, upgrade_chart
 
 
-def test_upgrade_and_rollback_keep_what_the_replicas_wrote_and_uninstall_leaves_no_registration():
+def test_upgrade_and_rollback_keep_what_the_replicas_wrote_and_uninstall_leaves_no_webhook():
     with ControlPlane(crds=()) as plane, Cluster(plane) as cluster:
         release = install_chart(plane)
         secret = Ref(kinds.SECRET, f"{release.name}-tls", release.namespace)

@@ -16,7 +16,7 @@ SHORT = {"tls": {"selfManaged": {"leafLifetimeSeconds": 16}}}
 
 
 class Release:
-    """A Secret and two registrations that match no request, and replicas with only the rights that they need."""
+    """A Secret, two webhook configurations that match no request, and replicas with only the rights they need."""
 
     def __init__(self, cluster, stack, folder):
         self.name = unique("hook")
@@ -40,7 +40,7 @@ class Release:
         ]
         self._apply("rbac.authorization.k8s.io/v1", "ClusterRole", rules=rules)
 
-    def register(self, *entries):
+    def configure_webhooks(self, *entries):
         service = {"service": {"name": self.name, "namespace": "default"}}
         common = {"admissionReviewVersions": ["v1"], "sideEffects": "None", "clientConfig": service}
         for ref in self.configurations:
@@ -71,7 +71,7 @@ class Release:
         return [self._cluster.get(ref)["metadata"]["resourceVersion"] for ref in (self.secret, *self.configurations)]
 
     def agreed(self):
-        """The keyring, once the Secret, both registrations and every replica have the same."""
+        """Check that the Secret, both configurations and every replica agree, and return their keyring."""
         files = self.files()
         assert self.bundles() == {files.get("ca.crt")}
         assert all(served[-1:] == [files["tls.crt"]] for served in self.served)
@@ -93,7 +93,7 @@ def release(cluster, tmp_path):
 
 
 def test_replicas_that_start_together_agree_on_one_certificate(release):
-    release.register("a", "b")
+    release.configure_webhooks("a", "b")
     for _ in range(4):
         release.start()
     keyring = eventually(release.agreed)
@@ -101,7 +101,7 @@ def test_replicas_that_start_together_agree_on_one_certificate(release):
 
 
 def test_nothing_is_written_when_all_is_well_even_on_restart(release):
-    release.register("a")
+    release.configure_webhooks("a")
     first = release.start()
     eventually(release.agreed)
     before = release.versions()
@@ -111,19 +111,19 @@ def test_nothing_is_written_when_all_is_well_even_on_restart(release):
     assert release.versions() == before
 
 
-def test_registrations_that_come_later_and_entries_that_an_upgrade_adds_are_filled_without_a_poll(release, monkeypatch):
+def test_new_webhook_configurations_and_new_webhooks_get_the_ca_bundle_without_a_poll(release, monkeypatch):
     monkeypatch.setattr(Policy, "poll", 3600)
     release.start()
     eventually(lambda: release.served[0])
     for entries in ["a"], ["a", "b"], ["b"]:
-        release.register(*entries)
+        release.configure_webhooks(*entries)
         eventually(release.agreed)
     assert len(release.served[0]) == 1
 
 
 @pytest.mark.parametrize("files", [{}, {"format": b"1", "ca.crt": b"junk", "tls.key": b"\xff"}], ids=["empty", "junk"])
 def test_a_secret_that_loses_its_keys_gets_new_ones_while_the_old_leaf_stays_trusted(release, files):
-    release.register("a")
+    release.configure_webhooks("a")
     release.start(SHORT)
     release.start(SHORT)
     lost = eventually(release.agreed)
@@ -133,7 +133,7 @@ def test_a_secret_that_loses_its_keys_gets_new_ones_while_the_old_leaf_stays_tru
         before, leaves, after = release.bundles(), [served[-1] for served in release.served], release.bundles()
         for bundle in before & after:
             if not all(any(signed_by(read(leaf)[0], each) for each in read(bundle)) for leaf in leaves):
-                pytest.fail("a replica served a certificate that a registration did not trust")
+                pytest.fail("a replica served a certificate that a webhook configuration did not trust")
         return lost.authority.certificate not in read(release.agreed().bundle)
 
     eventually(replaced)
@@ -141,7 +141,7 @@ def test_a_secret_that_loses_its_keys_gets_new_ones_while_the_old_leaf_stays_tru
 
 @pytest.mark.parametrize(("days", "same_authority"), [(100, True), (4000, False)])
 def test_what_expired_while_no_replica_ran_is_replaced_and_never_served(release, days, same_authority):
-    release.register("a")
+    release.configure_webhooks("a")
     stale = release.made(days * 86400)
     release.store(stale.files)
     release.start()
@@ -151,21 +151,21 @@ def test_what_expired_while_no_replica_ran_is_replaced_and_never_served(release,
     assert release.served == [[keyring.leaf.certificate_pem]]
 
 
-def test_a_new_authority_signs_nothing_until_the_registrations_hold_it(release, monkeypatch):
+def test_a_new_authority_signs_nothing_until_the_webhook_configurations_trust_it(release, monkeypatch):
     monkeypatch.setattr(Policy, "overlap", 0.5)
     release.allow("get", "list", "watch")
-    release.register("a")
+    release.configure_webhooks("a")
     old = release.made(0)
     release.store(take(Step.ADD_AUTHORITY, old, Policy.from_values({}, ()), time()).files)
     release.start()
-    eventually(lambda: len(release.errors) > 20)  # Several overlaps' worth of passes.
+    eventually(lambda: len(release.errors) > 20)  # These passes take as long as several overlaps.
     assert release.served == [[old.leaf.certificate_pem]]
     release.allow("get", "list", "watch", "patch")
     eventually(lambda: not release.agreed().retiring)
 
 
 def test_a_later_format_is_served_and_reported_but_never_rewritten(release, caplog):
-    release.register("a")
+    release.configure_webhooks("a")
     files = release.made(80 * 86400).files | {"format": b"2", "novelty": b"kept"}
     release.store(files)
     release.start()
@@ -174,7 +174,7 @@ def test_a_later_format_is_served_and_reported_but_never_rewritten(release, capl
 
 
 def test_a_deleted_secret_is_reported_and_filled_when_it_is_back(release, cluster, caplog):
-    release.register("a")
+    release.configure_webhooks("a")
     release.start(SHORT)
     eventually(release.agreed)
     cluster.delete(release.secret)

@@ -77,7 +77,7 @@ def test_the_queue_outlives_its_cluster_queue(admin, name, source):
 def test_an_existing_queue_is_left_alone_until_it_is_handed_over(admin, name):
     existing = admin.create(queue(name, capability={GPU: "1"}))
     source = admin.create(cluster_queue(name, labels=MIRRORED))
-    assert "To hand it over" in await_event(admin, source, "MirrorFailed")
+    assert "To let Gangkeeper manage it" in await_event(admin, source, "MirrorFailed")
     assert admin.get(existing) == existing
     admin.patch(existing, {"metadata": {"labels": MIRRORED}})
     await_spec(admin, name, quota(16, 16))

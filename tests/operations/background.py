@@ -1,4 +1,4 @@
-"""Running a coroutine beside a synchronous test."""
+"""Runs a coroutine beside a synchronous test."""
 
 import asyncio
 import threading
@@ -8,7 +8,7 @@ from webhook.cluster.client import Client
 
 
 class Background:
-    """Runs `main()` on a loop of its own until `stop`, which raises whatever it raised."""
+    """Runs `main()` on its own event loop until `stop` is called. `stop` raises whatever `main()` raised."""
 
     def __init__(self, main):
         self._failure = None

@@ -20,7 +20,7 @@ ENDPOINTS_LAG = 0.5
 
 
 class Site:
-    """Plays the Deployment's controller and the Service's endpoints."""
+    """Does the work of the Deployment controller and of the Service's endpoints."""
 
     def __init__(self, plane, release, stack):
         self.plane = plane
@@ -31,7 +31,7 @@ class Site:
         self._stack = stack
 
     def start(self, count=1, **options):
-        """A replica gets traffic once it is ready."""
+        """Start replicas, and add each to the Service once it is ready."""
         flags = [f"--shutdown-delay={SHUTDOWN_DELAY}"]
         new = [Replica(self.release, free_port(), flags=flags, **options) for _ in range(count)]
         for replica in new:
@@ -43,7 +43,7 @@ class Site:
             self.service.backends.append(replica.port)
 
     def terminate(self, *replicas):
-        """Endpoints hear of a pod's deletion after the pod does."""
+        """Send SIGTERM. As in a cluster, the Service goes on sending requests to the replicas for a moment."""
         for replica in replicas:
             os.kill(replica.process.pid, signal.SIGTERM)
         time.sleep(ENDPOINTS_LAG)
@@ -51,13 +51,13 @@ class Site:
             self._forget(replica)
 
     def kill(self, *replicas):
-        """Its calls in flight fail. How many more would depends on how soon endpoints hear, so here they hear first."""
+        """Kill replicas. They leave the Service first, so that only the calls in flight fail."""
         for replica in replicas:
             self._forget(replica)
             replica.kill()
 
     def roll(self, surge=1):
-        """With none unavailable. Like a Deployment, it does not wait for one to end before it starts the next."""
+        """Replace every replica as a Deployment would: with none unavailable, and without waiting for each exit."""
         old = list(self.replicas)
         for first in range(0, len(old), surge):
             self.start(surge)

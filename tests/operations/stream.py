@@ -1,4 +1,4 @@
-"""A steady stream of submissions."""
+"""Submits a steady stream of Jobs while a test disturbs the webhook."""
 
 import threading
 
@@ -7,14 +7,14 @@ import httpx
 from tests.cluster import Cluster, Refused, eventually
 from tests.operations.workloads import group_of, job
 
-_MOST = 1500
+_MOST_JOBS = 1500
 _PAUSE = 0.1
 
 
 class Stream:
-    """Creates Jobs in a namespace under enforce for the length of a `with` block, and keeps what became of each.
+    """Creates Jobs in an enforcing namespace for the length of a `with` block, and records the result of each.
 
-    A kept connection would hide a wrong certificate. With `reconnect`, the API server must shake hands for each Job.
+    A connection that stays open would hide a wrong certificate. With `reconnect`, each Job needs a new TLS handshake.
     """
 
     def __init__(self, site, *, reconnect=False, suspend=True, pause=_PAUSE):
@@ -49,7 +49,7 @@ class Stream:
 
     def _run(self):
         with Cluster(self._site.plane) as cluster:
-            for _ in range(_MOST):
+            for _ in range(_MOST_JOBS):
                 if self._reconnect:
                     self._site.service.hang_up()
                 try:

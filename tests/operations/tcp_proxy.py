@@ -1,4 +1,4 @@
-"""A loopback TCP relay. It stands in for a Service, or for a network that fails."""
+"""A TCP proxy on loopback. It stands in for a Service, or for a network that fails."""
 
 import asyncio
 import itertools
@@ -32,7 +32,7 @@ class TcpProxy(Background):
         asyncio.run_coroutine_threadsafe(abort(), self.loop).result()
 
     def hang_up(self):
-        """Ends idle connections politely. Returns once their clients have noticed, and so cannot reuse them."""
+        """Close the connections cleanly. Returns when their clients have noticed, and so cannot reuse them."""
 
         async def close():
             clients = list(self._clients)
@@ -44,7 +44,7 @@ class TcpProxy(Background):
         asyncio.run_coroutine_threadsafe(close(), self.loop).result(60)
 
     def stall(self):
-        """Every open connection goes silent for good, and neither end is told."""
+        """Drop all further data on every open connection, without telling either end."""
         self._stalled = self._open.copy()
 
     async def _serve(self):
@@ -71,7 +71,7 @@ class TcpProxy(Background):
             writer.close()
 
     async def _pump(self, reader, writer):
-        with suppress(OSError, RuntimeError):  # The latter is a write after hang_up.
+        with suppress(OSError, RuntimeError):  # A write after `hang_up` raises RuntimeError.
             while data := await reader.read(1 << 16):
                 if writer not in self._stalled:
                     writer.write(data)

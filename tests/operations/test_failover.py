@@ -26,19 +26,19 @@ def groups_are_exact(site, namespace):
 def prepare(site, namespace):
     """Returns a function that makes every kind of change that a controller could miss."""
     cluster = site.cluster
-    orphaning, suspended, robbed, reborn = (cluster.create(job(namespace)) for _ in range(4))
+    orphaned, suspended, loses_its_group, recreated = (cluster.create(job(namespace)) for _ in range(4))
     resumed = cluster.create(job(namespace, suspend=True))
     eventually(lambda: groups_are_exact(site, namespace))
 
     def disturb():
-        cluster.delete(orphaning, "Orphan")
-        cluster.delete(reborn, "Orphan")
+        cluster.delete(orphaned, "Orphan")
+        cluster.delete(recreated, "Orphan")
         cluster.patch(suspended, {"spec": {"suspend": True}})
         cluster.patch(resumed, {"spec": {"suspend": False}})
-        cluster.delete(Ref(VOLCANO_GROUP, group_of(robbed), namespace))
-        namesake = job(namespace)
-        namesake["metadata"]["name"] = reborn["metadata"]["name"]
-        eventually(lambda: cluster.create(namesake), timeout=120, interval=0.3)
+        cluster.delete(Ref(VOLCANO_GROUP, group_of(loses_its_group), namespace))
+        same_name = job(namespace)
+        same_name["metadata"]["name"] = recreated["metadata"]["name"]
+        eventually(lambda: cluster.create(same_name), timeout=120, interval=0.3)
 
     return disturb
 

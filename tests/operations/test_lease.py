@@ -83,7 +83,7 @@ def test_a_leader_that_is_cut_off_stops_before_another_starts_and_campaigns_agai
         first.stop()
 
 
-def test_a_leader_stops_when_it_sees_that_the_lease_is_anothers(election, cluster):
+def test_a_leader_stops_when_it_sees_that_another_holds_the_lease(election, cluster):
     leader = election.enter("a")
     election.expect("+a")
     cluster.patch(election.lease, {"spec": {"holderIdentity": "b"}})

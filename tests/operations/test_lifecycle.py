@@ -56,7 +56,7 @@ def queue_of_a_new_job(site, namespace):
 
 
 @pytest.mark.parametrize("when", ["before_the_install", "before_the_label"])
-def test_jobs_from_before_run_on_untouched(site, request, when):
+def test_jobs_that_existed_before_keep_running_unchanged(site, request, when):
     cluster, old = site.cluster, request.getfixturevalue(when)
     newcomer = eventually(lambda: group_of(cluster.dry_run(job(old.namespace))) and cluster.create(job(old.namespace)))
 

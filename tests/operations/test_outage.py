@@ -57,7 +57,7 @@ def test_a_new_workload_under_enforce_is_refused(site, admitted, workload):
 
 
 @pytest.mark.parametrize("mode", [None, "disabled", "off", "warn", "audit", "Warn"])
-def test_every_other_namespace_goes_on(site, mode):
+def test_workloads_in_other_modes_are_still_created(site, mode):
     namespace = site.namespace(mode)
     for workload in jobset, bare_pod, job:
         created = site.cluster.create(workload(namespace))
@@ -65,7 +65,7 @@ def test_every_other_namespace_goes_on(site, mode):
     assert eventually(lambda: pods_of(site.cluster, created))
 
 
-def test_its_own_and_the_system_namespaces_go_on_even_if_labelled(site):
+def test_the_release_and_system_namespaces_are_not_blocked_even_if_labelled(site):
     for namespace in site.release.namespace, "kube-system":
         site.cluster.kubectl("label", "namespace", namespace, f"{keys.MODE}=enforce")
         assert uid(site.cluster.create(bare_pod(namespace)))
@@ -80,7 +80,7 @@ def test_an_admitted_job_starts_its_next_pod(site, admitted):
     assert {group_of(pod) for pod in pods} == {group_of(admitted.running)}
 
 
-def test_another_controllers_pods_go_on(site, admitted):
+def test_pods_of_other_controllers_are_still_created(site, admitted):
     site.cluster.kubectl("--namespace", admitted.namespace, "create", "deployment", "board", "--image=board")
     assert eventually(lambda: site.cluster.list(POD, admitted.namespace, labels="app=board"))
 
@@ -93,19 +93,19 @@ def test_a_gpu_jobset_restarts_into_the_group_that_it_has(site, admitted):
         assert site.groups(admitted.namespace)[group_of(pod)] == uid(admitted.gpu_set)
 
 
-def test_updates_go_on(site, admitted):
+def test_updates_still_work(site, admitted):
     site.cluster.patch(admitted.suspended, {"metadata": {"labels": {"team": "a"}}, "spec": {"suspend": False}})
     assert eventually(lambda: pods_of(site.cluster, admitted.suspended))
 
 
-def test_deletions_go_on_and_take_the_group_along(site, admitted):
+def test_deleting_a_job_still_works_and_removes_its_podgroup(site, admitted):
     site.cluster.delete(admitted.doomed, "Foreground")
     eventually(lambda: site.cluster.find(admitted.doomed) is None)
     assert eventually(lambda: group_of(admitted.doomed) not in site.groups(admitted.namespace))
 
 
-def test_what_must_be_split_or_ranked_waits_for_the_webhook_and_then_goes_on(site, admitted):
-    """Last, since it ends the outage."""
+def test_jobs_and_pods_whose_containers_need_editing_wait_until_the_webhook_is_back(site, admitted):
+    """This test must come last, because it ends the outage."""
     cluster = site.cluster
     with pytest.raises(Refused, match=r"containers\.mutate\.gangkeeper\.io"):
         cluster.create(child_of(admitted.tpu_set))

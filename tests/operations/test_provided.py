@@ -79,7 +79,7 @@ def test_a_renewed_certificate_is_served_with_no_restart_and_no_failed_create(si
     assert stream.failures == []
 
 
-def test_a_mismatched_pair_is_logged_and_the_old_one_goes_on(site, first, tmp_path):
+def test_a_mismatched_pair_is_logged_and_the_old_one_is_still_served(site, first, tmp_path):
     (make(tmp_path) / "tls.key").write_bytes((first / "tls.key").read_bytes())
 
     def complaints():

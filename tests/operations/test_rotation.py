@@ -35,7 +35,7 @@ def keyring(site):
 
 
 def trusted(site):
-    """Every authority in any entry of either registration."""
+    """Every authority that any webhook in either configuration trusts."""
     configurations = [
         site.cluster.get(Ref(kind, site.release.name)) for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS)
     ]

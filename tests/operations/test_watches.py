@@ -1,4 +1,4 @@
-"""A watch mends itself, and what it missed lands: additions and deletions alike."""
+"""A broken watch recovers, and the cache gets the additions and deletions that it missed."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ from webhook.sandbox.control_plane import ControlPlane
 
 @pytest.fixture(scope="module")
 def forgetful():
-    """A cluster whose history is a second or two long."""
+    """A cluster that keeps only a second or two of history for watches."""
     flags = ["--watch-cache=false", "--etcd-compaction-interval=1s"]
     with ControlPlane(crds=(), api_server_flags=flags) as plane, Cluster(plane) as client:
         yield client
@@ -52,7 +52,7 @@ def watched(cluster):
     return Watched(cluster)
 
 
-def test_a_connection_that_dies_in_silence_is_given_up(cluster, watched, tmp_path, caplog):
+def test_a_connection_that_goes_silent_is_replaced(cluster, watched, tmp_path, caplog):
     plane = cluster.control_plane
     with TcpProxy(plane.port) as network:
         kubeconfig = plane.write_kubeconfig(tmp_path / "config", plane.token, f"https://127.0.0.1:{network.port}")
@@ -89,7 +89,7 @@ def test_a_watch_from_a_version_that_is_gone_lists_again(forgetful, monkeypatch,
     assert "too old" in caplog.text
 
 
-def test_a_pod_takes_up_its_rotated_token(cluster, watched, tmp_path, monkeypatch, caplog):
+def test_a_pod_uses_its_new_token_after_a_rotation(cluster, watched, tmp_path, monkeypatch, caplog):
     plane, token_file = cluster.control_plane, tmp_path / "token"
 
     class Eager(incluster_config.InClusterConfigLoader):
@@ -114,7 +114,7 @@ def test_a_pod_takes_up_its_rotated_token(cluster, watched, tmp_path, monkeypatc
     token_file.write_text(kubectl("create token default --bound-object-kind=Secret --bound-object-name=anchor"))
     with Background(as_a_pod):
         watched.expect("old")
-        kubectl("delete secret anchor")  # The token dies with it.
+        kubectl("delete secret anchor")  # Deleting the Secret revokes the token that is bound to it.
         eventually(lambda: watched.store.staleness > 0 and "Unauthorized" in caplog.text)
         watched.change()
         (tmp_path / "next").write_text(cluster.token(watched.namespace))

@@ -20,7 +20,7 @@ def jobset(namespace, pod=None):
 
 
 def jax_jobset(namespace):
-    """As Trainer renders a JAX runtime on TPU7x."""
+    """The JobSet that Trainer makes from a JAX runtime on TPU7x."""
     runtime = manifests.runtime(manifests.trainer_role(manifests.tpu7x()), policy={"jax": {}})
     roles = render(manifests.trainjob(numNodes=2), runtime, "")["spec"]["replicatedJobs"]
     return manifests.jobset(*roles, name=unique("set"), namespace=namespace)

@@ -33,8 +33,8 @@ STEPS = {
     "both are due: the leaf goes first": (keyring(leaf_made=1500), 2000, SETTLED, Step.ISSUE_LEAF),
     "the authority has expired": (keyring(leaf_made=2900), 3000, SETTLED, Step.START),
     "the new authority is not yet trusted everywhere": (ANNOUNCED, 2200, UNSETTLED, None),
-    "a leaf that is merely due still waits for that": (ANNOUNCED, 2499, UNSETTLED, None),
-    "an expired leaf does not": (ANNOUNCED, 2500, 0, Step.ISSUE_LEAF),
+    "a leaf that is due for renewal waits for the overlap": (ANNOUNCED, 2499, UNSETTLED, None),
+    "an expired leaf does not wait": (ANNOUNCED, 2500, 0, Step.ISSUE_LEAF),
     "the new authority is trusted everywhere": (ANNOUNCED, 2100, SETTLED, Step.ISSUE_LEAF),
     "some replica may still serve the old leaf": (SWITCHED, 2200, UNSETTLED, None),
     "every replica serves the new leaf": (SWITCHED, 2200, SETTLED, Step.DROP_RETIRING),
@@ -53,7 +53,7 @@ def test_a_shortened_lifetime_applies_at_once_and_a_longer_one_at_the_next_renew
     assert next_step(stored, replace(POLICY, leaf_lifetime=6000), EPOCH + 400, 0) is Step.ISSUE_LEAF
 
 
-def test_lost_keys_are_rotated_away_while_the_old_leaf_can_bridge_the_gap():
+def test_lost_keys_are_replaced_by_a_rotation_while_the_old_leaf_is_valid():
     assert recovery(keyring(leaf_made=0), EPOCH + 599) is Step.ADD_AUTHORITY
     assert recovery(keyring(leaf_made=0), EPOCH + 600) is Step.START
     assert recovery(None, EPOCH) is Step.START

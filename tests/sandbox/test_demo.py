@@ -1,4 +1,4 @@
-"""`gangkeeper sandbox`, run as a person would."""
+"""`gangkeeper sandbox`, run as a user would run it."""
 
 import os
 import re
@@ -49,7 +49,7 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
             assert re.search(r"refused .*demo-urgent-plus", shown["refused-missing-class.yaml"])
             assert kubectl("get", "queue", "default", "--output=jsonpath={.status.state}").stdout == "Open"
 
-            # The comparison that examples/argocd/jobs.yaml has Argo CD make.
+            # Argo CD makes this comparison when it is set up as in examples/argocd/jobs.yaml.
             for name in ("job", "jobset", "trainjob", "pod-group", "tpu7x-job"):
                 copy = tmp_path / f"{name}.yaml"
                 copy.write_text(re.sub(r"(?m)^(  name: .*)", r"\1-synced", (EXAMPLES / copy.name).read_text()))
@@ -85,7 +85,7 @@ def test_an_example_whose_crd_is_missing_is_skipped(tmp_path):
     [
         ("--crds", "missing", "is not a folder with .yaml"),
         ("--dir", "kubeconfig", "File exists"),
-        ("--dir", ".", "is not a sandbox's"),
+        ("--dir", ".", "was not written by a sandbox"),
     ],
 )
 def test_a_bad_folder_is_refused_before_anything_starts(tmp_path, flag, path, cause):

@@ -17,7 +17,7 @@ def executables(folder, names):
 
 @pytest.fixture
 def installs(tmp_path, monkeypatch):
-    """An empty machine, and the installs made on it. The download itself is left out."""
+    """Simulate a machine with none of the programs, and return the list of installs. Nothing is downloaded."""
     made = []
 
     async def install(prefix):
@@ -38,18 +38,18 @@ def test_nothing_is_installed_when_the_machine_has_every_program(tmp_path, insta
     assert (found.etcd, found.helm, installs) == (tmp_path / "assets/etcd", tmp_path / "bin/helm", [])
 
 
-def test_the_caches_kubectl_beats_a_stray_one(tmp_path, installs):
+def test_the_installed_kubectl_is_preferred_to_one_on_the_path(tmp_path, installs):
     executables(tmp_path / "bin", ["kubectl"])
     assert programs.find_programs().kubectl == installs[0] / "bin/kubectl"
 
 
-def test_callers_at_once_install_once(installs):
+def test_concurrent_callers_install_only_once(installs):
     with ThreadPoolExecutor(4) as pool:
         found = set(pool.map(lambda _: programs.find_programs(), range(4)))
     assert len(found) == len(installs) == 1
 
 
-def test_a_failed_install_says_how_to_do_without_and_is_done_again(installs, monkeypatch):
+def test_a_failed_install_names_an_alternative_and_is_tried_again(installs, monkeypatch):
     async def fail(prefix):
         executables(prefix / "bin", SERVERS + CLIENTS)
         raise RuntimeError("connection reset")

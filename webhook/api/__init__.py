@@ -1,1 +1,1 @@
-"""Volcano's jobs, queues and PodGroups over REST and MCP, with each caller's own rights."""
+"""Serves Volcano's jobs, queues and PodGroups over REST and MCP. Each call uses the caller's own Kubernetes rights."""

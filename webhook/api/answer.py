@@ -1,4 +1,4 @@
-"""What a caller is told. Every failure is a Kubernetes `Status`, ours as well as the API server's."""
+"""The response to a caller. Every failure is a Kubernetes `Status`, whether it is ours or the API server's."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _REASONS = {
     503: "ServiceUnavailable",
     504: "Timeout",
 }
-_PASSED_ON = (b"warning", b"retry-after")
+_FORWARDED_HEADERS = (b"warning", b"retry-after")
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,7 @@ class Answer:
 
 
 class Refusal(Exception):
-    """A request that goes no further."""
+    """Ends a request with a failure, before anything is sent to the API server."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
@@ -69,9 +69,9 @@ def failure(code: int, message: str, headers: tuple[tuple[bytes, bytes], ...] = 
     return Answer(code, {"kind": "Status", "apiVersion": "v1", "metadata": {}, **details}, headers)
 
 
-def relayed(reply: Reply, kind: Kind) -> Answer:
-    """The API server's reply as it is, unless it is plain text or came from something in between."""
-    headers = tuple(header for header in reply.headers if header[0] in _PASSED_ON)
+def proxied(reply: Reply, kind: Kind) -> Answer:
+    """Pass the API server's reply on unchanged. Wrap any other reply, such as a gateway's error page, in a `Status`."""
+    headers = tuple(header for header in reply.headers if header[0] in _FORWARDED_HEADERS)
     try:
         body = deep_json.loads(reply.body)
     except ValueError:

@@ -1,4 +1,4 @@
-"""An operation and its arguments, checked and turned into one call to the API server."""
+"""Checks the arguments of an operation, and turns them into one call to the API server."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from webhook.api.answer import Answer, Refusal, failure, relayed
+from webhook.api.answer import Answer, Refusal, failure, proxied
 from webhook.api.operations import PARAMETERS, Operation
 from webhook.cluster.api_proxy import ApiProxy
 from webhook.cluster.client import ApiError
@@ -28,7 +28,7 @@ _NAMES = {
 async def perform(
     proxy: ApiProxy, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
 ) -> Answer:
-    """Nothing is sent unless every argument is sound."""
+    """Run the operation with the caller's token. Nothing is sent to the API server unless every argument is valid."""
     try:
         given = _checked(operation, arguments)
         ref = Ref(operation.kind, given.get("name", ""), given.get("namespace", ""))
@@ -37,9 +37,9 @@ async def perform(
         if operation.verb == "list":
             query = {"limit": page_size} | {name: given[name] for name in operation.optional if name in given}
         elif operation.verb == "create":
-            query = {"fieldValidation": "Strict"}  # A misspelt field is refused, where it would be dropped.
+            query = {"fieldValidation": "Strict"}  # By default the API server would drop a misspelt field.
             body = _encoded(_completed(given["body"], ref))
-        return relayed(await proxy.call(token, operation.method, ref, query, body), operation.kind)
+        return proxied(await proxy.call(token, operation.method, ref, query, body), operation.kind)
     except Refusal as refusal:
         return refusal.answer
     except ApiError as error:
@@ -66,7 +66,7 @@ def _checked(operation: Operation, arguments: Mapping[str, Any]) -> Json:
 
 
 def _unmet(name: str, value: Any) -> str | None:
-    """What the value should have been, if it is not."""
+    """Describe what the parameter requires, or return None if the value meets that."""
     schema = PARAMETERS[name]
     expected_type, described = _TYPES[schema["type"]]
     if not isinstance(value, expected_type) or isinstance(value, bool):
@@ -79,6 +79,7 @@ def _unmet(name: str, value: Any) -> str | None:
 
 
 def _completed(obj: Json, ref: Ref) -> Json:
+    """Fill in the apiVersion, kind and namespace that the route implies. Refuse a body that has different ones."""
     if obj.get("metadata") is not None and type(obj["metadata"]) is not dict:
         raise Refusal(400, "the body's metadata must be a JSON object")
     implied = {

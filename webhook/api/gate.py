@@ -1,4 +1,4 @@
-"""What every request passes first, on either port: where it comes from, whose token it bears, and its size."""
+"""The checks that every request passes first, on both ports: its Host and Origin, its token, and its size."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,7 +19,10 @@ _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
 
 @dataclass(frozen=True, slots=True)
 class Gate:
-    """ASGI middleware. What passes has its token in `request.auth`. Only the API server can tell if that is valid."""
+    """ASGI middleware that makes these checks, and puts the token in `request.auth`.
+
+    It checks only the form of the token. The API server decides whether the token is valid.
+    """
 
     app: ASGIApp
     name: str
@@ -42,7 +45,7 @@ class Gate:
         return await self.app({**scope, "auth": token}, _replay(body, receive), send)
 
     def _check_source(self, headers: Headers) -> None:
-        """Any web page can send requests to loopback, by its address or by a name that it rebinds there."""
+        """Refuse requests from foreign web pages. A page can reach loopback by its address, or by DNS rebinding."""
         hosts = headers.getlist("host")
         for host in hosts:
             if self.loopback and not _names_loopback(host):
@@ -53,7 +56,10 @@ class Gate:
                 raise Refusal(403, f"this server does not answer pages from the Origin {quoted(origin)}")
 
     def _token(self, headers: Headers) -> str:
-        """A header that is present but unusable never falls back on the default: its sender meant someone else."""
+        """Return the caller's token, or the default token if there is no Authorization header.
+
+        A malformed header never falls back to the default, because its sender meant to act as someone else.
+        """
         given = headers.getlist("authorization")
         if not given and self.default_token:
             return self.default_token

@@ -1,6 +1,6 @@
-"""The routes as an OpenAPI document.
+"""Describes the REST routes as an OpenAPI document.
 
-An object's `spec` and `status` are left open: their schemas are those of whichever Volcano the cluster runs.
+An object's `spec` and `status` accept any field, because their schemas depend on the cluster's version of Volcano.
 """
 
 from webhook import __version__

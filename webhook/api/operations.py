@@ -13,7 +13,7 @@ _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _METHODS = {"list": "GET", "get": "GET", "create": "POST", "delete": "DELETE"}
 _PAGING = ("labelSelector", "limit", "continue")
 
-# JSON Schemas. They are published, and they are what each call is checked against.
+# The JSON Schema of each parameter. These are published to callers, and each call is checked against them.
 PARAMETERS: dict[str, Json] = {
     "namespace": {
         "type": "string",
@@ -31,9 +31,17 @@ PARAMETERS: dict[str, Json] = {
         "type": "object",
         "description": "The Kubernetes object. A missing apiVersion, kind or metadata.namespace is filled in.",
     },
-    "labelSelector": {"type": "string", "description": "Only objects with these labels, such as team=vision."},
-    "limit": {"type": "integer", "minimum": 1, "maximum": MOST_ITEMS, "description": "The most items on one page."},
-    "continue": {"type": "string", "description": "The last page's metadata.continue, to get the next."},
+    "labelSelector": {"type": "string", "description": "List only objects with these labels, such as team=vision."},
+    "limit": {
+        "type": "integer",
+        "minimum": 1,
+        "maximum": MOST_ITEMS,
+        "description": "The largest number of items to return on one page.",
+    },
+    "continue": {
+        "type": "string",
+        "description": "To get the next page, pass the metadata.continue of the previous one.",
+    },
 }
 
 
@@ -42,7 +50,7 @@ class Operation:
     name: str
     verb: Literal["list", "get", "create", "delete"]
     kind: Kind
-    path: str | None  # None if it has no route.
+    path: str | None  # None if the operation is offered only as an MCP tool.
     tool: str | None
     summary: str
 

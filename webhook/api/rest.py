@@ -1,4 +1,4 @@
-"""The operations as routes."""
+"""Serves the operations as REST routes."""
 
 import re
 from collections import defaultdict
@@ -32,11 +32,14 @@ def application(proxy: ApiProxy) -> ASGIApp:
 
 
 def router(endpoints: Mapping[str, ASGIApp]) -> ASGIApp:
-    """Never redirects, since a client might take its token along, and answers 404 and 405 with a `Status`."""
+    """Make a router that answers 404 and 405 with a `Status`.
+
+    It never redirects, because a client might send its token to the new address.
+    """
 
     async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
         answer = failure(404, f"there is nothing at {quoted(scope['path'])}. Try {listed(endpoints)}.")
-        if scope["path"] == "/healthz":  # The gate has answered GET.
+        if scope["path"] == "/healthz":  # `Gate` answers GET /healthz itself, so this is another method.
             answer = not_allowed(scope["method"], "GET")
         await answer.response()(scope, receive, send)
 
@@ -49,7 +52,7 @@ def not_allowed(method: str, *allowed: str) -> Answer:
 
 
 class _Methods:
-    """One path's handlers, as one ASGI app, so that a 405 can name them all."""
+    """An ASGI app for all the methods of one path, so that a 405 response can list them."""
 
     def __init__(self, handlers: Mapping[str, Handler]) -> None:
         self._handlers = handlers
@@ -69,7 +72,8 @@ async def _describe(request: Request) -> Answer:
 
 
 async def _serve(proxy: ApiProxy, operation: Operation, request: Request) -> Answer:
-    if b"%2f" in request.scope["raw_path"].lower():  # Routing has decoded it, and taken one name for two.
+    # The router has decoded "%2F" to "/", and so has split one name into two.
+    if b"%2f" in request.scope["raw_path"].lower():
         raise Refusal(400, 'a namespace or name cannot hold "/"')
     arguments = request.path_params | _query(request, operation)
     if operation.verb == "create":

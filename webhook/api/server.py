@@ -1,4 +1,4 @@
-"""One process that serves both ports."""
+"""Serves the REST port and the MCP port from one process."""
 
 import socket
 import ssl
@@ -19,7 +19,7 @@ _LAME_DUCK = 5  # Seconds. A Service goes on sending requests to a pod for a mom
 async def applications(
     proxy: ApiProxy, *, loopback: bool, default_token: str | None = None
 ) -> AsyncIterator[tuple[ASGIApp, ASGIApp]]:
-    """The REST and the MCP application."""
+    """Yield the REST application and the MCP application, each behind a `Gate`."""
     async with proxy, tools.application(proxy) as mcp:
         yield (
             Gate(rest.application(proxy), rest.NAME, loopback, default_token),
@@ -36,7 +36,7 @@ async def serve(
     loopback: bool,
     default_token: str | None,
 ) -> None:
-    """Until a signal."""
+    """Serve both ports until SIGTERM or SIGINT."""
     mcp_port = mcp_socket.getsockname()[1]
     async with applications(proxy, loopback=loopback, default_token=default_token) as (rest_app, mcp_app):
 
@@ -51,7 +51,7 @@ async def serve(
             server_header=False,
             log_config=None,
             ssl_context_factory=(lambda *_: tls) if tls else None,
-            timeout_keep_alive=120,  # Longer than clients keep an idle connection, or closing races with a POST.
+            timeout_keep_alive=120,  # If we closed an idle connection before the client did, a POST could be lost.
             timeout_lame_duck=0 if loopback else _LAME_DUCK,
             timeout_graceful_shutdown=20,
         )

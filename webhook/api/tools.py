@@ -1,4 +1,4 @@
-"""The operations as MCP tools.
+"""Serves the operations as MCP tools.
 
 This uses the SDK's low-level server, because the schemas come from the table and not from function signatures: no
 Python parameter can be called `continue`.
@@ -33,7 +33,7 @@ _TOOLS = {operation.tool: operation for operation in OPERATIONS if operation.too
 
 @asynccontextmanager
 async def application(proxy: ApiProxy) -> AsyncIterator[ASGIApp]:
-    """It keeps no sessions, so each call acts with the token of its own request, on any replica."""
+    """Yield the MCP application. It keeps no sessions, so any replica can serve a call, with that call's own token."""
     server = Server(
         NAME,
         version=__version__,
@@ -41,7 +41,7 @@ async def application(proxy: ApiProxy) -> AsyncIterator[ASGIApp]:
         on_list_tools=_list_tools,
         on_call_tool=partial(_call_tool, proxy),
     )
-    transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)  # The gate checks Origin.
+    transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)  # `Gate` checks Origin.
     async with transport.run():
         yield router({"/mcp": StreamableHTTPASGIApp(transport)})
 

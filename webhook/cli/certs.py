@@ -1,4 +1,4 @@
-"""`gangkeeper certs`: a set of certificates for `tls.mode=provided`, and when any certificate expires."""
+"""`gangkeeper certs` makes certificates for `tls.mode=provided`, and shows when any certificate expires."""
 
 import argparse
 import os
@@ -28,21 +28,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
     summary = "write ca.crt, ca.key, tls.crt and tls.key for tls.mode=provided"
     make = actions.add_parser("make", help=summary, description=f"{summary.capitalize()}.")
     make.set_defaults(action=_make)
-    make.add_argument("folder", metavar="DIR", type=Path, help="where to write them")
+    make.add_argument("folder", metavar="DIR", type=Path, help="the folder to write the files to")
     make.add_argument("--name", type=_label, default="gangkeeper", help="the Service's name (default: %(default)s)")
     make.add_argument("-n", "--namespace", type=_label, required=True, help="the release's namespace")
-    make.add_argument("--host", type=_host, action="append", default=[], help="one more DNS name or IP address")
+    make.add_argument("--host", type=_host, action="append", default=[], help="add a DNS name or IP address")
     make.add_argument("--days", type=_days, default=365, help="the lifetime of tls.crt (default: %(default)s)")
     make.add_argument("--ca-days", type=_days, default=3650, help="the lifetime of ca.crt (default: %(default)s)")
     existing = make.add_mutually_exclusive_group()
     existing.add_argument("--renew", action="store_true", help="replace tls.crt and tls.key, and keep the CA in DIR")
     existing.add_argument("--force", action="store_true", help="replace all four files")
 
-    summary = "show when certificates expire; exit with 1 if any has"
+    summary = "show when certificates expire, and exit with 1 if any has expired"
     show = actions.add_parser("show", help=summary, description=f"{summary.capitalize()}.")
     show.set_defaults(action=_show)
     show.add_argument("files", metavar="FILE", nargs="+", help="a PEM file, a folder of *.crt files, or - for stdin")
-    show.add_argument("--within", metavar="DAYS", type=_days, default=0, help="also exit with 1 if any expires so soon")
+    show.add_argument(
+        "--within", metavar="DAYS", type=_days, default=0, help="also exit with 1 if any expires within DAYS"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -67,7 +69,10 @@ def _make(args: argparse.Namespace) -> int:
     print(_describe(str(folder / "ca.crt"), authority.certificate, now))
     print(_describe(str(folder / "tls.crt"), leaf.certificate, now))
     if expires(leaf.certificate) < int(now) + args.days * _DAY:
-        print(f"gangkeeper: tls.crt lasts less than {counted(args.days, 'day')}, as its CA does", file=sys.stderr)
+        print(
+            f"gangkeeper: tls.crt lasts less than {counted(args.days, 'day')}, because its CA expires sooner",
+            file=sys.stderr,
+        )
     certificate, key = (printable(shlex.quote(str(folder / name))) for name in ("tls.crt", "tls.key"))
     print(
         "\nStore the pair in the Secret that tls.provided.secretName names:\n"
@@ -88,7 +93,7 @@ def _stored_authority(folder: Path, now: float) -> Pair:
 
 
 def _stored_names(folder: Path) -> list[str]:
-    """A leaf that is lost or damaged is one more reason to renew."""
+    """Return the names in the existing tls.crt. A missing or damaged file is no error, since it is being replaced."""
     try:
         return names_in(read((folder / "tls.crt").read_bytes())[0])
     except (OSError, ValueError):
@@ -96,7 +101,10 @@ def _stored_names(folder: Path) -> list[str]:
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    """A key is never readable by others, even for a moment, and nothing is replaced until all is written."""
+    """Write temporary files and then rename them, so that nothing is replaced until every file is written.
+
+    A key file is private from the moment that it is created.
+    """
     drafts = {name: folder / f".{name}.{os.getpid()}" for name in files}
     try:
         folder.mkdir(parents=True, exist_ok=True)

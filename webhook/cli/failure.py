@@ -1,8 +1,8 @@
-"""How a command gives up."""
+"""The exception that ends a command."""
 
 
 class Failure(Exception):
-    """Ends the command with a message for the person, and no traceback."""
+    """Ends the command with a message for the user, and no traceback."""
 
     def __init__(self, message: str, status: int = 2) -> None:
         super().__init__(message)

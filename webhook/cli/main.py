@@ -9,7 +9,7 @@ from webhook import __version__
 from webhook.cli.failure import Failure
 from webhook.model.finding import printable
 
-# Each is a module here with `configure(parser)` and `run(args) -> exit status`.
+# Each command is a module in this package, with `configure(parser)` and `run(args) -> exit status`.
 COMMANDS = {
     "check": "give the webhook's answer for manifests, with no cluster",
     "status": "show each workload's gangs, and why one is Pending",
@@ -40,7 +40,7 @@ def main(argv: list[str] | None = None) -> int:
         return failure.status
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # Piped into `head`. Python would complain again when it flushes at exit.
+    except BrokenPipeError:  # The reader, such as `head`, has exited. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     return status

@@ -1,4 +1,4 @@
-"""`gangkeeper sandbox`: the chart, the webhook and the examples on a real control plane."""
+"""`gangkeeper sandbox` runs the chart, the webhook and the examples on a real control plane."""
 
 import os
 import shlex
@@ -23,7 +23,7 @@ from webhook.sandbox.report import render
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--keep", action="store_true", help="stay up for your own kubectl, until Ctrl-C or SIGTERM")
+    parser.add_argument("--keep", action="store_true", help="keep the cluster running, until Ctrl-C or SIGTERM")
     parser.add_argument("--dir", type=Path, help="where the kubeconfig and logs go (default: a temporary folder)")
     parser.add_argument("--crds", type=Path, metavar="DIR", help="install these CRDs instead of the minimal ones")
 
@@ -33,7 +33,7 @@ def run(args: Namespace) -> int:
         raise Failure(f"--crds: {args.crds} is not a folder with .yaml, .yml or .json files in it")
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     try:
-        find_programs()  # Before our signal handlers, so that a download can be interrupted as usual.
+        find_programs()  # This comes before our signal handlers, so that a download can be interrupted as usual.
         with ExitStack() as stack:
             _interrupt_once()
             if args.dir:
@@ -85,7 +85,7 @@ def _keep(plane: ControlPlane, replica: Replica) -> None:
 
 @contextmanager
 def _claimed(directory: Path) -> Iterator[None]:
-    """Keeps a second sandbox out of the folder, and this one away from a real kubeconfig."""
+    """Lock the folder against a second sandbox. Refuse it if it has a kubeconfig that no sandbox wrote."""
     import fcntl
 
     directory.mkdir(parents=True, exist_ok=True)
@@ -97,7 +97,7 @@ def _claimed(directory: Path) -> Iterator[None]:
             raise Failure(f"another sandbox is running in {directory}") from None
         kubeconfig = directory / "kubeconfig"
         if kubeconfig.exists() and CONTEXT.encode() not in kubeconfig.read_bytes():
-            raise Failure(f"{kubeconfig} is not a sandbox's, and would be overwritten. Use another --dir.")
+            raise Failure(f"{kubeconfig} was not written by a sandbox, and would be overwritten. Use another --dir.")
         for stale in (kubeconfig, directory / "webhook.pid"):
             stale.unlink(missing_ok=True)
         yield
@@ -106,9 +106,9 @@ def _claimed(directory: Path) -> Iterator[None]:
 
 
 def _interrupt_once() -> None:
-    """Makes each way of asking us to stop act as Ctrl-C. A second request must not cut the clean-up short."""
+    """Treat SIGTERM and SIGHUP like Ctrl-C. Ignore any further signal, so that it cannot interrupt the clean-up."""
     signals = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores SIGHUP, and that must stay so.
         signals.append(signal.SIGHUP)
 
     def interrupt(*_: object) -> None:

@@ -1,4 +1,4 @@
-"""Events, written in the background so that they never hold up the work that they report."""
+"""Writes Kubernetes Events in the background, so that they never delay the work that they report."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from webhook.model.tree import Json
 log = logging.getLogger(__name__)
 
 _MOST_WAITING = 1000
-_REPEAT_AFTER = 600.0  # Events expire after an hour, so a lasting failure is told again.
+_REPEAT_AFTER = 600.0  # Events expire after an hour, so a warning is repeated while its cause lasts.
 _PAUSE = 0.05
 _LONGEST_MESSAGE = 1024
 

@@ -1,7 +1,8 @@
-"""Leader election by Lease.
+"""Leader election with a Lease.
 
-Nodes' clocks differ, so the times in a Lease are never read. A Lease has expired when this process has watched it
-go unchanged for its whole duration, and its holder gives up sooner than that.
+The clocks of nodes differ, so the timestamps in a Lease are never compared with ours. A Lease counts as expired when
+this process has seen it stay unchanged for its whole duration. A leader that cannot renew the Lease stops its work
+before that time is up.
 """
 
 import asyncio
@@ -31,7 +32,7 @@ async def lead(
     renew_within: float = 10,
     retry: float = 2,
 ) -> None:
-    """Runs `work` whenever this process holds the Lease, until cancelled."""
+    """Run `work` whenever this process holds the Lease, until cancelled."""
     candidate = _Candidate(client, lease, identity, duration, renew_within, retry)
     try:
         while True:
@@ -40,7 +41,7 @@ async def lead(
             await _until_either_ends(_logging_a_crash(work), candidate.hold())
             log.warning("%s no longer holds %s", identity, lease)
             await candidate.release()
-            await asyncio.sleep(2 * retry)  # Another replica may fare better, so let it go first.
+            await asyncio.sleep(2 * retry)  # Let another replica try first, since it may not have the same problem.
     finally:
         await candidate.release()
 
@@ -53,7 +54,7 @@ async def _logging_a_crash(work: Callable[[], Awaitable[None]]) -> None:
 
 
 async def _until_either_ends(*jobs: Awaitable[None]) -> None:
-    """Returns only when both have stopped, so that the Lease is never released over work that still runs."""
+    """When one job ends, cancel the other and wait for it. The Lease must not be released while work still runs."""
     tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -73,16 +74,16 @@ class _Candidate:
         self._duration = duration
         self._renew_within = renew_within
         self._retry = retry
-        self._seen: Json = {}  # The last spec read, and when it was first seen.
-        self._seen_at = 0.0
-        self._safe_until = 0.0
+        self._seen: Json = {}  # The spec of the Lease as it was last read or written.
+        self._seen_at = 0.0  # When that spec was first seen.
+        self._safe_until = 0.0  # When the work must stop, unless the Lease is renewed.
 
     async def campaign(self) -> None:
         while not await self._claim():  # noqa: ASYNC110
             await asyncio.sleep(self._retry)
 
     async def hold(self) -> None:
-        """Returns once the Lease is another's, or soon could be."""
+        """Keep renewing the Lease. Returns when another replica holds it, or when it was not renewed in time."""
         with suppress(TimeoutError):
             while self._seen.get("holderIdentity") == self._identity:
                 async with asyncio.timeout(self._safe_until - time.monotonic()):
@@ -90,7 +91,7 @@ class _Candidate:
                     await self._claim()
 
     async def release(self) -> None:
-        """Spares the next leader the wait. If this fails, the Lease expires."""
+        """Give up the Lease, so that the next leader need not wait. If this fails, the Lease expires later."""
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_RELEASE_WITHIN):
                 stored = await self._client.get(self._lease)
@@ -98,11 +99,12 @@ class _Candidate:
                     await self._write(stored, {**stored["spec"], "holderIdentity": ""})
 
     async def _claim(self) -> bool:
-        """Takes or renews the Lease, if it is free or ours."""
+        """Take the Lease if it is free, or renew it if it is ours. Returns whether this process now holds it."""
         began = time.monotonic()
         try:
             stored = await self._client.find(self._lease)
-            if stored and stored["spec"] != self._seen:  # A deleted Lease is not free: its holder may not know yet.
+            # A deleted Lease is not treated as free, because its holder may still be working.
+            if stored and stored["spec"] != self._seen:
                 self._seen, self._seen_at = stored["spec"], time.monotonic()
             expires = self._seen_at + self._seen.get("leaseDurationSeconds", self._duration)
             if self._seen.get("holderIdentity") not in (None, "", self._identity) and began < expires:

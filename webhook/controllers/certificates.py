@@ -1,7 +1,7 @@
-"""Self-managed certificates: one Secret that all replicas agree on, and the `caBundle` that goes with it.
+"""Manages the webhook's own certificates: one Secret that all replicas share, and the matching `caBundle`.
 
-Every replica runs this, with no leader, since each needs a certificate before it can be ready. All writes carry a
-`resourceVersion`, so of two replicas that take the same step one wins, and the other adopts the result.
+Every replica runs this, not only the leader, because each needs a certificate before it can be ready. Every write
+carries a `resourceVersion`. If two replicas take the same step, one write succeeds and the other replica uses it.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from webhook.pki.rotation import Policy, next_step, recovery, take
 log = logging.getLogger(__name__)
 
 _RETRY = 2.0
-_PACE = 0.05  # Between passes, so that a quarrel with another writer of caBundle cannot spin.
+_PACE = 0.05  # The least time between passes, so that a conflict with another writer of caBundle is no busy loop.
 _WATCH_SECONDS = 300
 
 
@@ -33,7 +33,7 @@ async def keep_certificates(
     serve: Callable[[bytes, bytes], None],
     on_error: Callable[[], None],
 ) -> None:
-    """Hands `serve` each new certificate and key, until cancelled. Raises ValueError at once for unusable values."""
+    """Call `serve` with each new certificate and key, until cancelled. Raises ValueError at once for bad values."""
     policy = Policy.from_values(values, service_names(name, namespace))
     configurations = (Ref(MUTATING_WEBHOOKS, name), Ref(VALIDATING_WEBHOOKS, name))
     keeper = _Keeper(client, Ref(SECRET, f"{name}-tls", namespace), configurations, policy, serve)
@@ -51,7 +51,7 @@ async def keep_certificates(
 
 
 async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None]) -> float:
-    """Makes one pass, and says how long to wait before the next."""
+    """Reconcile once, and return the seconds to wait before the next pass."""
     try:
         await keeper.reconcile()
     except (ApiError, ValueError) as failure:
@@ -67,11 +67,14 @@ async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None])
 
 
 async def _watch(client: Client, configuration: Ref, changed: asyncio.Event) -> None:
-    """An entry with no caBundle fails its requests, so it cannot wait for the next poll."""
+    """Set `changed` whenever the webhook configuration changes.
+
+    Every call to a webhook with no caBundle fails, so a new one must be filled in before the next poll.
+    """
     every, named = Ref(configuration.kind), {"fieldSelector": f"metadata.name={configuration.name}"}
     while True:
         try:
-            # Over an older etcd the API server refuses a watch that names no version, so list for one.
+            # With an older etcd, the API server refuses a watch that has no resourceVersion. List first to get one.
             *_, listed = [page async for page in client.pages(every, named, metadata_only=True)]
             changed.set()
             query = {**named, "resourceVersion": listed["metadata"]["resourceVersion"]}
@@ -97,22 +100,26 @@ class _Keeper:
         self._configurations = configurations
         self._policy = policy
         self._serve = serve
-        self._keyring: Keyring | None = None  # The last good one.
+        self._keyring: Keyring | None = None  # The last valid keyring that was read or written.
         self._serving = b""
-        # When, by this process's own clock, both registrations were first seen to hold that keyring's bundle.
+        # When both webhook configurations were first seen with that keyring's bundle, by this process's clock.
         self._published_at: float | None = None
 
     async def reconcile(self) -> None:
         try:
             secret = await self._client.get(self._secret)
         except ApiError:
-            self._published_at = None  # An outage does not count as overlap: the other replicas learn nothing in it.
+            # An outage does not count towards the overlap, because the other replicas cannot read the Secret either.
+            self._published_at = None
             raise
         files = _files(secret)
-        if from_a_later_release(files):  # After a rollback. Every format keeps these three files.
+        if from_a_later_release(files):  # This happens after a rollback. Every format has tls.crt, tls.key and ca.crt.
             self._load(files.get("tls.crt", b""), files.get("tls.key", b""))
             await self._publish(secret)
-            raise ValueError(f"{self._secret} is in a later release's format, and is not renewed: empty it, or upgrade")
+            raise ValueError(
+                f"{self._secret} is in a later release's format, so this release cannot renew it. "
+                "Upgrade Gangkeeper, or empty the Secret."
+            )
         try:
             self._adopt(Keyring.from_files(files))
         except ValueError as damage:
@@ -121,7 +128,7 @@ class _Keeper:
             secret = await self._advance(secret, lost=True)
         try:
             await self._publish(secret)
-        except ApiError:  # The leaf must be renewed even if the registrations are out of reach.
+        except ApiError:  # The leaf must be renewed even if the webhook configurations cannot be updated.
             await self._advance(secret, lost=False)
             raise
         if (advanced := await self._advance(secret, lost=False)) is not secret:
@@ -137,7 +144,7 @@ class _Keeper:
             self._serving = certificate
 
     async def _advance(self, secret: Json, *, lost: bool) -> Json:
-        """Takes the step that is due, if one is, and serves the leaf. Returns the Secret as it then is."""
+        """Take the rotation step that is due, if any, and serve the leaf. Returns the Secret after that step."""
         now = time.time()
         published_for = 0 if self._published_at is None else time.monotonic() - self._published_at
         step = recovery(self._keyring, now) if lost else next_step(self._keyring, self._policy, now, published_for)
@@ -154,7 +161,7 @@ class _Keeper:
         return secret
 
     async def _publish(self, secret: Json) -> None:
-        """A registration that does not exist holds nothing up: it is filled when it appears."""
+        """Write the Secret's bundle into both webhook configurations. A missing one is filled in when it appears."""
         since, self._published_at = self._published_at, None
         bundle = dig(secret, "data", "ca.crt")
         for ref in self._configurations:
@@ -162,7 +169,7 @@ class _Keeper:
             entries = configuration.get("webhooks") or []
             if all(dig(entry, "clientConfig", "caBundle") == bundle for entry in entries):
                 continue
-            # The registration may be ahead of us, not behind. Only a Secret that is read after it can tell.
+            # Another replica may have written a newer bundle than ours. Read the Secret again to find out.
             if dig(await self._client.get(self._secret), "data", "ca.crt") != bundle:
                 raise ApiError(409, f"{self._secret} has changed")
             patch = {

@@ -1,6 +1,6 @@
-"""Keeps a Volcano Queue in step with each ClusterQueue that asks for one.
+"""Keeps a Volcano Queue in sync with each Kueue ClusterQueue that has the mirror label.
 
-It never deletes or closes a Queue and gives it no owner, since that would strand the pods in it.
+It never deletes or closes a Queue, and gives it no owner, because the pods in a lost Queue could not be scheduled.
 """
 
 import logging
@@ -20,7 +20,9 @@ from webhook.quotas.mirror import has_mirror_label, mirrored_quota
 
 log = logging.getLogger(__name__)
 
-_EVERYTHING = "*"  # A neighbour's quota moves a queue's ceiling, so any change is a change to every mirror.
+# This key reconciles every mirror. A queue's limit depends on the other queues in its cohort, so any change can affect
+# all of them.
+_EVERYTHING = "*"
 
 
 class MirrorController:
@@ -45,9 +47,9 @@ class MirrorController:
         if not source or not has_mirror_label(source):
             return
         if not self._cache.serves(kinds.QUEUE):
-            self._warn(source, "Volcano is not installed, so there is no Queue to keep in step.")
+            self._warn(source, "Volcano is not installed, so there is no Queue to keep in sync.")
         elif (quota := mirrored_quota(source, self._cache)) is None:
-            self._warn(source, "Its cohorts form a cycle, so its Queue is left as it is.")
+            self._warn(source, "The cohorts of this ClusterQueue form a cycle, so its Volcano Queue is not updated.")
         else:
             try:
                 await self._write(source, {field: render_all(resources) for field, resources in quota.items()})
@@ -60,15 +62,18 @@ class MirrorController:
         ref = Ref(kinds.QUEUE, source["metadata"]["name"])
         queue: Json | None = found(self._cache, ref)
         if not queue or (has_mirror_label(queue) and spec_patch(queue.get("spec") or {}, spec, spec)):
-            queue = await self._client.find(ref)  # Its label may have been taken off a moment ago.
+            # Read it from the API server, because its label may have just been removed.
+            queue = await self._client.find(ref)
         if not queue:
             metadata = {"name": ref.name, "labels": {keys.MIRROR: "true"}}
-            # Not reclaimable, so that only Kueue takes quota back.
+            # The Queue is not reclaimable, so that only Kueue takes quota back.
             manifest = {"apiVersion": ref.kind.api_version, "kind": ref.kind.name, "metadata": metadata}
             await self._client.create(ref.kind, manifest | {"spec": spec | {"reclaimable": False}})
             log.info("created %s", ref)
         elif not has_mirror_label(queue):
-            message = f"Queue {ref.name} is not kept in step with its ClusterQueue. To hand it over, label it"
+            message = (
+                f"Queue {ref.name} is not kept in sync with its ClusterQueue. To let Gangkeeper manage it, label it"
+            )
             self._warn(source, f"{message} {keys.MIRROR}=true.")
             self._events.warn(ref.kind, queue, "MirrorFailed", f"{message} {keys.MIRROR}=true.")
         elif patch := spec_patch(queue.get("spec") or {}, spec, spec):

@@ -1,4 +1,4 @@
-"""The merge patch that brings the fields we own to their wanted values."""
+"""Builds the merge patch that sets the fields that Gangkeeper owns to their wanted values."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,10 @@ _QUANTITY_MAPS = ("minResources", "capability", "deserved")
 
 
 def spec_patch(stored: Json, wanted: Json, owned: Iterable[str]) -> Json:
-    """Empty if there is nothing to do. Other writers respell quantities, so those are compared by value."""
+    """Return the patch, which is empty if nothing differs.
+
+    Quantities are compared by value, because another writer may store "1000m" as "1".
+    """
     patch: Json = {}
     for field in owned:
         old, new = stored.get(field) or None, wanted.get(field) or None

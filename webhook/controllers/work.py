@@ -1,4 +1,4 @@
-"""A work queue in the manner of client-go's: each key is handled by one worker at a time, and retried with backoff."""
+"""A work queue like client-go's. Each key is handled by one worker at a time, and is retried with backoff."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ _LONGEST_RETRY = 15.0
 
 
 class NotYet(Exception):
-    """The watched view is behind. It is no failure, but the key must be handled again."""
+    """The cache is behind the API server. This does not count as an error, but the key is retried."""
 
 
 class WorkQueue:
@@ -50,7 +50,8 @@ class WorkQueue:
             self._busy.remove(key)
             if key in self._dirty:
                 self._ready.put_nowait(key)
-            await asyncio.sleep(0)  # A key that needs no write never waits, and reviews share this thread.
+            # Let admission reviews run. They share this thread, and a reconcile that writes nothing never yields.
+            await asyncio.sleep(0)
 
     async def _succeeds(self, key: str) -> bool:
         try:
@@ -75,7 +76,7 @@ class WorkQueue:
 
 @contextmanager
 def listening(listeners: list[tuple[Store, Callable[[str], None]]]) -> Iterator[None]:
-    """Stores outlive a term as leader."""
+    """Add listeners to stores for the length of a `with` block. The stores go on after this replica stops leading."""
     for store, listener in listeners:
         store.listeners.append(listener)
     try:

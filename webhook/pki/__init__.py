@@ -1,1 +1,1 @@
-"""Making, reading and rotating certificates. Nothing here does I/O or reads a clock."""
+"""Makes, reads and rotates certificates. Nothing here does I/O or reads a clock."""

@@ -1,4 +1,7 @@
-"""A certificate authority and the serving certificates that it signs. Times are Unix times."""
+"""Makes and reads a certificate authority (CA) and the serving certificates that it signs.
+
+A serving certificate is also called a leaf. All times are Unix times.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -18,12 +21,14 @@ _BACKDATED = 3600
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """A certificate and its private key."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey = field(compare=False, repr=False)
 
     @classmethod
     def from_pem(cls, certificate_pem: bytes, key_pem: bytes) -> Self:
-        """The first certificate and its key. Raises ValueError unless they are a pair such as this module makes."""
+        """Read the first certificate and its key. Raises ValueError unless the key is the certificate's ECDSA key."""
         certificate = read(certificate_pem)[0]
         try:
             key = serialization.load_pem_private_key(key_pem, None)
@@ -45,13 +50,13 @@ class Pair:
 
 
 def service_names(service: str, namespace: str) -> tuple[str, ...]:
-    """The API server checks the first, whatever the cluster's domain. The others are for people and scrapers."""
+    """Return the DNS names of a Service. The API server checks only the first, whatever the cluster's domain is."""
     return f"{service}.{namespace}.svc", f"{service}.{namespace}", service
 
 
 def make_authority(now: float, lifetime: float) -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
-    # Authorities that are trusted side by side get different names: some clients try only the first that matches.
+    # Each CA gets a different name, because some clients try only the first trusted CA whose name matches.
     subject = _named(f"gangkeeper-ca-{x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest[:4].hex()}")
     certificate = (
         _draft(subject, key, now, now + lifetime)
@@ -63,7 +68,7 @@ def make_authority(now: float, lifetime: float) -> Pair:
 
 
 def make_leaf(authority: Pair, names: Sequence[str], now: float, lifetime: float) -> Pair:
-    """A serving certificate for DNS names and IP addresses. It never outlives its authority."""
+    """Make a serving certificate for these DNS names and IP addresses. It never expires later than its CA."""
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _draft(_named("gangkeeper"), key, now, min(now + lifetime, expires(authority.certificate)))
@@ -90,7 +95,7 @@ def pem(certificates: Iterable[x509.Certificate]) -> bytes:
 
 
 def issued(certificate: x509.Certificate) -> float:
-    """When a certificate of ours was made."""
+    """Return when one of our certificates was made, which is later than its backdated start."""
     return certificate.not_valid_before_utc.timestamp() + _BACKDATED
 
 
@@ -99,7 +104,7 @@ def expires(certificate: x509.Certificate) -> float:
 
 
 def names_in(certificate: x509.Certificate) -> list[str]:
-    """The DNS names and IP addresses that a certificate is good for."""
+    """The DNS names and IP addresses that a certificate is valid for."""
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     except (x509.ExtensionNotFound, x509.DuplicateExtension, x509.UnsupportedGeneralNameType, ValueError):

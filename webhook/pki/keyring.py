@@ -1,4 +1,7 @@
-"""What the self-managed Secret holds. Later releases must read this format: see docs/certificates.md."""
+"""The certificates and keys in the self-managed Secret.
+
+Later releases must be able to read this format. See docs/certificates.md.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,13 +16,13 @@ FORMAT = 1
 
 @dataclass(frozen=True, slots=True)
 class Keyring:
-    authority: Pair  # The newest, which signs every leaf from now on.
-    retiring: tuple[x509.Certificate, ...]  # Older authorities that are still trusted.
+    authority: Pair  # The newest CA. It signs every new leaf.
+    retiring: tuple[x509.Certificate, ...]  # Older CAs that are still trusted.
     leaf: Pair
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Self:
-        """Raises ValueError, with the reason, unless the files are complete and agree with each other."""
+        """Read the Secret's files. Raises ValueError with the reason if one is missing or they do not match."""
         if missing := [name for name in ("ca.crt", "ca.key", "tls.crt", "tls.key") if not files.get(name)]:
             raise ValueError(f"it has no {', '.join(missing)}")
         authority, leaf = _pair(files, "ca"), _pair(files, "tls")
@@ -40,7 +43,7 @@ class Keyring:
 
     @property
     def bundle(self) -> bytes:
-        """What the API server must trust."""
+        """The `caBundle` for the webhook configurations: every CA that the API server must trust."""
         return pem([self.authority.certificate, *self.retiring])
 
     def usable_at(self, now: float) -> bool:

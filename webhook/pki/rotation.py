@@ -1,8 +1,10 @@
-"""When each certificate is replaced, and in what order.
+"""Decides when each certificate is replaced, and in what order.
 
-The API server and the replicas learn of a change at different moments, so an authority is replaced in three steps.
-After each, everything that any replica may be serving is trusted by every bundle that an API server may be using.
-The keyring itself shows which step comes next, so any replica can take it.
+The API server and the replicas learn of a change at different moments. So a CA is replaced in three steps: add the new
+CA to the bundle, issue a leaf from it, and remove the old CA. After each step, every bundle that an API server may
+still use trusts every leaf that a replica may still serve.
+
+The next step follows from the keyring alone, so any replica can take it.
 """
 
 from dataclasses import dataclass, replace
@@ -43,27 +45,30 @@ class Policy:
 
     @property
     def overlap(self) -> float:
-        """How long a step is given to reach everyone. Two fit in the last third of either lifetime."""
+        """The seconds to wait for a step to reach everyone. Two such waits fit in the last third of a lifetime."""
         return min(self.authority_lifetime / 8, self.leaf_lifetime / 8, 600)
 
     @property
     def poll(self) -> float:
-        """How often a replica reads the Secret: several times in each overlap."""
+        """The seconds between two reads of the Secret. A replica reads it several times in each overlap."""
         return min(self.overlap / 5, 10)
 
 
 def next_step(keyring: Keyring | None, policy: Policy, now: float, published_for: float) -> Step | None:
-    """What to do now, if anything. The registrations have held this keyring's bundle for `published_for` seconds."""
+    """Return the step that is due now, or None.
+
+    `published_for` is how many seconds the webhook configurations have held this keyring's bundle.
+    """
     if keyring is None or expires(keyring.authority.certificate) <= now:
         return Step.START
     authority, leaf = keyring.authority.certificate, keyring.leaf.certificate
     settled = published_for >= policy.overlap
     if not keyring.usable_at(now) or policy.names[0] not in names_in(leaf):
-        return Step.ISSUE_LEAF  # Nobody accepts this one, so there is nothing to wait for.
+        return Step.ISSUE_LEAF  # No client accepts the current leaf, so there is no reason to wait.
     if not signed_by(leaf, authority):
         return Step.ISSUE_LEAF if settled else None
     if _due(leaf, policy.leaf_lifetime, now):
-        return Step.ISSUE_LEAF  # Before a new authority, so that the leaf lasts through the overlap.
+        return Step.ISSUE_LEAF  # Renew the leaf before the CA, so that the leaf lasts through the overlap.
     if keyring.retiring and settled:
         return Step.DROP_RETIRING
     return Step.ADD_AUTHORITY if _due(authority, policy.authority_lifetime, now) else None
@@ -83,16 +88,16 @@ def take(step: Step, keyring: Keyring | None, policy: Policy, now: float) -> Key
 
 
 def recovery(remembered: Keyring | None, now: float) -> Step:
-    """What to do about a Secret that has lost its keys.
+    """Return the step to take when the Secret has lost its keys.
 
-    Someone may have emptied it because they leaked, so they are not simply put back. But while replicas serve the
-    old leaf it can bridge an ordinary rotation, and no request fails.
+    The old keys are not written back, because someone may have removed them after a leak. If the old leaf is still
+    valid, the replicas serve it during an ordinary CA rotation, and no request fails.
     """
     return Step.ADD_AUTHORITY if remembered and remembered.usable_at(now) else Step.START
 
 
 def _due(certificate: x509.Certificate, lifetime: int, now: float) -> bool:
-    """A lifetime that has been shortened in the values applies to the certificates that exist too."""
+    """Whether it is time to renew. A lifetime that was shortened in the values also applies to old certificates."""
     return now - issued(certificate) >= _RENEW_AT * min(lifetime, expires(certificate) - issued(certificate))
 
 

@@ -1,4 +1,4 @@
-"""Where the chart and the examples are: inside the package in a wheel, beside it in a checkout."""
+"""The paths of the chart and the examples. A wheel has them inside the package, and a checkout has them beside it."""
 
 from pathlib import Path
 

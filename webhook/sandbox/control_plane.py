@@ -1,4 +1,4 @@
-"""etcd, kube-apiserver and kube-controller-manager on loopback. There is no scheduler or kubelet, so no pod runs."""
+"""Runs etcd, kube-apiserver and kube-controller-manager on loopback. With no scheduler or kubelet, no pod runs."""
 
 import base64
 import json
@@ -26,10 +26,10 @@ CONTEXT = "gangkeeper-sandbox"
 
 
 class ControlPlane:
-    """An empty cluster for the length of a `with` block.
+    """An empty cluster that runs for the length of a `with` block.
 
-    `directory` gets the kubeconfig and `logs/`; the default is a temporary one. `crds` is a folder of manifests, or
-    the kinds to make minimal CRDs for. With `audit`, each request's metadata goes to `audit_log`.
+    `directory` gets the `logs/` folder, and is temporary by default. `crds` is a folder of CRD manifests, or the kinds
+    to make minimal CRDs for. With `audit`, the metadata of each request is written to `audit_log`.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class ControlPlane:
         self.programs = find_programs()
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
-        self.token = secrets.token_urlsafe()  # The administrator's.
+        self.token = secrets.token_urlsafe()  # The administrator's token.
         self._directory = directory
         self._crds = crds
         self._audit = audit
@@ -52,13 +52,14 @@ class ControlPlane:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self.state = Path(tempfile.mkdtemp(prefix="gangkeeper-"))  # Keys and data: private, and never kept.
+            # This private folder holds the keys and etcd's data. It is always deleted at the end.
+            self.state = Path(tempfile.mkdtemp(prefix="gangkeeper-"))
             stack.callback(shutil.rmtree, self.state, ignore_errors=True)
             self.directory = (self._directory or self.state).absolute()
             self.logs = self.directory / "logs"
             self.logs.mkdir(parents=True, exist_ok=True)
             self.audit_log = self.logs / "audit.log"
-            self.ca_file = self.state / "apiserver.crt"  # The API server makes it, with its CA appended.
+            self.ca_file = self.state / "apiserver.crt"  # The API server writes this file, and appends its CA.
             manager_token = self._write_credentials()
 
             stack.callback(self._start_etcd().kill)  # The data is thrown away, so nothing needs a clean stop.
@@ -84,7 +85,7 @@ class ControlPlane:
             f"--etcd-servers={self._etcd_url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",  # Endpoints may not be loopback.
+            "--endpoint-reconciler-type=none",  # Kubernetes refuses a loopback address in Endpoints.
             f"--secure-port={self.port}",
             f"--cert-dir={self.state}",
             f"--token-auth-file={self.state / 'tokens.csv'}",
@@ -104,7 +105,7 @@ class ControlPlane:
             raise
 
     def stop_api_server(self) -> None:
-        """Cuts every connection at once, as a crash would."""
+        """Kill the API server. This cuts every connection at once, as a crash would."""
         self._api_server.kill()
 
     def restart_api_server(self) -> None:
@@ -112,7 +113,7 @@ class ControlPlane:
         self.start_api_server()
 
     def install_crds(self, crds: Path | Iterable[Kind]) -> None:
-        """Returns once they are served."""
+        """Install the CRDs, and wait until the API server serves them."""
         apply = ("apply", "--server-side", "--validate=false", "--filename")
         if isinstance(crds, Path):
             self.kubectl(*apply, crds.absolute())
@@ -128,7 +129,7 @@ class ControlPlane:
         return run([self.programs.helm, f"--kubeconfig={self.kubeconfig}", *arguments], stdin, check=check)
 
     def read(self, path: str) -> Json | None:
-        """What the API server has at a path, or None for any failure."""
+        """GET a path from the API server. Returns None for any failure."""
         body = self._get(path)
         return json.loads(body) if body else None
 
@@ -136,7 +137,7 @@ class ControlPlane:
         return self.read(f"{_collection(kind)}?limit=1") is not None
 
     def objects(self, kind: Kind) -> list[Json]:
-        """Those of every namespace."""
+        """List the objects of a kind in every namespace."""
         items: list[Json] = (self.read(_collection(kind)) or {}).get("items", [])
         return items
 
@@ -144,7 +145,7 @@ class ControlPlane:
         return self.kubectl("create", "token", name, "--namespace", namespace, "--duration=8760h").stdout.strip()
 
     def write_kubeconfig(self, path: Path, token: str, server: str | None = None) -> Path:
-        """`server` is another address for the API server, such as a proxy's."""
+        """Write a kubeconfig with this token. `server` is another address for the API server, such as a proxy's."""
         authority = base64.b64encode(self.ca_file.read_bytes()).decode()
         cluster = {"server": server or self.url, "certificate-authority-data": authority}
         config = {
@@ -191,7 +192,8 @@ class ControlPlane:
         return self._start(
             self.programs.controller_manager,
             f"--kubeconfig={self.write_kubeconfig(self.state / 'manager.kubeconfig', token)}",
-            "--use-service-account-credentials",  # The registrations know the Job controller by its account.
+            # The webhook configurations recognise the Job controller by its service account.
+            "--use-service-account-credentials",
             f"--service-account-private-key-file={self.state / 'service-accounts.key'}",
             f"--root-ca-file={self.ca_file}",
             f"--flex-volume-plugin-dir={self.state / 'volumes'}",  # It creates this folder, by default under /usr.

@@ -1,4 +1,4 @@
-"""Applies the examples with kubectl, as a person would, and reads back from the cluster what became of each."""
+"""Applies the examples with kubectl, as a user would, and reads the result of each back from the cluster."""
 
 import json
 import re
@@ -32,11 +32,11 @@ class Outcome:
     warnings: tuple[str, ...] = ()
     stored: tuple[Json, ...] = ()
     groups: tuple[Json, ...] = ()
-    later_groups: tuple[str, ...] = ()  # Named by pod templates whose stage has not been reached.
+    later_groups: tuple[str, ...] = ()  # The groups that pod templates name, but whose stage has not started yet.
 
 
 def set_up(plane: ControlPlane) -> None:
-    """The platform team's part: a namespace, a queue, a class and a runtime."""
+    """Create what a platform team would: a namespace, a queue, a PriorityClass and a training runtime."""
     items = [manifest for manifest in _manifests(_SET_UP) if _served(plane, manifest)]
     plane.kubectl("apply", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
     open_queues(plane)
@@ -77,7 +77,7 @@ def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
 
 
 def _group_names(node: Any) -> Iterator[str]:
-    """The groups that any pod or pod template in there has been told to join."""
+    """Yield the name of the PodGroup of each pod or pod template anywhere inside `node`."""
     if name := dig(node, "metadata", "annotations", _GROUP_NAME):
         yield name
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():

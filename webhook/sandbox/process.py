@@ -1,4 +1,4 @@
-"""Running programs so that none outlives us."""
+"""Runs other programs, and makes sure that they end when this process does."""
 
 import os
 import secrets
@@ -13,31 +13,33 @@ from pathlib import Path
 
 Command = Sequence[str | Path]
 
-PATIENCE = 120.0  # Seconds. Generous, since only a failure ever waits this long.
+PATIENCE = 120.0  # The timeout in seconds. It can be long, because only a failure waits for all of it.
 
 # These are below the ephemeral range, so that no outgoing connection takes a port while its server restarts.
 PORTS = range(12000, 30000)
 
-# A proxy would be asked for the webhook's Service, and the rest would point a program at someone's real cluster.
-_FOREIGN = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "KUBECONFIG", "KUBERNETES_", "HELM_", "ETCD_")
+# Children do not inherit these variables. The API server would call the webhook through a proxy, and the other
+# variables could point a program at the user's real cluster.
+_NOT_INHERITED = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "KUBECONFIG", "KUBERNETES_", "HELM_", "ETCD_")
 _ports_given: set[int] = set()
 
 
 class SandboxError(Exception):
-    """The sandbox cannot go on. The message is for the person."""
+    """The sandbox cannot continue. The message is shown to the user."""
 
 
 class Process:
-    """A server, logging to a file, that dies when we do, even of SIGKILL.
+    """A server that logs to a file, and that ends when this process ends, even by SIGKILL.
 
-    It shares a process group with a shell that reads a pipe from us. However we end, the kernel closes that pipe and
-    the shell kills the group. Being in its own group also keeps Ctrl-C from stopping the servers out of order.
+    The server shares a process group with a watchdog: a shell that reads a pipe from this process. When this process
+    ends for any reason, the kernel closes the pipe and the shell kills the group. The separate group also keeps Ctrl-C
+    from stopping the servers in the wrong order.
     """
 
     def __init__(self, name: str, command: Command, log: Path, env: Mapping[str, str] | None = None) -> None:
         self.name = name
         self.log = log
-        self._leash = subprocess.Popen(
+        self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", "read _; kill -s KILL 0"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -52,10 +54,10 @@ class Process:
                     stdout=output,
                     stderr=output,
                     env=environment(env),
-                    process_group=self._leash.pid,
+                    process_group=self._watchdog.pid,
                 )
         except OSError as cause:
-            self._leash.communicate()
+            self._watchdog.communicate()
             raise SandboxError(f"cannot start {name}: {cause}") from cause
 
     @property
@@ -68,17 +70,17 @@ class Process:
         return self._child.poll()
 
     def wait_until(self, ready: Callable[[], object], goal: str) -> None:
-        """Gives up, quoting the log, if the process ends first or takes too long."""
+        """Wait until `ready()` is true. Raises SandboxError, with the log, if the server exits or time runs out."""
         deadline = time.monotonic() + PATIENCE
         while not ready():
             if self.status is not None:
-                raise SandboxError(f"{self.name} exited with status {self.status}. {self._last_words()}")
+                raise SandboxError(f"{self.name} exited with status {self.status}. {self._end_of_log()}")
             if time.monotonic() > deadline:
-                raise SandboxError(f"{self.name} did not {goal} within {PATIENCE:.0f} s. {self._last_words()}")
+                raise SandboxError(f"{self.name} did not {goal} within {PATIENCE:.0f} s. {self._end_of_log()}")
             time.sleep(0.1)
 
     def stop(self, grace: float = 30) -> None:
-        """Ends it as the kubelet would: SIGTERM, then SIGKILL."""
+        """Stop the server as the kubelet would: SIGTERM, then SIGKILL after `grace` seconds."""
         self._child.send_signal(signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(grace)
@@ -87,16 +89,16 @@ class Process:
     def kill(self) -> None:
         self._child.kill()
         self._child.wait()
-        if self._leash.returncode is None:
-            self._leash.communicate()
+        if self._watchdog.returncode is None:
+            self._watchdog.communicate()
 
-    def _last_words(self) -> str:
+    def _end_of_log(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines()[-10:]
         return "\n  ".join(["Its log ends:", *(line[:400] for line in lines)])
 
 
 def run(command: Command, stdin: str = "", *, check: bool = True) -> subprocess.CompletedProcess[str]:
-    """Runs a client program to its end."""
+    """Run a client program such as kubectl, and wait for it to exit."""
     name = Path(command[0]).name
     try:
         done = subprocess.run(
@@ -111,7 +113,7 @@ def run(command: Command, stdin: str = "", *, check: bool = True) -> subprocess.
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.upper().startswith(_FOREIGN)} | {
+    return {name: value for name, value in os.environ.items() if not name.upper().startswith(_NOT_INHERITED)} | {
         **(extra or {})
     }
 

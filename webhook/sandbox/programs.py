@@ -1,4 +1,4 @@
-"""Finding the Kubernetes programs, or installing them from conda-forge."""
+"""Finds the Kubernetes programs, or installs them from conda-forge."""
 
 import asyncio
 import os
@@ -25,8 +25,10 @@ class Programs:
 
 
 def find_programs() -> Programs:
-    """From KUBEBUILDER_ASSETS and PATH if they have all five. Otherwise the cache comes before PATH, so that a stray
-    kubectl of another version is not paired with its servers."""
+    """Use the programs in KUBEBUILDER_ASSETS and PATH if all five are there, and install them otherwise.
+
+    The installed programs come before PATH, so that their servers are not used with a kubectl of another version.
+    """
     if sys.platform == "win32":
         raise SandboxError("Kubernetes' servers do not run on Windows. Use WSL, or try `gangkeeper check`.")
     assets, path = os.environ.get("KUBEBUILDER_ASSETS", ""), os.environ.get("PATH", "")
@@ -49,7 +51,10 @@ def _prefix() -> Path:
 
 
 def _installed() -> Path:
-    """The marker is written last, so an interrupted install is done again, and the lock admits one at a time."""
+    """Install the programs if that has not been done, and return their folder.
+
+    The marker file is written last, so an interrupted install starts again. A lock allows one install at a time.
+    """
     import fcntl
 
     prefix = _prefix()
@@ -68,7 +73,7 @@ def _installed() -> Path:
     except Exception as cause:  # rattler's exceptions share no base class.
         raise SandboxError(
             f"cannot install from conda-forge: {cause}\n"
-            f"To do without, put {', '.join(_NAMES)} on PATH or in the folder that KUBEBUILDER_ASSETS names."
+            f"Instead, you can put {', '.join(_NAMES)} on PATH or in the folder that KUBEBUILDER_ASSETS names."
         ) from cause
     return prefix
 

@@ -1,4 +1,4 @@
-"""The chart, installed unchanged, with its Service pointed at this machine."""
+"""Installs the chart unchanged, and then points its Service at this machine."""
 
 import json
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from webhook.sandbox.process import Process, free_port
 @dataclass(frozen=True, slots=True)
 class Release:
     plane: ControlPlane
-    port: int  # The one that the API server dials on 127.0.0.1.
+    port: int  # The port on 127.0.0.1 where the API server calls the webhook.
     name: str = "gangkeeper"
     namespace: str = "gangkeeper-system"
 
@@ -21,14 +21,15 @@ class Release:
 def install_chart(plane: ControlPlane, values: Json | None = None, port: int | None = None) -> Release:
     release = Release(plane, port or free_port())
     upgrade_chart(release, values or {}, "--install", "--create-namespace")
-    # Endpoints may not be loopback, but an external name may. The API server still checks the Service's own name.
+    # Kubernetes refuses a loopback address in Endpoints, but allows it as an external name. The API server still checks
+    # the certificate against the Service's own name.
     patch = json.dumps({"spec": {"type": "ExternalName", "externalName": "127.0.0.1"}})
     plane.kubectl("patch", "service", release.name, "--namespace", release.namespace, "--patch", patch)
     return release
 
 
 def upgrade_chart(release: Release, values: Json, *flags: str) -> None:
-    """`values` replace the earlier ones. A running replica sees them once it is started again."""
+    """Run `helm upgrade`, with `values` in place of the earlier values. A replica sees them after a restart."""
     release.plane.helm(
         "upgrade",
         release.name,
@@ -42,7 +43,10 @@ def upgrade_chart(release: Release, values: Json, *flags: str) -> None:
 
 
 def wait_until_admitting(release: Release, webhook: Process) -> None:
-    """A ready replica is not enough: the API server takes a moment to load the registrations and their CA."""
+    """Wait until the webhook mutates a dry run.
+
+    A ready replica is not enough, because the API server takes a moment to load the webhook configurations.
+    """
     kubectl = release.plane.kubectl
     metadata = {"generateName": "gangkeeper-probe-", "labels": {keys.MODE: "enforce", keys.SCHEDULER: "none"}}
     manifest = json.dumps({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})

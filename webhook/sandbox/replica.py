@@ -1,7 +1,7 @@
-"""A replica of the webhook as a process on this machine.
+"""Runs a replica of the webhook as a process on this machine.
 
-This plays the kubelet for the installed Deployment: the arguments, the mounted files and the service account are the
-chart's own, so a chart that would not work in a cluster does not work here.
+This does the kubelet's job for the installed Deployment. The arguments, the mounted files and the service account all
+come from the chart, so a mistake in any of them shows up here too.
 """
 
 import base64
@@ -20,9 +20,10 @@ from webhook.sandbox.release import Release
 
 
 class Replica:
-    """`port` defaults to the one that the API server dials. `api_server` is another URL for it, such as a proxy's.
+    """One webhook process. A `with` block starts it, and kills it at the end.
 
-    `flags` come last, so they override the chart's. A `with` block starts the replica, and kills it at the end.
+    `port` defaults to the port that the API server calls. `api_server` replaces the API server's address, for example
+    with a proxy's. `flags` come after the chart's arguments, so they override them.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class Replica:
         self.kill()
 
     def start(self, *, wait: bool = True) -> None:
-        """Starts it from the Deployment as that now stands, and waits for /readyz. It may be started again."""
+        """Start the replica from the current Deployment, and wait for /readyz. A stopped replica can start again."""
         plane = self.release.plane
         pod = self._read("apis/apps/v1", "deployments", self.release.name)["spec"]["template"]["spec"]
         [container] = pod["containers"]
@@ -75,7 +76,7 @@ class Replica:
             raise
 
     def stop(self) -> None:
-        """SIGTERM, and returns once it has drained."""
+        """Send SIGTERM, and wait until the replica has finished its requests and exited."""
         self.process.stop()
 
     def kill(self) -> None:
@@ -85,7 +86,7 @@ class Replica:
         return self.get("/readyz") is not None
 
     def get(self, path: str) -> str | None:
-        """The body of a 200, or None. Like the kubelet's probes, this does not check the certificate."""
+        """Return the body of a 200 response, or None. Like a kubelet's probe, this does not check the certificate."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE

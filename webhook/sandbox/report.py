@@ -1,4 +1,4 @@
-"""What became of an example, for a terminal."""
+"""Formats the result of an example for a terminal."""
 
 from collections.abc import Iterator
 from textwrap import wrap
@@ -15,7 +15,7 @@ _TPU = "google.com/tpu"
 
 
 def render(outcome: Outcome, width: int | None) -> Text:
-    """With no width nothing is wrapped, so that a message can be searched for in a log."""
+    """If `width` is None, lines are not wrapped, so that a message can be searched for in a log."""
     shown = Text.assemble("\n", (f"examples/{outcome.file.name}", "bold"), "  ", (outcome.summary, "dim"))
     for label, style, text in _rows(outcome):
         lines = [printable(text)]

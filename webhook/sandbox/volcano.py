@@ -1,4 +1,4 @@
-"""The little of Volcano's controller that the sandbox stands in for."""
+"""Creates and opens queues, as Volcano would. Volcano itself does not run in the sandbox."""
 
 import json
 
@@ -9,7 +9,7 @@ _QUEUES = f"{QUEUE.plural}.{QUEUE.group}"
 
 
 def open_queues(plane: ControlPlane) -> None:
-    """Makes the `default` queue and opens every queue that has no state, if the cluster serves queues at all."""
+    """Create the `default` queue, and open every queue that has no state. Does nothing without the Queue CRD."""
     if not plane.serves(QUEUE):
         return
     default = {"apiVersion": QUEUE.api_version, "kind": QUEUE.name, "metadata": {"name": "default"}}

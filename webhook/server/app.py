@@ -1,4 +1,8 @@
-"""The routes. A review meets no middleware, thread pool or pattern: together they cost more than a decision does."""
+"""The HTTP routes of the webhook.
+
+An admission review goes straight to its endpoint. Middleware, a thread pool and route matching would together cost
+more than the decision itself.
+"""
 
 import asyncio
 from collections.abc import Callable

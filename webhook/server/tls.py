@@ -13,7 +13,10 @@ log = logging.getLogger(__name__)
 
 
 class ServingCertificate:
-    """Each pair gets a context of its own: a failed load into the live one would break every later handshake."""
+    """Holds the certificate that new connections get.
+
+    Each certificate gets its own SSLContext, because a failed load into the one in use would break every handshake.
+    """
 
     def __init__(self) -> None:
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -23,7 +26,7 @@ class ServingCertificate:
         self._newest: ssl.SSLContext | None = None
 
     def load(self, cert_pem: bytes, key_pem: bytes) -> None:
-        """Serves this pair to new connections. Raises ValueError if it is unusable, and the last one stays."""
+        """Serve this pair to new connections. Raises ValueError if it is unusable, and keeps the previous pair."""
         leaf = certificates.read(cert_pem)[0]
         until = f"{leaf.not_valid_after_utc:%Y-%m-%d %H:%M:%S} UTC"
         if certificates.expires(leaf) <= time.time():
@@ -39,9 +42,9 @@ class ServingCertificate:
 
 
 async def follow_files(folder: Path, certificate: ServingCertificate, *, interval: float = 1) -> None:
-    """Serves the folder's tls.crt and tls.key as they change. Raises ValueError if they are unusable at the start.
+    """Serve the folder's tls.crt and tls.key as they change. Raises ValueError if they are unusable at the start.
 
-    Contents are compared, not times: the kubelet updates a mounted Secret by swapping a symbolic link.
+    This compares contents and not modification times, because the kubelet updates a Secret by swapping a symlink.
     """
     serving, complaint = None, None
     while True:
