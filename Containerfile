@@ -21,7 +21,7 @@ RUN cd /opt/gangkeeper/lib/python3*/site-packages/kubernetes \
 FROM ${BASE}
 LABEL org.opencontainers.image.title=gangkeeper org.opencontainers.image.licenses=Apache-2.0
 COPY --from=build /opt/gangkeeper /opt/gangkeeper
-ENV PYTHONUNBUFFERED=1
+ENV PATH=/opt/gangkeeper/bin:$PATH PYTHONUNBUFFERED=1
 USER 65532:65532
 EXPOSE 10250
 # It writes only to /tmp.
