@@ -1,7 +1,7 @@
 """Runs `gangkeeper api`, and calls it as a portal or an assistant would."""
 
 import asyncio
-import re
+import json
 import sys
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -48,12 +48,13 @@ def serving(folder, *flags, **env):
     log = folder / f"{unique('api')}.log"
     process = Process("api", [*COMMAND, "--port=0", "--mcp-port=0", *flags], log, {"HOME": str(folder), **env})
 
-    def addresses():
-        return re.search(r"REST at (\S+) and MCP at (\S+),", log.read_text())
+    def ready():
+        lines = (json.loads(line) for line in log.read_text().split("\n")[:-1] if line.startswith("{"))
+        return next((line for line in lines if line["message"] == "ready"), None)
 
     try:
-        process.wait_until(addresses, "listen")
-        yield Api(*addresses().groups(), process)
+        process.wait_until(ready, "listen")
+        yield Api(ready()["rest"], ready()["mcp"], process)
     finally:
         process.stop()
     assert "Traceback" not in log.read_text()

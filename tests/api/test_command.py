@@ -1,3 +1,4 @@
+import json
 import socket
 import ssl
 import subprocess
@@ -8,6 +9,7 @@ import pytest
 
 from tests.api.harness import COMMAND, serving
 from tests.cluster import eventually
+from webhook import __version__
 from webhook.cli.main import main
 from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox.process import environment
@@ -61,6 +63,21 @@ def test_without_the_extra_it_says_how_to_install_it(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "mcp", None)
     assert main(["api"]) == 2
     assert 'pip install "gangkeeper[api]"' in capsys.readouterr().err
+
+
+def test_the_log_is_json_with_the_version_the_settings_and_each_call_but_no_token(control_plane, tmp_path):
+    token = control_plane.token
+    with (
+        serving(tmp_path, f"--kubeconfig={control_plane.kubeconfig}", KUBERNETES_TOKEN=token) as api,
+        api.rest() as http,
+    ):
+        assert http.get("/v1/queues").is_success
+    text = api.process.log.read_text()
+    first, *others = map(json.loads, text.splitlines())
+    assert (first["version"], first["apiServer"], first["defaultToken"]) == (__version__, control_plane.url, True)
+    assert first["flags"]["mcp-port"] == 0
+    assert any("GET /v1/queues" in line["message"] for line in others)
+    assert token not in text
 
 
 def test_both_ports_serve_tls_and_follow_a_renewed_certificate(control_plane, tmp_path):

@@ -5,7 +5,6 @@ import asyncio
 import logging
 import signal
 import socket
-import sys
 from importlib.util import find_spec
 from os import environ
 from pathlib import Path
@@ -15,7 +14,10 @@ from webhook.cli.failure import Failure
 from webhook.cluster.api_proxy import ApiProxy, Endpoint, locate
 from webhook.cluster.client import NoCluster
 from webhook.model.finding import quoted
+from webhook.server.logs import log_as_json, log_ready, log_start
 from webhook.server.tls import ServingCertificate
+
+log = logging.getLogger(__name__)
 
 
 class _Files(ServingCertificate):
@@ -35,7 +37,7 @@ class _Files(ServingCertificate):
                     self._tried = pair
                     self.load(*pair)
             except (OSError, ValueError) as cause:
-                logging.error("cannot load the new certificate, so the previous one stays: %s", cause)
+                log.error("cannot load the new certificate, so the previous one stays: %s", cause)
 
     def _read(self) -> tuple[bytes, bytes]:
         return self._cert.read_bytes(), self._key.read_bytes()
@@ -59,8 +61,8 @@ def run(args: argparse.Namespace) -> int:
         raise Failure('this command needs the "api" extra. Install it with: pip install "gangkeeper[api]"')
     if args.port == args.mcp_port != 0:
         raise Failure(f"--port and --mcp-port are both {args.port}. Give each its own.")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("uvicorn.access").setLevel(logging.INFO)
+    log_as_json()
+    logging.getLogger("mcp").setLevel(logging.WARNING)  # It would repeat each line of the access log.
     logging.getLogger("kubernetes").setLevel(logging.ERROR)
     # uvicorn raises the signal again once it has drained, and by default that would skip our own clean-up.
     signal.signal(signal.SIGTERM, lambda *_: None)
@@ -73,13 +75,14 @@ async def _serve(args: argparse.Namespace) -> None:
     token = _default_token(args.host)
     tls = _certificate(args)
     endpoint = await _endpoint(args.kubeconfig)
+    log_start("api", vars(args), apiServer=str(endpoint.url), defaultToken=token is not None)
 
     from webhook.api.server import serve  # It imports the extra.
 
     with _listen(args.host, args.port) as rest, _listen(args.host, args.mcp_port) as mcp:
         host = f"[{args.host}]" if ":" in args.host else args.host
         rest_url, mcp_url = (f"{'https' if tls else 'http'}://{host}:{each.getsockname()[1]}" for each in (rest, mcp))
-        print(f"REST at {rest_url} and MCP at {mcp_url}/mcp, for {endpoint.url}", file=sys.stderr, flush=True)
+        log_ready(rest=rest_url, mcp=f"{mcp_url}/mcp")
         renewal = asyncio.create_task(tls.follow()) if tls else None
         await serve(ApiProxy(endpoint), rest, mcp, tls.context if tls else None, loopback=loopback, default_token=token)
         if renewal:

@@ -9,7 +9,7 @@ from pathlib import Path
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client, NoCluster
-from webhook.server.logs import log_as_json
+from webhook.server.logs import log_as_json, log_start
 from webhook.server.replica import Replica, serve
 
 
@@ -39,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
             await serve(replica, client, listener)
 
     log_as_json()
+    log_start("serve", vars(args), values=values)
     try:
         with listener, asyncio.Runner(loop_factory=_new_loop) as runner:
             runner.run(main())

@@ -25,6 +25,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.server.app import build_app
 from webhook.server.hooks import Hooks
+from webhook.server.logs import log_ready
 from webhook.server.metrics import Metrics
 from webhook.server.tls import ServingCertificate, follow_files
 
@@ -72,12 +73,19 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
     async with asyncio.TaskGroup() as tasks:
         background = [
             tasks.create_task(cache.run(client)),
+            tasks.create_task(_log_when_ready(cache, certificate)),
             tasks.create_task(_certificates(replica, client, certificate, metrics)),
             tasks.create_task(_campaign(replica, client, cache, metrics)),
         ]
         await server.serve([listener])
         for task in background:
             task.cancel()
+
+
+async def _log_when_ready(cache: WatchCache, certificate: ServingCertificate) -> None:
+    await cache.wait_until_ready()
+    await certificate.loaded.wait()
+    log_ready()
 
 
 def _certificates(
