@@ -9,7 +9,7 @@ from tests.cluster import Cluster, eventually
 from tests.gangkeeper import metric
 from tests.operations.tcp_proxy import TcpProxy
 from webhook.model import keys
-from webhook.model.kinds import VOLCANO_GROUP
+from webhook.model.kinds import LEASE, VOLCANO_GROUP, Ref
 from webhook.sandbox.process import free_port
 from webhook.sandbox.release import install_chart, wait_until_admitting
 from webhook.sandbox.replica import Replica
@@ -73,6 +73,10 @@ class Site:
             return len(leaders) == 1 and leaders[0]
 
         return eventually(the_only_one, interval=0.3)
+
+    def shorten_lease(self):
+        """Make a dead leader's Lease expire after one second. The next leader writes the usual duration again."""
+        self.cluster.patch(Ref(LEASE, self.release.name, self.release.namespace), {"spec": {"leaseDurationSeconds": 1}})
 
     def namespace(self, mode="enforce"):
         return self.cluster.namespace({keys.MODE: mode} if mode else {})

@@ -52,6 +52,7 @@ def test_when_the_leader_is_killed_the_other_replica_catches_up(site):
         stream.wait_for(2)
         failed_in_flight = len(stream.failures)
         disturb()
+        site.shorten_lease()
         site.start()
         site.leader()
     assert len(stream.failures) == failed_in_flight <= 1
