@@ -1,12 +1,13 @@
 """The pure core, asked about a cluster that a few objects describe."""
 
 from tests.manifests import namespace, queue
-from webhook.model.settings import Settings
+from webhook.admission.checks import all_codes
+from webhook.admission.settings import load_settings
 from webhook.offline.files import Manifest
 from webhook.offline.results import results_for
 from webhook.offline.state import FileCache
 
-SETTINGS = Settings.from_values({})
+SETTINGS = load_settings({})
 
 
 def cache_of(*state):
@@ -15,8 +16,11 @@ def cache_of(*state):
 
 
 def check(obj, *state, values=None):
-    settings = Settings.from_values(values) if values else SETTINGS
+    settings = load_settings(values) if values else SETTINGS
     (result,) = results_for([Manifest("input", 1, obj)], "ml", cache_of(*state), settings, None)
+    # Every finding that any test provokes must be in the table of checks, from which the docs are tested.
+    assert {("error", each.code) for each in result.errors} <= all_codes()
+    assert {each.code for each in result.warnings} <= {code for _, code in all_codes()}
     return result
 
 

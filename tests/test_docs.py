@@ -3,21 +3,22 @@
 import re
 from pathlib import Path
 
+from webhook.admission.checks import all_codes
 from webhook.model import keys
 
 ROOT = Path(__file__).parent.parent
-EDGES = {"status", "sandbox"}
 PAGES = sorted(
     [*ROOT.glob("*.md"), *(page for top in ("docs", "certs", "examples") for page in ROOT.glob(f"{top}/**/*.md"))]
 )
 
 
 def test_the_finding_codes_are_the_documented_ones():
-    source = "".join(file.read_text() for file in (ROOT / "webhook").rglob("*.py") if not EDGES & set(file.parts))
-    written = set(re.findall(r'(?:(?<![.\w])(?:error|warning)\(\s*|yield )"([A-Z]\w+)"', source))
-    composed = {"LocalQueueNotFound", "WorkloadPriorityClassNotFound"}
-    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/checks.md").read_text(), re.MULTILINE)
-    assert set(re.findall(r"\w+", " ".join(first_cells))) == written | composed
+    page = (ROOT / "docs/checks.md").read_text()
+    documented = set()
+    for severity, section in zip(("error", "warning"), page.split("\n## ")[1:3], strict=True):
+        first_cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
+        documented |= {(severity, code) for code in re.findall(r"\w+", " ".join(first_cells))}
+    assert documented == all_codes()
 
 
 def test_every_label_and_annotation_has_a_row_in_the_docs():

@@ -2,7 +2,7 @@
 defaults:
   # disabled, enforce, warn or audit. Anything but disabled also governs namespaces that have no label.
   mode: disabled
-  # volcano, coscheduling, hived or none.
+  # One of the schedulers below, or none.
   scheduler: volcano
   # A Volcano queue or a HiveD virtual cluster.
   queue: default
@@ -21,28 +21,62 @@ podGroups:
   # Set to false where nodes scale up from nothing: a scheduler that waits for minResources to be free leaves the
   # autoscaler no unschedulable pod to act on.
   minResources: true
-  # Have a stage's minResources also cover the stages that will run beside it, such as an MPI launcher. Set it if you
-  # run such jobs without Kueue. See docs/gangs.md.
-  reserveLaterStages: false
+  # Have a stage's minResources also cover the stages that will run beside it, such as an MPI launcher. Without this,
+  # two such jobs can deadlock between their stages. See docs/gangs.md.
+  reserveLaterStages: true
+
+# `python -m webhook.chart` writes the defaults from here to the next such line.
+
+# Set a kind to false, and Gangkeeper neither reviews it nor may read it. A kind needs the kinds that it creates, so
+# trainjob needs jobset, and jobset needs job.
+kinds:
+  trainjob: true
+  jobset: true
+  job: true
+  vcjob: true
+  pod: true
+  podgroup: true
+
+# The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.
+operatorUsers: []
+
+# The resources that a namespace with allowed-queues gives out only through a queue. * matches any text. Resource
+# claims always count.
+accelerators:
+- '*/gpu'
+- '*/gpu-*'
+- '*/*vgpu*'
+- nvidia.com/*
+- google.com/tpu
+- aws.amazon.com/neuron*
+- gpu.intel.com/*
+- habana.ai/*
+- huawei.com/Ascend*
+- deviceclass.resource.kubernetes.io/*
 
 volcano:
   schedulerName: volcano
-  # Refuse the root queue, queues with children, and gangs above an ancestor's capability. Set to false unless
-  # Volcano runs its capacity plugin with enableHierarchy.
-  hierarchicalQueues: true
+  # Whether to refuse the root queue, queues with children, and gangs above an ancestor's capability. Volcano enforces
+  # these only if its capacity plugin has enableHierarchy. auto reads that from the ConfigMap below, and only warns if
+  # it cannot be read. The other values are true and false.
+  hierarchicalQueues: auto
+  # The namespace/name of the scheduler's configuration.
+  configMap: volcano-system/volcano-scheduler-configmap
 
 coscheduling:
   schedulerName: scheduler-plugins-scheduler
   # How long placed pods hold their nodes while they wait for the rest of the gang.
   scheduleTimeoutSeconds: 60
-  # While a gang waits, how often to touch one PodGroup so that the scheduler tries again. 0 is never.
+  # While a gang waits, how often to touch one PodGroup so that the scheduler tries again. 0 means never.
   wakeSeconds: 15
 
 hived:
   # {queue} stands for the virtual cluster.
   schedulerName: hivedscheduler-ds-{queue}
-  # namespace/name of HiveD's configuration.
+  # The namespace/name of its configuration.
   configMap: default/hivedscheduler-config
+
+# `python -m webhook.chart` writes the defaults down to here.
 
 kueue:
   # Keep a Volcano Queue for each ClusterQueue labelled gangkeeper.io/mirror=true. Set to false to also withhold

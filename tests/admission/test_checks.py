@@ -96,7 +96,7 @@ REFUSALS = [
     ("QueueNotAllowed", in_queue("team-k1"), [namespace(annotations={keys.ALLOWED_QUEUES: TEAMS})], 'Use "team-k",'),
     ("CompletionsMissing", jobset(role("a", completions=None)), [], "Set completions: 2"),
     ("UnknownDependency", jobset(role("data"), role("b", after={"dat": "Ready"})), [], 'Did you mean "data"'),
-    ("TooManyRoles", jobset(*(role(f"r{index}") for index in range(501))), [], "501 replicated jobs"),
+    ("TooManyRoles", jobset(*(role(f"r{index}") for index in range(501))), [], "501 roles"),
     ("RuntimeNotFound", trainjob("runtim"), [runtime()], 'Did you mean "runtime"'),
     ("InvalidNumNodes", trainjob(numNodes=0), [runtime()], "Use 1 or more"),
     ("InvalidMinMember", job(annotations={keys.MIN_MEMBER: "3"}), [], "from 1 to 2"),
@@ -106,7 +106,7 @@ REFUSALS = [
     ("InvalidField", job(pod=template(container({"memory": "8GB"}))), [], "limits[memory]: must be a quantity such as"),
     ("InvalidField", job("4", completions=4), [], 'spec.parallelism: must be a 32-bit whole number, but is "4"'),
     ("OwnSchedulingNotAllowed", job(pod=template(schedulerName="other")), [ONLY_A], 'scheduler "other"'),
-    ("OutsideTheQueues", owned_by(bare_pod(), REPLICA_SET), [ONLY_A], "names no group"),
+    ("OutsideTheQueues", owned_by(bare_pod(), REPLICA_SET), [ONLY_A], "this pod names none"),
 ]
 
 WARNINGS = [

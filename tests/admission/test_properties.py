@@ -11,11 +11,11 @@ from tests.core import SETTINGS, admitted, cache_of, check
 from tests.manifests import hived_config, limit_range, namespace, priority_class, runtime, trainjob, volcano_job
 from tests.strategies import WORKLOADS, jobsets
 from webhook.admission.create import decide, to_store
-from webhook.admission.update import restored
+from webhook.admission.restore import restored
 from webhook.model import keys
 from webhook.model.kinds import kind_of
-from webhook.model.settings import SCHEDULER_NAMES
 from webhook.model.tree import patch_between
+from webhook.schedulers import SCHEDULER_NAMES
 
 
 @st.composite
@@ -56,8 +56,8 @@ def test_a_jobset_only_gains_fields_and_none_in_a_container(workload, state):
 @given(WORKLOADS, clusters())
 def test_the_original_file_restores_to_what_is_stored(workload, state):
     old = admitted(workload, *state).obj
-    assert restored(kind_of(workload), workload, old, cache_of(*state)) == old
-    assert restored(kind_of(workload), old, old, cache_of(*state)) == old
+    assert restored(kind_of(workload), workload, old, cache_of(*state), SETTINGS) == old
+    assert restored(kind_of(workload), old, old, cache_of(*state), SETTINGS) == old
 
 
 @given(WORKLOADS | st.sampled_from([trainjob(numNodes=2), volcano_job()]), clusters(), st.data())

@@ -14,9 +14,11 @@ from tests.manifests import (
     tpu7x,
     volcano_job,
 )
-from webhook.admission.update import restored, review_update
+from webhook.admission.restore import restored
+from webhook.admission.update import review_update
 from webhook.model import keys
 from webhook.model.kinds import kind_of
+from webhook.model.record import record_of
 from webhook.model.tree import dig, put
 from webhook.quotas.kueue import QUEUE_LABEL
 
@@ -24,7 +26,7 @@ LABELS = ("metadata", "labels")
 
 
 def restore(new, old):
-    return restored(kind_of(new), new, old, cache_of())
+    return restored(kind_of(new), new, old, cache_of(), SETTINGS)
 
 
 def review(new, old, *state):
@@ -48,9 +50,9 @@ def test_a_record_can_be_neither_edited_nor_added():
     assert keys.DECISION not in restore(old, job())["metadata"].get("annotations", {})
 
 
-def test_a_label_that_was_lost_in_an_outage_can_be_put_back():
-    whole = stored(job())
-    assert restore(whole, put(whole, (*LABELS, keys.ADMITTED), None)) == whole
+def test_a_record_cannot_be_gained_in_two_steps():
+    forged = stored(job())
+    assert record_of(restore(forged, put(forged, (*LABELS, keys.ADMITTED), None))) is None
 
 
 def test_changing_our_labels_later_only_warns():

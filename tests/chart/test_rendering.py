@@ -5,7 +5,8 @@ import yaml
 
 from tests.chart.helm import EVERY_OPTION, MODES, PEM, every, one, render, template
 from webhook import __version__
-from webhook.model.settings import Settings
+from webhook.admission.settings import SETTINGS, load_settings
+from webhook.model.tree import dig
 from webhook.sandbox.bundled import CHART
 from webhook.sandbox.process import SandboxError
 
@@ -41,10 +42,6 @@ def test_each_tls_mode_has_secrets_of_its_own():
     assert pod_template(MODES["certManager"])["spec"]["volumes"][-1]["secret"]["secretName"] in issued
 
 
-def test_the_chart_and_the_code_have_the_same_defaults():
-    assert Settings.from_values(yaml.safe_load((CHART / "values.yaml").read_text())) == Settings.from_values({})
-
-
 def test_the_chart_and_the_package_have_the_same_version():
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
     assert chart["version"] == chart["appVersion"] == __version__
@@ -53,7 +50,9 @@ def test_the_chart_and_the_package_have_the_same_version():
 def test_policy_reaches_the_pods_and_restarts_them():
     values = {"defaults": {"mode": "off", "queue": "123"}, "exemptNamespaces": ["infra"]}
     mounted = yaml.safe_load(one(render(values), "ConfigMap")["data"]["values.yaml"])
-    assert Settings.from_values(mounted) == Settings.from_values(values)
+    settings = load_settings(mounted)
+    assert (settings.mode, settings.queue, "infra" in settings.exempt_namespaces) == ("off", "123", True)
+    assert all(dig(mounted, *each.path) == each.default for each in SETTINGS)
     assert mounted["tls"]["selfManaged"]["caLifetimeSeconds"] == 315360000
     assert pod_template(values)["metadata"]["annotations"] != pod_template()["metadata"]["annotations"]
 

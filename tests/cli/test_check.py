@@ -50,7 +50,7 @@ def test_the_public_json_format():
     (result,) = results("-", "-n", "team", objects=[job(namespace=None, labels={"gangkeeper.io/x": ""}), queue()])
     assert " ".join(result) == "file kind namespace name allowed errors warnings object gangs podGroups pods"
     assert list(result.values())[:6] == ["-", "Job", "team", "train", True, []]
-    assert list(result["warnings"][0]) == ["code", "field", "message", "line"]
+    assert list(result["warnings"][0]) == ["code", "field", "message", "fix", "line"]
     name = result["podGroups"][0]["metadata"]["name"]
     assert result["gangs"] == [{"name": name, "minMember": 2, "members": {"main": 2}, "resources": {GPU: "16"}}]
     assert "namespace" not in result["object"]["metadata"]
@@ -114,9 +114,9 @@ def test_text_and_file_names_that_the_terminal_cannot_encode_are_still_reported(
 
 def test_roles_that_share_a_template_by_an_alias_are_mutated_separately():
     shared = template(annotations={"a": "b"})
-    (result,) = results("-", objects=[jobset(role("a", pod=shared), role("b", pod=shared))])
+    (result,) = results("-", objects=[jobset(role("a", pod=shared), role("b", pod=shared, after={"a": "Ready"}))])
     pods = [each["template"]["spec"]["template"] for each in result["object"]["spec"]["replicatedJobs"]]
-    assert [pod["metadata"]["annotations"]["volcano.sh/task-spec"] for pod in pods] == ["a", "b"]
+    assert len({pod["metadata"]["annotations"]["scheduling.k8s.io/group-name"] for pod in pods}) == 2
 
 
 def test_the_pods_of_a_group_are_measured_together():

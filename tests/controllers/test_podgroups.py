@@ -33,7 +33,6 @@ def test_a_job_gets_a_group_that_it_owns(admin, ns):
     (group,) = await_gangs(admin, ns, 3)
     assert group["spec"] == {
         "minMember": 3,
-        "minTaskMember": {"main": 3},
         "minResources": {GPU: "24"},
         "queue": "default",
     }
@@ -60,7 +59,7 @@ def test_it_shrinks_to_the_last_pod_lasts_through_its_retry_and_goes_on_completi
     for pod in others:
         admin.patch_status(pod, {"phase": "Succeeded"})
     (group,) = await_gangs(admin, ns, 1)
-    assert (group["spec"]["minTaskMember"], group["spec"]["minResources"]) == ({"main": 1}, {GPU: "8"})
+    assert group["spec"]["minResources"] == {GPU: "8"}
     admin.patch_status(last, {"phase": "Failed"})
     (retry,) = await_pods(admin, stored, 1)
     assert list(map(uid, groups_in(admin, ns))) == [uid(group)]

@@ -11,6 +11,7 @@ from webhook.model import keys
 from webhook.workloads.jobset import EXCLUSIVE, NODE_SELECTOR_STRATEGY
 from webhook.workloads.workload import Role
 
+TASK = "volcano.sh/task-spec"
 READY, COMPLETE = {"a": "Ready"}, {"a": "Complete"}
 
 # Each gang's members, and its GPUs at 8 for a pod.
@@ -47,19 +48,49 @@ CASES = {
 
 @pytest.mark.parametrize(("workload", "gangs"), CASES.values(), ids=CASES)
 def test_a_gang_is_the_pods_that_start_together(workload, gangs):
-    result = admitted(workload)
+    result = admitted(workload, values={"podGroups": {"reserveLaterStages": False}})
     assert [(gang.counts, gang.resources[GPU] // 1000) for gang in result.gangs] == gangs
     for (members, gpus), group in zip(gangs, result.pod_groups, strict=True):
         assert group["spec"] == {
             "minMember": sum(members.values()),
-            "minTaskMember": members,
             "minResources": {GPU: str(gpus)},
             "queue": "default",
         }
         for name in members:
             assert result.pods[name]["metadata"]["annotations"][GROUP_NAME] == group["metadata"]["name"]
-            assert result.pods[name]["metadata"]["annotations"]["volcano.sh/task-spec"] == name
+            assert TASK not in result.pods[name]["metadata"]["annotations"]
             assert result.pods[name]["spec"]["schedulerName"] == "volcano"
+
+
+@pytest.mark.parametrize(
+    ("workload", "counts"),
+    [
+        (jobset(role("a", 1), role("b", 4, annotations={keys.MIN_MEMBER: "2"})), {"a": 1, "b": 2}),
+        (jobset(role("a", 1), role("b", 4, replicas=2), annotations={EXCLUSIVE: "rack"}), {"a": 1, "b": 2}),
+    ],
+)
+def test_volcano_is_told_the_roles_only_where_the_wrong_pods_could_make_up_the_minimum(workload, counts):
+    result = admitted(workload)
+    assert result.pod_groups[0]["spec"]["minTaskMember"] == counts
+    assert [pod["metadata"]["annotations"][TASK] for pod in result.pods.values()] == ["a", "b"]
+
+
+def test_a_role_name_that_came_with_the_template_is_taken_out():
+    assert TASK not in admitted(job(pod=template(annotations={TASK: "main"}))).pods["main"]["metadata"]["annotations"]
+
+
+@pytest.mark.parametrize(
+    ("state", "expected"),
+    [
+        ([priority_class("named", 100), priority_class("usual", 500, globalDefault=True)], "usual"),
+        ([priority_class("named", 900), priority_class("usual", 500, globalDefault=True)], "named"),
+        ([priority_class("named", 100)], "named"),
+        ([priority_class("named", -5)], None),
+    ],
+)
+def test_a_role_with_no_class_has_the_global_default(state, expected):
+    (group,) = admitted(jobset(role("a"), role("b", pod=template(priorityClassName="named"))), *state).pod_groups
+    assert group["spec"].get("priorityClassName") == expected
 
 
 def test_a_gang_queues_at_the_highest_of_its_classes():

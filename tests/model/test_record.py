@@ -1,4 +1,6 @@
 import json
+import zlib
+from base64 import b64encode
 
 import pytest
 
@@ -49,10 +51,35 @@ def test_a_later_version_opens_after_a_rollback():
         carrying("[]"),
         carrying("[" * 5000 + "]" * 5000),
         edited(workload=None),
-        edited(roles={"node": {"split": ["a", "a"]}}),
-        edited(roles={"node": {"changes": [[["spec", "serviceAccountName"], "admin", "default"]]}}),
+        carrying("[" * 1010 + "]" * 1010),
+        edited(topology=json.loads('{"a":' * 200 + "1" + "}" * 200)),
         {"metadata": {"annotations": {keys.DECISION: VERSION_1}}},
     ],
 )
 def test_a_record_that_is_not_whole_is_no_record(obj):
     assert record_of(obj) is None
+
+
+@pytest.mark.parametrize(
+    "unknown",
+    [
+        {"split": ["a", "a"]},
+        {"changes": [[["spec", "serviceAccountName"], "admin", "default"]]},
+        {"changes": [7], "moreChanges": "no list"},
+    ],
+)
+def test_what_cannot_be_followed_is_skipped_and_the_group_is_kept(unknown):
+    assert record_of(edited(roles={"node": {"group": "g", **unknown}})).roles == {"node": RoleRecord("g")}
+
+
+def test_a_change_that_the_first_release_would_reject_is_kept_apart():
+    change = Change(("spec", "priority"), 0, None)
+    record = Record(RECORD.workload, RECORD.policy, {"node": RoleRecord("g", (change,))})
+    obj = with_record({}, record)
+    assert "changes" not in json.loads(obj["metadata"]["annotations"][keys.DECISION])["roles"]["node"]
+    assert record_of(obj) == record
+
+
+@pytest.mark.parametrize("text", ["not base64!", "AAAA", b64encode(zlib.compress(b" " * 2**26)).decode()], ids=len)
+def test_damaged_compressed_roles_leave_the_plain_groups(text):
+    assert record_of(edited(compressedRoles=text)) == RECORD

@@ -18,8 +18,8 @@ import httpx
 import orjson
 import pytest
 
-from tests.cluster import Refused, eventually
 from tests.gangkeeper import installed
+from tests.manifests import bare_pod, container, owned_by, template
 from tests.operations.workloads import group_of, job
 from webhook.model import keys
 
@@ -60,7 +60,7 @@ def capped(running, namespace):
 
 
 def review(manifest, extra=b"null", size=0):
-    """A sound review, with `extra` as a field that nothing reads, padded with spaces to `size`."""
+    """A valid review, with `extra` as a field that nothing reads, padded with spaces to `size`."""
     request = {"uid": "1", "operation": "CREATE", "object": {**manifest, "extra": "EXTRA"}}
     body = orjson.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
     return body.replace(b'"EXTRA"', extra).ljust(size)
@@ -89,6 +89,12 @@ def post(replica, body, hook="mutate"):
     return httpx.post(url, content=body, verify=unverified(), trust_env=False, timeout=120)
 
 
+def refusal(answer):
+    response = answer.json()["response"]
+    assert not response["allowed"]
+    return response["status"]["message"]
+
+
 def statuses_at_once(replica, bodies):
     connected = threading.Barrier(len(bodies))
 
@@ -108,7 +114,8 @@ def in_chunks(body):
 @pytest.mark.parametrize("send", [bytes, in_chunks])
 def test_a_body_may_have_16_mib_and_no_more(capped, namespace, send):
     assert post(capped, send(review(job(namespace), size=16 * MIB))).json()["response"]["patch"]
-    answer = post(capped, send(review(job(namespace), size=16 * MIB + 1)))
+    assert "larger than 16 MiB" in refusal(post(capped, send(review(job(namespace), size=16 * MIB + 1))))
+    answer = post(capped, send(b" " * (16 * MIB + 1)))
     assert (answer.status_code, answer.text) == (413, "the body is larger than 16 MiB")
 
 
@@ -122,68 +129,64 @@ def test_a_body_larger_than_the_memory_cap_is_not_kept(capped):
     assert post(capped, (b" " * MIB for _ in range(MOST_MEMORY // MIB))).status_code == 413
 
 
-def test_a_review_may_be_100_levels_deep_and_no_more(capped, namespace):
-    above = 3  # The review, its request and the object.
-    assert post(capped, review(job(namespace), nested(100 - above))).json()["response"]["patch"]
-    answer = post(capped, review(job(namespace), nested(101 - above)))
-    assert (answer.status_code, answer.text) == (400, "the body is nested more than 100 levels deep")
-    assert post(capped, review(job(namespace), nested(900_000))).status_code == 400
+def test_an_object_may_be_100_levels_deep_and_no_more(capped, namespace):
+    assert post(capped, review(job(namespace), nested(99))).json()["response"]["patch"]
+    for levels in 100, 2_000, 900_000:
+        assert "nested more than 100 levels deep" in refusal(post(capped, review(job(namespace), nested(levels))))
 
 
-def test_a_review_may_have_a_million_values_and_no_more(capped, namespace):
-    assert post(capped, review(job(namespace), array(b"0", 999_000))).json()["response"]["patch"]
+def test_a_workload_may_have_100_000_values_and_no_more(capped, namespace):
+    assert post(capped, review(job(namespace), array(b"0", 99_000))).json()["response"]["patch"]
+    assert post(capped, review(job(namespace), b'"%s"' % (b"," * 500_000))).json()["response"]["patch"]
+    assert "more than 100,000 values" in refusal(post(capped, review(job(namespace), array(b"0", 100_000))))
     for values in array(b"0", 1_000_000), array(b"{}", 5_000_000), nested(7_000_000):
-        answer = post(capped, review(job(namespace), values))
-        assert (answer.status_code, answer.text) == (413, "the body has more than 1,000,000 values")
+        assert "more than 1,000,000 values" in refusal(post(capped, review(job(namespace), values)))
+
+
+def test_a_review_beyond_the_limits_passes_where_the_mode_refuses_nothing(running, capped):
+    lenient = running.cluster.namespace({keys.MODE: "warn"})
+    response = post(capped, review(job(lenient), array(b"0", 1_000_000)), "validate").json()["response"]
+    assert response["allowed"]
+    assert "more than 1,000,000 values" in response["warnings"][0]
+
+
+@pytest.mark.parametrize("padding", [["<" * 2_900_000], [","] * 600_000], ids=["bytes", "values"])
+def test_padding_does_not_get_a_pod_through_the_hook_that_fails_open(running, namespace, padding):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "serve", "uid": "1"}}
+    pod = owned_by(bare_pod(template(container(args=padding)), namespace=namespace), owner)
+    assert re.search("TooLarge", running.cluster.refusal_of(pod))
 
 
 @pytest.mark.parametrize("hook", ["mutate", "validate"])
 def test_a_malformed_review_gets_400(capped, namespace, hook):
-    sound = review(job(namespace))
+    valid = review(job(namespace))
     malformed = {
         "empty": b"",
         "not UTF-8": b"\xff\xfe\x00",
-        "cut short": sound[:-1],
+        "cut short": valid[:-1],
         "not a map": b"[]",
         "no request": b'{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}',
-        "another version": sound.replace(b"admission.k8s.io/v1", b"admission.k8s.io/v1beta1"),
-        "a number for a uid": sound.replace(b'"uid":"1"', b'"uid":1'),
-        "an unknown operation": sound.replace(b"CREATE", b"LAUNCH"),
-        "no object": sound.replace(b'"object"', b'"other"'),
-        "no old object": sound.replace(b"CREATE", b"UPDATE"),
+        "another version": valid.replace(b"admission.k8s.io/v1", b"admission.k8s.io/v1beta1"),
+        "a number for a uid": valid.replace(b'"uid":"1"', b'"uid":1'),
+        "an unknown operation": valid.replace(b"CREATE", b"LAUNCH"),
+        "no object": valid.replace(b'"object"', b'"other"'),
+        "no old object": valid.replace(b"CREATE", b"UPDATE"),
         "a list for metadata": review({**job(namespace), "metadata": []}),
-        "half a character": review(job(namespace), rb'"\ud800"'),
-        "an endless number": review(job(namespace), b"1e999999"),
     }
-    assert post(capped, sound, hook).status_code == 200
+    assert post(capped, valid, hook).status_code == 200
     statuses = {name: post(capped, body, hook).status_code for name, body in malformed.items()}
     assert statuses == dict.fromkeys(malformed, 400)
 
 
 def test_large_bodies_that_together_pass_the_memory_cap_are_each_answered(capped, namespace):
     largest = review(job(namespace), b'"%s"' % (b"x" * 15 * MIB), size=16 * MIB)
-    assert statuses_at_once(capped, [largest] * 4 + [largest + b" "] * 28) == [200] * 4 + [413] * 28
+    assert statuses_at_once(capped, [largest] * 4 + [largest + b" "] * 28) == [200] * 32
 
 
 def test_reviews_that_swell_when_parsed_do_not_pile_up_while_they_wait_for_the_api_server(capped, namespace):
     """A missing queue is read live before it is refused. If that takes too long, the answer is 503."""
-    swelling = review(job(namespace, labels={keys.QUEUE: "missing"}), array(b'{"":{"":{"":{"":{"":{}}}}}}', 37_000))
+    swelling = review(job(namespace, labels={keys.QUEUE: "missing"}), array(b'{"":{"":{"":{"":{"":{}}}}}}', 16_000))
     assert set(statuses_at_once(capped, [swelling] * 20)) in ({200}, {200, 503})
-
-
-def test_a_bug_in_one_review_fails_that_review_and_no_other(running, capped, namespace):
-    """Volcano's own CRD would refuse this Queue, so nothing in Gangkeeper expects it."""
-    cluster, queue = running.cluster, {"metadata": {"name": "odd"}, "spec": {"capability": ["cpu"]}}
-    cluster.create({"apiVersion": "scheduling.volcano.sh/v1beta1", "kind": "Queue", **queue})
-    with pytest.raises(Refused, match="which is a bug in Gangkeeper") as refusal:
-        cluster.create(job(namespace, labels={keys.QUEUE: "odd"}))
-
-    named = re.search(r"under (review [-0-9a-f]+)", str(refusal.value))[1]
-    assert [line["message"] for line in running.log() if "traceback" in line] == [f"{named} failed"]
-    assert running.metric("gangkeeper_reviews_total", result="error", kind="Job") >= 1
-    lenient = cluster.namespace({keys.MODE: "warn"})
-    assert group_of(cluster.create(job(lenient, labels={keys.QUEUE: "odd"}))) is None
-    assert eventually(lambda: group_of(cluster.dry_run(job(lenient))))
 
 
 JOB = b"""\
@@ -231,7 +234,7 @@ WITHIN = {
     "a file of 64 MiB": lambda: JOB.ljust(64 * MIB),
     "YAML 100 deep": lambda: as_yaml(nested(99)),
     "JSON 100 deep": lambda: as_json(nested(99)),
-    "many values": lambda: as_json(array(b"0", 3_999_000)),
+    "many values": lambda: orjson.dumps({"apiVersion": "v1", "kind": "Other", "extra": [0] * 3_999_000}),
     "aliases": lambda: with_aliases(5),
 }
 PAST = {

@@ -23,7 +23,7 @@ from webhook.model.tree import dig, labels_of, put
 from webhook.offline.files import read_manifests
 from webhook.quotas.kueue import QUEUE_LABEL
 from webhook.sandbox.control_plane import ControlPlane
-from webhook.workloads import READERS
+from webhook.workloads import INTEGRATIONS
 
 SAMPLES = Path(os.environ["GANGKEEPER_SAMPLES"])
 FILES = sorted((SAMPLES / "manifests").iterdir())
@@ -51,7 +51,7 @@ def test_the_cluster_agrees_with_check(gangkeeper, admin, ns, tally, file):
         obj = given | {"metadata": {"name": "generated", **given["metadata"], "namespace": ns}}
         if name := labels_of(obj).get(QUEUE_LABEL):
             admin.apply(local_queue(name, namespace=ns))
-        result = check(obj, gangkeeper.plane.kubeconfig) if kinds.kind_of(obj) in READERS else None
+        result = check(obj, gangkeeper.plane.kubeconfig) if kinds.kind_of(obj) in INTEGRATIONS else None
         applied = admin.kubectl("apply", "--filename=-", stdin=obj, check=False)
         if result and result["errors"]:
             assert all(error["message"] in applied.stderr for error in result["errors"])

@@ -71,8 +71,9 @@ def test_a_jobs_pods_join_its_group_with_no_call_to_the_webhook(gangkeeper, admi
 def test_a_pod_that_only_claims_to_be_a_jobs_is_checked(admin):
     ns = admin.namespace({keys.MODE: "enforce"}, {keys.ALLOWED_QUEUES: "default"})
     owner = admin.create(job(namespace=ns, suspend=True))
+    assert admin.create(owned_by(bare_pod(namespace=ns), owner))["spec"]["schedulerName"] == "volcano"
     with pytest.raises(Refused, match="OutsideTheQueues"):
-        admin.create(owned_by(bare_pod(namespace=ns), owner))
+        admin.create(owned_by(bare_pod(template(nodeName="gpu-1"), name="pinned", namespace=ns), owner))
 
 
 def test_a_copy_gets_a_group_of_its_own(admin, ns):

@@ -129,7 +129,7 @@ def test_a_field_that_an_older_crd_drops_is_reported(admin, ns):
     }
     admin.patch(older, {"spec": older["spec"]})
     eventually(lambda: "minResources" not in admin.dry_run(pod_group(namespace=ns, minResources={GPU: "1"}))["spec"])
-    assert '"minTaskMember" and "minResources"' in await_event(admin, admin.create(job(namespace=ns)), "PodGroupFailed")
+    assert '"minResources"' in await_event(admin, admin.create(job(namespace=ns)), "PodGroupFailed")
 
 
 def test_a_replica_starts_and_works_though_one_kind_cannot_be_listed(gangkeeper, admin, ns):

@@ -5,11 +5,11 @@ import json
 import pytest
 import yaml
 
-from tests.core import admitted, cache_of
+from tests.core import SETTINGS, admitted, cache_of
 from tests.manifests import namespace, queue
 from tests.upgrade.last_release import FIXTURES
 from tests.upgrade.workloads import CLUSTER_OBJECTS, QUEUE, WORKLOADS, namespace_labels
-from webhook.admission.update import restored
+from webhook.admission.restore import restored
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of, with_record
@@ -36,7 +36,7 @@ def test_the_record_is_read_whole(applied, stored):
 
 @pytest.mark.parametrize(("applied", "stored"), OBJECTS)
 def test_the_original_file_applies_again_and_changes_nothing(applied, stored):
-    updated = restored(kind_of(stored), applied, stored, cache_of(*CLUSTER_OBJECTS))
+    updated = restored(kind_of(stored), applied, stored, cache_of(*CLUSTER_OBJECTS), SETTINGS)
     assert updated["spec"] == stored["spec"]
     assert annotations_of(updated) == annotations_of(stored)
     assert labels_of(updated) == labels_of(applied) | labels_of(stored)

@@ -2,25 +2,34 @@
 
 import pytest
 from hypothesis import given
+from msgspec.structs import replace
 
-from tests.core import admitted, cache_of, stored
+from tests.core import SETTINGS, admitted, cache_of, stored
 from tests.manifests import GPU, child_job, group_pod, job, jobset, priority_class, role, template
 from tests.strategies import WORKLOADS
 from webhook import workloads
-from webhook.admission.groups import live_gangs
-from webhook.cluster.trim import trimmed
+from webhook.admission.groups import StoredWorkload, wanted_gangs
+from webhook.admission.watches import SHAPES
 from webhook.model.kinds import kind_of
+from webhook.model.quantity import parse_all
 from webhook.model.record import record_of
 from webhook.model.tree import put
+from webhook.model.watch import trimmed
 from webhook.workloads.pod import KUEUE_GATE
 
 
 def live(obj, parts=(), state=(), reserving=False):
-    """From objects as the watched view keeps them."""
+    """The live gangs, from objects as the cache keeps them. `reserving` counts what their groups reserve."""
     kind, cache = kind_of(obj), cache_of(*state)
-    parts = [trimmed(kind_of(part), part) for part in parts]
-    obj = trimmed(kind, obj)
-    return live_gangs(workloads.read(kind, obj, cache), record_of(obj), parts, cache, reserving=reserving)
+    of_parts = workloads.INTEGRATIONS[kind].parts
+    parts = [trimmed(part, of_parts.shape if of_parts else SHAPES[kind]) for part in parts]
+    obj = trimmed(obj, SHAPES[kind])
+    wanted = wanted_gangs(StoredWorkload(workloads.read(kind, obj, cache), record_of(obj), parts), cache, SETTINGS)
+    return [
+        replace(each.gang, resources=parse_all(each.group.manifest["spec"]["minResources"])) if reserving else each.gang
+        for each in wanted
+        if each.live
+    ]
 
 
 def counts(obj, parts=(), **status):

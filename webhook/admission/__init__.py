@@ -1,1 +1,1 @@
-"""From an object and a view of the cluster to a verdict and the object to store."""
+"""Turns an object and the cached cluster into a verdict and the object to store."""

@@ -18,11 +18,18 @@ def would_do(decision: Decision, workload: Workload) -> list[Finding]:
 
 def _described(plan: Plan) -> list[str]:
     scheduler, messages = plan.scheduler, []
-    if scheduler and not plan.given.controlled:
+    if scheduler and (plan.queue_edits or not plan.given.controlled):
         sizes = ", then ".join(counted(gang.min_member, "pod") for gang in plan.gangs[:8])
         gangs = f", to start {sizes} together" if sizes and plan.policy.gang else ""
-        queue = f" in queue {quoted(plan.submission.queue.name)}" if scheduler.HAS_QUEUES and plan.groups else ""
+        queue = (
+            f" in queue {quoted(plan.submission.queue.name)}"
+            if scheduler.queues and (plan.groups or plan.queue_edits)
+            else ""
+        )
         messages.append(f"enforce would hand this to scheduler {quoted(plan.policy.scheduler_name)}{queue}{gangs}.")
-    if any(old.pod is not new.pod for old, new in zip(plan.given.roles, plan.submission.workload.roles, strict=True)):
+    if any(
+        old.priority_class != new.priority_class
+        for old, new in zip(plan.given.roles, plan.submission.workload.roles, strict=True)
+    ):
         messages.append(f"enforce would give it priority class {quoted(plan.policy.priority_class)}.")
     return messages

@@ -12,10 +12,10 @@ from webhook.model.tree import Json
 
 class Decision(Struct, frozen=True):
     mode: str
-    obj: Json  # The object to store, once any plan has been stamped on it.
-    findings: tuple[Finding, ...] = ()  # With their true severity, whatever the mode makes of it.
+    obj: Json  # The object to store, before the edits of any plan.
+    findings: tuple[Finding, ...] = ()  # Each has its true severity, whatever the mode makes of it.
     plan: Plan | None = None
-    based_on: tuple[Ref, ...] = ()
+    based_on: tuple[Ref, ...] = ()  # The objects to read again, beside those that the findings name.
 
     @property
     def errors(self) -> list[Finding]:
@@ -26,11 +26,11 @@ class Decision(Struct, frozen=True):
     def warnings(self) -> list[Finding]:
         if self.mode in (ENFORCE, DISABLED):
             return [each for each in self.findings if each.severity == "warning"]
-        return [replace(each, severity="warning", message=self._lead(each) + each.message) for each in self.findings]
+        return [replace(each, severity="warning", problem=self._lead(each) + each.problem) for each in self.findings]
 
     @property
     def to_reread(self) -> set[Ref]:
-        """What to read afresh before acting on this: it may have been applied a moment ago."""
+        """The objects to read again before acting on this, because they may have been applied a moment ago."""
         return {*self.based_on, *(ref for each in self.findings for ref in each.based_on)}
 
     def _lead(self, finding: Finding) -> str:

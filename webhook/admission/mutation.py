@@ -1,108 +1,116 @@
-"""Writing a plan into an object, and taking an earlier one out again."""
+"""Writes a plan into an object, and takes an earlier one out again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from webhook.admission.plan import PRIORITY_CLASS, Plan, why_frozen
+from webhook.admission.plan import Plan, why_frozen
+from webhook.admission.templates import class_edits, edited, pasted_edits
 from webhook.gangs.requests import defaults_in
+from webhook.gangs.submission import Submission
 from webhook.model import keys
-from webhook.model.finding import Finding, listed, warning
-from webhook.model.record import Change, Record, RoleRecord, Split, with_record
+from webhook.model.record import Change, Record, RoleRecord, Split, record_of, with_record
 from webhook.model.shape import require
-from webhook.model.tree import Json, Path, annotations_of, dig, put
-from webhook.schedulers.group import PodEdits
+from webhook.model.tree import Json, Path, dig, field_name, put
+from webhook.schedulers import SCHEDULERS
+from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits
 from webhook.tpu import ranks, twin
 from webhook.tpu.split import split_template
+from webhook.workloads import INTEGRATIONS
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Role, Workload
 
-SCHEDULER_NAME: Path = ("spec", "schedulerName")
 EDIT_LABEL: Path = ("metadata", "labels", keys.EDIT)
+SPLIT_LABEL: Path = ("metadata", "labels", keys.SPLIT)
 CONTAINERS: Path = ("spec", "containers")
 
 
+class MutatedRole(NamedTuple):
+    role: Role  # The role as it came.
+    pod: Json
+    record: RoleRecord
+
+
 def mutated(plan: Plan, earlier: Record | None = None) -> Json:
-    """The object to store. `earlier` is the record that it came with."""
-    workload = plan.given
-    obj, records = workload.obj, {}
-    for given, role in zip(workload.roles, plan.submission.workload.roles, strict=True):
-        if workload.editable is Editable.NOTHING:
-            break
-        edits_now = workload.editable is Editable.CONTAINERS
-        pod, changes = mutated_pod(plan, given, role, containers=edits_now)
-        split = plan.splits.get(role.name)
+    """Return the object to store. `earlier` is the record that it came with."""
+    workload, obj = plan.given, plan.given.obj
+    if workload.editable is Editable.NOTHING:
+        classes = sorted({role.priority_class for role in workload.roles} - {""})
+        return with_record(obj, Record(plan.identity, plan.policy, {}, tuple(classes)))
+    edits_containers, records = workload.editable is Editable.CONTAINERS, {}
+    for role, pod, record in mutated_roles(plan, earlier, containers=edits_containers):
         obj = put(obj, role.path, pod)
-        if edits_now and split:
-            obj = twin.split_rules(obj, split)
-        elif not edits_now and (split or _container_edits(plan, pod)):
-            obj = put(obj, (*role.job_path, *EDIT_LABEL), "true")
-        records[role.name] = RoleRecord(plan.groups.get(role.name), changes, split or _standing_split(role, earlier))
+        if edits_containers and record.split and role.name in plan.splits:
+            obj = twin.split_rules(obj, record.split)
+        elif not edits_containers and (record.split or _container_edits(plan, pod)):
+            obj = put(obj, (*role.job_path, *EDIT_LABEL), "true")  # Its Jobs must not be created without the webhook.
+        records[role.name] = record
     return obj if workload.controlled else with_record(obj, Record(plan.identity, plan.policy, records))
 
 
-def _standing_split(role: Role, earlier: Record | None) -> Split | None:
-    """A split that could not be joined, as a later webhook made the twins differ. UPDATE still has to know of it."""
-    split = earlier.roles.get(role.name, RoleRecord()).split if earlier else None
-    return split if split and all(dig(role.pod, *CONTAINERS, name) for name in split) else None
+def mutated_roles(plan: Plan, earlier: Record | None = None, *, containers: bool) -> Iterator[MutatedRole]:
+    """Yield each role's new pod template. A split is not among the recorded changes, since joining undoes it."""
+    workload, cache = plan.given, plan.submission.cache
+    joining = joining_edits(plan.submission, plan.identity, plan.groups)
+    defaults = defaults_in(cache, workload.namespace) if containers and plan.splits else None
+    for role, prepared in zip(workload.roles, plan.submission.workload.roles, strict=True):
+        changes: dict[Path, Change] = {}
+        pod, split = role.pod, plan.splits.get(role.name)
+        if prepared is not role:
+            pasted = {path: value for path, value in pasted_edits(pod).items() if containers or path[:2] != CONTAINERS}
+            pod = edited(pod, {**pasted, **class_edits(role, plan.policy.priority_class, cache)}, changes)
+        pod = edited(pod, plan.queue_edits if workload.controlled else joining[role.name], changes)
+        if containers and not why_frozen(workload):
+            pod = edited(pod, _container_edits(plan, pod), changes)
+        if defaults and split:
+            pod = split_template(role, edited(pod, {SPLIT_LABEL: "true"}, changes), split, defaults)
+        elif containers and earlier and (split := standing_split(role, earlier)):
+            pod = edited(pod, {SPLIT_LABEL: "true"}, changes)
+        yield MutatedRole(role, pod, RoleRecord(plan.groups.get(role.name), tuple(changes.values()), split))
+
+
+def joining_edits(submission: Submission, identity: str, groups: Mapping[str, str]) -> dict[str, PodEdits]:
+    """Return, for each role, the edits that hand its pods to the scheduler and put them in their group."""
+    workload, scheduler = submission.workload, SCHEDULERS.get(submission.policy.scheduler)
+    if not scheduler:
+        return {role.name: {} for role in workload.roles}
+    common: dict[Path, Any] = {SCHEDULER_NAME: submission.policy.scheduler_name}
+    if not groups:
+        joins_own = {**common, **scheduler.own_group_edits}
+        return {role.name: joins_own if scheduler.named_group(role.pod) else common for role in workload.roles}
+    if (parts := INTEGRATIONS[workload.kind].parts) and parts.label == keys.MEMBER:
+        common |= {("metadata", "labels", keys.MEMBER): "true", ("metadata", "annotations", keys.WORKLOAD): identity}
+    by_group: dict[str, list[Role]] = {}
+    for role in workload.roles:
+        by_group.setdefault(groups[role.name], []).append(role)
+    gangs = {gang.name: gang for gang in submission.gangs}
+    return {
+        role.name: {**common, **edits}
+        for group, roles in by_group.items()
+        for role, edits in zip(roles, scheduler.pod_edits(submission, group, gangs.get(group), roles), strict=True)
+    }
 
 
 def missing_mutation(plan: Plan, obj: Json) -> str | None:
-    """A field that `/mutate` should have written, without which the object's pods would not be ganged."""
+    """Return a field that `/mutate` should have written, without which the pods would not be ganged or queued."""
     if plan.given.controlled:
-        return None
-    if keys.DECISION not in annotations_of(obj):
+        return next((field_name(path) for path, value in plan.queue_edits.items() if dig(obj, *path) != value), None)
+    record, policy = record_of(obj), plan.policy
+    if not record or (record.policy.scheduler, record.policy.queue) != (policy.scheduler, policy.queue):
         return f"metadata.annotations[{keys.DECISION}]"
-    if plan.groups and plan.scheduler and plan.scheduler.GROUPS and plan.given.editable is not Editable.NOTHING:
-        for role in plan.given.roles:
-            if not plan.scheduler.named_group(dig(obj, *role.path)):
-                return role.field(*next(iter(plan.scheduler.pod_edits(plan.submission, role, ""))))
+    if plan.groups and plan.scheduler and plan.scheduler.groups and plan.given.editable is not Editable.NOTHING:
+        marker = plan.scheduler.groups.marker
+        return next((role.field(*marker) for role in plan.given.roles if not dig(obj, *role.path, *marker)), None)
     return None
 
 
-def check_twins(workload: Workload, earlier: Record) -> Iterator[Finding]:
-    for role in workload.roles if workload.editable is Editable.CONTAINERS else ():
-        if split := _standing_split(role, earlier):
-            yield warning(
-                "TpuTwinDiffers",
-                role.field(*CONTAINERS),
-                f"the command runs twice on each host, but {listed(split, 'and')} have been edited apart, perhaps by "
-                f'another webhook. Have both edited, or label the workload {keys.PARALLEL_CONTAINERS}: "never".',
-            )
-
-
-def mutated_pod(plan: Plan, given: Role, role: Role, *, containers: bool) -> tuple[Json, tuple[Change, ...]]:
-    """A role's pod template, and the changes that made it. A split is not among them: it is undone by joining."""
-    changes: list[Change] = []
-    pod = edited(given.pod, _pod_edits(plan, role), changes)
-    if containers and not why_frozen(plan.given):
-        pod = edited(pod, _container_edits(plan, pod), changes)
-    if containers and (split := plan.splits.get(role.name)):
-        pod = split_template(role, pod, split, defaults_in(plan.submission.cache, plan.given.namespace))
-    return pod, tuple(changes)
-
-
-def edited(pod: Json, edits: PodEdits, changes: list[Change]) -> Json:
-    for path, value in edits.items():
-        if (before := dig(pod, *path)) != value:
-            pod = put(pod, path, value)
-            changes.append(Change(path, before, value))
-    return pod
-
-
-def _pod_edits(plan: Plan, role: Role) -> PodEdits:
-    edits: PodEdits = {PRIORITY_CLASS: role.priority_class} if role.priority_class else {}
-    if not plan.scheduler or plan.given.controlled:
-        return edits
-    group = plan.groups.get(role.name)
-    joining = plan.scheduler.pod_edits(plan.submission, role, group) if group else {}
-    return {**edits, SCHEDULER_NAME: plan.policy.scheduler_name, **joining}
-
-
-def _container_edits(plan: Plan, pod: Json) -> PodEdits:
-    return plan.scheduler.container_edits(pod) if plan.scheduler and not plan.given.controlled else {}
+def standing_split(role: Role, earlier: Record) -> Split | None:
+    """Return a split that could not be undone, because a later webhook made the twins differ."""
+    split = earlier.roles.get(role.name, RoleRecord()).split
+    return split if split and all(dig(role.pod, *CONTAINERS, name) for name in split) else None
 
 
 def without_mutations(workload: Workload, record: Record) -> Json:
-    """The object without the changes that a record names. Whatever has been edited since is the person's, and stays."""
+    """Undo the changes that a record names. A field that has been edited since then is the user's, and stays."""
     obj = workload.obj
     for role in workload.roles if workload.editable is not Editable.NOTHING else ():
         if not (recorded := record.roles.get(role.name)):
@@ -112,16 +120,30 @@ def without_mutations(workload: Workload, record: Record) -> Json:
             pod = _joined(workload, role, recorded.split) or pod
             obj = obj if dig(pod, *CONTAINERS, recorded.split.twin) else twin.joined_rules(obj, recorded.split)
         for path, before, after in reversed(recorded.changes):
-            if dig(pod, *path) == after and _has_container(pod, path):
+            if dig(pod, *path) == after and has_its_container(pod, path):
                 pod = put(pod, path, before)
         obj = put(obj, role.path, pod)
-        if workload.editable is Editable.TEMPLATES:
+        if workload.editable is Editable.TEMPLATES and role.job:
             obj = put(obj, (*role.job_path, *EDIT_LABEL), None)
     return obj
 
 
-def _has_container(pod: Json, path: Path) -> bool:
+def has_its_container(pod: Json, path: Path) -> bool:
+    """Return False for a path into a container that the pod does not have."""
     return path[1] not in ("containers", "initContainers") or dig(pod, *path[:3]) is not None
+
+
+def ordered_like(obj: Json, model: Json, path: Path) -> Json:
+    """Put the named items of a list in the order that they have in another object. New items come last."""
+    items: Sequence[Json] = dig(obj, *path) or ()
+    places = {dig(item, "name"): index for index, item in enumerate(dig(model, *path) or ())}
+    ordered = sorted(items, key=lambda item: places.get(dig(item, "name"), len(places)))
+    return put(obj, path, ordered) if items and ordered != items else obj
+
+
+def _container_edits(plan: Plan, pod: Json) -> PodEdits:
+    edit = plan.scheduler.container_edits if plan.scheduler and not plan.given.controlled else None
+    return edit(pod) if edit else {}
 
 
 def _joined(workload: Workload, role: Role, split: Split) -> Json | None:
@@ -130,10 +152,3 @@ def _joined(workload: Workload, role: Role, split: Split) -> Json | None:
     require(role.pod, POD_IN_DEPTH, role.path)
     joined = twin.joined_pod(role.pod, split)
     return joined and ranks.with_trainers_ranks(joined, split, role.parallelism)
-
-
-def ordered_like(obj: Json, model: Json, path: Path) -> Json:
-    """The object with the named items of a list in the order that they have in another. New ones come last."""
-    items, places = dig(obj, *path), {dig(item, "name"): index for index, item in enumerate(dig(model, *path) or ())}
-    ordered = sorted(items or (), key=lambda item: places.get(dig(item, "name"), len(places)))
-    return put(obj, path, ordered) if items and ordered != items else obj

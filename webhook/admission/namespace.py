@@ -5,14 +5,15 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from webhook.admission.spelling import unknown_keys
+from webhook.admission.unknown_keys import unknown_keys
 from webhook.gangs.submission import Queue
 from webhook.model import keys, kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.settings import MODES, SCHEDULER_NAMES, SWITCH, Settings
+from webhook.model.settings import MODES, SWITCH, Settings
 from webhook.model.tree import annotations_of, labels_of
+from webhook.schedulers import SCHEDULER_NAMES
 
 ENFORCE, WARN, AUDIT, DISABLED = "enforce", "warn", "audit", "disabled"
 
@@ -29,7 +30,7 @@ class Namespace(Struct, frozen=True):
     mode: str
     scheduler: str
     names_scheduler: bool
-    queues: tuple[Queue, ...]  # More than one only if its two spellings disagree.
+    queues: tuple[Queue, ...]  # There are two only if its label and its annotation disagree.
     priority_class: str
     gang: str
     parallel_containers: str
@@ -42,7 +43,7 @@ class Namespace(Struct, frozen=True):
 
 
 def read_namespace(name: str, cache: Cache, settings: Settings) -> Namespace:
-    """A namespace that cannot be seen is taken to enforce, since that is what it takes to be asked about one."""
+    """A namespace that cannot be seen is taken to enforce, because the webhook is rarely called for any other."""
     obj = found(cache, Ref(kinds.NAMESPACE, name))
     return _interpreted(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
 
@@ -75,14 +76,14 @@ def _interpreted(
 def _mistakes(
     name: str, labels: dict[str, str], annotations: dict[str, str], valid: dict[str, str]
 ) -> Iterator[Finding]:
-    """Only warnings: one slip on a namespace must not stop all of its jobs."""
+    """These are only warnings, because one mistake on a namespace must not stop all of its jobs."""
     for key, values in _SWITCHES.items():
         if key in labels and key not in valid:
             fallback = f'"{ENFORCE}"' if key == keys.MODE else "the default"
-            message = f"{quoted(labels[key])} is not valid, so {fallback} applies. Use {listed(values)}."
-            yield warning("InvalidNamespaceLabel", _field(name, "labels", key), message)
-    yield from unknown_keys(labels, _LABELS, f"Namespace[{name}].metadata.labels")
-    yield from unknown_keys(annotations, _ANNOTATIONS, f"Namespace[{name}].metadata.annotations")
+            message = f"{quoted(labels[key])} is not valid, so {fallback} applies."
+            yield warning("InvalidNamespaceLabel", _field(name, "labels", key), message, f"Use {listed(values)}.")
+    yield from unknown_keys(((key, f"Namespace[{name}].metadata.labels") for key in labels), _LABELS)
+    yield from unknown_keys(((key, f"Namespace[{name}].metadata.annotations") for key in annotations), _ANNOTATIONS)
 
 
 def _names(comma_separated: str | None) -> frozenset[str] | None:

@@ -1,107 +1,140 @@
-"""What a set of choices means for one workload. The same for a TrainJob as for the JobSet that follows it."""
+"""What a policy means for one workload. A TrainJob and the JobSet that follows it get the same plan."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from webhook.gangs.demand import demands_of
+from webhook.admission.accelerators import accelerators_of
+from webhook.admission.namespace import Namespace
+from webhook.admission.own_scheduling import NO_PREFERENCE
+from webhook.admission.templates import with_class, without_pasted_edits
+from webhook.gangs.demand import Demand, demands_of, explicit_demand
 from webhook.gangs.gang import Gang, gangs_of
-from webhook.gangs.names import is_ours, name_groups
+from webhook.gangs.names import name_groups
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue, Submission
-from webhook.model import kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.record import Policy, Split
 from webhook.model.settings import Settings
 from webhook.model.shape import require
-from webhook.model.tree import Json, dig, put
+from webhook.model.tree import dig
 from webhook.quotas import kueue
-from webhook.schedulers import SCHEDULERS, Scheduler
+from webhook.schedulers import SCHEDULERS
+from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits, Scheduler
 from webhook.tpu.hardware import asks_for_tpus
 from webhook.tpu.split import plan_split
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Role, Workload
 
-PRIORITY_CLASS = ("spec", "priorityClassName")
-
 
 class Plan(Struct, frozen=True):
     identity: str
-    policy: Policy
-    given: Workload  # As it came. The submission's has the default priority class.
+    given: Workload  # The workload as it came. The submission's has the default priority class.
     submission: Submission
-    groups: Mapping[str, str]  # By role. Empty where the gangs are not ours to make.
-    own_groups: tuple[Ref, ...]  # The PodGroups that it names instead.
-    tpu_roles: tuple[Role, ...]
-    splits: Mapping[str, Split]
-    findings: tuple[Finding, ...]
+    groups: Mapping[str, str] = {}  # Each role's group. This is empty where Gangkeeper makes no groups.
+    own_groups: tuple[Ref, ...] = ()  # The PodGroups that the workload names instead.
+    tpu_roles: tuple[Role, ...] = ()
+    splits: Mapping[str, Split] = {}
+    queue_edits: PodEdits = {}  # These put the pod of some other controller in a queue.
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def policy(self) -> Policy:
+        return self.submission.policy
 
     @property
     def scheduler(self) -> Scheduler | None:
-        return SCHEDULERS.get(self.policy.scheduler)
+        return SCHEDULERS.get(self.submission.policy.scheduler)
 
     @property
     def gangs(self) -> tuple[Gang, ...]:
         return self.submission.gangs if self.groups else ()
 
 
-def plan_for(given: Workload, identity: str, policy: Policy, queue: Queue, cache: Cache, settings: Settings) -> Plan:
-    workload = _with_class(given, policy.priority_class, cache) if policy.priority_class else given
+def plan_for(
+    given: Workload, identity: str, policy: Policy, queue: Queue, namespace: Namespace, cache: Cache, settings: Settings
+) -> Plan:
+    if given.explicit_group:
+        demand = explicit_demand(given, given.explicit_group, cache)
+        submission = Submission(given, policy, (), (demand,), queue, cache, settings, namespace.allowed_queues)
+        return Plan(identity, given, submission)
+
+    workload = with_class(without_pasted_edits(given), policy.priority_class, cache)
     groups = name_groups(workload.namespace, identity, workload.roles, policy.gang)
     gangs = gangs_of(workload, groups, policy.gang, cache)
     smallest = kueue.at_its_smallest(workload, cache)
-    demands = demands_of(
-        gangs if smallest is workload else gangs_of(smallest, groups, policy.gang, cache), workload.roles
-    )
+    sized = gangs if smallest is workload else gangs_of(smallest, groups, policy.gang, cache)
 
     scheduler = SCHEDULERS.get(policy.scheduler)
     named = {name for role in workload.roles if scheduler and (name := scheduler.named_group(role.pod))}
-    ours = scheduler and not workload.controlled and all(map(is_ours, named))
-    kind = scheduler.GROUPS.kind if scheduler and scheduler.GROUPS and not ours else None
+    kind = scheduler.groups.kind if scheduler and scheduler.groups else None
     own_groups = tuple(Ref(kind, name, workload.namespace) for name in sorted(named)) if kind else ()
-    if own_groups and all(stored := [found(cache, ref) for ref in own_groups]):
-        most = max(dig(group, "spec", "minMember") or 1 for group in stored)
-        demands = (demand.of_at_most(most) for demand in demands)
-    submission = Submission(workload, policy.gang, gangs, tuple(demands), queue, cache, settings)
+    demands = _within_own_groups(tuple(demands_of(sized, workload.roles)), own_groups, cache)
+    submission = Submission(workload, policy, gangs, demands, queue, cache, settings, namespace.allowed_queues)
 
     tpu_roles = tuple(role for role in workload.roles if asks_for_tpus(role.pod))
-    splits: dict[str, Split] = {}
-    findings: list[Finding] = []
-    for role in tpu_roles:
-        require(role.pod, POD_IN_DEPTH, role.path, role.origin)
-        switch = "never" if workload.elsewhere else policy.parallel_containers
-        split, notes = plan_split(role, switch, defaults_in(cache, workload.namespace), why_frozen(workload))
-        splits |= {role.name: split} if split else {}
-        findings += notes
+    splits, findings = _plan_splits(submission, tpu_roles)
     return Plan(
-        identity, policy, given, submission, groups if ours else {}, own_groups, tpu_roles, splits, tuple(findings)
+        identity,
+        given,
+        submission,
+        groups=groups if scheduler and not named and not workload.controlled else {},
+        own_groups=own_groups,
+        tpu_roles=tpu_roles,
+        splits=splits,
+        queue_edits=_queue_edits(submission, scheduler) if scheduler and needs_a_queue(submission) else {},
+        findings=tuple(findings),
     )
 
 
+def needs_a_queue(submission: Submission) -> bool:
+    """Return whether this is the pod of some other controller that asks for accelerators under `allowed-queues`."""
+    workload = submission.workload
+    if not workload.controlled or submission.allowed_queues is None:
+        return False
+    return bool(accelerators_of(workload.obj, submission.settings))
+
+
 def why_frozen(workload: Workload) -> str | None:
-    """A reason not to edit the containers of an object whose containers we otherwise would."""
+    """Return a reason not to edit the containers of an object whose containers could otherwise be edited."""
     if workload.editable is Editable.CONTAINERS and kueue.PREBUILT_LABEL in workload.labels:
         return "Kueue ends a job that differs from its prebuilt Workload"
     return None
 
 
-def names_a_class(role: Role, cache: Cache) -> bool:
-    """A Pod arrives with the cluster's default class filled in. Only managedFields tells whether a person wrote it."""
-    managers = dig(role.pod, "metadata", "managedFields") if role.job is None else None
-    if not role.priority_class or not isinstance(managers, list):
-        return bool(role.priority_class)
-    written = any(dig(manager, "fieldsV1", "f:spec", "f:priorityClassName") is not None for manager in managers)
-    return written or not found(cache, Ref(kinds.PRIORITY_CLASS, role.priority_class)).get("globalDefault")
+def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], cache: Cache) -> tuple[Demand, ...]:
+    """A group of the user's own may need fewer pods. Which pods of earlier stages it counts cannot be told."""
+    if not own_groups or not all(stored := [found(cache, ref) for ref in own_groups]):
+        return demands
+    most = max(dig(group, "spec", "minMember") or 1 for group in stored)
+    return tuple(demand.of_at_most(most) for demand in demands if not demand.waits or demand.pods <= most)
 
 
-def _with_class(workload: Workload, name: str, cache: Cache) -> Workload:
-    if workload.controlled or workload.elsewhere:
-        return workload
+def _plan_splits(submission: Submission, roles: Sequence[Role]) -> tuple[dict[str, Split], list[Finding]]:
+    splits: dict[str, Split] = {}
+    findings: list[Finding] = []
+    if not roles:
+        return splits, findings
+    workload = submission.workload
+    switch = "never" if workload.elsewhere else submission.policy.parallel_containers
+    defaults = defaults_in(submission.cache, workload.namespace)
+    for role in roles:
+        require(role.pod, POD_IN_DEPTH, role.path, role.origin)
+        split, notes = plan_split(role, switch, defaults, why_frozen(workload))
+        splits |= {role.name: split} if split else {}
+        findings += notes
+    return splits, findings
 
-    def classed(role: Role) -> Json:
-        return role.pod if names_a_class(role, cache) else put(role.pod, PRIORITY_CLASS, name)
 
-    return replace(workload, roles=tuple(replace(role, pod=classed(role)) for role in workload.roles))
+def _queue_edits(submission: Submission, scheduler: Scheduler) -> PodEdits:
+    """Return no edits if the pod is in a group already, or if it cannot be put in a queue."""
+    pod, ours = submission.workload.obj, submission.policy.scheduler_name
+    name = pod["spec"].get("schedulerName")
+    if not scheduler.queues or name not in (*NO_PREFERENCE, ours) or pod["spec"].get("nodeName"):
+        return {}
+    if name == ours and scheduler.groups and scheduler.named_group(pod):
+        return {}
+    edits = scheduler.queues.pod_edits(pod, submission.queue.name)
+    return {} if edits is None else {SCHEDULER_NAME: ours, **edits}

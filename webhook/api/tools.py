@@ -22,7 +22,7 @@ from webhook.api.call import perform
 from webhook.api.operations import OPERATIONS, Operation, schema
 from webhook.api.rest import router
 from webhook.cluster.api_proxy import ApiProxy
-from webhook.model.finding import quoted, suggestion
+from webhook.model.finding import Suggestion, quoted
 from webhook.model.tree import Json, put
 
 NAME = "volcano-batch-mcp"
@@ -73,7 +73,7 @@ async def _call_tool(
     proxy: ApiProxy, context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
     if params.name not in _TOOLS:
-        return _result(failure(404, f"there is no tool {quoted(params.name)}. {suggestion(params.name, _TOOLS)}"))
+        return _result(failure(404, f"there is no tool {quoted(params.name)}. {Suggestion(params.name, _TOOLS)}"))
     assert context.request is not None  # HTTP is the only transport.
     return _result(await perform(proxy, context.request.auth, _TOOLS[params.name], params.arguments or {}, _PAGE_SIZE))
 

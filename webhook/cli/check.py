@@ -11,17 +11,16 @@ import orjson
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
-from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import counted, listed, printable
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.offline import github
-from webhook.offline.files import Input, Manifest, Unreadable, read_input
+from webhook.offline.files import Input, Unreadable, read_input
 from webhook.offline.report import Report, is_workload, reports_for
 from webhook.offline.results import in_namespace
 from webhook.offline.sarif import sarif_log
-from webhook.offline.state import FileCache, is_state
+from webhook.offline.state import FileCache, as_in_a_cluster, is_state
 
 _LARGEST_INDENTED = 2**20  # Indenting can make a report a hundred times larger, and nobody reads this much.
 
@@ -74,17 +73,10 @@ def run(args: argparse.Namespace) -> int:
 def _reports(
     args: argparse.Namespace, given: Input, state: Input, settings: Settings, namespace: str, cluster: Cache | None
 ) -> list[Report]:
-    everything = (_as_applied(each, namespace) for each in (*state.manifests, *given.manifests))
+    manifests = (*as_in_a_cluster(state.manifests), *as_in_a_cluster(given.manifests))
+    everything = (each._replace(obj=in_namespace(each.obj, namespace)) for each in manifests)
     cache = FileCache(everything, whole=bool(args.state), cluster=cluster)
     return reports_for(given.manifests, namespace, cache, settings, args.mode)
-
-
-def _as_applied(manifest: Manifest, namespace: str) -> Manifest:
-    """Adds what the cluster would add. A Queue that is kept in Git has no status, and Volcano opens a new queue."""
-    obj = in_namespace(manifest.obj, namespace)
-    if kinds.kind_of(obj) is kinds.QUEUE and obj.get("status") is None:
-        obj = obj | {"status": {"state": "Open"}}
-    return manifest._replace(obj=obj)
 
 
 def _against_cluster(args: argparse.Namespace, given: Input, state: Input, settings: Settings) -> list[Report]:

@@ -12,7 +12,6 @@ import orjson
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.client import ApiError, Client, NoCluster
-from webhook.model import kinds
 from webhook.model.cache import ABSENT
 from webhook.model.finding import listed, nearest, printable, quoted
 from webhook.model.kinds import Ref
@@ -21,12 +20,13 @@ from webhook.status import table
 from webhook.status.collect import NotFound, inspect, list_reports
 from webhook.status.report import Report
 from webhook.status.workload_tree import WORDS
+from webhook.workloads import INTEGRATIONS
 
-# Also the long forms that `kubectl get -o name` prints.
-_SPELLINGS = {"js": kinds.JOB_SET, "po": kinds.POD, "vj": kinds.VOLCANO_JOB} | {
+# The long forms are those that `kubectl get -o name` prints.
+_SPELLINGS = {
     spelling: kind
     for kind, word in WORDS.items()
-    for spelling in (word, f"{word}s", f"{kind.name.lower()}.{kind.group}", f"{kind.plural}.{kind.group}")
+    for spelling in (*INTEGRATIONS[kind].names, f"{word}s", f"{kind.name.lower()}.{kind.group}", kind.resource)
 }
 
 

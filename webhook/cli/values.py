@@ -1,5 +1,6 @@
 """The `--values` flag, which takes the chart's values."""
 
+from webhook.admission.settings import load_settings
 from webhook.cli.failure import Failure
 from webhook.model.finding import Invalid
 from webhook.model.settings import Settings
@@ -11,7 +12,7 @@ def read_values(file: str | None, own_namespace: str | None = None) -> tuple[Jso
     try:
         documents = read_documents(file) if file else []
         values: Json = documents[0][1] if documents else {}
-        return values, Settings.from_values(values, own_namespace)
+        return values, load_settings(values, own_namespace)
     except Unreadable as unreadable:
         raise Failure(str(unreadable)) from None
     except Invalid as invalid:

@@ -1,25 +1,31 @@
-"""A second look at what a decision rests on. A watch lags, and a queue is often applied just before its job."""
+"""Reads again what a decision is based on. A watch lags, and a queue is often applied just before its job."""
 
 import asyncio
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from webhook.admission.decision import Decision
+from webhook.admission.watches import SHAPES
 from webhook.cluster.client import ApiError, Client, NotServed
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Malformed, Missing
+from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
+from webhook.model.watch import reason_for, trimmed
 
-_MOST_ROUNDS = 6  # One fresh object can lead to another: a namespace, its LocalQueue, that one's ClusterQueue.
+_MOST_ROUNDS = 6  # One fresh object can lead to another, such as a namespace to a LocalQueue and its ClusterQueue.
 _MOST_READS = 32
 
 
 class Recheck:
-    """A View for one review: the watched one, overlaid with whatever has been read live."""
+    """The Cache for one review. It is the watched cache, overlaid with whatever has been read live."""
+
+    is_live = True
 
     def __init__(self, watched: Cache, client: Client) -> None:
         self.unanswered: set[Ref] = set()
+        self.malformed: Malformed = watched.malformed
         self._watched, self._client = watched, client
         self._fresh = Objects()
         self._read: set[Ref] = set()
@@ -27,33 +33,40 @@ class Recheck:
         self._served: dict[Kind, bool] = {}
 
     async def settle(self, decide: Callable[[Cache], Decision], seconds: float) -> Decision:
-        """Decides, reads each doubt live once, and decides again. An ordinary review has no doubts."""
+        """Decide, read each doubtful object live once, and decide again if that changed anything."""
         decision = decide(self)
         deadline = None
         for _ in range(_MOST_ROUNDS):
-            to_reread = sorted((decision.to_reread | self._unknown) - self._read - self.unanswered)[:_MOST_READS]
-            if not to_reread:
+            wanted = sorted((decision.to_reread | self._unknown) - self._read - self.unanswered)[:_MOST_READS]
+            if not wanted:
                 break
             deadline = deadline or asyncio.get_running_loop().time() + seconds
+            before = list(map(self._state_of, wanted))
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
-                    await asyncio.gather(*map(self._fetch, to_reread))
-            self.unanswered |= set(to_reread) - self._read
-            decision = decide(self)
+                    await asyncio.gather(*map(self._fetch, wanted))
+            self.unanswered |= set(wanted) - self._read
+            self._merge_malformed()
+            if self.unanswered or before != list(map(self._state_of, wanted)):
+                decision = decide(self)
         return decision
 
     def get(self, ref: Ref) -> Json | Missing:
         obj = self._watched.get(ref)
         if obj is UNKNOWN and Ref(ref.kind) in self.unanswered:
-            return UNKNOWN  # Its neighbours are unknown, and alone it would mislead.
+            return UNKNOWN  # A queue's limit depends on its siblings, so one queue alone would mislead.
         if self._read and self._is_fresh(ref):
-            return self._fresh.get(ref) or ABSENT
+            return self._fresh.get(ref)
         if obj is UNKNOWN:
             self._unknown.add(ref)
         return UNKNOWN if obj is ABSENT and ref in self.unanswered else obj
 
-    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
         watched = self._watched.list(kind, within)
+        if isinstance(watched, Missing):
+            everything = Ref(kind, namespace=(within or "") if kind.namespaced else "")
+            self._unknown.add(everything)
+            return self._fresh.list(kind, within) if everything in self._read else UNKNOWN
         if not self._read:
             return watched
         return [*self._fresh.list(kind, within), *(obj for obj in watched if not self._is_fresh(Ref.to(kind, obj)))]
@@ -62,12 +75,26 @@ class Recheck:
         return self._served[kind] if kind in self._served else self._watched.serves(kind)
 
     def _is_fresh(self, ref: Ref) -> bool:
-        return ref in self._read or ref._replace(name="") in self._read
+        return ref in self._read or Ref(ref.kind, "", ref.namespace) in self._read
+
+    def _state_of(self, ref: Ref) -> object:
+        if ref.name:
+            return self.get(ref), self.serves(ref.kind)
+        objects = self.list(ref.kind, ref.namespace or None)
+        by_ref = objects if isinstance(objects, Missing) else {Ref.to(ref.kind, obj): obj for obj in objects}
+        return by_ref, self.serves(ref.kind)
+
+    def _merge_malformed(self) -> None:
+        merged = {kind: dict(refs) for kind, refs in self._fresh.malformed.items()}
+        for kind, refs in self._watched.malformed.items():
+            stale = {ref: reason for ref, reason in refs.items() if not self._is_fresh(ref)}
+            merged[kind] = stale | merged.get(kind, {})
+        self.malformed = {kind: refs for kind, refs in merged.items() if refs}
 
     async def _fetch(self, ref: Ref) -> None:
         try:
             for obj in [await self._client.get(ref)] if ref.name else await self._client.list(ref):
-                self._fresh.add(ref.kind, obj)
+                self._add(ref.kind, obj)
             self._served[ref.kind] = True
         except NotServed:
             self._served[ref.kind] = False
@@ -75,3 +102,9 @@ class Recheck:
             if failure.status != 404:
                 return
         self._read.add(ref)
+
+    def _add(self, kind: Kind, obj: Json) -> None:
+        try:
+            self._fresh.add(kind, trimmed(obj, SHAPES[kind]))
+        except Invalid as invalid:
+            self._fresh.skip(Ref.to(kind, obj), reason_for(invalid))

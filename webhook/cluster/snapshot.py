@@ -1,34 +1,40 @@
-"""A View that reads only what it is asked for, once, with the caller's own rights."""
+"""A Cache that reads only what it is asked for, once, with the caller's own rights."""
 
 import asyncio
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+from webhook.admission.watches import SHAPES
 from webhook.cluster.client import ApiError, Client, NotServed
-from webhook.model.cache import ABSENT, UNKNOWN, Missing
+from webhook.model.cache import UNKNOWN, Missing
+from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
+from webhook.model.watch import reason_for, trimmed
 
 T = TypeVar("T")
 
 
 class Snapshot:
-    """The core cannot wait for I/O. So it runs, whatever it asked for in vain is read, and it runs again.
+    """The core cannot wait for I/O. So it runs, then whatever it asked for in vain is read, and then it runs again.
 
     Whole lists are read where the caller may, so the number of calls does not grow with the number of workloads.
     """
+
+    is_live = True
 
     def __init__(self, client: Client) -> None:
         self.unread: set[Ref] = set()  # What the caller was not allowed to see.
         self._client = client
         self._objects = Objects()
+        self.malformed = self._objects.malformed
         self._read: set[Ref] = set()
         self._wanted: set[Ref] = set()
         self._not_served: set[Kind] = set()
 
     async def settle(self, compute: Callable[[], T]) -> T:
-        """The result of `compute` once it wants nothing more. Raises ApiError if the cluster does not answer."""
+        """Return the result of `compute` once it asks for nothing new. Raise ApiError if a read fails."""
         while True:
             result = compute()
             if not self._wanted:
@@ -40,11 +46,11 @@ class Snapshot:
         everything = ref._replace(name="")
         if not (self._has(everything) or (everything in self.unread and self._has(ref))):
             return UNKNOWN
-        return self._objects.get(ref) or ABSENT
+        return self._objects.get(ref)
 
-    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
-        self._has(Ref(kind, namespace=(within or "") if kind.namespaced else ""))
-        return self._objects.list(kind, within)
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        has_list = self._has(Ref(kind, namespace=(within or "") if kind.namespaced else ""))
+        return self._objects.list(kind, within) if has_list else UNKNOWN
 
     def serves(self, kind: Kind) -> bool:
         if not any(ref.kind == kind for ref in self._read):
@@ -59,7 +65,7 @@ class Snapshot:
     async def _fetch(self, ref: Ref) -> None:
         try:
             for obj in [await self._client.get(ref)] if ref.name else await self._client.list(ref):
-                self._objects.add(ref.kind, obj)
+                self._add(ref.kind, obj)
         except ApiError as failure:
             if failure.status == 403:
                 self.unread.add(ref)
@@ -69,3 +75,13 @@ class Snapshot:
             if isinstance(failure, NotServed):
                 self._not_served.add(ref.kind)
         self._read.add(ref)
+
+    def _add(self, kind: Kind, obj: Json) -> None:
+        """The object is kept whole, because `status` reads more of it than the webhook does."""
+        try:
+            if kind in SHAPES:
+                trimmed(obj, SHAPES[kind])
+        except Invalid as invalid:
+            self._objects.skip(Ref.to(kind, obj), reason_for(invalid))
+        else:
+            self._objects.add(kind, obj)

@@ -12,37 +12,47 @@ from typing import Any
 import orjson
 
 from webhook.cluster.client import ApiError, Client, NotServed
-from webhook.cluster.trim import trimmed
-from webhook.model.cache import ABSENT, UNKNOWN, Missing, scope_of
+from webhook.model.cache import ABSENT, MALFORMED, UNKNOWN, Missing, scope_of
 from webhook.model.kinds import Kind, Ref
+from webhook.model.shape import Shape
 from webhook.model.tree import Json
+from webhook.model.watch import reason_for, trimmed
 
 log = logging.getLogger(__name__)
 
-WATCH_SECONDS = 60  # Also about how long a connection that died in silence can go unnoticed.
+WATCH_SECONDS = 60  # This is also about how long a connection that died silently can go unnoticed.
 _LONGEST_BACKOFF = 5.0
 _PATIENCE = 5.0
-_LOOKS_FOR_A_NEW_CRD = (0.2, 1.0, 3.0)  # It is announced a moment before it is served.
+_LOOKS_FOR_A_NEW_CRD = (0.2, 1.0, 3.0)  # A CRD is announced a moment before it is served.
 _LOOK_ANYWAY = 300.0
 
-Key = tuple[str, str]  # Namespace and name.
+Key = tuple[str, str]  # A namespace and a name.
+_Entry = tuple[str, Any] | str  # An object with its scope, or the reason why it is skipped.
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
     kind: Kind
+    shape: Shape
     namespace: str = ""
     query: Mapping[str, str] = field(default_factory=dict)
     scope: Callable[[Kind, Json], str] = scope_of
-    packed: bool = False  # Held as JSON text: a tenth of the memory, for kinds that are many and seldom read.
+    packed: bool = False  # Objects are held as JSON text, which takes a tenth of the memory and is slower to read.
     metadata_only: bool = False
 
 
 class Store:
-    def __init__(self, source: Source, watch_seconds: int = WATCH_SECONDS) -> None:
+    """An object that cannot be read is skipped. It is listed in `malformed`, which several stores can share."""
+
+    def __init__(
+        self, source: Source, watch_seconds: int = WATCH_SECONDS, malformed: dict[Kind, dict[Ref, str]] | None = None
+    ) -> None:
         self.source = source
+        self.skipped: dict[Ref, str] = {}
+        self._malformed = {} if malformed is None else malformed
+        self._logged: set[Key] = set()
         self.settled = asyncio.Event()  # The first list has ended, or found that the kind is not served.
-        self.tried = asyncio.Event()  # That, or the API server has gone on refusing it.
+        self.tried = asyncio.Event()  # The store has settled, or the API server keeps refusing to list it.
         self.served = True
         self.listeners: list[Callable[[str], None]] = []  # Each is told the scope of every object that changes.
         self._watch_seconds = watch_seconds
@@ -58,6 +68,8 @@ class Store:
 
     def get(self, namespace: str, name: str) -> Json | Missing:
         scope = self._scope_of.get((namespace, name))
+        if scope is None and self.skipped and Ref(self.source.kind, name, namespace) in self.skipped:
+            return MALFORMED
         if scope is None:
             return ABSENT if self.settled.is_set() else UNKNOWN
         held: Json = self._scopes[scope][namespace, name]
@@ -74,12 +86,16 @@ class Store:
     def scopes(self) -> Iterable[str]:
         return self._scopes.keys()
 
+    def skip(self, obj: Json, failure: Exception) -> None:
+        """Set an object aside until it changes, because something went wrong while it was being used."""
+        self._set(_key(obj), reason_for(failure))
+
     def look_again(self) -> None:
-        """The kind's CRD has changed."""
+        """Call this when the kind's CRD has changed."""
         self._crd_changed.set()
 
     async def run(self, client: Client) -> None:
-        """Until cancelled. Every failure is mended the same way, by listing again. Until then the old copy serves."""
+        """Run until cancelled. After any failure the kind is listed again, and until then the old copy is used."""
         backoff = 0.0
         while True:
             try:
@@ -89,18 +105,19 @@ class Store:
                     backoff = 0
             except NotServed:
                 await self._wait_for_crd()
-            except ApiError as failure:
+            except Exception as failure:  # Nothing may end a watch, not even an answer that makes no sense.
+                status = failure.status if isinstance(failure, ApiError) else 500
                 self._stale_since = self._stale_since or time.monotonic()
-                if failure.status and self.staleness > _PATIENCE:
+                if status and self.staleness > _PATIENCE:
                     self.tried.set()
-                level = logging.DEBUG if failure.status == 410 else logging.WARNING
+                level = logging.DEBUG if status == 410 else logging.WARNING
                 log.log(level, "cannot watch %s: %s", self.source.kind.plural, failure)
                 backoff = min(2 * backoff + 0.2, _LONGEST_BACKOFF)
                 await asyncio.sleep(backoff * random.uniform(0.5, 1))
 
     async def _list(self, client: Client) -> str:
         source, version = self.source, ""
-        listed: dict[Key, tuple[str, Any]] = {}
+        listed: dict[Key, _Entry] = {}
         everything = Ref(source.kind, namespace=source.namespace)
         async for page in client.pages(everything, source.query, metadata_only=source.metadata_only):
             listed |= {_key(obj): self._entry(obj) for obj in page["items"]}
@@ -110,7 +127,7 @@ class Store:
 
     async def _watch(self, client: Client, version: str) -> str:
         source, started = self.source, time.monotonic()
-        seconds = random.randint(self._watch_seconds * 3 // 4 or 1, self._watch_seconds)  # Not all at once.
+        seconds = random.randint(self._watch_seconds * 3 // 4 or 1, self._watch_seconds)  # Watches end in turns.
         everything, query = Ref(source.kind, namespace=source.namespace), {**source.query, "resourceVersion": version}
         async for event in client.watch(everything, query, seconds, metadata_only=source.metadata_only):
             obj = event["object"]
@@ -128,8 +145,8 @@ class Store:
                 self._crd_changed.clear()
                 self._looks = list(_LOOKS_FOR_A_NEW_CRD)
 
-    def _become(self, entries: Mapping[Key, tuple[str, Any]], *, served: bool) -> None:
-        for key in self._scope_of.keys() - entries.keys():
+    def _become(self, entries: Mapping[Key, _Entry], *, served: bool) -> None:
+        for key in (self._scope_of.keys() | self._logged) - entries.keys():
             self._set(key, None)
         for key, entry in entries.items():
             self._set(key, entry)
@@ -137,14 +154,37 @@ class Store:
         self.settled.set()
         self.tried.set()
 
-    def _entry(self, obj: Json) -> tuple[str, Any]:
-        obj = trimmed(self.source.kind, obj)
-        scope = self.source.scope(self.source.kind, obj)
-        if not self.source.packed:
-            return scope, obj
-        return scope, bytes(memoryview(orjson.dumps(obj)))  # A copy, as the encoder's own buffer is far larger.
+    def _entry(self, obj: Json) -> _Entry:
+        try:
+            obj = trimmed(obj, self.source.shape)
+            scope = self.source.scope(self.source.kind, obj)
+        except Exception as failure:  # One object must not end the watch, whatever is wrong with it.
+            return reason_for(failure)
+        # The encoder's own buffer is far larger than the text in it, so the text is copied out.
+        return scope, bytes(memoryview(orjson.dumps(obj))) if self.source.packed else obj
 
-    def _set(self, key: Key, entry: tuple[str, Any] | None) -> None:
+    def _set(self, key: Key, entry: _Entry | None) -> None:
+        if self.skipped or isinstance(entry, str):
+            self._set_skipped(key, entry if isinstance(entry, str) else None)
+        if entry is None:
+            self._logged.discard(key)
+        self._keep(key, None if isinstance(entry, str) else entry)
+
+    def _set_skipped(self, key: Key, reason: str | None) -> None:
+        ref = Ref(self.source.kind, key[1], key[0])
+        if reason is None:
+            self.skipped.pop(ref, None)
+        else:
+            self.skipped[ref] = reason
+        if reason and key not in self._logged:
+            self._logged.add(key)
+            log.warning("skipping %s, which is malformed: %s", ref, reason)
+        if self.skipped:
+            self._malformed[ref.kind] = self.skipped
+        else:
+            self._malformed.pop(ref.kind, None)
+
+    def _keep(self, key: Key, entry: tuple[str, Any] | None) -> None:
         old_scope = self._scope_of.get(key)
         if old_scope is not None:
             if entry == (old_scope, self._scopes[old_scope][key]):

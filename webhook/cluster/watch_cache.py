@@ -1,60 +1,66 @@
-"""The watched view: every review is answered from it, with no call to the API server."""
+"""The cache that the webhook answers from. It is filled by watches, so a review makes no call to the API server."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Collection
+from functools import partial
 
+from webhook import workloads
+from webhook.admission import watches
 from webhook.cluster.client import Client
 from webhook.cluster.store import WATCH_SECONDS, Source, Store
+from webhook.gangs.names import group_label
 from webhook.model import keys, kinds
 from webhook.model.cache import UNKNOWN, Missing
+from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind, Ref
-from webhook.model.record import record_of
+from webhook.model.record import is_admitted, record_of
 from webhook.model.settings import Settings
+from webhook.model.shape import fields, text
 from webhook.model.tree import Json, annotations_of, labels_of
-from webhook.schedulers import SCHEDULERS
-from webhook.workloads import jobset
-from webhook.workloads.workload import POD_GROUP
+from webhook.schedulers import GROUPS, SCHEDULERS
+from webhook.workloads.integration import Integration, Parts
+from webhook.workloads.workload import POD_GROUP, controller_of
 
-GROUP_KINDS = tuple(scheduler.GROUPS.kind for scheduler in SCHEDULERS.values() if scheduler.GROUPS)
-
-_CONSULTED = (
-    *(kinds.NAMESPACE, kinds.PRIORITY_CLASS, kinds.RUNTIME_CLASS, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA),
-    *(kinds.RUNTIME, kinds.CLUSTER_RUNTIME, kinds.QUEUE, kinds.ELASTIC_QUOTA),
-    *(kinds.LOCAL_QUEUE, kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.FLAVOR, kinds.WORKLOAD_PRIORITY_CLASS),
+_CRDS = Source(
+    kinds.CRD,
+    fields(metadata=fields(name=text, resourceVersion=text)),
+    scope=lambda kind, crd: str(crd["metadata"]["name"]),
+    metadata_only=True,
 )
 
 
 class WatchCache:
-    """Workloads and our PodGroups find each other under one scope, `<namespace>/<the record's workload>`."""
+    """A workload and its PodGroups are kept under the same scope, which is `<namespace>/<the record's workload>`."""
+
+    is_live = True
 
     def __init__(self, settings: Settings, watch_seconds: int = WATCH_SECONDS) -> None:
-        admitted, ours = {"labelSelector": keys.ADMITTED}, {"labelSelector": keys.POD_GROUP}
+        self.malformed: dict[Kind, dict[Ref, str]] = {}
+        integrations = workloads.enabled(settings).values()
+        ours = {"labelSelector": keys.POD_GROUP}
         sources = [
-            *(Source(kind) for kind in _CONSULTED),
-            # All owners, so that a child of one with no record costs no call either.
-            Source(kinds.JOB_SET, scope=_recorded_workload, packed=True),
-            Source(kinds.TRAIN_JOB, scope=_recorded_workload, packed=True, metadata_only=True),
-            Source(kinds.VOLCANO_JOB, packed=True),
-            Source(kinds.JOB, query=admitted, scope=_recorded_workload, packed=True),
-            Source(kinds.POD, query=admitted, scope=_recorded_workload, packed=True),
-            *(Source(kind, query=ours, scope=_groups_workload, packed=True) for kind in GROUP_KINDS),
+            *(Source(watch.kind, watch.shape) for watch in watches.state_watches(settings)),
+            *(_workloads_of(each) for each in integrations if each.kind not in GROUPS),
+            *(
+                Source(kind, each.watch.shape, "", ours, _workload_of_group, packed=True)
+                for kind, each in GROUPS.items()
+            ),
         ]
-        self.stores = {source.kind: Store(source, watch_seconds) for source in sources}
-        children = Source(kinds.JOB, query={"labelSelector": jobset.NAME_LABEL}, scope=_jobset_name, packed=True)
-        self.jobset_jobs = Store(children, watch_seconds)
-        self._crds = Store(Source(kinds.CRD, scope=_own_name, metadata_only=True), watch_seconds)
+        self.stores = {source.kind: Store(source, watch_seconds, self.malformed) for source in sources}
+        self.parts = {each.parts: Store(_parts(each.parts), watch_seconds) for each in integrations if each.parts}
+        self._crds = Store(_CRDS, watch_seconds)
         self._crds.listeners.append(self._crd_changed)
-        self._always = [*self.stores.values(), self.jobset_jobs, self._crds]
+        self._always = [*self.stores.values(), *self.parts.values(), self._crds]
         # One CRD that cannot be listed, as when its conversion webhook is down, must not stop everyone's jobs.
         self._awaited = [store.tried if store.source.kind.is_custom else store.settled for store in self._always]
 
-        # A scheduler that is known by one object is watched for only once somebody has asked for it.
-        named = (ref for scheduler in SCHEDULERS.values() if (ref := scheduler.evidence(settings)).name)
-        self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in named}
+        config_maps = (settings.config_map(each) for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
+        self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in config_maps}
 
     @property
     def ready(self) -> bool:
-        """It stays so through an outage of the API server, or every replica would leave the Service at once."""
+        """The cache stays ready through an outage of the API server, or all replicas would leave the Service."""
         return all(event.is_set() for event in self._awaited)
 
     async def wait_until_ready(self) -> None:
@@ -62,12 +68,19 @@ class WatchCache:
             await event.wait()
 
     def staleness(self) -> dict[str, float]:
-        """By resource, the seconds since its watch failed."""
+        """Return the seconds since each resource's watch failed."""
         seconds: dict[str, float] = {}
         for store in (*self._always, *(store for store, wanted in self._on_demand.values() if wanted.is_set())):
-            name = _resource(store.source.kind)
+            name = store.source.kind.resource
             seconds[name] = max(store.staleness, seconds.get(name, 0))
         return seconds
+
+    def skipped(self) -> dict[str, int]:
+        """Count the malformed objects of each resource."""
+        counts: Counter[str] = Counter()
+        for store in self._always:
+            counts[store.source.kind.resource] += len(store.skipped)
+        return counts
 
     async def run(self, client: Client) -> None:
         async def when_wanted(store: Store, wanted: asyncio.Event) -> None:
@@ -87,50 +100,61 @@ class WatchCache:
             return UNKNOWN
         store, wanted = self._on_demand[ref]
         wanted.set()
-        return store.get(ref.namespace, ref.name)
+        return UNKNOWN if ref in store.skipped else store.get(ref.namespace, ref.name)
 
-    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
-        store = self.stores[kind]
-        return (
-            [obj for scope in store.scopes() for obj in store.within(scope)] if within is None else store.within(within)
-        )
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        store = self.stores.get(kind)
+        if not store or not store.settled.is_set():
+            return UNKNOWN
+        if within is None:
+            return [obj for scope in store.scopes() for obj in store.within(scope)]
+        return store.within(within)
 
     def serves(self, kind: Kind) -> bool:
-        return self.stores[kind].served
+        return kind not in self.stores or self.stores[kind].served
 
     def _crd_changed(self, name: str) -> None:
         for kind, store in self.stores.items():
-            if name == _resource(kind):
+            if name == kind.resource:
                 store.look_again()
 
 
-def _resource(kind: Kind) -> str:
-    return f"{kind.plural}.{kind.group}".removesuffix(".")
+def is_our_group(group: Json) -> bool:
+    name = group["metadata"]["name"]
+    return labels_of(group).get(keys.POD_GROUP) in (name, group_label(name))
+
+
+def _workloads_of(integration: Integration) -> Source:
+    """Every possible owner is watched, so that the child of one with no record needs no call either."""
+    is_owner = integration.children or integration.has_explicit_group
+    query = {} if is_owner else {"labelSelector": keys.ADMITTED}
+    return Source(integration.kind, integration.watch.shape, query=query, scope=_recorded_workload, packed=True)
+
+
+def _parts(parts: Parts) -> Source:
+    scope = partial(_workload_of_part, parts)
+    return Source(parts.kind, parts.shape, query={"labelSelector": parts.label}, scope=scope, packed=True)
 
 
 def _only(ref: Ref) -> Source:
-    return Source(ref.kind, ref.namespace, {"fieldSelector": f"metadata.name={ref.name}"})
-
-
-def _own_name(kind: Kind, obj: Json) -> str:
-    return str(obj["metadata"]["name"])
+    return Source(ref.kind, watches.CONFIG_MAP.shape, ref.namespace, {"fieldSelector": f"metadata.name={ref.name}"})
 
 
 def _recorded_workload(kind: Kind, obj: Json) -> str:
-    """Empty without a record, or with one that was copied from an object of another name where we were not asked."""
-    record, metadata = record_of(obj), obj["metadata"]
-    if not record:
+    """The scope is empty for an object with no record, or with one that was copied from an object of another name."""
+    if not is_admitted(obj):
         return ""
-    own = record.workload.partition("/")[2] == metadata["name"]
-    shared = kind is kinds.POD and record.workload.startswith(f"{POD_GROUP}/")
-    return f"{metadata['namespace']}/{record.workload}" if own or shared else ""
+    if not (record := record_of(obj)):
+        raise Invalid([error("InvalidField", f"metadata.annotations[{keys.DECISION}]", "is not a record.")])
+    metadata, (prefix, _, name) = obj["metadata"], record.workload.partition("/")
+    is_its_own = prefix == POD_GROUP or name in (metadata["name"], (controller_of(obj) or {}).get("name"))
+    return f"{metadata['namespace']}/{record.workload}" if is_its_own else ""
 
 
-def _groups_workload(kind: Kind, group: Json) -> str:
-    metadata = group["metadata"]
-    ours = labels_of(group).get(keys.POD_GROUP) == metadata["name"]
-    return f"{metadata['namespace']}/{annotations_of(group).get(keys.WORKLOAD, '')}" if ours else ""
+def _workload_of_group(kind: Kind, group: Json) -> str:
+    workload = annotations_of(group).get(keys.WORKLOAD, "")
+    return f"{group['metadata']['namespace']}/{workload}" if is_our_group(group) else ""
 
 
-def _jobset_name(kind: Kind, job: Json) -> str:
-    return f"{job['metadata']['namespace']}/{labels_of(job).get(jobset.NAME_LABEL)}"
+def _workload_of_part(parts: Parts, kind: Kind, part: Json) -> str:
+    return f"{part['metadata']['namespace']}/{parts.workload_name(part)}"

@@ -12,7 +12,7 @@ from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.spec_patch import spec_patch
 from webhook.controllers.work import WorkQueue, listening
 from webhook.model import keys, kinds
-from webhook.model.cache import found
+from webhook.model.cache import found, known
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.tree import Json
@@ -40,7 +40,7 @@ class MirrorController:
 
     async def _reconcile(self, name: str) -> None:
         if name == _EVERYTHING:
-            for each in filter(has_mirror_label, self._cache.list(kinds.CLUSTER_QUEUE)):
+            for each in filter(has_mirror_label, known(self._cache, kinds.CLUSTER_QUEUE)):
                 self._work.add(each["metadata"]["name"])
             return
         source = found(self._cache, Ref(kinds.CLUSTER_QUEUE, name))

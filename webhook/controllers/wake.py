@@ -1,7 +1,7 @@
-"""Wakes the gangs that coscheduling has turned down.
+"""Wakes the gangs that a scheduler has turned down and would not try again.
 
-The plugin is not told of a new node or a finished pod, so such a gang would sleep for five minutes with room free.
-Any change to any PodGroup makes it try every one again, so a single write serves the whole cluster.
+Coscheduling is not told of a new node or a finished pod, so such a gang would sleep for five minutes with room free.
+A change to any PodGroup makes it try every gang again, so a single write serves the whole cluster.
 """
 
 import asyncio
@@ -10,32 +10,26 @@ import time
 from collections.abc import Callable
 
 from webhook.cluster.client import ApiError, Client
-from webhook.cluster.watch_cache import WatchCache
-from webhook.model import keys, kinds
+from webhook.cluster.store import Store
+from webhook.model import keys
 from webhook.model.kinds import Ref
-from webhook.model.tree import Json, dig
+from webhook.model.settings import Settings
+from webhook.schedulers.scheduler import Wake
 
 log = logging.getLogger(__name__)
 
-_KIND = kinds.COSCHEDULING_GROUP
 
-
-async def keep_waking(client: Client, cache: WatchCache, seconds: int, on_error: Callable[[], None]) -> None:
-    store = cache.stores[_KIND]
-    while True:
+async def keep_waking(
+    client: Client, groups: Store, wake: Wake, settings: Settings, on_error: Callable[[], None]
+) -> None:
+    while seconds := settings[wake.seconds]:
         await asyncio.sleep(seconds)
-        ours = (group for scope in store.scopes() if scope for group in store.within(scope))
-        if group := next(filter(_may_wait, ours), None):
-            mark = {"metadata": {"annotations": {keys.WOKEN: str(int(time.time()))}}}
+        ours = (group for scope in groups.scopes() if scope for group in groups.within(scope))
+        if group := next(filter(wake.may_wait, ours), None):
+            ref = Ref.to(groups.source.kind, group)
             try:
-                await client.patch(Ref.to(_KIND, group), mark)
+                await client.patch(ref, {"metadata": {"annotations": {keys.WOKEN: str(int(time.time()))}}})
             except ApiError as failure:
                 if failure.status != 404:
                     on_error()
-                    log.error("cannot wake %s: %s", Ref.to(_KIND, group), failure)
-
-
-def _may_wait(group: Json) -> bool:
-    """scheduler-plugins' controller writes the status, and stops counting once it takes the group to have ended."""
-    phase, running = dig(group, "status", "phase"), dig(group, "status", "running") or 0
-    return bool(phase) and (phase in ("Failed", "Finished") or running < (dig(group, "spec", "minMember") or 0))
+                    log.error("cannot wake %s: %s", ref, failure)

@@ -1,4 +1,4 @@
-"""What must be running at one moment for a gang to start: the measure that every size check uses."""
+"""A demand is what must be running at one moment for a gang to start. Every size check measures demands."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from webhook.gangs.gang import Gang, Member, least
 from webhook.gangs.requests import defaults_in, pod_requests
+from webhook.gangs.stages import Stages, has_stages
 from webhook.model.cache import Cache
 from webhook.model.finding import counted
-from webhook.model.quantity import Resources, render, total
+from webhook.model.quantity import Resources, render
 from webhook.workloads.workload import ExplicitGroup, Role, Workload
 
 
@@ -17,22 +18,17 @@ class Demand(Struct, frozen=True):
     pods: int
     requests: Resources
     members: tuple[Member, ...] = ()
-    waits: bool = False  # It includes earlier roles that keep running.
-
-    def measured(self, per_pod: Callable[[Role], Resources]) -> Resources:
-        """Another sum over the same pods, such as their limits."""
-        return least(((member.pods, per_pod(member.role)) for member in self.members), self.pods)
+    waits: bool = False  # Whether it includes earlier roles that keep running.
 
     def of_at_most(self, pods: int) -> "Demand":
-        """For a group of the person's own that is content with fewer."""
+        """Reduce the demand, for a user's own PodGroup that needs only `pods` pods."""
         if pods >= self.pods:
             return self
-        return Demand(
-            self.field, pods, least(((each.pods, each.requests) for each in self.members), pods), self.members
-        )
+        requests = least(((each.pods, each.requests) for each in self.members), pods)
+        return Demand(self.field, pods, requests, self.members)
 
     def needs(self, resource: str, amount: int) -> str:
-        """The start of a message: "8 pods need 64 nvidia.com/gpu together"."""
+        """Return the start of a message, such as "8 pods need 64 nvidia.com/gpu together"."""
         what = f"{render(resource, amount)} {resource}"
         if self.pods <= 1:
             return f"the pod needs {what}"
@@ -44,36 +40,38 @@ class Demand(Struct, frozen=True):
 
 
 def demands_of(gangs: Sequence[Gang], roles: Sequence[Role]) -> Iterator[Demand]:
-    members = {member.role.name: member for gang in gangs for member in gang.members}
-    running: dict[str, set[str]] = {}
-    finished: dict[str, set[str]] = {}
-    for role in roles:  # A role can only wait for earlier ones.
-        finished[role.name], running[role.name] = set(), set()
-        for earlier, keeps_running in role.after:
-            finished[role.name] |= finished[earlier] if keeps_running else {earlier, *finished[earlier]}
-            running[role.name] |= {earlier, *running[earlier]} if keeps_running else set()
-    for gang in gangs:
-        first = gang.members[0].role
-        waited_on = running[first.name] - finished[first.name]
-        others = tuple(member for name, member in members.items() if name in waited_on) if waited_on else ()
-        requests = total([(1, gang.resources), *((member.pods, member.requests) for member in others)])
-        everyone = gang.members + others
-        yield Demand(_field(gang), sum(member.pods for member in everyone), requests, everyone, bool(others))
+    """Yield one demand for each gang."""
+    stages = Stages(gangs, roles) if has_stages(roles) else None
+    for index, gang in enumerate(gangs):
+        field = max(gang.members, key=lambda member: member.pods).role.size_field
+        if stages and (together := stages.together[index]).bit_count() > len(gang.members):
+            yield Demand(field, stages.pods(together), stages.resources(together), stages.members(together), True)
+        else:
+            yield Demand(field, sum(member.pods for member in gang.members), gang.resources, gang.members)
 
 
-def explicit_demand(workload: Workload, explicit_group: ExplicitGroup, cache: Cache) -> Demand:
-    """Volcano is free to pick which pods make up a minimum that differs from its tasks', so count the smallest."""
-    if explicit_group.resources is not None:
-        return Demand("spec.minResources", explicit_group.min_member, explicit_group.resources)
+def measure(demands: Sequence[Demand], resource: str, per_pod: Callable[[Role], Resources]) -> Iterator[int]:
+    """Yield another sum over the pods of each demand, such as that of their limits."""
+    members = {id(member): member for demand in demands for member in demand.members}
+    amounts = {key: per_pod(member.role).get(resource, 0) for key, member in members.items()}
+    totals = {key: member.pods * amounts[key] for key, member in members.items()}
+    for demand in demands:
+        if demand.waits:
+            yield sum(map(totals.__getitem__, map(id, demand.members)))
+        else:
+            parts = ((member.pods, {resource: amounts[id(member)]}) for member in demand.members)
+            yield least(parts, demand.pods).get(resource, 0)
+
+
+def explicit_demand(workload: Workload, group: ExplicitGroup, cache: Cache) -> Demand:
+    """If the group's minimum differs from the sum of its roles', any pods may make it up. So count the smallest."""
+    if group.resources is not None:
+        return Demand("spec.minResources", group.min_member, group.resources)
     defaults = defaults_in(cache, workload.namespace)
-    by_task = explicit_group.min_member == sum(role.minimum for role in workload.roles)
+    by_role = group.min_member == sum(role.minimum for role in workload.roles)
     members = tuple(
-        Member(role, role.minimum, role.minimum if by_task else role.pods, pod_requests(role.pod, defaults, cache))
+        Member(role, role.minimum, role.minimum if by_role else role.pods, pod_requests(role.pod, defaults, cache))
         for role in workload.roles
     )
-    pods = min(explicit_group.min_member, sum(member.pods for member in members))
+    pods = min(group.min_member, sum(member.pods for member in members))
     return Demand("spec.tasks", pods, least(((member.pods, member.requests) for member in members), pods), members)
-
-
-def _field(gang: Gang) -> str:
-    return max(gang.members, key=lambda member: member.pods).role.size_field

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
+from webhook.gangs.priority import highest_class
 from webhook.gangs.requests import defaults_in, pod_requests
-from webhook.model import kinds
-from webhook.model.cache import Cache, found
-from webhook.model.kinds import Ref
+from webhook.model.cache import Cache
 from webhook.model.quantity import Resources, total
 from webhook.workloads.workload import PodsLeft, Role, Workload
 
@@ -16,9 +15,9 @@ class Member(Struct, frozen=True):
     """One role's part in a gang."""
 
     role: Role
-    count: int  # The pods that must be placed together.
-    pods: int  # The pods that it needs room for. Under exclusive placement these are more.
-    requests: Resources  # Of one pod.
+    count: int  # How many pods must be placed together.
+    pods: int  # How many pods it needs room for. Under exclusive placement this is more than `count`.
+    requests: Resources  # The requests of one pod.
 
 
 class Gang(Struct, frozen=True):
@@ -33,13 +32,13 @@ class Gang(Struct, frozen=True):
 
     @property
     def counts(self) -> dict[str, int]:
-        return {member.role.name: member.count for member in self.members}
+        return {member.role.name: member.count for member in self.members if member.count}
 
 
 def gangs_of(
     workload: Workload, groups: Mapping[str, str], ganged: bool, cache: Cache, left: PodsLeft | None = None
 ) -> tuple[Gang, ...]:
-    """The gangs that have pods to run: all of the workload's pods, or only those that are `left`."""
+    """Return the gangs that have pods to run, counting all pods or only those `left`. `groups` is keyed by role."""
     defaults = defaults_in(cache, workload.namespace)
     members: dict[str, list[Member]] = {}
     for role in workload.roles:
@@ -49,35 +48,25 @@ def gangs_of(
             continue
         if not ganged:
             count = pods = 1
-        elif role.exclusive:
-            count = sum(replicas for each, replicas in jobs.items() if each)
+        elif role.first_pods is not None:
+            count = sum(replicas * min(role.first_pods, each) for each, replicas in jobs.items())
         else:
             count = pods
-        member = Member(role, count, pods, pod_requests(role.pod, defaults, cache))
+        member = Member(role, count, pods, pod_requests(role.full_pod, defaults, cache))
         members.setdefault(groups[role.name], []).append(member)
     return tuple(
         Gang(
             name,
             tuple(parts),
             total((member.pods, member.requests) for member in parts),
-            max(classes_of(parts), key=lambda each: priority_of(each, cache), default=""),
+            highest_class(workload, [member.role for member in parts], cache),
         )
         for name, parts in members.items()
     )
 
 
-def classes_of(members: Iterable[Member]) -> list[str]:
-    return list(dict.fromkeys(name for member in members if (name := member.role.priority_class)))
-
-
-def priority_of(priority_class: str, cache: Cache) -> int:
-    if not priority_class:
-        return 0
-    return found(cache, Ref(kinds.PRIORITY_CLASS, priority_class)).get("value") or 0
-
-
 def least(parts: Iterable[tuple[int, Resources]], pods: int) -> Resources:
-    """A lower bound on what any `pods` of these pods need. `parts` are counts of pods, and what each one asks for."""
+    """Return a lower bound on what any `pods` of some pods need. Each part is a count, and one such pod's requests."""
     parts = list(parts)
     needed: Resources = {}
     for name in {name for _, resources in parts for name in resources}:

@@ -1,4 +1,4 @@
-"""The names of groups: label values that people can recognise, distinct however much is cut to fit."""
+"""The names of groups. Each is a label value that users can recognise, and is distinct however much of it is cut."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _CHECK_DIGITS = 4
 
 
 def name_groups(namespace: str, identity: str, roles: Iterable[Role], ganged: bool) -> dict[str, str]:
-    """Each role's group. Roles that wait for the same things start together, so they share one."""
+    """Return each role's group. Roles that wait for the same things start together, so they share one."""
     stages: dict[object, str] = {}
     groups = {}
     for role in roles:
@@ -22,9 +22,17 @@ def name_groups(namespace: str, identity: str, roles: Iterable[Role], ganged: bo
     return groups
 
 
-def is_ours(name: str) -> bool:
-    """A template pasted from a stored workload brings its group's name, and no record to say that we wrote it."""
-    return _with_check_digits(name[:-_CHECK_DIGITS]) == name
+def is_ours(name: str | None) -> bool:
+    """Recognise a name by its check digits, because a pasted template has its group's name but no record."""
+    return name is not None and _with_check_digits(name[:-_CHECK_DIGITS]) == name
+
+
+def group_label(name: str) -> str:
+    """Return the value of `gangkeeper.io/pod-group` for a group that the first release must not see.
+
+    That release owns every group whose label holds the group's own name, and would delete this one after a rollback.
+    """
+    return f"v2.{_digest(name)[:16]}"
 
 
 def _group_name(namespace: str, identity: str, first_role: str) -> str:
@@ -37,5 +45,5 @@ def _with_check_digits(stem: str) -> str:
 
 
 def _digest(text: str) -> str:
-    """Not SHA-256, whose way through OpenSSL would be a twelfth of a review's cost."""
+    """SHA-256 goes through OpenSSL, which would be a twelfth of a review's cost."""
     return blake2s(text.encode(errors="replace")).hexdigest()

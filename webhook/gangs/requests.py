@@ -5,14 +5,14 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from webhook.model import kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, found, known
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, add, parse_all, total
 from webhook.model.tree import Json, dig
 
 
 class Defaults(Struct, frozen=True):
-    """What a namespace's LimitRanges say of each container."""
+    """The defaults and bounds that a namespace's LimitRanges set for each container."""
 
     requests: Resources
     limits: Resources
@@ -21,12 +21,12 @@ class Defaults(Struct, frozen=True):
 
 
 def defaults_in(cache: Cache, namespace: str) -> Defaults:
-    """Where two LimitRanges disagree Kubernetes promises no order. Here the first by name wins."""
+    """Kubernetes promises no order for two LimitRanges that disagree. Here the first by name wins."""
     requests: Resources = {}
     limits: Resources = {}
     minimum: Resources = {}
     maximum: Resources = {}
-    for limit_range in sorted(cache.list(kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
+    for limit_range in sorted(known(cache, kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
         for item in dig(limit_range, "spec", "limits") or ():
             if item.get("type") == "Container":
                 # A stored LimitRange has had these fallbacks written out, but one from a file has not.
@@ -40,13 +40,13 @@ def defaults_in(cache: Cache, namespace: str) -> Defaults:
 
 
 def written(holder: Json, part: str) -> Resources:
-    """The `requests` or `limits` of a container or a pod, as they stand."""
+    """Return the `requests` or `limits` of a container or a pod, with no defaults."""
     resources = holder.get("resources")
     return parse_all(resources.get(part)) if resources else {}
 
 
 def asked_by(container: Json) -> Resources:
-    """A container's own requests. A limit stands in for a missing one."""
+    """Return a container's own requests. A limit stands in for a missing request."""
     resources = container.get("resources") or {}
     return parse_all((resources.get("limits") or {}) | (resources.get("requests") or {}))
 
@@ -72,7 +72,7 @@ def pod_limits(pod: Json, defaults: Defaults, cache: Cache) -> Resources:
 
 
 def over_containers(spec: Json, amounts: Callable[[Json], Resources]) -> Resources:
-    """The most that a pod's containers hold at one time: all that run together, or one init container's turn."""
+    """Return the most that a pod's containers hold at one time, either together or while one init container runs."""
     running: Resources = {}
     turns = []
     for container in spec.get("initContainers") or ():

@@ -1,29 +1,94 @@
-"""Holding room for a job's later stages.
+"""The stages of a workload, and which of them run at the same time.
 
-Workers that keep running until their launcher has started are a gang of their own. So two such jobs can each start
-their workers, and leave no room for either launcher.
+Workers that keep running until their launcher has started are a gang of their own. Two such jobs could each start
+their workers and leave no room for either launcher, so the workers' group also reserves the launcher's resources.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import compress
 
-from msgspec.structs import replace
-
-from webhook.gangs.demand import demands_of
-from webhook.gangs.gang import Gang
-from webhook.model.quantity import Resources, total
+from webhook.gangs.gang import Gang, Member
+from webhook.model.quantity import Resources
 from webhook.workloads.workload import Role
 
+_DIGITS_AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
 
-def with_later_stages(
-    live: Sequence[Gang], every: Sequence[Gang], roles: Sequence[Role], started: Collection[str]
-) -> list[Gang]:
-    """The `live` gangs. The last of those that a stage will run beside also asks for what has not `started` yet."""
-    extra: dict[str, Resources] = {gang.name: {} for gang in live}
-    for demand in demands_of(every, roles):
-        names = {member.role.name for member in demand.members}
-        to_come = total((each.pods, each.requests) for each in demand.members if each.role.name not in started)
-        for holder in [gang for gang in live if not names.isdisjoint(gang.counts)][-1:]:
-            freed = total((each.pods, each.requests) for each in holder.members if each.role.name not in names)
-            held = extra[holder.name]
-            held |= {name: max(amount - freed.get(name, 0), held.get(name, 0)) for name, amount in to_come.items()}
-    return [replace(gang, resources=total([(1, gang.resources), (1, extra[gang.name])])) for gang in live]
+
+class Stages:
+    """Each of 500 stages can run beside all earlier ones. So a set of roles is an integer, with one bit for each."""
+
+    def __init__(self, gangs: Sequence[Gang], roles: Sequence[Role]) -> None:
+        self._members = [member for gang in gangs for member in gang.members]
+        self._bits = {member.role.name: 1 << index for index, member in enumerate(self._members)}
+        self._amounts = {
+            name: [member.pods * member.requests.get(name, 0) for member in self._members]
+            for name in dict.fromkeys(name for member in self._members for name in member.requests)
+        }
+        self._pods = [member.pods for member in self._members]
+        running = self._running_beside(roles)
+        # For each gang, these are its own roles and the earlier ones that are still running when it starts.
+        self.together = [self._own(gang) | running[gang.members[0].role.name] for gang in gangs]
+
+    def set_of(self, names: Iterable[str]) -> int:
+        return sum(self._bits.get(name, 0) for name in names)
+
+    def members(self, roles: int) -> tuple[Member, ...]:
+        return tuple(compress(self._members, _flags(roles)))
+
+    def pods(self, roles: int) -> int:
+        return sum(compress(self._pods, _flags(roles)))
+
+    def resources(self, roles: int) -> Resources:
+        flags = _flags(roles)
+        return {name: summed for name, amounts in self._amounts.items() if (summed := sum(compress(amounts, flags)))}
+
+    def reservations(self, live: Sequence[Gang], started: int) -> dict[str, Resources]:
+        """Return what each live gang reserves for the roles that have not `started`, by the gang's name.
+
+        Room for a later stage is reserved by the last of the live gangs that will run beside it.
+        """
+        not_started = ~started
+        latest_first = [(gang.name, self._own(gang)) for gang in reversed(live)]
+        reserved: dict[str, Resources] = {}
+        for roles in self._largest:
+            holder = next((each for each in latest_first if each[1] & roles), None) if roles & not_started else None
+            if not holder:
+                continue
+            freed = self.resources(holder[1] & ~roles)  # These roles will have finished by then.
+            held = reserved.setdefault(holder[0], {})
+            for name, amount in self.resources(roles & not_started).items():
+                if amount - freed.get(name, 0) > held.get(name, 0):
+                    held[name] = amount - freed.get(name, 0)
+        return reserved
+
+    @cached_property
+    def _largest(self) -> list[int]:
+        """The sets of roles that run together and are not part of a larger such set."""
+        largest: list[int] = []
+        for roles in sorted(self.together, key=int.bit_count, reverse=True):
+            if all(roles & ~other for other in largest):
+                largest.append(roles)
+        return largest
+
+    def _running_beside(self, roles: Sequence[Role]) -> dict[str, int]:
+        running: dict[str, int] = {}
+        finished: dict[str, int] = {}
+        for role in roles:  # A role can only wait for earlier ones.
+            ready = complete = 0
+            for earlier, keeps_running in role.after:
+                complete |= finished[earlier] | (0 if keeps_running else self._bits.get(earlier, 0))
+                ready |= (running[earlier] | self._bits.get(earlier, 0)) if keeps_running else 0
+            running[role.name], finished[role.name] = ready & ~complete, complete
+        return running
+
+    def _own(self, gang: Gang) -> int:
+        return self.set_of(member.role.name for member in gang.members)
+
+
+def has_stages(roles: Iterable[Role]) -> bool:
+    return any(role.after for role in roles)
+
+
+def _flags(roles: int) -> bytes:
+    return f"{roles:b}"[::-1].encode().translate(_DIGITS_AS_FLAGS)

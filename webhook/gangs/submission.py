@@ -1,4 +1,4 @@
-"""A workload together with what has been worked out about it: all that a scheduler or a quota needs to see."""
+"""A workload together with what has been worked out about it. This is all that a scheduler or a quota needs to see."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,22 +9,24 @@ from webhook.gangs.demand import Demand
 from webhook.gangs.gang import Gang
 from webhook.model.cache import Cache
 from webhook.model.quantity import Resources
+from webhook.model.record import Policy
 from webhook.model.settings import Settings
 from webhook.workloads.workload import Workload
 
 
 class Queue(NamedTuple):
     name: str
-    field: str  # Where it was named.
-    # For the mirror of a Kueue ClusterQueue, which may not have been made yet: the capability that it is due.
+    field: str  # The field that names it.
+    # If the queue mirrors a Kueue ClusterQueue, it may not be up to date. This returns the capability it will have.
     mirror: Callable[[], Resources] | None = None
 
 
 class Submission(Struct, frozen=True):
     workload: Workload
-    ganged: bool
+    policy: Policy
     gangs: tuple[Gang, ...]
     demands: tuple[Demand, ...]
     queue: Queue
     cache: Cache
     settings: Settings
+    allowed_queues: frozenset[str] | None = None  # The queues that a fix may suggest. None means any.

@@ -1,53 +1,87 @@
-"""What the core may know about the cluster."""
+"""What the core may know about the cluster. The webhook, `check` and `status` each supply a Cache of their own."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from enum import Enum
 from typing import Protocol
 
-from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig
 
 
 class Missing(Enum):
-    """Only ABSENT is grounds for a refusal."""
+    """Why the cache has no answer. An UNKNOWN object is never a reason to refuse a workload."""
 
     ABSENT = "does not exist"
     UNKNOWN = "could not be looked up"
+    MALFORMED = "is malformed"
 
 
 ABSENT = Missing.ABSENT
 UNKNOWN = Missing.UNKNOWN
+MALFORMED = Missing.MALFORMED
+
+# The objects that were skipped, by kind, each with the reason.
+Malformed = Mapping[Kind, Mapping[Ref, str]]
 
 
 class Cache(Protocol):
+    @property
+    def is_live(self) -> bool:
+        """Whether the objects come from a cluster, and not only from files."""
+
+    @property
+    def malformed(self) -> Malformed: ...
+
     def get(self, ref: Ref) -> Json | Missing: ...
 
-    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
-        """The objects of a kind that are known, or only those whose `scope_of` is `within`."""
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        """List a kind, or only its objects whose `scope_of` is `within`. Malformed objects are left out."""
 
     def serves(self, kind: Kind) -> bool:
-        """False only if the kind's CRD is known not to be installed."""
+        """Return False only if the kind's CRD is known not to be installed."""
+
+
+class EmptyCache:
+    """A Cache that cannot look anything up."""
+
+    is_live = False
+
+    @property
+    def malformed(self) -> Malformed:
+        return {}
+
+    def get(self, ref: Ref) -> Json | Missing:
+        return UNKNOWN
+
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        return UNKNOWN
+
+    def serves(self, kind: Kind) -> bool:
+        return True
 
 
 def scope_of(kind: Kind, obj: Json) -> str:
-    """What holds an object: its namespace or, for a kind that forms a tree, its parent."""
+    """Return an object's namespace or, for a kind that forms a tree, the name of its parent."""
     if kind.namespaced:
         return obj["metadata"].get("namespace") or ""
-    if kind is kinds.QUEUE:
-        return dig(obj, "spec", "parent") or ("" if obj["metadata"]["name"] == "root" else "root")
-    if kind is kinds.CLUSTER_QUEUE:
-        return dig(obj, "spec", "cohortName") or dig(obj, "spec", "cohort") or ""  # v1beta2, then v1beta1.
-    if kind is kinds.COHORT:
-        return dig(obj, "spec", "parentName") or ""
-    return ""
+    for field in kind.parent_fields:
+        if parent := dig(obj, "spec", field):
+            return str(parent)
+    return "" if obj["metadata"]["name"] == kind.root else kind.root
 
 
 def found(cache: Cache, ref: Ref) -> Json:
-    """The object, or an empty map where it makes no difference why it is missing."""
+    """Return the object, or an empty map. Use this where it makes no difference why an object is missing."""
     obj = cache.get(ref)
     return {} if isinstance(obj, Missing) else obj
 
 
-def names(cache: Cache, kind: Kind, within: str | None = None) -> list[str]:
-    return sorted(obj["metadata"]["name"] for obj in cache.list(kind, within))
+def known(cache: Cache, kind: Kind, within: str | None = None) -> Collection[Json]:
+    """List the objects that can be seen. Use this where an object that is overlooked cannot cause a refusal."""
+    objects = cache.list(kind, within)
+    return () if isinstance(objects, Missing) else objects
+
+
+def names(cache: Cache, kind: Kind, within: str | None = None) -> Iterator[str]:
+    for obj in known(cache, kind, within):
+        yield obj["metadata"]["name"]

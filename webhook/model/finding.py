@@ -1,45 +1,118 @@
 """What a check has to say, and the pieces that messages are made of."""
 
+from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from functools import cached_property
+from heapq import nlargest
+from itertools import islice
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.model.kinds import Ref
 
+Severity = Literal["error", "warning"]
+
+MOST_OF_ONE_CODE = 20
+
 _LONGEST_VALUE = 256
 _NAMES_LISTED = 8
+# These three bound the search for a misspelt name, whose cost is otherwise cubic in the names' length.
+_NAMES_SEARCHED = 1000
+_NAMES_COMPARED = 4
+_CHARACTERS_COMPARED = 64
+
+
+class Suggestion:
+    """The fix for a name that is not one of `names`: the nearest name if it may be a typo, or else a list.
+
+    The search is costly, so it runs only when the text is needed, and never for a finding that is left out.
+    """
+
+    def __init__(self, name: str, names: Iterable[str], *, guess: bool = True) -> None:
+        self._name, self._names, self._guess = name, names, guess
+
+    def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        names = sorted(self._names)
+        if match := nearest(self._name, names):
+            if self._guess:
+                return f"Did you mean {quoted(match)}?"
+            names.sort(key=lambda each: each != match)  # A long list is cut short, so the nearest name goes first.
+        return f"Use {listed(names)}." if names else "Ask your platform team which to use."
 
 
 class Finding(Struct, frozen=True):
-    severity: Literal["error", "warning"]
-    code: str  # Stable: see docs/checks.md.
+    severity: Severity
+    code: str  # Codes are public. They are listed in webhook/admission/checks and in docs/checks.md.
     field: str
-    message: str
-    based_on: tuple[Ref, ...] = ()  # Objects to read afresh before believing this.
+    problem: str
+    advice: str | Suggestion = ""
+    based_on: tuple[Ref, ...] = ()  # The webhook reads these objects again before it believes the finding.
+
+    @property
+    def fix(self) -> str:
+        return str(self.advice)
+
+    @property
+    def message(self) -> str:
+        return f"{self.problem} {self.advice}" if self.advice else self.problem
 
     def __str__(self) -> str:
         return printable(f"{self.field}: {self.message}" if self.field else self.message)
 
 
-def error(code: str, field: str, message: str, *based_on: Ref) -> Finding:
-    return Finding("error", code, field, message, based_on)
+class Codes(NamedTuple):
+    """The codes that a check can report. Each field is a list of codes, separated by spaces."""
 
-
-def warning(code: str, field: str, message: str) -> Finding:
-    return Finding("warning", code, field, message)
+    errors: str = ""
+    warnings: str = ""
 
 
 class Invalid(Exception):
-    """An object that is too malformed to check any further."""
+    """The object is too malformed or too large to be checked any further."""
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = tuple(findings)
         super().__init__("; ".join(map(str, self.findings)))
 
 
+def error(code: str, field: str, problem: str, fix: str | Suggestion = "", *based_on: Ref) -> Finding:
+    return Finding("error", code, field, problem, fix, based_on)
+
+
+def warning(code: str, field: str, problem: str, fix: str | Suggestion = "", *based_on: Ref) -> Finding:
+    return Finding("warning", code, field, problem, fix, based_on)
+
+
+def has_errors(findings: Iterable[Finding]) -> bool:
+    return any(each.severity == "error" for each in findings)
+
+
+def limited(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Drop repeats, keep the first findings of each code, and add one that says how many were left out."""
+    distinct = {(each.code, each.field, each.problem): each for each in findings}
+    if not distinct:
+        return ()
+    kept: list[Finding] = []
+    counts: Counter[tuple[Severity, str]] = Counter()
+    for finding in distinct.values():
+        counts[finding.severity, finding.code] += 1
+        if counts[finding.severity, finding.code] <= MOST_OF_ONE_CODE:
+            kept.append(replace(finding, advice=finding.fix))
+    for (severity, code), count in counts.items():
+        if count > MOST_OF_ONE_CODE:
+            problem = f"{counted(count - MOST_OF_ONE_CODE, 'more finding')} of this kind had to be left out."
+            kept.append(Finding(severity, code, "", problem, "Fix the others to see the rest."))
+    return tuple(kept)
+
+
 def printable(text: str) -> str:
-    """Text that is safe on one line of a terminal or an HTTP header."""
+    """Escape whatever is not safe on one line of a terminal or in an HTTP header."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
@@ -51,7 +124,7 @@ def quoted(value: object) -> str:
 
 
 def listed(names: Iterable[str], conjunction: str = "or") -> str:
-    """`"a", "b" or "c"`, cut short if there are many."""
+    """Write names as `"a", "b" or "c"`. A long list is cut short."""
     names = list(names)
     words = [quoted(name) for name in names[:_NAMES_LISTED]]
     if len(names) > _NAMES_LISTED:
@@ -64,16 +137,15 @@ def counted(count: int, noun: str) -> str:
 
 
 def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
-    from difflib import get_close_matches  # Only refusals need it, and `check` must start fast.
+    """Return the name that `name` is most likely a typo for. The search takes a bounded time."""
+    from difflib import get_close_matches  # Only findings need it, and `check` must start fast.
 
-    return next(iter(get_close_matches(name[:_LONGEST_VALUE].lower(), sorted(names), 1, cutoff)), None)
+    name = name[:_CHARACTERS_COMPARED].lower()
+    by_start = {each[:_CHARACTERS_COMPARED].lower(): each for each in islice(names, _NAMES_SEARCHED)}
+    pairs = {name[index : index + 2] for index in range(0, len(name), 1 + len(name) // 16)}
 
+    def likeness(other: str) -> tuple[int, int, str]:
+        return sum(map(other.__contains__, pairs)), -abs(len(other) - len(name)), other
 
-def suggestion(name: str, names: Iterable[str], *, guess: bool = True) -> str:
-    """The fix for a name that is not one of `names`: the nearest if it may be a typo, or else a list."""
-    names = sorted(names)
-    if match := nearest(name, names):
-        if guess:
-            return f"Did you mean {quoted(match)}?"
-        names.sort(key=lambda each: each != match)  # A long list is cut short.
-    return f"Use {listed(names)}." if names else "Ask your platform team which to use."
+    matches = get_close_matches(name, nlargest(_NAMES_COMPARED, by_start, key=likeness), 1, cutoff)
+    return by_start[matches[0]] if matches else None

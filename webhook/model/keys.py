@@ -2,7 +2,7 @@
 
 PREFIX = "gangkeeper.io/"
 
-# Written by people.
+# Users write these.
 MODE = PREFIX + "mode"
 SCHEDULER = PREFIX + "scheduler"
 QUEUE = PREFIX + "queue"
@@ -14,15 +14,19 @@ MIRROR = PREFIX + "mirror"
 ALLOWED_QUEUES = PREFIX + "allowed-queues"
 ALLOWED_PRIORITY_CLASSES = PREFIX + "allowed-priority-classes"
 
-# Written by Gangkeeper.
-DECISION = PREFIX + "decision"  # The record.
-ADMITTED = PREFIX + "admitted"  # Selects the objects that have one.
+# Gangkeeper writes these.
+DECISION = PREFIX + "decision"  # Holds the record.
+ADMITTED = PREFIX + "admitted"  # Selects the objects that have a record.
 EDIT = PREFIX + "edit-containers"  # Selects the Jobs and Pods that must not be created without us.
-RANKED = PREFIX + "ranked-containers"  # The containers of a pod that each need a JAX rank.
-POD_GROUP = PREFIX + "pod-group"  # Marks a PodGroup as ours. It holds the group's name, so a copy is not.
-WORKLOAD = PREFIX + "workload"  # On our PodGroups: the workload that each was made for.
-WOKEN = PREFIX + "woken"  # On a coscheduling PodGroup: when it was last touched, to wake the scheduler.
+RANKED = PREFIX + "ranked-containers"  # Lists the containers of a pod that each need a JAX rank.
+SPLIT = PREFIX + "split"  # Selects the pods whose TPU container was split in two.
+MEMBER = PREFIX + "member"  # Selects the pods that an operator makes for an admitted workload.
+POD_GROUP = PREFIX + "pod-group"  # Selects our PodGroups. Its value depends on the group's name, so a copy is not ours.
+WORKLOAD = PREFIX + "workload"  # Names the workload that a PodGroup or an operator's pod was made for.
+WOKEN = PREFIX + "woken"  # Holds the time when a PodGroup was last touched to wake its scheduler.
 
-# Volcano's spellings, which Gangkeeper honours under every scheduler.
+WRITTEN_BY_GANGKEEPER = frozenset({DECISION, ADMITTED, EDIT, RANKED, SPLIT, MEMBER, POD_GROUP, WORKLOAD, WOKEN})
+
+# These two are Volcano's, but Gangkeeper honours them under every scheduler.
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"
 MIN_MEMBER = "scheduling.volcano.sh/group-min-member"

@@ -4,9 +4,18 @@ from typing import Any
 
 import orjson
 
+from webhook.model.finding import Invalid, error
+
 MOST_BYTES = 16 * 2**20
-MOST_DEPTH = 100  # Real objects, with their managedFields, reach about 30.
-MOST_VALUES = 1_000_000  # Parsed, each takes up to a hundred times the bytes that it was sent in.
+MOST_DEPTH = 100  # Real objects reach about 30 levels, with their managedFields.
+MOST_VALUES = 1_000_000  # A parsed value takes up to a hundred times the bytes that it was sent in.
+
+# These bound the time that it takes to check one workload.
+MOST_WORKLOAD_BYTES = 3 * 2**20  # The API server accepts no larger request.
+MOST_WORKLOAD_VALUES = 100_000
+MOST_ROLES = 500
+MOST_CONTAINERS = 2_500
+MOST_RESOURCE_NAMES = 32
 
 # A file can hold many objects, such as all that `kubectl get` prints.
 MOST_FILE_BYTES = 4 * MOST_BYTES
@@ -15,17 +24,47 @@ MOST_FILE_VALUES = 4 * MOST_VALUES
 _ENCODER_DEPTH = 254
 
 
+def too_large(problem: str, fix: str = "Make it smaller, or divide it into several objects.") -> Invalid:
+    return Invalid([error("TooLarge", "", problem, fix)])
+
+
+def require_within_limits(obj: Any, copies: int = 1) -> None:
+    """Raise Invalid if an object, repeated `copies` times, is too large or too deeply nested to be checked."""
+    encoded = _encoded(obj)
+    if encoded is None:
+        raise too_large(f"the object is nested more than {MOST_DEPTH} levels deep.", "Remove the deepest fields.")
+    if len(encoded) * copies > MOST_WORKLOAD_BYTES:
+        raise too_large(f"the object is larger than {MOST_WORKLOAD_BYTES >> 20} MiB.")
+    # Commas and brackets inside strings are not values, so a long script must not count as many.
+    most = MOST_WORKLOAD_VALUES // copies
+    if has_more_values(encoded, most) and _has_more_nodes(obj, most):
+        raise too_large(f"the object has more than {MOST_WORKLOAD_VALUES:,} values.")
+
+
 def too_deep(value: Any, most: int = MOST_DEPTH) -> bool:
-    """Walking a review in Python would cost as much as deciding it, so this borrows the JSON encoder's own limit."""
-    for _ in range(_ENCODER_DEPTH - most):
-        value = [value]
-    try:
-        orjson.dumps(value)
-    except orjson.JSONEncodeError:
-        return True
-    return False
+    return _encoded(value, most) is None
 
 
 def has_more_values(json: bytes | bytearray, most: int) -> bool:
-    """An upper estimate, made without parsing."""
+    """Count values without parsing them. The count can be too high, but never too low."""
     return len(json) > most and sum(map(json.count, (b",", b"[", b"{"))) > most
+
+
+def _encoded(value: Any, most: int = MOST_DEPTH) -> bytes | None:
+    """Return None if the value is too deep. The encoder's own limit finds that much faster than a walk in Python."""
+    for _ in range(_ENCODER_DEPTH - most):
+        value = [value]
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return None
+
+
+def _has_more_nodes(value: Any, most: int) -> bool:
+    nodes = [value]
+    for node in nodes:
+        if type(node) in (dict, list):
+            nodes += node.values() if type(node) is dict else node
+            if len(nodes) > most:
+                return True
+    return False

@@ -1,21 +1,24 @@
-"""Objects in memory: what every View is built on."""
+"""Objects in memory, which every Cache but the watched one is built on."""
 
 from collections.abc import Collection
 
-from webhook.model.cache import scope_of
+from webhook.model.cache import ABSENT, MALFORMED, Missing, scope_of
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json
 
 
 class Objects:
-    """Objects of any kinds, found by name or by scope."""
+    """Objects of any kinds, which can be found by name or by scope."""
 
     def __init__(self) -> None:
+        self.malformed: dict[Kind, dict[Ref, str]] = {}
         self._by_ref: dict[Ref, Json] = {}
         self._by_scope: dict[Kind, dict[str, dict[str, Json]]] = {}
 
-    def get(self, ref: Ref) -> Json | None:
-        return self._by_ref.get(ref)
+    def get(self, ref: Ref) -> Json | Missing:
+        if ref in self._by_ref:
+            return self._by_ref[ref]
+        return MALFORMED if ref in self.malformed.get(ref.kind, ()) else ABSENT
 
     def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
         scopes = self._by_scope.get(kind, {})
@@ -25,13 +28,16 @@ class Objects:
 
     def add(self, kind: Kind, obj: Json) -> None:
         ref = Ref.to(kind, obj)
-        self.discard(ref)
+        self._discard(ref)
         self._by_ref[ref] = obj
         self._by_scope.setdefault(kind, {}).setdefault(scope_of(kind, obj), {})[ref.name] = obj
 
-    def discard(self, ref: Ref) -> None:
+    def skip(self, ref: Ref, reason: str) -> None:
+        self._discard(ref)
+        self.malformed.setdefault(ref.kind, {})[ref] = reason
+
+    def _discard(self, ref: Ref) -> None:
+        if self.malformed.get(ref.kind, {}).pop(ref, None) and not self.malformed[ref.kind]:
+            del self.malformed[ref.kind]
         if (obj := self._by_ref.pop(ref, None)) is not None:
-            scopes, scope = self._by_scope[ref.kind], scope_of(ref.kind, obj)
-            del scopes[scope][ref.name]
-            if not scopes[scope]:
-                del scopes[scope]
+            del self._by_scope[ref.kind][scope_of(ref.kind, obj)][ref.name]

@@ -22,7 +22,7 @@ _LARGEST_EXPONENT = 200  # Beyond any hardware. Without a cap, "1e999999999" wou
 
 @lru_cache(maxsize=4096)
 def parse(quantity: str | float) -> int:
-    """The amount that a quantity stands for. Raises ValueError if it is not one."""
+    """Return the amount that a quantity stands for. Raise ValueError if it is not a quantity."""
     text = str(quantity)
     match = _QUANTITY.fullmatch(text.strip()) if len(text) < 256 else None
     if not match:
@@ -36,7 +36,7 @@ def parse(quantity: str | float) -> int:
 
 
 def render(resource: str, amount: int) -> str:
-    """An amount as a quantity: bytes in their shortest exact unit, anything else as a plain number."""
+    """Write an amount as a quantity. Bytes get their shortest exact unit, and anything else is a plain number."""
     whole, thousandths = divmod(amount, ONE)
     if thousandths:
         return f"{amount}m"
@@ -50,7 +50,7 @@ def is_bytes(resource: str) -> bool:
 
 
 def is_extended(resource: str) -> bool:
-    """Whether this is a device, such as a GPU: whole units that are never overcommitted."""
+    """Return whether this is a device, such as a GPU, which comes in whole units and is never overcommitted."""
     return "/" in resource and "kubernetes.io/" not in resource
 
 
@@ -63,7 +63,7 @@ def render_all(resources: Resources) -> dict[str, str]:
 
 
 def add(summed: Resources, resources: Resources, count: int = 1) -> Resources:
-    """Adds count * resources to a sum, in place. A resource that comes to nothing is not entered."""
+    """Add count * resources to a sum, in place. A resource whose amount is zero is not entered."""
     for name, amount in resources.items():
         if count and amount:
             summed[name] = summed.get(name, 0) + count * amount

@@ -1,8 +1,11 @@
-"""The choices that CREATE made, kept on the object itself. docs/architecture.md describes the format.
+"""The record of what was decided at CREATE, which is kept on the workload. docs/architecture.md has its format.
 
-Later versions may add fields but never change one, so a release can follow records that are older or newer.
+A release may add fields but never changes one, and it skips what it does not know. So it can follow a record from an
+older or a newer release.
 """
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,141 +13,17 @@ import orjson
 from msgspec import Struct
 
 from webhook.model import keys, shape
-from webhook.model.tree import Json, Path, annotations_of, dig, labels_of, put
+from webhook.model.limits import too_deep
+from webhook.model.tree import Json, Path, annotations_of, labels_of, put
 
 VERSION = 1
 
 _ANNOTATION = ("metadata", "annotations", keys.DECISION)
 _LABEL = ("metadata", "labels", keys.ADMITTED)
+_MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit for all annotations of an object together.
+_MOST_UNCOMPRESSED_BYTES = 2 * 2**20
 
-
-class Change(NamedTuple):
-    """One field of a pod template that we set. None stands for absent."""
-
-    path: Path
-    before: Any
-    after: Any
-
-
-class Split(NamedTuple):
-    container: str
-    twin: str
-
-
-class Policy(Struct, frozen=True):
-    """What labels and defaults came to. They never hold a count: counts are read from the object as it is now."""
-
-    scheduler: str
-    scheduler_name: str
-    queue: str
-    priority_class: str  # For pod templates that name none.
-    gang: bool
-    parallel_containers: str
-    topology: Json | None
-
-
-class RoleRecord(Struct, frozen=True):
-    group: str | None = None
-    changes: tuple[Change, ...] = ()
-    split: Split | None = None
-
-
-class Record(Struct, frozen=True):
-    workload: str  # "TrainJob/llm". Group names derive from it, and it is the same on a TrainJob and its JobSet.
-    policy: Policy
-    roles: Mapping[str, RoleRecord]
-
-
-def record_of(obj: Json) -> Record | None:
-    """The record that an object carries, if it is whole. Anyone can write one: trust it only on a stored object."""
-    text = annotations_of(obj).get(keys.DECISION)
-    if not text or keys.ADMITTED not in labels_of(obj):
-        return None
-    try:
-        data = orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return None
-    if _RECORD(data):
-        return None
-    policy = Policy(
-        scheduler=data["scheduler"],
-        scheduler_name=data.get("schedulerName") or "",
-        queue=data.get("queue") or "",
-        priority_class=data.get("priorityClass") or "",
-        gang=bool(data.get("gang")),
-        parallel_containers=data.get("parallelContainers") or "never",
-        topology=data.get("topology"),
-    )
-    roles = {
-        name: RoleRecord(
-            role.get("group"),
-            tuple([Change(tuple(path), before, after) for path, before, after in role.get("changes") or ()]),
-            Split(*role["split"]) if role.get("split") else None,
-        )
-        for name, role in (data.get("roles") or {}).items()
-        if role is not None
-    }
-    return Record(data["workload"], policy, roles)
-
-
-def with_record(obj: Json, record: Record) -> Json:
-    policy = record.policy
-    roles = {
-        name: _given(group=role.group, changes=role.changes, split=role.split) for name, role in record.roles.items()
-    }
-    data = _given(
-        version=VERSION,
-        workload=record.workload,
-        scheduler=policy.scheduler,
-        schedulerName=policy.scheduler_name,
-        queue=policy.queue,
-        priorityClass=policy.priority_class,
-        gang=policy.gang,
-        parallelContainers=policy.parallel_containers,
-        topology=policy.topology,
-        roles=roles,
-    )
-    return put(put(obj, _ANNOTATION, orjson.dumps(data, default=tuple).decode()), _LABEL, "true")
-
-
-def relabelled(obj: Json) -> Json:
-    """A stored object that lost its label while we were down still has its record."""
-    return put(obj, _LABEL, "true") if keys.DECISION in annotations_of(obj) and not dig(obj, *_LABEL) else obj
-
-
-def without_record(obj: Json) -> Json:
-    return put(put(obj, _ANNOTATION, None), _LABEL, None)
-
-
-def with_record_from(obj: Json, stored: Json) -> Json:
-    """The object with a stored one's record, letter for letter."""
-    obj = put(obj, _ANNOTATION, annotations_of(stored)[keys.DECISION])
-    return put(obj, _LABEL, labels_of(stored)[keys.ADMITTED])
-
-
-def _given(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value}
-
-
-def _change(change: Any) -> shape.Faults:
-    """Undoing a change writes its `before`, so a forged one may name only the fields that we set ourselves."""
-    match change:
-        case [["metadata", "labels" | "annotations", str()] | ["spec", "schedulerName" | "priorityClassName"], old, _]:
-            return () if old is None else shape.text(old)
-        case [["spec", "containers" | "initContainers", str(), "resources", "limits" | "requests", str()], old, _]:
-            return () if old is None else shape.quantity(old)
-        case [["spec", "containers" | "initContainers", str(), "env", str()], None | {"name": str()}, _]:
-            return ()
-    return (((), "is not a change"),)
-
-
-def _split(split: Any) -> shape.Faults:
-    match split:
-        case [str(container), str(twin)] if container != twin:
-            return ()
-    return (((), "is not two container names"),)
-
-
+_ROLES = shape.map_of(shape.fields(group=shape.text, changes=shape.list_of(shape.anything)))
 _RECORD = shape.fields(
     "version",
     "workload",
@@ -158,5 +37,174 @@ _RECORD = shape.fields(
     gang=shape.flag,
     parallelContainers=shape.text,
     topology=shape.fields(),
-    roles=shape.map_of(shape.fields(group=shape.text, changes=shape.list_of(_change), split=_split)),
+    roles=_ROLES,
+    compressedRoles=shape.text,
+    checkedClasses=shape.list_of(shape.text),
 )
+
+
+class Change(NamedTuple):
+    """One field of a pod template that Gangkeeper changed. None means that the field is absent."""
+
+    path: Path
+    before: Any
+    after: Any
+
+
+class Split(NamedTuple):
+    container: str
+    twin: str
+
+
+class Policy(Struct, frozen=True):
+    """What the labels and defaults resolved to. It holds no counts, which are always read from the current object."""
+
+    scheduler: str
+    scheduler_name: str
+    queue: str
+    priority_class: str  # The class for pod templates that name none.
+    gang: bool
+    parallel_containers: str
+    group_options: Json | None  # The scheduler's own options for the PodGroups, such as a network topology.
+
+
+class RoleRecord(Struct, frozen=True):
+    group: str | None = None
+    changes: tuple[Change, ...] = ()
+    split: Split | None = None
+
+
+class Record(Struct, frozen=True):
+    workload: str  # Such as "TrainJob/llm". Group names are made from it, so a TrainJob's JobSet has the same.
+    policy: Policy
+    roles: Mapping[str, RoleRecord]
+    checked_classes: tuple[str, ...] = ()  # The priority classes that passed, for a child to rely on.
+
+    @property
+    def groups(self) -> dict[str, str]:
+        return {name: role.group for name, role in self.roles.items() if role.group}
+
+
+def is_admitted(obj: Json) -> bool:
+    return keys.ADMITTED in labels_of(obj)
+
+
+def record_of(obj: Json) -> Record | None:
+    """Return the object's record, if it can be read. Anyone can write one, so trust it only on a stored object."""
+    text = annotations_of(obj).get(keys.DECISION)
+    data = _parsed(text, _RECORD) if text and is_admitted(obj) else None
+    if data is None:
+        return None
+    policy = Policy(
+        scheduler=data["scheduler"],
+        scheduler_name=data.get("schedulerName") or "",
+        queue=data.get("queue") or "",
+        priority_class=data.get("priorityClass") or "",
+        gang=bool(data.get("gang")),
+        parallel_containers=data.get("parallelContainers") or "never",
+        group_options=data.get("topology"),
+    )
+    roles = _decompressed(data.get("compressedRoles")) or data.get("roles") or {}
+    records = {name: _role_record(role) for name, role in roles.items() if role is not None}
+    return Record(data["workload"], policy, records, tuple(data.get("checkedClasses") or ()))
+
+
+def with_record(obj: Json, record: Record) -> Json:
+    policy = record.policy
+    roles = {name: _role_data(role) for name, role in record.roles.items()}
+    data = _without_empty(
+        version=VERSION,
+        workload=record.workload,
+        scheduler=policy.scheduler,
+        schedulerName=policy.scheduler_name,
+        queue=policy.queue,
+        priorityClass=policy.priority_class,
+        gang=policy.gang,
+        parallelContainers=policy.parallel_containers,
+        topology=policy.group_options,
+        checkedClasses=record.checked_classes,
+        roles=roles,
+    )
+    text = orjson.dumps(data, default=tuple)
+    if len(text) > _room_for_record(obj):
+        # The groups stay in plain text, where a release that does not know `compressedRoles` can follow them.
+        data["compressedRoles"] = b64encode(zlib.compress(orjson.dumps(roles, default=tuple))).decode()
+        text = orjson.dumps(data | {"roles": {name: {"group": group} for name, group in record.groups.items()}})
+    return put(put(obj, _ANNOTATION, text.decode()), _LABEL, "true")
+
+
+def without_record(obj: Json) -> Json:
+    return put(put(obj, _ANNOTATION, None), _LABEL, None)
+
+
+def with_record_from(obj: Json, stored: Json) -> Json:
+    """Give an object exactly the record that its stored version has, or none if that was never admitted."""
+    if not is_admitted(stored):
+        return without_record(obj)
+    obj = put(obj, _ANNOTATION, annotations_of(stored).get(keys.DECISION))
+    return put(obj, _LABEL, labels_of(stored)[keys.ADMITTED])
+
+
+def _room_for_record(obj: Json) -> int:
+    """Half of the free room is left for kubectl, which adds a copy of the manifest at the first `apply`."""
+    used = sum(len(key) + len(value or "") for key, value in annotations_of(obj).items() if key != keys.DECISION)
+    return (_MOST_ANNOTATION_BYTES - used) // 2
+
+
+def _parsed(text: str | bytes, expected: shape.Shape) -> Json | None:
+    try:
+        data: Json = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    return None if expected.faults(data) or too_deep(data) else data
+
+
+def _decompressed(text: str | None) -> Json | None:
+    if not text:
+        return None
+    try:
+        return _parsed(zlib.decompressobj().decompress(b64decode(text), _MOST_UNCOMPRESSED_BYTES), _ROLES)
+    except (ValueError, zlib.error):
+        return None
+
+
+def _role_record(data: Json) -> RoleRecord:
+    more = data.get("moreChanges")
+    given = [*(data.get("changes") or ()), *(more if type(more) is list else ())]
+    changes = tuple([Change(tuple(each[0]), each[1], each[2]) for each in given if _list_for(each)])
+    match data.get("split"):
+        case [str(container), str(twin)] if container != twin:
+            return RoleRecord(data.get("group"), changes, Split(container, twin))
+    return RoleRecord(data.get("group"), changes)
+
+
+def _role_data(role: RoleRecord) -> Json:
+    data = _without_empty(group=role.group)
+    for change in role.changes:
+        if key := _list_for(change):
+            data.setdefault(key, []).append(change)
+    return data | _without_empty(split=role.split)
+
+
+def _list_for(change: Any) -> str | None:
+    """Return the list of the record that holds such a change, or None if Gangkeeper never makes it.
+
+    Undoing a change writes its `before`, so a forged record must not be able to name any other field. The first
+    release rejects a whole record for one entry in `changes` that it does not know, so newer ones go in `moreChanges`.
+    """
+    match change:
+        case [["metadata", "labels" | "annotations", str()], None | str(), _]:
+            return "changes"
+        case [["spec", "schedulerName" | "priorityClassName"], None | str(), _]:
+            return "changes"
+        case [["spec", "containers" | "initContainers", str(), "resources", "limits" | "requests", str()], before, _]:
+            return "changes" if before is None or not shape.quantity.faults(before) else None
+        case [["spec", "containers" | "initContainers", str(), "env", str()], None | {"name": str()}, _]:
+            return "changes"
+        case [["spec", "priority"], int(), _] | [["spec", "preemptionPolicy"], str(), _]:
+            return "moreChanges"
+    return None
+
+
+def _without_empty(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value}

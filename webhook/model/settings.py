@@ -1,36 +1,46 @@
-"""The chart's values that bear on a decision. The defaults here are the chart's."""
+"""The chart's values that affect a decision. A test keeps the defaults here equal to the chart's."""
 
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from webhook.model.shape import count, fields, flag, integer, list_of, one_of, require, text
+from webhook.model.kinds import CONFIG_MAP, Ref
+from webhook.model.shape import Shape, fields, flag, list_of, map_of, one_of, require, text
 from webhook.model.tree import Json, dig
 
+T = TypeVar("T")
+
 MODES = ("enforce", "warn", "audit", "disabled", "off")
-SCHEDULER_NAMES = ("volcano", "coscheduling", "hived", "none")
 SWITCH = ("auto", "always", "never")
 SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
 
 _VALUES = fields(
     defaults=fields(
         mode=one_of(*MODES),
-        scheduler=one_of(*SCHEDULER_NAMES),
+        scheduler=text,
         queue=text,
         priorityClass=text,
         gang=one_of(*SWITCH),
         parallelContainers=one_of(*SWITCH),
     ),
     exemptNamespaces=list_of(text),
+    kinds=map_of(flag),
     podGroups=fields(minResources=flag, reserveLaterStages=flag),
-    volcano=fields(schedulerName=text, hierarchicalQueues=flag),
-    coscheduling=fields(schedulerName=text, scheduleTimeoutSeconds=integer, wakeSeconds=count),
-    hived=fields(schedulerName=text, configMap=text),
     kueue=fields(mirror=flag, ignoredResourcePrefixes=list_of(text)),
 )
 
 
-class Settings(Struct, frozen=True):
+class Setting(Struct, Generic[T], frozen=True):
+    """A chart value that belongs to one module. `python -m webhook.chart` writes it into the chart."""
+
+    path: tuple[str, ...]
+    default: T
+    shape: Shape
+    description: str = ""
+    schema: Json | None = None  # Its JSON schema, if the type of the default does not say enough.
+
+
+class Settings(Struct, frozen=True, eq=False):
     mode: str
     scheduler: str
     queue: str
@@ -38,21 +48,25 @@ class Settings(Struct, frozen=True):
     gang: str
     parallel_containers: str
     exempt_namespaces: frozenset[str]
+    disabled_kinds: frozenset[str]
     min_resources: bool
     reserve_later_stages: bool
-    volcano_name: str
-    hierarchical_queues: bool
-    coscheduling_name: str
-    schedule_timeout: int
-    wake_seconds: int
-    hived_name: str
-    hived_config_map: str
     mirror: bool
     kueue_ignored_prefixes: tuple[str, ...]
+    values: Json
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        given: T | None = dig(self.values, *setting.path)
+        return setting.default if given is None else given
+
+    def config_map(self, setting: Setting[str]) -> Ref:
+        """Return the ConfigMap that a value names as `namespace/name`."""
+        namespace, _, name = (self[setting] or setting.default).rpartition("/")
+        return Ref(CONFIG_MAP, name, namespace or "default")
 
     @classmethod
     def from_values(cls, values: Json, own_namespace: str | None = None) -> "Settings":
-        """Raises Invalid for a value of the wrong type."""
+        """Raise Invalid for a value of the wrong type. `load_settings` also checks each module's own values."""
         require(values, _VALUES)
 
         def value(path: str, default: Any) -> Any:
@@ -68,15 +82,19 @@ class Settings(Struct, frozen=True):
             gang=value("defaults.gang", "auto").lower(),
             parallel_containers=value("defaults.parallelContainers", "auto").lower(),
             exempt_namespaces=SYSTEM_NAMESPACES | own | set(value("exemptNamespaces", ())),
+            disabled_kinds=frozenset(name for name, enabled in value("kinds", {}).items() if enabled is False),
             min_resources=value("podGroups.minResources", True),
-            reserve_later_stages=value("podGroups.reserveLaterStages", False),
-            volcano_name=value("volcano.schedulerName", "volcano"),
-            hierarchical_queues=value("volcano.hierarchicalQueues", True),
-            coscheduling_name=value("coscheduling.schedulerName", "scheduler-plugins-scheduler"),
-            schedule_timeout=value("coscheduling.scheduleTimeoutSeconds", 60),
-            wake_seconds=value("coscheduling.wakeSeconds", 15),
-            hived_name=value("hived.schedulerName", "hivedscheduler-ds-{queue}"),
-            hived_config_map=value("hived.configMap", "default/hivedscheduler-config"),
+            reserve_later_stages=value("podGroups.reserveLaterStages", True),
             mirror=value("kueue.mirror", True),
             kueue_ignored_prefixes=tuple(value("kueue.ignoredResourcePrefixes", ())),
+            values=values,
         )
+
+
+def config_map_setting(section: str, default: str, description: str) -> Setting[str]:
+    pattern = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?/[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+    return Setting((section, "configMap"), default, text, description, {"type": "string", "pattern": pattern})
+
+
+def scheduler_name_setting(section: str, default: str, description: str = "") -> Setting[str]:
+    return Setting((section, "schedulerName"), default, text, description, {"type": "string", "minLength": 1})

@@ -1,129 +1,201 @@
-"""The types that the fields we read must have.
+"""Shapes name the fields that Gangkeeper reads, and the type that each must have.
 
-Files, and custom resources on their way through a mutating webhook, have met no schema yet. One pass here lets
-everything after it take types for granted. As in Kubernetes, a null field is an absent one.
+A shape has two uses. It finds the faults in an object, so that the code after it can take types for granted. It also
+trims an object for the cache, so that the cache holds only fields that were checked. As in Kubernetes, a null field
+is the same as an absent one.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.model import quantity as quantities
-from webhook.model.finding import Invalid, error, listed, quoted
+from webhook.model.finding import MOST_OF_ONE_CODE, Invalid, error, listed, quoted
+from webhook.model.limits import MOST_RESOURCE_NAMES
 from webhook.model.tree import Path, field_name
 
-Faults = tuple[tuple[Path, str], ...]
-Shape = Callable[[Any], Faults]
+_MOST_FAULTS = MOST_OF_ONE_CODE - 1  # One more finding then says that the search stopped.
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
-_MOST_FAULTS = 50
+
+class Fault(NamedTuple):
+    path: Path
+    problem: str
+    fix: str
+
+
+Faults = tuple[Fault, ...]
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+class Shape(NamedTuple):
+    faults: Callable[[Any], Faults]
+    trim: Callable[[Any], Any] = _unchanged  # It may be called only on a value that has no faults.
 
 
 def require(value: Any, shape: Shape, at: Path = (), origin: str = "") -> None:
-    """Raises Invalid unless a value, which is found `at` some path, has a shape."""
-    if faults := shape(value):
-        raise Invalid(error("InvalidField", origin + field_name((*at, *path)), problem) for path, problem in faults)
+    """Raise Invalid unless the value has the shape. `origin` and `at` say where the value is, for the findings."""
+    if faults := shape.faults(value):
+        findings = [
+            error("InvalidField", origin + field_name((*at, *path)), problem, fix) for path, problem, fix in faults
+        ]
+        if len(faults) >= _MOST_FAULTS:
+            findings.append(error("InvalidField", "", "the fields after these were not checked.", "Fix these first."))
+        raise Invalid(findings)
 
 
-def _wrong(value: Any, expected: str, fix: str = "") -> Faults:
-    described = {dict: "a map", list: "a list", type(None): "empty", str: quoted(value)}.get(type(value))
-    return (((), f"must be {expected}, but is {described or str(value).lower()[:64]}.{fix}"),)
+def wrong(value: Any, expected: str, fix: str = "Correct the value.") -> Faults:
+    described = {dict: "a map", list: "a list", type(None): "empty"}.get(type(value))
+    described = described or (quoted(value) if type(value) is str else str(value).lower()[:64])
+    return (Fault((), f"must be {expected}, but is {described}.", fix),)
 
 
-def _under(step: str | int, earlier: Faults, faults: Faults) -> Faults:
-    return (*earlier, *(((step, *path), problem) for path, problem in faults))[:_MOST_FAULTS]
-
-
+@Shape
 def text(value: Any) -> Faults:
     if type(value) is str:
         return ()
-    return _wrong(value, "text", " Put it in quotes." if isinstance(value, int | float) else "")
+    return wrong(value, "text", "Put it in quotes.") if isinstance(value, int | float) else wrong(value, "text")
 
 
+@Shape
 def flag(value: Any) -> Faults:
-    return () if type(value) is bool else _wrong(value, "true or false")
+    return () if type(value) is bool else wrong(value, "true or false")
 
 
+@Shape
 def integer(value: Any) -> Faults:
-    return () if type(value) is int and -(2**31) <= value < 2**31 else _wrong(value, "a 32-bit whole number")
+    return () if type(value) is int and -(2**31) <= value < 2**31 else wrong(value, "a 32-bit whole number")
 
 
+@Shape
 def count(value: Any) -> Faults:
-    return integer(value) or (_wrong(value, "0 or more") if value < 0 else ())
+    if type(value) is int and 0 <= value < 2**31:
+        return ()
+    return integer.faults(value) or wrong(value, "0 or more")
 
 
+@Shape
+def number(value: Any) -> Faults:
+    return () if type(value) in (int, float) else wrong(value, "a number")
+
+
+@Shape
 def quantity(value: Any) -> Faults:
     try:
         if type(value) in (str, int, float):
-            return () if quantities.parse(value) >= 0 else _wrong(value, "0 or more")
+            return () if quantities.parse(value) >= 0 else wrong(value, "0 or more")
     except ValueError:
         pass
-    return _wrong(value, "a quantity such as 8, 500m or 16Gi")
+    return wrong(value, "a quantity such as 8, 500m or 16Gi")
 
 
+@Shape
 def anything(value: Any) -> Faults:
     return ()
 
 
 def one_of(*values: str) -> Shape:
-    return lambda value: () if type(value) is str and value.lower() in values else _wrong(value, listed(values))
+    """Letter case is ignored."""
+    return Shape(lambda value: () if type(value) is str and value.lower() in values else wrong(value, listed(values)))
 
 
 def fields(*required: str, **shapes: Shape) -> Shape:
-    """A map whose named fields have these shapes. Its other fields can hold anything."""
+    """A map whose named fields have these shapes. Trimming drops its other fields, unless no shape is given at all."""
+    checks = {key: shape.faults for key, shape in shapes.items()}
+    trims = dict.fromkeys(required, _unchanged) | {key: shape.trim for key, shape in shapes.items()}
 
     def check(value: Any) -> Faults:
         if type(value) is not dict:
-            return _wrong(value, "a map")
+            return wrong(value, "a map")
         faults: Faults = ()
-        for key, shape in shapes.items():
-            item = value.get(key)
-            if item is not None and (inner := shape(item)):
+        for key, item in value.items():
+            if key in checks and item is not None and (inner := checks[key](item)):
                 faults = _under(key, faults, inner)
         for key in required:
             if value.get(key) in (None, "", []):
-                faults += (((key,), "is required."),)
+                faults += (Fault((key,), "is required.", "Add it."),)
         return faults
 
-    return check
+    def trim(value: Any) -> Any:
+        return {key: trims[key](item) for key, item in value.items() if key in trims and item is not None}
+
+    return Shape(check, trim if shapes else _unchanged)
 
 
-def map_of(shape: Shape) -> Shape:
+def map_of(shape: Shape, most: int = 2**31) -> Shape:
+    check_item, trim_item = shape
+
     def check(value: Any) -> Faults:
         if type(value) is not dict:
-            return _wrong(value, "a map")
+            return wrong(value, "a map")
+        if len(value) > most:
+            return _too_many(len(value), most)
         faults: Faults = ()
         for key, item in value.items():
-            if item is not None and (inner := shape(item)):
+            if item is not None and (inner := check_item(item)):
                 faults = _under(key, faults, inner)
+                if len(faults) == _MOST_FAULTS:
+                    break
         return faults
 
-    return check
+    return Shape(check, lambda value: {key: trim_item(item) for key, item in value.items() if item is not None})
 
 
-def list_of(shape: Shape) -> Shape:
+def list_of(shape: Shape, most: int = 2**31) -> Shape:
+    check_item, trim_item = shape
+
     def check(value: Any) -> Faults:
         if type(value) is not list:
-            return _wrong(value, "a list")
+            return wrong(value, "a list")
+        if len(value) > most:
+            return _too_many(len(value), most)
         faults: Faults = ()
         for index, item in enumerate(value):
-            if inner := shape(item):
+            if inner := check_item(item):
                 faults = _under(index, faults, inner)
                 if len(faults) == _MOST_FAULTS:
                     break
         return faults
 
-    return check
+    return Shape(check, lambda value: list(map(trim_item, value)))
+
+
+def whole(shape: Shape) -> Shape:
+    """The same checks, for a value that must not be trimmed."""
+    return Shape(shape.faults)
+
+
+def resource(*required: str, **shapes: Shape) -> Shape:
+    """A Kubernetes object with these fields beside its metadata."""
+    return fields("metadata", *required, **{"apiVersion": text, "metadata": METADATA, **shapes})
+
+
+def _too_many(entries: int, most: int) -> Faults:
+    return (Fault((), f"has {entries} entries, but Gangkeeper reads at most {most}.", "Use fewer."),)
+
+
+def _under(step: str | int, earlier: Faults, faults: Faults) -> Faults:
+    return (*earlier, *(Fault((step, *path), problem, fix) for path, problem, fix in faults))[:_MOST_FAULTS]
 
 
 TEXTS = map_of(text)
-QUANTITIES = map_of(quantity)
-TEMPLATE_METADATA = fields(labels=TEXTS, annotations=TEXTS)
+QUANTITIES = map_of(quantity, MOST_RESOURCE_NAMES)
+# kubectl's copy of the manifest is as large as the object, and is never read.
+ANNOTATIONS = Shape(TEXTS.faults, lambda given: {key: value for key, value in given.items() if key != _LAST_APPLIED})
+OWNERS = list_of(fields(apiVersion=text, kind=text, name=text, uid=text, controller=flag))
+TEMPLATE_METADATA = fields(labels=TEXTS, annotations=ANNOTATIONS)
 METADATA = fields(
     name=text,
     generateName=text,
     namespace=text,
+    uid=text,
     labels=TEXTS,
-    annotations=TEXTS,
-    ownerReferences=list_of(fields(apiVersion=text, kind=text, name=text, uid=text)),
+    annotations=ANNOTATIONS,
+    ownerReferences=OWNERS,
+    creationTimestamp=text,
+    deletionTimestamp=text,
 )
-CONDITIONS = list_of(fields(type=text, status=text, message=text))
+CONDITIONS = list_of(fields(type=text, status=text))
 REQUIREMENTS = list_of(fields("key", "operator", key=text, operator=text, values=list_of(text)))

@@ -16,7 +16,7 @@ _KEYED_MAPS = frozenset({"labels", "annotations", "requests", "limits", "nodeSel
 
 
 def dig(node: Any, *path: str | int) -> Any:
-    """The value at a path, or None if the path leads nowhere."""
+    """Return the value at a path, or None if the path leads nowhere."""
     for step in path:
         if type(node) is dict:
             node = node.get(step)
@@ -28,7 +28,7 @@ def dig(node: Any, *path: str | int) -> Any:
 
 
 def put(obj: Json, path: Path, value: Any) -> Json:
-    """The object with a value set. None removes the value, along with any parent that this leaves empty."""
+    """Return a copy with a value set. None removes the value, along with any parent that this leaves empty."""
     if value is None and dig(obj, *path) is None:
         return obj
     edited: Json = _put(obj, path, 0, value)
@@ -61,7 +61,7 @@ def _position(items: list[Any], step: str | int) -> int:
 
 
 def patch_between(before: Json, after: Json) -> list[Json]:
-    """The JSON Patch (RFC 6902) that turns an object into an edit of it."""
+    """Return the JSON Patch (RFC 6902) that turns an object into an edited copy of it."""
     operations: list[Json] = []
     _compare(before, after, "", operations)
     return operations
@@ -92,7 +92,7 @@ def _step(pointer: str, key: str) -> str:
 
 
 def field_name(path: Iterable[str | int]) -> str:
-    """A path as Kubernetes writes it: `spec.containers[0].resources.limits[cpu]`."""
+    """Write a path as Kubernetes does, such as `spec.containers[0].resources.limits[cpu]`."""
     name = ""
     parent: str | int = ""
     for step in path:
@@ -110,5 +110,10 @@ def annotations_of(obj: Json) -> dict[str, str]:
 
 
 def condition(obj: Json, name: str) -> Json:
-    """The status condition of that type, or an empty map."""
+    """Return the status condition of that type, or an empty map."""
     return next((each for each in dig(obj, "status", "conditions") or () if each.get("type") == name), {})
+
+
+def is_true(obj: Json, *names: str) -> bool:
+    """Return whether any of these status conditions is True."""
+    return any(condition(obj, name).get("status") == "True" for name in names)

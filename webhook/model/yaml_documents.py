@@ -62,6 +62,14 @@ def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
         raise Malformed(line, f"this is not text: {failure.reason}") from None
 
 
+def first_document(text: str) -> Any:
+    """Return the value of a YAML text, or None if it has none or is malformed."""
+    try:
+        return next(yaml_documents(text), (1, None))[1]
+    except Malformed:
+        return None
+
+
 class _Builder:
     """Builds documents. It counts each alias at its full size, since a few lines of aliases can stand for gigabytes."""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from webhook.model.tree import dig
 from webhook.offline.documents import Parsed, Unreadable, decode, parse, read_bytes
-from webhook.workloads import READERS
+from webhook.workloads import INTEGRATIONS
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
@@ -78,7 +78,7 @@ def _is_meant_as_object(document: Any) -> bool:
     keys = {key.lower() for key in document}
     if "apiversion" in keys:
         return "kind" in keys or {"metadata", "spec"} <= keys
-    return {"metadata", "spec"} <= keys and any(document.get("kind") == kind.name for kind in READERS)
+    return {"metadata", "spec"} <= keys and any(document.get("kind") == kind.name for kind in INTEGRATIONS)
 
 
 def _as_list(value: Any) -> list[Any]:

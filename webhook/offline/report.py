@@ -11,7 +11,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.offline.files import Manifest
 from webhook.offline.results import Result, results_for
-from webhook.workloads import READERS
+from webhook.workloads import INTEGRATIONS, enabled
 
 
 class Located(NamedTuple):
@@ -51,13 +51,13 @@ def repository_path(file: str) -> Path:
 
 
 def is_workload(obj: Json) -> bool:
-    return kind_of(obj) in READERS
+    return kind_of(obj) in INTEGRATIONS
 
 
 def reports_for(
     manifests: Sequence[Manifest], namespace: str, cache: Cache, settings: Settings, mode: str | None
 ) -> list[Report]:
     """Makes a report for each workload, in order. `namespace` is for the workloads that name none."""
-    workloads = [each for each in manifests if is_workload(each.obj)]
+    workloads = [each for each in manifests if kind_of(each.obj) in enabled(settings)]
     results = results_for(workloads, namespace, cache, settings, mode)
     return [Report(manifest, result) for manifest, result in zip(workloads, results, strict=True)]

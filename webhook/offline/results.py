@@ -1,17 +1,17 @@
 """One result for each workload: the verdict, and everything that would follow from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import jsonpatch
 import orjson
 from msgspec import Struct
+from msgspec.structs import replace
 
-from webhook.admission.children import stored_owner
 from webhook.admission.create import decide, to_store
 from webhook.admission.decision import Decision
-from webhook.admission.groups import each_as_it_starts, measured, pod_groups
-from webhook.admission.mutation import mutated_pod
+from webhook.admission.groups import StoredWorkload, WantedGang, wanted_gangs
+from webhook.admission.mutation import mutated_roles
 from webhook.admission.namespace import DISABLED
 from webhook.admission.plan import Plan
 from webhook.gangs.gang import Gang
@@ -20,14 +20,15 @@ from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, Invalid
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.quantity import render_all
-from webhook.model.record import without_record
+from webhook.model.record import Record, without_record
 from webhook.model.settings import Settings
+from webhook.model.shape import METADATA
 from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.offline.files import Manifest
 from webhook.quotas import kueue
 from webhook.tpu.ranks import with_ranks
-from webhook.workloads import READERS, read, require_shape
-from webhook.workloads.job import COMPLETION_INDEX
+from webhook.workloads import INTEGRATIONS, read, require_shape
+from webhook.workloads.job import COMPLETION_INDEX, skips_the_webhook
 from webhook.workloads.workload import owner_of
 
 NAMESPACE = ("metadata", "namespace")
@@ -44,12 +45,12 @@ class Result(Struct, frozen=True):
     warnings: list[Finding]
     obj: Json
     gangs: tuple[Gang, ...]
-    queue: str  # Empty where the scheduler has none.
+    queue: str  # This is empty if the scheduler has no queues.
     pod_groups: list[Json]
     pods: dict[str, Json]
 
     def as_json(self) -> Json:
-        """The public format."""
+        """Return the public JSON format."""
         return {
             "file": self.file,
             "kind": self.kind.name,
@@ -76,7 +77,7 @@ class Result(Struct, frozen=True):
 class _Verdict(NamedTuple):
     manifest: Manifest
     kind: Kind
-    submitted: Json  # As it would reach the webhook.
+    submitted: Json  # The object as it would reach the webhook.
     decision: Decision
 
 
@@ -86,46 +87,48 @@ def results_for(
     """`namespace` is for the workloads that name none."""
     verdicts = []
     for manifest in manifests:
-        if (kind := kind_of(manifest.obj)) and kind in READERS:
+        if (kind := kind_of(manifest.obj)) and kind in INTEGRATIONS:
             submitted = _with_kueue_label(kind, in_namespace(manifest.obj, namespace), cache)
             seed = f"{manifest.line}:{manifest.obj.get('metadata')}"
             its_mode = DISABLED if _is_a_jobs_pod(kind, submitted, cache) else mode
             decision = decide(kind, submitted, cache, settings, seed, its_mode)
             verdicts.append(_Verdict(manifest, kind, submitted, decision))
-    shared = _gangs_of_pod_groups([each.decision.plan for each in verdicts if each.decision.plan], cache)
-    return [_result(verdict, shared, namespace, cache, settings) for verdict in verdicts]
+    peers: dict[tuple[str, str], list[Json]] = {}  # The webhook sees a group's Pods one at a time, and `check` all.
+    for plan in (each.decision.plan for each in verdicts):
+        if plan and plan.given.group:
+            peers.setdefault((plan.given.namespace, plan.identity), []).append(_as_created(plan.given.obj))
+    return [_result(verdict, peers, namespace, cache, settings) for verdict in verdicts]
 
 
 def _is_a_jobs_pod(kind: Kind, obj: Json, cache: Cache) -> bool:
-    """The API server never sends those."""
-    owner = owner_of(obj) if kind is kinds.POD and not READERS[kind].SHAPE(obj) else None
-    return bool(owner and owner.ref.kind is kinds.JOB and stored_owner(owner, cache))
+    """The API server never sends those to the webhook."""
+    owner = None if METADATA.faults(obj.get("metadata")) else owner_of(obj)
+    is_stored = owner and dig(found(cache, owner.ref), "metadata", "uid") == owner.uid
+    return bool(owner and is_stored and skips_the_webhook(kind, owner))
 
 
-def _gangs_of_pod_groups(plans: list[Plan], cache: Cache) -> dict[tuple[str, str], Gang]:
-    """The webhook sees a group's Pods one at a time, but their PodGroup is made from all of them."""
-    groups: dict[tuple[str, str], list[Plan]] = {}
-    for plan in plans:
-        if plan.given.group and plan.gangs:
-            groups.setdefault((plan.given.namespace, plan.gangs[0].name), []).append(plan)
-    return {
-        key: measured(members[0].gangs[0], [each.given.obj for each in members], key[0], cache)
-        for key, members in groups.items()
-    }
+def _wanted_gangs(plan: Plan, peers: Sequence[Json], cache: Cache, settings: Settings) -> list[WantedGang]:
+    """Ask for the groups as the controller will, once the object or the child that it stands for has been stored."""
+    roles = list(mutated_roles(plan, containers=False))
+    workload = replace(
+        plan.given, obj=_as_created(plan.given.obj), roles=tuple(replace(each.role, pod=each.pod) for each in roles)
+    )
+    record = Record(plan.identity, plan.policy, {each.role.name: each.record for each in roles})
+    return wanted_gangs(StoredWorkload(workload, record, peers), cache, settings)
+
+
+def _as_created(obj: Json) -> Json:
+    return put(put(obj, ("status",), None), ("metadata", "deletionTimestamp"), None)
 
 
 def _result(
-    verdict: _Verdict, shared: Mapping[tuple[str, str], Gang], namespace: str, cache: Cache, settings: Settings
+    verdict: _Verdict, peers: Mapping[tuple[str, str], list[Json]], namespace: str, cache: Cache, settings: Settings
 ) -> Result:
     manifest, kind, submitted, decision = verdict
     stored, plan = to_store(decision, submitted), decision.plan
     namespace = str(dig(submitted, *NAMESPACE) or namespace)
-    gangs = tuple(shared.get((namespace, gang.name), gang) for gang in plan.gangs) if plan else ()
-    groups = []
-    if plan:
-        workload = plan.submission.workload
-        starting = list(each_as_it_starts(gangs, workload, settings))
-        groups = pod_groups(workload, plan.identity, plan.policy, starting, cache, settings)
+    wanted = _wanted_gangs(plan, peers.get((namespace, plan.identity), ()), cache, settings) if plan else []
+    gangs = tuple(each.gang for each in wanted)
     return Result(
         manifest.file,
         kind,
@@ -136,14 +139,14 @@ def _result(
         warnings=decision.warnings,
         obj=_as_stored(manifest.obj, submitted, stored),
         gangs=gangs,
-        queue=plan.submission.queue.name if plan and gangs and plan.scheduler and plan.scheduler.HAS_QUEUES else "",
-        pod_groups=[group for _, group in groups],
+        queue=plan.submission.queue.name if plan and gangs and plan.scheduler and plan.scheduler.queues else "",
+        pod_groups=[each.group.manifest for each in wanted if each.group],
         pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
     )
 
 
 def _as_stored(given: Json, submitted: Json, stored: Json) -> Json:
-    """The webhook's own patch, applied as the API server would, less what kubectl and Kueue had added."""
+    """Apply the webhook's own patch as the API server would, and take out what kubectl and Kueue had added."""
     if not (patch := patch_between(submitted, stored)):
         return given
     unshared = orjson.loads(orjson.dumps(submitted))  # YAML aliases share their maps, and a patch edits in place.
@@ -173,11 +176,9 @@ def _with_kueue_label(kind: Kind, obj: Json, cache: Cache) -> Json:
 
 
 def _planned_pods(plan: Plan, stored: Json) -> dict[str, Json]:
-    pods = {}
-    for given, role in zip(plan.given.roles, plan.submission.workload.roles, strict=True):
-        pod = mutated_pod(plan, given, role, containers=True)[0] if role.path else stored
-        pods[role.name] = _first_pod(pod)
-    return pods
+    return {
+        role.name: _first_pod(pod if role.path else stored) for role, pod, _ in mutated_roles(plan, containers=True)
+    }
 
 
 def _pods_as_they_are(kind: Kind, stored: Json, cache: Cache) -> dict[str, Json]:
@@ -195,4 +196,4 @@ def _first_pod(template: Json) -> Json:
 
 
 def _finding(finding: Finding) -> Json:
-    return {"code": finding.code, "field": finding.field, "message": finding.message}
+    return {"code": finding.code, "field": finding.field, "message": finding.message, "fix": finding.fix}

@@ -1,106 +1,87 @@
 """The cluster as files describe it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from webhook.model import kinds, shape
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
+from webhook.admission import watches
+from webhook.model import kinds
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Malformed, Missing
 from webhook.model.finding import Invalid, quoted
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.objects import Objects
-from webhook.model.shape import QUANTITIES, fields, list_of, quantity, text
+from webhook.model.shape import fields, require
 from webhook.model.tree import Json, dig
+from webhook.model.watch import trimmed
 from webhook.offline.files import Manifest, Unreadable
-from webhook.workloads import jobset, runtime, volcano_job, volcano_podgroup
 
-_QUOTA = fields("name", name=text, nominalQuota=quantity, borrowingLimit=quantity, lendingLimit=quantity)
-_RESOURCE_GROUPS = list_of(
-    fields(coveredResources=list_of(text), flavors=list_of(fields("name", name=text, resources=list_of(_QUOTA))))
-)
-_CLUSTER_QUEUE = fields(
-    cohort=text,
-    cohortName=text,
-    resourceGroups=_RESOURCE_GROUPS,
-    namespaceSelector=fields(matchLabels=shape.TEXTS, matchExpressions=shape.REQUIREMENTS),
-)
-_LIMIT = fields(min=QUANTITIES, max=QUANTITIES, default=QUANTITIES, defaultRequest=QUANTITIES)
-_QUEUE = fields(parent=text, capability=QUANTITIES, guarantee=fields(resource=QUANTITIES))
-_KUEUE_STATUS = fields(conditions=shape.CONDITIONS)
-
-# A live object has passed its schema. One from a file has to pass this.
-_SHAPES: dict[Kind, shape.Shape] = {
-    kinds.NAMESPACE: fields(),
-    kinds.PRIORITY_CLASS: fields(value=shape.integer, globalDefault=shape.flag),
-    kinds.RUNTIME_CLASS: fields(overhead=fields(podFixed=QUANTITIES)),
-    kinds.LIMIT_RANGE: fields(spec=fields(limits=list_of(_LIMIT))),
-    kinds.RESOURCE_QUOTA: fields(spec=fields(hard=QUANTITIES)),
-    kinds.CONFIG_MAP: fields(data=fields(**{"hivedscheduler.yaml": text})),
-    kinds.RUNTIME: runtime.SHAPE,
-    kinds.CLUSTER_RUNTIME: runtime.SHAPE,
-    kinds.QUEUE: fields(spec=_QUEUE, status=fields(state=text)),
-    kinds.ELASTIC_QUOTA: fields(spec=fields(min=QUANTITIES, max=QUANTITIES)),
-    kinds.LOCAL_QUEUE: fields(spec=fields(clusterQueue=text), status=_KUEUE_STATUS),
-    kinds.CLUSTER_QUEUE: fields(spec=_CLUSTER_QUEUE, status=_KUEUE_STATUS),
-    kinds.COHORT: fields(spec=fields(parentName=text, resourceGroups=_RESOURCE_GROUPS)),
-    kinds.FLAVOR: fields(),
-    kinds.WORKLOAD_PRIORITY_CLASS: fields(),
-}
-# Workloads can be owners or groups. A bad one gets a refusal of its own, so here it is only left out.
-_WORKLOAD_SHAPES: dict[Kind, shape.Shape] = {
-    kinds.JOB_SET: jobset.SHAPE,
-    kinds.VOLCANO_JOB: volcano_job.SHAPE,
-    kinds.VOLCANO_GROUP: volcano_podgroup.SHAPE,
-    **dict.fromkeys((kinds.TRAIN_JOB, kinds.JOB, kinds.POD), fields()),
-    kinds.COSCHEDULING_GROUP: fields(spec=fields(minMember=shape.count)),
-}
-_NAMED = fields("metadata", metadata=lambda metadata: shape.METADATA(metadata) or fields("name")(metadata))
+_STATE_KINDS = frozenset(watch.kind for watch in watches.STATE)
+_NAMED = fields("metadata", metadata=fields("name"))
 _BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 class FileCache:
-    """Objects from files, over a live cluster's if there is one.
+    """The objects in some files, laid over those of a live cluster if there is one.
 
-    If they are the `whole` truth, anything else is absent. Otherwise it is unknown, and goes unchecked.
+    If the files are the `whole` truth, any other object is absent. Otherwise it is unknown, and goes unchecked.
     """
 
     def __init__(self, manifests: Iterable[Manifest], *, whole: bool, cluster: Cache | None = None) -> None:
+        self.is_live = cluster is not None
         self._whole, self._cluster = whole, cluster
         self._objects = Objects()
         self._groups: set[str] = set()
         for name, value in _BUILT_IN_CLASSES.items():
             self._objects.add(kinds.PRIORITY_CLASS, {"metadata": {"name": name}, "value": value})
-        for file, line, obj, *_ in manifests:
-            self._groups.add(str(obj["apiVersion"]).rpartition("/")[0])
-            if (kind := kind_of(obj)) and _is_usable(kind, obj, file, line):
-                self._objects.add(kind, obj)
+        for manifest in manifests:
+            self._groups.add(str(manifest.obj["apiVersion"]).rpartition("/")[0])
+            if (kind := kind_of(manifest.obj)) and kind in watches.SHAPES:
+                self._add(kind, manifest)
+
+    @property
+    def malformed(self) -> Malformed:
+        return self._cluster.malformed if self._cluster else {}
 
     def get(self, ref: Ref) -> Json | Missing:
-        if (obj := self._objects.get(ref)) is not None:
+        if (obj := self._objects.get(ref)) is not ABSENT:
             return obj
         return self._cluster.get(ref) if self._cluster else ABSENT if self._whole else UNKNOWN
 
-    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
-        live = self._cluster.list(kind, within) if self._cluster else ()
-        return [*self._objects.list(kind, within), *(obj for obj in live if not self._objects.get(Ref.to(kind, obj)))]
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        given = self._objects.list(kind, within)
+        live = self._cluster.list(kind, within) if self._cluster else () if self._whole else UNKNOWN
+        if isinstance(live, Missing):
+            return given or live
+        return [*given, *(obj for obj in live if self._objects.get(Ref.to(kind, obj)) is ABSENT)]
 
     def serves(self, kind: Kind) -> bool:
         if kind.group in self._groups:
             return True
         return self._cluster.serves(kind) if self._cluster else not self._whole or kind.group != kinds.LOCAL_QUEUE.group
 
+    def _add(self, kind: Kind, manifest: Manifest) -> None:
+        """Keep just what the webhook's cache would keep, so that `check` cannot know more than the webhook."""
+        try:
+            require(manifest.obj, _NAMED)
+            self._objects.add(kind, trimmed(manifest.obj, watches.SHAPES[kind]))
+        except Invalid as invalid:
+            # A malformed workload gets a refusal of its own, and most ConfigMaps have nothing to do with Gangkeeper.
+            if kind in _STATE_KINDS and kind is not watches.CONFIG_MAP.kind:
+                name = dig(manifest.obj, "metadata", "name")
+                which = f"{kind.name} {quoted(name)}" if name else f"this {kind.name}"
+                raise Unreadable(manifest.file, manifest.line, f"in {which}, {invalid}") from None
+
+
+def as_in_a_cluster(manifests: Sequence[Manifest]) -> list[Manifest]:
+    """Open the Volcano queues of files that are kept in Git, which have no status.
+
+    If any queue has a status, the files came from a cluster, and a queue with none really has no state yet.
+    """
+    queues = [each for each in manifests if kind_of(each.obj) is kinds.QUEUE]
+    if any(each.obj.get("status") for each in queues):
+        return list(manifests)
+    opened = {"status": {"state": "Open"}}
+    return [each._replace(obj=each.obj | opened) if kind_of(each.obj) is kinds.QUEUE else each for each in manifests]
+
 
 def is_state(obj: Json) -> bool:
-    """Whether an object is one that checks consult."""
-    return kind_of(obj) in _SHAPES
-
-
-def _is_usable(kind: Kind, obj: Json, file: str, line: int) -> bool:
-    if kind not in _SHAPES:
-        return kind in _WORKLOAD_SHAPES and not (_NAMED(obj) or _WORKLOAD_SHAPES[kind](obj))
-    try:
-        shape.require(obj, _NAMED)
-        shape.require(obj, _SHAPES[kind])
-    except Invalid as invalid:
-        name = dig(obj, "metadata", "name")
-        which = f"{kind.name} {quoted(name)}" if name else f"this {kind.name}"
-        raise Unreadable(file, line, f"in {which}, {invalid}") from None
-    return True
+    """Return whether an object is of a kind that the checks look up."""
+    return kind_of(obj) in _STATE_KINDS

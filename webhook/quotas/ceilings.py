@@ -1,6 +1,6 @@
 """The most that Kueue could ever admit to a ClusterQueue, if everything that it may borrow were idle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.model import kinds
@@ -25,7 +25,7 @@ Amounts = dict[Slot, int]
 
 
 def quotas_of(node: Json) -> dict[Slot, Quota]:
-    """Of a ClusterQueue or a Cohort."""
+    """Return the quotas of a ClusterQueue or a Cohort."""
     return {
         Slot(flavor["name"], each["name"]): Quota(
             parse(each.get("nominalQuota") or 0), _limit(each.get("borrowingLimit")), _limit(each.get("lendingLimit"))
@@ -41,13 +41,16 @@ def nominal_of(queue: Json) -> Amounts:
 
 
 def ceilings_of(queue: Json, cache: Cache) -> Amounts | None:
-    """None if the queue's cohorts cannot all be seen, or form a cycle, which makes it inactive."""
+    """Return None if the queue's tree of cohorts cannot be seen whole, or has a cycle, which makes it inactive."""
     cohorts = list(_cohorts_above(queue, cache))
     if any(cohort is None for _, cohort in cohorts):
         return None
     slots = list(quotas_of(queue))
+    subtrees = _subtrees(cohorts[-1][0], slots, cache) if cohorts else {}
+    if subtrees is None or not all(name in subtrees for name, _ in cohorts):
+        return None
     line = [(quotas_of(queue), nominal_of(queue))]
-    line += [(quotas_of(cohort or {}), _subtree(name, slots, cache)) for name, cohort in cohorts]
+    line += [(quotas_of(cohort or {}), subtrees[name]) for name, cohort in cohorts]
     ceilings = dict(line.pop()[1])
     for quotas, subtree in reversed(line):
         for slot in slots:
@@ -64,7 +67,7 @@ def is_under_a_cycle(queue: Json, cache: Cache) -> bool:
 
 
 def _cohorts_above(queue: Json, cache: Cache) -> Iterator[tuple[str, Json | None]]:
-    """Nearest first. A cohort need not exist as an object. The last is None where the line cannot be followed."""
+    """Yield the nearest cohort first. One need not exist as an object. None ends a line that cannot be followed."""
     seen = set()
     name = scope_of(kinds.CLUSTER_QUEUE, queue)
     while name:
@@ -77,18 +80,28 @@ def _cohorts_above(queue: Json, cache: Cache) -> Iterator[tuple[str, Json | None
         name = scope_of(kinds.COHORT, cohort)
 
 
-def _subtree(cohort: str, slots: list[Slot], cache: Cache) -> Amounts:
-    """A cohort's own quota and all that its members lend it."""
-    own = quotas_of(found(cache, Ref(kinds.COHORT, cohort)))
-    amounts = {slot: own.get(slot, Quota()).nominal for slot in slots}
-    members = [(queue, nominal_of(queue)) for queue in cache.list(kinds.CLUSTER_QUEUE, cohort)]
-    members += [(each, _subtree(each["metadata"]["name"], slots, cache)) for each in cache.list(kinds.COHORT, cohort)]
-    for member, subtree in members:
-        quotas = quotas_of(member)
-        for slot in slots:
-            held = subtree.get(slot, 0)
-            amounts[slot] += held - _kept(held, quotas.get(slot, Quota()))
-    return amounts
+def _subtrees(root: str, slots: Sequence[Slot], cache: Cache) -> dict[str, Amounts] | None:
+    """For each cohort of a tree, add up its own quota and all that its members lend it."""
+    if kinds.CLUSTER_QUEUE in cache.malformed or kinds.COHORT in cache.malformed:
+        return None  # The object that cannot be read may be one that lends.
+    tree = [(root, "", quotas_of(found(cache, Ref(kinds.COHORT, root))))]
+    subtrees: dict[str, Amounts] = {}
+    for name, _, quotas in tree:
+        queues, cohorts = cache.list(kinds.CLUSTER_QUEUE, name), cache.list(kinds.COHORT, name)
+        if isinstance(queues, Missing) or isinstance(cohorts, Missing):
+            return None
+        subtrees[name] = {slot: quotas.get(slot, Quota()).nominal for slot in slots}
+        for queue in queues:
+            _lend(subtrees[name], nominal_of(queue), quotas_of(queue))
+        tree += [(cohort["metadata"]["name"], name, quotas_of(cohort)) for cohort in cohorts]
+    for name, parent, quotas in reversed(tree[1:]):  # Each cohort is complete before its parent is reached.
+        _lend(subtrees[parent], subtrees[name], quotas)
+    return subtrees
+
+
+def _lend(cohort: Amounts, member: Amounts, quotas: dict[Slot, Quota]) -> None:
+    for slot in member.keys() & cohort.keys():
+        cohort[slot] += member[slot] - _kept(member[slot], quotas.get(slot, Quota()))
 
 
 def _kept(subtree: int, quota: Quota) -> int:

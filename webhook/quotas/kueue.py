@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, names
-from webhook.model.finding import Finding, error, quoted, suggestion, warning
+from webhook.model.finding import Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
+from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, quantity, resource, text, whole
 from webhook.model.tree import Json, condition, dig, labels_of
+from webhook.model.watch import Crd, Watch
 from webhook.quotas.ceilings import is_under_a_cycle, quotas_of
 from webhook.quotas.kueue_fit import check_fit
 from webhook.workloads.workload import Workload
@@ -22,11 +24,31 @@ MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 QUEUE_FIELD = f"metadata.labels[{QUEUE_LABEL}]"
 CLASS_FIELD = f"metadata.labels[{CLASS_LABEL}]"
 
-_MOST_POD_SETS = 18
+# How many roles Kueue admits, and the release from which it does. A cluster's release of Kueue cannot be seen.
+_MOST_POD_SETS = ((18, "0.19"), (10, "0.18"), (8, ""))
+
+_QUOTA = fields("name", name=text, nominalQuota=quantity, borrowingLimit=quantity, lendingLimit=quantity)
+_FLAVOR_QUOTAS = fields("name", name=text, resources=list_of(_QUOTA))
+_RESOURCE_GROUPS = list_of(fields(coveredResources=list_of(text), flavors=list_of(_FLAVOR_QUOTAS)))
+_CLUSTER_QUEUE = fields(
+    cohort=text,
+    cohortName=text,
+    stopPolicy=text,
+    resourceGroups=_RESOURCE_GROUPS,
+    namespaceSelector=fields(matchLabels=TEXTS, matchExpressions=REQUIREMENTS),
+)
+_STATUS = fields(conditions=list_of(fields(type=text, status=text, reason=text, message=text)))
+WATCHES = (
+    Watch(kinds.LOCAL_QUEUE, resource(spec=fields(clusterQueue=text, stopPolicy=text), status=_STATUS)),
+    Watch(kinds.CLUSTER_QUEUE, resource(spec=whole(_CLUSTER_QUEUE), status=_STATUS)),
+    Watch(kinds.COHORT, resource(spec=fields(parent=text, parentName=text, resourceGroups=_RESOURCE_GROUPS))),
+    Watch(kinds.FLAVOR, resource(spec=fields()), Crd(has_status=False)),
+    Watch(kinds.WORKLOAD_PRIORITY_CLASS, resource(), Crd(has_status=False)),
+)
 
 
 def local_queue_of(labels: Mapping[str, str], cache: Cache) -> str | None:
-    """The LocalQueue of a workload that is Kueue's."""
+    """Return the name of a workload's LocalQueue, if Kueue manages the workload."""
     name = labels.get(QUEUE_LABEL)
     return name if name and cache.serves(kinds.LOCAL_QUEUE) else None
 
@@ -39,7 +61,7 @@ def cluster_queue_of(namespace: str, local_queue: str, cache: Cache) -> Ref | No
 def at_its_smallest(workload: Workload, cache: Cache) -> Workload:
     """A Job that lets Kueue lower its parallelism is too big only if its minimum is."""
     least = workload.annotations.get(MIN_PARALLELISM) or ""
-    if workload.kind is not kinds.JOB or not least.isdecimal() or not local_queue_of(workload.labels, cache):
+    if not workload.resizable or not least.isdecimal() or not local_queue_of(workload.labels, cache):
         return workload
     (role,) = workload.roles
     pods = min(role.parallelism, max(int(least[:10]), 1))
@@ -50,7 +72,8 @@ def check(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Find
     if not workload.labels.get(QUEUE_LABEL):
         return
     if not (name := local_queue_of(workload.labels, cache)):
-        yield warning("KueueNotInstalled", QUEUE_FIELD, "Kueue is not installed, so this label holds nothing back.")
+        problem = "Kueue is not installed, so this label holds nothing back."
+        yield warning("KueueNotInstalled", QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
         return
     if priority_class := workload.labels.get(CLASS_LABEL):
         yield from _exists(Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class), CLASS_FIELD, cache)
@@ -64,7 +87,7 @@ def check(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Find
     queue = cache.get(ref)
     if queue is ABSENT:
         message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
-        yield error("ClusterQueueNotFound", QUEUE_FIELD, f"{message} Use another queue, or have it mended.", local, ref)
+        yield error("ClusterQueueNotFound", QUEUE_FIELD, message, "Use another queue, or have it created.", local, ref)
     if isinstance(queue, Missing):
         return
     yield from _selected(workload.namespace, queue, cache)
@@ -82,20 +105,25 @@ def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
 
 def _exists(ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
     if cache.get(ref) is ABSENT:
-        fix = suggestion(ref.name, names(cache, ref.kind, ref.namespace))
-        yield error(f"{ref.kind.name}NotFound", field, f"{ref.kind.name} {quoted(ref.name)} does not exist. {fix}", ref)
+        fix = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
+        yield error(f"{ref.kind.name}NotFound", field, f"{ref.kind.name} {quoted(ref.name)} does not exist.", fix, ref)
 
 
 def _pod_sets(workload: Workload) -> Iterator[Finding]:
-    if len(workload.roles) > _MOST_POD_SETS:
-        message = f"Kueue admits at most {_MOST_POD_SETS} roles, so with {len(workload.roles)} the job stays suspended."
-        yield warning("KueueTooManyRoles", "spec.replicatedJobs", f"{message} Use replicas instead.")
+    roles = len(workload.roles)
+    for index, (most, _) in enumerate(_MOST_POD_SETS):
+        if roles > most:
+            kueue = f"Kueue before {_MOST_POD_SETS[index - 1][1]}" if index else "Kueue"
+            problem = f"{kueue} admits at most {most} roles, so with {roles} it would leave the job suspended."
+            field = workload.roles[0].size_field.partition("[0]")[0]
+            yield warning("KueueTooManyRoles", field, problem, "Use more replicas of fewer roles.")
+            break
     if workload.group and POD_GROUP_LABEL not in workload.labels:
         yield warning(
             "KueueAdmitsPodsSingly",
             f"metadata.labels[{POD_GROUP_LABEL}]",
-            "without this label Kueue admits the group's Pods one by one, and half-admitted gangs can deadlock. Set "
-            "it, with the annotation kueue.x-k8s.io/pod-group-total-count.",
+            "without this label Kueue admits the group's Pods one by one, and half-admitted gangs can deadlock.",
+            "Set it, with the annotation kueue.x-k8s.io/pod-group-total-count.",
         )
 
 
@@ -107,8 +135,8 @@ def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
         reason = f"is inactive ({quoted(active.get('message') or active.get('reason'))})"
     else:
         return
-    message = f"{kind.name} {quoted(queue['metadata']['name'])} {reason}. The job stays suspended until that changes."
-    yield warning("KueueQueueStopped", QUEUE_FIELD, message)
+    message = f"{kind.name} {quoted(queue['metadata']['name'])} {reason}."
+    yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
 def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
@@ -116,8 +144,8 @@ def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
     missing = (flavor for flavor in flavors if cache.get(Ref(kinds.FLAVOR, flavor)) is ABSENT)
     reasons = [f"its ResourceFlavor {quoted(flavor)} does not exist" for flavor in missing]
     for reason in reasons + ["its cohorts form a cycle"] * is_under_a_cycle(queue, cache):
-        message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, as {reason}."
-        yield warning("KueueQueueStopped", QUEUE_FIELD, message)
+        message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, because {reason}."
+        yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
 def _selected(namespace: str, queue: Json, cache: Cache) -> Iterator[Finding]:
@@ -131,7 +159,8 @@ def _selected(namespace: str, queue: Json, cache: Cache) -> Iterator[Finding]:
             "NamespaceNotSelected",
             QUEUE_FIELD,
             f"the namespaceSelector of ClusterQueue {quoted(queue['metadata']['name'])} leaves out namespace "
-            f"{quoted(namespace)}. Use another queue, or have the namespace added.",
+            f"{quoted(namespace)}.",
+            "Use another queue, or have the namespace added.",
             Ref.to(kinds.CLUSTER_QUEUE, queue),
         )
 

@@ -1,4 +1,4 @@
-"""Whether a workload is within a ClusterQueue's reach, counted as Kueue counts: every pod of every stage at once."""
+"""Whether a ClusterQueue could ever admit a workload. Kueue counts every pod of every stage at once."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,7 @@ def check_fit(workload: Workload, queue: Json, cache: Cache, settings: Settings)
 
 def _requests(role: Role, defaults: Defaults, cache: Cache, settings: Settings) -> Resources:
     """Unlike on a real pod, a LimitRange's default request beats a container's limit."""
-    spec = role.pod["spec"]
+    spec = role.full_pod["spec"]
     each = over_containers(spec, lambda item: written(item, "limits") | defaults.requests | written(item, "requests"))
     each |= written(spec, "limits") | written(spec, "requests")
     requests = total([(role.pods, each), (role.pods, overhead(spec, cache)), (role.pods, {"pods": ONE})])
@@ -43,8 +43,8 @@ def _uncovered(pod_sets: PodSets, queue: Json, covered: set[str]) -> Iterator[Fi
         yield warning(
             "KueueResourceNotCovered",
             next(role.size_field for role, requests in pod_sets if missing[0] in requests),
-            f"ClusterQueue {quoted(queue['metadata']['name'])} has no quota for {listed(missing)}. Unless Kueue is "
-            "set to ignore that, the job stays suspended.",
+            f"ClusterQueue {quoted(queue['metadata']['name'])} has no quota for {listed(missing)}.",
+            "Unless Kueue is set to ignore that, the job stays suspended. Remove the request, or use another queue.",
         )
 
 
@@ -63,13 +63,13 @@ def _misfits(pod_sets: PodSets, queue: Json, limits: Amounts) -> Iterator[Findin
                 largest = max(pod_sets, key=lambda pod_set: pod_set[1].get(name, 0))[0]
                 needs = f"the job needs {render(name, everything[name])} {name} in all"
                 message = f"{needs}, but {holder} can never admit more than {render(name, most)}, even by borrowing."
-                yield error("AboveKueueQuota", largest.size_field, f"{message} {_FIX}", *based_on)
+                yield error("AboveKueueQuota", largest.size_field, message, _FIX, *based_on)
         for role, requests in pod_sets if flavors and not too_many else ():
             shortfalls = [_shortfall(flavor, resources, requests, limits) for flavor in flavors]
             if all(shortfalls):
                 message = f"its {counted(role.pods, 'pod')} must fit in one flavor of {holder}, but"
                 reasons = "; ".join(shortfalls[:4])
-                yield error("AboveKueueQuota", role.size_field, f"{message} {reasons}. {_FIX}", *based_on)
+                yield error("AboveKueueQuota", role.size_field, f"{message} {reasons}.", _FIX, *based_on)
 
 
 def _shortfall(flavor: str, resources: list[str], requests: Resources, limits: Amounts) -> str:

@@ -11,18 +11,18 @@ from webhook.quotas.kueue import cluster_queue_of
 
 
 def has_mirror_label(obj: Json) -> bool:
-    """Whether a ClusterQueue is to be mirrored, or a Queue has been handed over as its mirror."""
+    """Return whether a ClusterQueue is to be mirrored, or a Queue has been handed over as its mirror."""
     return (labels_of(obj).get(keys.MIRROR) or "").lower() == "true" and obj["metadata"]["name"] != "root"
 
 
 def mirror_for(namespace: str, local_queue: str | None, cache: Cache, settings: Settings) -> str | None:
-    """The Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
+    """Return the Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
     ref = cluster_queue_of(namespace, local_queue, cache) if local_queue and settings.mirror else None
     return ref.name if ref and has_mirror_label(found(cache, ref)) else None
 
 
 def mirrored_quota(cluster_queue: Json, cache: Cache) -> dict[str, Resources] | None:
-    """The mirror's `capability` and `deserved`, or None while the ceilings cannot be told."""
+    """Return the mirror's `capability` and `deserved`, or None if the ceilings cannot be worked out."""
     ceilings = ceilings_of(cluster_queue, cache)
     if ceilings is None:
         return None

@@ -1,12 +1,12 @@
 """ResourceQuota refuses pods one at a time, so a gang above it is left incomplete for ever."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from webhook.gangs.demand import Demand
+from webhook.gangs.demand import Demand, measure
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
 from webhook.gangs.submission import Submission
 from webhook.model import kinds
-from webhook.model.cache import Cache
+from webhook.model.cache import Cache, known
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, is_bytes, parse_all, render
@@ -20,27 +20,29 @@ _COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu",
 
 
 def check(submission: Submission, uncounted: tuple[str, ...] = ()) -> Iterator[Finding]:
-    """What is in use now is ignored: it will be freed."""
+    """What is in use now is ignored, because it will be freed."""
     cache, workload = submission.cache, submission.workload
-    for quota in cache.list(kinds.RESOURCE_QUOTA, workload.namespace):
+    for quota in known(cache, kinds.RESOURCE_QUOTA, workload.namespace):
         defaults = defaults_in(cache, workload.namespace)
         for key, limit in parse_all(dig(quota, "spec", "hard")).items():
-            for demand in submission.demands if key.removeprefix("requests.") not in uncounted else ():
-                if (amount := _usage(key, demand, defaults, cache)) > limit:
+            demands = submission.demands if key.removeprefix("requests.") not in uncounted else ()
+            for demand, amount in zip(demands, _usages(key, demands, defaults, cache), strict=False):
+                if amount > limit:
                     yield _above(quota, key, demand, amount, limit)
             if key in _COMPULSORY:
                 for role in workload.roles:
                     yield from _unset(quota, key, role, defaults)
 
 
-def _usage(key: str, demand: Demand, defaults: Defaults, cache: Cache) -> int:
+def _usages(key: str, demands: Sequence[Demand], defaults: Defaults, cache: Cache) -> Iterator[int]:
     if key in _POD_COUNTS:
-        return demand.pods * ONE
-    if key in _LIMITED:
-        return demand.measured(lambda role: pod_limits(role.pod, defaults, cache)).get(key.removeprefix("limits."), 0)
-    if key.startswith("requests.") or key == "cpu" or is_bytes(key):  # A device counts only after "requests.".
-        return demand.requests.get(key.removeprefix("requests."), 0)
-    return 0
+        yield from (demand.pods * ONE for demand in demands)
+    elif key in _LIMITED:
+        yield from measure(
+            demands, key.removeprefix("limits."), lambda role: pod_limits(role.full_pod, defaults, cache)
+        )
+    elif key.startswith("requests.") or key == "cpu" or is_bytes(key):  # A device counts only after "requests.".
+        yield from (demand.requests.get(key.removeprefix("requests."), 0) for demand in demands)
 
 
 def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Finding:
@@ -51,11 +53,11 @@ def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Fi
         else demand.needs(resource, amount)
     )
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
+    problem, fix = f"{needs}, but {allows}.", "Ask for less, or have the quota raised."
     if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
-        message = f"{needs}, but {allows}. If its scope covers these pods, the job will never start."
-        return warning("AboveScopedQuota", demand.field, message)
-    message = f"{needs}, but {allows}. Ask for less, or have the quota raised."
-    return error("AboveResourceQuota", demand.field, message, Ref.to(kinds.RESOURCE_QUOTA, quota))
+        problem += " If its scope covers these pods, the job will never start."
+        return warning("AboveScopedQuota", demand.field, problem, fix)
+    return error("AboveResourceQuota", demand.field, problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
 
 
 def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:
@@ -72,5 +74,6 @@ def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Fi
                 "QuotaNeedsResource",
                 role.field("spec", section, index, "resources", part),
                 f"ResourceQuota {quoted(quota['metadata']['name'])} tracks {key}, so it can refuse pods whose "
-                f"container {quoted(container['name'])} sets none. Set {part}.{resource}.",
+                f"container {quoted(container['name'])} sets none.",
+                f"Set {part}.{resource}.",
             )

@@ -1,69 +1,45 @@
-"""Minimal stand-ins for the CRDs of JobSet, Trainer, Volcano, Kueue and scheduler-plugins.
+"""Minimal stand-ins for the CRDs of every custom kind that Gangkeeper reads. They accept any field."""
 
-They accept any field. They match upstream only where the API server's own behaviour depends on it: which kinds have
-a status subresource, and how server-side apply merges a JobSet's replicated jobs.
-"""
-
+from webhook.admission import watches
 from webhook.model import kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
+from webhook.model.watch import Crd, any_object
 
-JOB_SET = (kinds.JOB_SET,)
-TRAINER = (kinds.TRAIN_JOB, kinds.RUNTIME, kinds.CLUSTER_RUNTIME)
-VOLCANO = (kinds.QUEUE, kinds.VOLCANO_GROUP, kinds.VOLCANO_JOB)
-COSCHEDULING = (kinds.COSCHEDULING_GROUP, kinds.ELASTIC_QUOTA)
-KUEUE = (
-    kinds.LOCAL_QUEUE,
-    kinds.CLUSTER_QUEUE,
-    kinds.COHORT,
-    kinds.FLAVOR,
-    kinds.WORKLOAD_PRIORITY_CLASS,
-    kinds.KUEUE_WORKLOAD,
-)
-ALL = (*JOB_SET, *TRAINER, *VOLCANO, *COSCHEDULING, *KUEUE)
+# `gangkeeper status` also reads Kueue's Workloads.
+_CRDS = {kinds.KUEUE_WORKLOAD: Crd()} | {watch.kind: watch.crd for watch in watches.EVERY if watch.kind.is_custom}
 
-_NO_STATUS = {kinds.VOLCANO_GROUP, kinds.RUNTIME, kinds.CLUSTER_RUNTIME, kinds.FLAVOR, kinds.WORKLOAD_PRIORITY_CLASS}
-_SHORT_NAMES = {kinds.VOLCANO_JOB: ["vcjob"], kinds.VOLCANO_GROUP: ["pg"], kinds.QUEUE: ["q"]}
+ALL = tuple(_CRDS)
+
+
+def of_groups(*groups: str) -> tuple[Kind, ...]:
+    return tuple(kind for kind in ALL if kind.group in groups)
+
+
+JOB_SET = of_groups(kinds.JOB_SET.group)
+TRAINER = of_groups(kinds.TRAIN_JOB.group)
+VOLCANO = of_groups(kinds.QUEUE.group, kinds.VOLCANO_JOB.group)
+COSCHEDULING = of_groups(kinds.COSCHEDULING_GROUP.group)
+KUEUE = of_groups(kinds.LOCAL_QUEUE.group)
 
 
 def minimal_crd(kind: Kind) -> Json:
+    crd = _CRDS.get(kind, Crd())
     version: Json = {
         "name": kind.versions[0],
         "served": True,
         "storage": True,
-        "schema": {"openAPIV3Schema": _job_set() if kind == kinds.JOB_SET else _anything()},
-        "subresources": {} if kind in _NO_STATUS else {"status": {}},
+        "schema": {"openAPIV3Schema": any_object(**crd.properties)},
+        "subresources": {"status": {}} if crd.has_status else {},
     }
     return {
         "apiVersion": kinds.CRD.api_version,
         "kind": kinds.CRD.name,
-        "metadata": {"name": f"{kind.plural}.{kind.group}"},
+        "metadata": {"name": kind.resource},
         "spec": {
             "group": kind.group,
-            "names": {"kind": kind.name, "plural": kind.plural, "shortNames": _SHORT_NAMES.get(kind, [])},
+            "names": {"kind": kind.name, "plural": kind.plural, "shortNames": list(crd.short_names)},
             "scope": "Namespaced" if kind.namespaced else "Cluster",
             "versions": [version],
         },
-    }
-
-
-def _anything(**properties: Json) -> Json:
-    return {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": properties}
-
-
-def _job_set() -> Json:
-    containers = _by_name(_anything())
-    pod = _anything(spec=_anything(containers=containers, initContainers=containers))
-    replicated_job = _anything(
-        replicas={"type": "integer", "default": 1}, template=_anything(spec=_anything(template=pod))
-    )
-    return _anything(spec=_anything(replicatedJobs=_by_name(replicated_job)))
-
-
-def _by_name(item: Json) -> Json:
-    return {
-        "type": "array",
-        "items": {**item, "required": ["name"], "properties": {"name": {"type": "string"}, **item["properties"]}},
-        "x-kubernetes-list-type": "map",
-        "x-kubernetes-list-map-keys": ["name"],
     }

@@ -1,70 +1,103 @@
-"""The coscheduling plugin of scheduler-plugins: pods join a PodGroup by label. It has no roles and no queues."""
+"""The coscheduling plugin of scheduler-plugins. Pods join a PodGroup by a label, and there are no roles or queues."""
 
 from collections.abc import Iterator
 
-from webhook.gangs.gang import Gang
+from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
 from webhook.model import kinds
-from webhook.model.finding import Finding, quoted, warning
+from webhook.model.cache import Missing, known
+from webhook.model.finding import Codes, Finding, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, parse_all, render, total
-from webhook.model.record import Policy
-from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig, labels_of
-from webhook.schedulers.group import Groups, PodEdits
-from webhook.workloads.workload import Role
+from webhook.model.quantity import Resources, parse_all, render, render_all, total
+from webhook.model.settings import Setting, scheduler_name_setting
+from webhook.model.shape import QUANTITIES, count, fields, integer, resource, text
+from webhook.model.tree import Json, Path, dig, labels_of
+from webhook.model.watch import Watch
+from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Scheduler, Wake
 
 GROUP_NAME = "scheduling.x-k8s.io/pod-group"
+_MARKER: Path = ("metadata", "labels", GROUP_NAME)
+
+_NAME = scheduler_name_setting("coscheduling", "scheduler-plugins-scheduler")
+_TIMEOUT = Setting(
+    ("coscheduling", "scheduleTimeoutSeconds"),
+    60,
+    integer,
+    "How long placed pods hold their nodes while they wait for the rest of the gang.",
+    {"type": "integer", "minimum": 1},
+)
+_WAKE_SECONDS = Setting(
+    ("coscheduling", "wakeSeconds"),
+    15,
+    count,
+    "While a gang waits, how often to touch one PodGroup so that the scheduler tries again. 0 means never.",
+)
+_GROUP = resource(
+    spec=fields(minMember=count, minResources=QUANTITIES, scheduleTimeoutSeconds=integer),
+    status=fields(phase=text, running=integer),
+)
 
 
-def _spec(gang: Gang, policy: Policy, settings: Settings) -> Json:
-    # Left unset, the timeout is 60 s in one installation and 10 s in another.
-    return {"minMember": gang.min_member, "scheduleTimeoutSeconds": settings.schedule_timeout}
+def _spec(inputs: GroupInputs) -> Json:
+    return {
+        "minMember": inputs.gang.min_member,
+        "minResources": render_all(inputs.reserved),
+        "scheduleTimeoutSeconds": inputs.settings[_TIMEOUT],  # Its default differs from one installation to another.
+    }
 
 
-HAS_QUEUES = False
-TAKES_OVER: tuple[str, ...] = ()
-GROUPS: Groups | None = Groups(kinds.COSCHEDULING_GROUP, _spec)
+def _may_wait(group: Json) -> bool:
+    """The controller of scheduler-plugins writes the status, and stops counting once it thinks that a group ended."""
+    phase, running = dig(group, "status", "phase"), dig(group, "status", "running") or 0
+    return bool(phase) and (phase in ("Failed", "Finished") or running < (dig(group, "spec", "minMember") or 0))
 
 
-def evidence(settings: Settings) -> Ref:
-    return Ref(kinds.COSCHEDULING_GROUP)
-
-
-def scheduler_name(settings: Settings, queue: str) -> str:
-    return settings.coscheduling_name
-
-
-def named_group(pod: Json) -> str | None:
+def _named_group(pod: Json) -> str | None:
     return labels_of(pod).get(GROUP_NAME) or None
 
 
-def named_queue(pod: Json) -> tuple[str, str] | None:
-    return None
+def _pasted_edits(pod: Json) -> PodEdits:
+    return {_MARKER: None, SCHEDULER_NAME: None} if is_ours(_named_group(pod)) else {}
 
 
-def pod_edits(submission: Submission, role: Role, group: str) -> PodEdits:
-    return {("metadata", "labels", GROUP_NAME): group}
-
-
-def container_edits(pod: Json) -> PodEdits:
-    return {}
-
-
-def check(submission: Submission) -> Iterator[Finding]:
-    """An ElasticQuota binds only if the scheduler runs the CapacityScheduling plugin, which we cannot see."""
+def _check(submission: Submission) -> Iterator[Finding]:
+    """An ElasticQuota applies only if the scheduler runs the CapacityScheduling plugin, which cannot be seen."""
     cache = submission.cache
-    for quota in cache.list(kinds.ELASTIC_QUOTA, submission.workload.namespace):
+    quotas = known(cache, kinds.ELASTIC_QUOTA, submission.workload.namespace)
+    for quota in quotas:
         if (most := dig(quota, "spec", "max")) is not None:
             holder = f"ElasticQuota {quoted(quota['metadata']['name'])} allows"
             yield from _above(submission, {"cpu": 0, "memory": 0} | parse_all(most), holder)
-        guaranteed = total((1, parse_all(dig(each, "spec", "min"))) for each in cache.list(kinds.ELASTIC_QUOTA))
+    if quotas and not isinstance(every := cache.list(kinds.ELASTIC_QUOTA), Missing):
+        guaranteed = total((1, parse_all(dig(each, "spec", "min"))) for each in every)
         yield from _above(submission, guaranteed, "the minimums of all ElasticQuotas add up to")
 
 
 def _above(submission: Submission, limits: Resources, holder: str) -> Iterator[Finding]:
-    for resource, limit in limits.items():
-        for demand in submission.demands:
-            if (amount := demand.requests.get(resource, 0)) > limit:
-                message = f"{demand.needs(resource, amount)}, but {holder} {render(resource, limit)}."
-                yield warning("AboveElasticQuota", demand.field, f"{message} If that is enforced, it will never start.")
+    for demand in submission.demands:
+        for name, amount in demand.requests.items():
+            if amount > (limit := limits.get(name, amount)):
+                problem = f"{demand.needs(name, amount)}, but {holder} {render(name, limit)}."
+                fix = "If that quota is enforced, the job will never start. Ask for less."
+                yield warning("AboveElasticQuota", demand.field, problem, fix)
+
+
+SCHEDULER = Scheduler(
+    name="coscheduling",
+    settings=(_NAME, _TIMEOUT, _WAKE_SECONDS),
+    watches=(Watch(kinds.ELASTIC_QUOTA, resource(spec=fields(min=QUANTITIES, max=QUANTITIES))),),
+    evidence=lambda settings: Ref(kinds.COSCHEDULING_GROUP),
+    scheduler_name=lambda settings, queue: settings[_NAME],
+    named_group=_named_group,
+    pod_edits=lambda submission, group, gang, roles: [{_MARKER: group} for _ in roles],
+    pasted_edits=_pasted_edits,
+    groups=Groups(
+        watch=Watch(kinds.COSCHEDULING_GROUP, _GROUP),
+        marker=_MARKER,
+        spec=_spec,
+        owned=("minMember", "minResources", "scheduleTimeoutSeconds"),
+        wake=Wake(_WAKE_SECONDS, _may_wait),
+    ),
+    check=_check,
+    codes=Codes(warnings="AboveElasticQuota"),
+)

@@ -1,80 +1,62 @@
-"""HiveD: each pod describes its whole gang in an annotation, and HiveD, not a device plugin, picks its GPUs."""
+"""HiveD. Each pod describes its whole gang in an annotation, and HiveD picks its GPUs in place of a device plugin."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-import orjson
-
-from webhook.gangs.gang import Gang, Member, priority_of
+from webhook.gangs.demand import measure
+from webhook.gangs.gang import Gang
+from webhook.gangs.priority import priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
 from webhook.model.cache import found
-from webhook.model.finding import Finding, counted, error, quoted, suggestion, warning
+from webhook.model.finding import Codes, Finding, Suggestion, counted, error, quoted, warning
 from webhook.model.kinds import Ref
+from webhook.model.limits import too_large
 from webhook.model.quantity import ONE
-from webhook.model.settings import Settings
-from webhook.model.shape import fields, integer, list_of, require, text
+from webhook.model.settings import config_map_setting, scheduler_name_setting
+from webhook.model.shape import require
 from webhook.model.tree import Json, Path, annotations_of, dig
-from webhook.schedulers.group import Groups, PodEdits
-from webhook.schedulers.hived_cells import Chain, misfit, parse_yaml, virtual_clusters
+from webhook.schedulers import hived_spec
+from webhook.schedulers.hived_cells import Chain, misfit, virtual_clusters
+from webhook.schedulers.hived_spec import HIGHEST_PRIORITY, OPPORTUNISTIC
+from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits, Queues, Scheduler
 from webhook.workloads.template import POD_IN_DEPTH, containers_of
 from webhook.workloads.workload import Role
 
 SPEC = "hivedscheduler.microsoft.com/pod-scheduling-spec"
 ENABLE = "hivedscheduler.microsoft.com/pod-scheduling-enable"
+
+_SPEC: Path = ("metadata", "annotations", SPEC)
 _ISOLATION = "metadata.annotations['hivedscheduler.microsoft.com/pod-leaf-cell-isolation']"
 _VISIBLE_DEVICES = {"nvidia.com/gpu": "NVIDIA_VISIBLE_DEVICES", "amd.com/gpu": "AMD_VISIBLE_DEVICES"}
-_OPPORTUNISTIC, _HIGHEST_PRIORITY = -1, 1000
+_MOST_SIZES = 16  # Every pod lists every size in its gang.
 
-_MEMBER = fields("podNumber", "leafCellNumber", podNumber=integer, leafCellNumber=integer)
-_SPEC_SHAPE = fields(
-    "virtualCluster",
-    "leafCellNumber",
-    virtualCluster=text,
-    priority=integer,
-    leafCellNumber=integer,
-    leafCellType=text,
-    affinityGroup=fields("name", "members", name=text, members=list_of(_MEMBER)),
-)
-
-HAS_QUEUES = True
-TAKES_OVER = tuple(_VISIBLE_DEVICES)
-GROUPS: Groups | None = None
+_NAME = scheduler_name_setting("hived", "hivedscheduler-ds-{queue}", "{queue} stands for the virtual cluster.")
+_CONFIG_MAP = config_map_setting("hived", "default/hivedscheduler-config", "The namespace/name of its configuration.")
 
 
-def evidence(settings: Settings) -> Ref:
-    namespace, _, name = settings.hived_config_map.rpartition("/")
-    return Ref(kinds.CONFIG_MAP, name, namespace or "default")
+def _own_spec(pod: Json) -> Json | None:
+    return hived_spec.parse(annotations_of(pod).get(SPEC) or "")
 
 
-def scheduler_name(settings: Settings, queue: str) -> str:
-    return settings.hived_name.replace("{queue}", queue)
+def _named_queues(holder: Json) -> Iterator[tuple[Path, str]]:
+    if spec := _own_spec(holder):
+        yield _SPEC, spec["virtualCluster"]
 
 
-def named_group(pod: Json) -> str | None:
-    return "its own affinity group" if SPEC in annotations_of(pod) else None
+def _pod_edits(submission: Submission, group: str, gang: Gang | None, roles: Sequence[Role]) -> Iterator[PodEdits]:
+    for spec in _specs(submission, gang, roles):
+        yield {_SPEC: hived_spec.render(spec)} if spec else {}
 
 
-def named_queue(pod: Json) -> tuple[str, str] | None:
-    spec = _parsed(annotations_of(pod).get(SPEC) or "")
-    return (SPEC, spec["virtualCluster"]) if spec else None
-
-
-def pod_edits(submission: Submission, role: Role, group: str) -> PodEdits:
-    gang = next((gang for gang in submission.gangs if gang.name == group), None)
-    spec = _spec_for(submission, role, gang)
-    return {("metadata", "annotations", SPEC): orjson.dumps(spec).decode()} if spec else {}
-
-
-def container_edits(pod: Json) -> PodEdits:
-    """With the GPU resource left in, the device plugin would pick other GPUs than the ones that HiveD reserved."""
-    edits: dict[Path, object] = {}
+def _container_edits(pod: Json) -> PodEdits:
+    """Take the GPUs out, or the device plugin would pick other GPUs than the ones that HiveD reserved."""
+    edits: dict[Path, Any] = {}
     for section, _, container in containers_of(pod) if SPEC in annotations_of(pod) else ():
-        at = ("spec", section, container["name"])
+        at, asked = ("spec", section, container["name"]), asked_by(container)
         for resource, variable in _VISIBLE_DEVICES.items():
-            if not asked_by(container).get(resource):
+            if not asked.get(resource):
                 continue
             for part in ("limits", "requests"):
                 if dig(container, "resources", part, resource) is not None:
@@ -85,118 +67,123 @@ def container_edits(pod: Json) -> PodEdits:
     return edits
 
 
-def check(submission: Submission) -> Iterator[Finding]:
+def _pasted_edits(pod: Json) -> PodEdits:
+    """The annotation is the only place that still has the number of GPUs, so they go back to a container."""
+    annotation = annotations_of(pod).get(SPEC)
+    if not annotation or not (spec := hived_spec.parse(annotation)) or not hived_spec.is_ours(annotation, spec):
+        return {}
+    edits: dict[Path, Any] = {_SPEC: None, SCHEDULER_NAME: None}
+    holder = next((each for each in pod["spec"]["containers"] if ENABLE in asked_by(each)), None)
+    if holder and not _gpus(pod):
+        named = (name for name, variable in _VISIBLE_DEVICES.items() if dig(holder, "env", variable))
+        resource = next(named, "nvidia.com/gpu")
+        for part in ("limits", "requests"):
+            if dig(holder, "resources", part, ENABLE) is not None:
+                at = ("spec", "containers", holder["name"], "resources", part)
+                edits |= {(*at, resource): str(spec["leafCellNumber"]), (*at, ENABLE): None}
+    return edits
+
+
+def _check(submission: Submission) -> Iterator[Finding]:
     for role in submission.workload.roles:
         require(role.pod, POD_IN_DEPTH, role.path, role.origin)
         yield from _check_role(submission, role)
-    config = evidence(submission.settings)
-    config_map = found(submission.cache, config)
-    if not config_map:
+    if len({_gpus(role.pod) for role in submission.workload.roles}) > _MOST_SIZES:
+        raise too_large(f"the pods have more than {_MOST_SIZES} different numbers of GPUs.", "Use fewer sizes.")
+    config = submission.settings.config_map(_CONFIG_MAP)
+    if not (config_map := found(submission.cache, config)):
         return
     name, field, _ = submission.queue
     clusters = virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "")
     if clusters is None:
-        yield warning("HivedConfigUnreadable", "", f"{config} is not a HiveD configuration, so sizes were not checked.")
+        problem = f"{config} is not a HiveD configuration, so sizes were not checked."
+        yield warning("HivedConfigUnreadable", "", problem, "Have your platform team correct it.")
     elif name not in clusters:
-        message = f"virtual cluster {quoted(name)} does not exist. {suggestion(name, clusters)}"
-        yield error("QueueNotFound", field, message, config)
+        problem = f"virtual cluster {quoted(name)} does not exist."
+        yield error("QueueNotFound", field, problem, Suggestion(name, clusters), config)
     else:
         yield from _check_sizes(submission, clusters[name], config)
 
 
 def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
-    own = annotations_of(role.pod).get(SPEC)
-    if own is not None and not _parsed(own):
-        yield error(
-            "InvalidHivedSpec",
-            role.field("metadata", "annotations", SPEC),
-            "HiveD would reject this. It needs a virtualCluster, a priority from -1 to 1000, a leafCellNumber of 1 or "
-            "more, and this pod's size among any affinityGroup's members. Mend it, or remove it and ask for GPUs.",
-        )
-    elif own is None and _gpus(role) and priority_of(role.priority_class, submission.cache) > _HIGHEST_PRIORITY:
-        message = f"class {quoted(role.priority_class)} is above HiveD's range, and counts as {_HIGHEST_PRIORITY}."
-        yield warning("HivedPriorityCapped", role.field("spec", "priorityClassName"), message)
+    if SPEC in annotations_of(role.pod):
+        if not _own_spec(role.pod):
+            yield error(
+                "InvalidHivedSpec",
+                role.field(*_SPEC),
+                "HiveD would reject this. It needs a virtualCluster, a priority from -1 to 1000, a leafCellNumber of 1 "
+                "or more, and this pod's size among the members of any affinityGroup.",
+                "Correct it, or remove it and ask for GPUs.",
+            )
+    elif (
+        role.priority_class
+        and priority_of(role.priority_class, submission.cache) > HIGHEST_PRIORITY
+        and _gpus(role.pod)
+    ):
+        problem = f"class {quoted(role.priority_class)} is above HiveD's range, and counts as {HIGHEST_PRIORITY}."
+        yield warning("HivedPriorityCapped", role.field("spec", "priorityClassName"), problem, "Use a lower class.")
 
 
 def _check_sizes(submission: Submission, chains: tuple[Chain, ...], config: Ref) -> Iterator[Finding]:
-    cluster = f"virtual cluster {quoted(submission.queue.name)}"
-    for gang, demand in zip(submission.gangs, submission.demands, strict=True):
-        findings = []
-        for spec in _specs_of(submission, gang):
-            if spec.get("priority") == _OPPORTUNISTIC or spec.get("pinnedCellId"):
-                break  # It runs outside the virtual cluster's own cells.
-            usable = [chain for chain in chains if spec.get("leafCellType") in (None, "", chain.gpu)]
-            sizes = _sizes_in(spec)
-            if reason := misfit(sizes, usable, cluster):
-                message = f"{reason}. Ask for less, or use another virtual cluster."
-                findings.append(error("QueueTooSmall", demand.field, message, config))
+    cluster, held = f"virtual cluster {quoted(submission.queue.name)}", sum(chain.gpus for chain in chains)
+    totals = measure(submission.demands, "gpus", lambda role: {"gpus": _gpus(role.pod)})
+    for gang, demand, needed in zip(submission.gangs, submission.demands, totals, strict=False):
+        roles = [member.role for member in gang.members]
+        made = zip(roles, _specs(submission, gang, roles), strict=True)
+        specs = [spec for role, ours in made if (spec := _own_spec(role.pod) or ours)]
+        if any(spec.get("priority") == OPPORTUNISTIC or spec.get("pinnedCellId") for spec in specs):
+            continue  # It runs outside the virtual cluster's own cells.
+        fits = True
+        for cell_type, sizes in {(spec.get("leafCellType"), hived_spec.sizes_in(spec)) for spec in specs}:
+            usable = [chain for chain in chains if cell_type in (None, "", chain.gpu)]
+            if reason := misfit(Counter(dict(sizes)), usable, cluster):
+                fits, fix = False, "Ask for less, or use another virtual cluster."
+                yield error("QueueTooSmall", demand.field, f"{reason}.", fix, config)
             elif len(sizes) > 1:
-                message = "HiveD places small pods first, so it may fail to pack these mixed sizes. Use one size."
-                findings.append(warning("HivedMixedSizes", demand.field, message))
-        else:
-            needed = sum(size * pods for size, pods in _sizes_of(demand.members, submission.ganged).items())
-            held = sum(chain.gpus for chain in chains)
-            if demand.waits and needed > held and not any(each.severity == "error" for each in findings):
-                message = f"{demand.subject} need {counted(needed, 'GPU')} together, but {cluster} has {held}."
-                findings.append(error("QueueTooSmall", demand.field, f"{message} Ask for less.", config))
-        yield from dict.fromkeys(findings)
+                problem = "HiveD places small pods first, so it may fail to pack these mixed sizes."
+                yield warning("HivedMixedSizes", demand.field, problem, "Use one size.")
+        if fits and demand.waits and needed > held:
+            problem = f"{demand.subject} need {counted(needed, 'GPU')} together, but {cluster} has {held}."
+            yield error("QueueTooSmall", demand.field, problem, "Ask for less.", config)
 
 
-def _specs_of(submission: Submission, gang: Gang) -> Iterator[Json]:
-    for member in gang.members:
-        own = annotations_of(member.role.pod).get(SPEC)
-        if spec := _spec_for(submission, member.role, gang) if own is None else _parsed(own):
-            yield spec
+def _specs(submission: Submission, gang: Gang | None, roles: Iterable[Role]) -> Iterator[Json | None]:
+    """Yield the scheduling spec of each role, or None for a role with no GPUs."""
+    group, sizes = None, Counter[int]()
+    if gang and submission.policy.gang:
+        # HiveD rejects any pod beyond its group's number, so all pods count, and not only the minimum.
+        for member in gang.members:
+            sizes[_gpus(member.role.pod)] += member.role.pods
+        del sizes[0]
+        group = hived_spec.affinity_group(f"{submission.workload.namespace}/{gang.name}", sizes)
+    gang_priority = priority_of(gang.priority_class, submission.cache) if gang else None
+    for role in roles:
+        priority = priority_of(role.priority_class, submission.cache) if gang_priority is None else gang_priority
+        gpus = _gpus(role.pod)
+        yield hived_spec.spec(submission.queue.name, priority, gpus, group if role.pods else None) if gpus else None
 
 
-def _spec_for(submission: Submission, role: Role, gang: Gang | None) -> Json | None:
-    if not (gpus := _gpus(role)):
-        return None
-    value = priority_of(gang.priority_class if gang else role.priority_class, submission.cache)
-    spec: Json = {
-        "virtualCluster": submission.queue.name,
-        "priority": max(_OPPORTUNISTIC, min(value, _HIGHEST_PRIORITY)),
-        "leafCellNumber": gpus,
-        "ignoreK8sSuggestedNodes": False,  # The default would override node selectors and taints.
-    }
-    if submission.ganged and gang and role.pods:
-        sizes = sorted(_sizes_of(gang.members, ganged=True).items())
-        spec["affinityGroup"] = {
-            "name": f"{submission.workload.namespace}/{gang.name}",  # These names are cluster-wide.
-            "members": [{"podNumber": pods, "leafCellNumber": size} for size, pods in sizes],
-        }
-    return spec
-
-
-def _sizes_of(members: Iterable[Member], ganged: bool) -> Counter[int]:
-    """Pods by GPU count. HiveD rejects any pod beyond its group's number, so count all, and never the minimum."""
-    sizes: Counter[int] = Counter()
-    for member in members:
-        if gpus := _gpus(member.role):
-            sizes[gpus] += member.role.pods if ganged else 1
-    return sizes
-
-
-def _sizes_in(spec: Json) -> Counter[int]:
-    sizes: Counter[int] = Counter()
-    for member in dig(spec, "affinityGroup", "members") or ():
-        sizes[member["leafCellNumber"]] += member["podNumber"]
-    return sizes or Counter({spec["leafCellNumber"]: 1})
-
-
-def _gpus(role: Role) -> int:
-    asked = over_containers(role.pod["spec"], asked_by)
+def _gpus(pod: Json) -> int:
+    asked = over_containers(pod["spec"], asked_by)
     return min(sum(asked.get(resource, 0) for resource in _VISIBLE_DEVICES) // ONE, 2**31 - 1)
 
 
-@lru_cache(maxsize=64)
-def _parsed(annotation: str) -> Json | None:
-    """A scheduling spec that someone wrote, if HiveD would accept it."""
-    if not annotation:
-        return None
-    spec = parse_yaml(annotation.replace("gpuType", "leafCellType").replace("gpuNumber", "leafCellNumber"))
-    if _SPEC_SHAPE(spec):
-        return None
-    sizes = _sizes_in(spec)
-    priority_fits = _OPPORTUNISTIC <= (spec.get("priority") or 0) <= _HIGHEST_PRIORITY
-    return spec if priority_fits and spec["leafCellNumber"] in sizes and min(*sizes, *sizes.values()) > 0 else None
+SCHEDULER = Scheduler(
+    name="hived",
+    settings=(_NAME, _CONFIG_MAP),
+    config_maps=(_CONFIG_MAP,),
+    evidence=lambda settings: settings.config_map(_CONFIG_MAP),
+    scheduler_name=lambda settings, queue: settings[_NAME].replace("{queue}", queue),
+    named_group=lambda pod: "its own affinity group" if SPEC in annotations_of(pod) else None,
+    pod_edits=_pod_edits,
+    pasted_edits=_pasted_edits,
+    container_edits=_container_edits,
+    takes_over=tuple(_VISIBLE_DEVICES),
+    marker_resources=(ENABLE,),
+    queues=Queues(named_in=_named_queues, pod_edits=lambda pod, queue: {} if _own_spec(pod) else None),
+    check=_check,
+    codes=Codes(
+        errors="QueueNotFound QueueTooSmall InvalidHivedSpec",
+        warnings="HivedConfigUnreadable HivedPriorityCapped HivedMixedSizes",
+    ),
+)

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from msgspec import Struct
 
 from webhook.model.finding import counted
 from webhook.model.shape import count, fields, flag, list_of, map_of, text
 from webhook.model.tree import Json, dig
-from webhook.model.yaml_documents import Malformed, yaml_documents
+from webhook.model.yaml_documents import first_document
 
 _CELL_TYPE = fields("childCellType", childCellType=text, childCellNumber=count, isNodeLevel=flag)
 _VIRTUAL_CLUSTER = fields(virtualCells=list_of(fields("cellType", cellType=text, cellNumber=count)))
@@ -23,31 +22,23 @@ class Chain(Struct, frozen=True):
     """The cells of one hardware hierarchy. A gang never spans two."""
 
     gpu: str
-    nodes: Counter[int]  # By GPU count. A cell below node level counts as a node of its own.
+    nodes: Counter[int]  # The nodes, counted by their GPUs. A cell below node level counts as a node of its own.
 
     @property
     def gpus(self) -> int:
         return sum(size * nodes for size, nodes in self.nodes.items())
 
 
-def parse_yaml(source: str) -> Any:
-    """The value of a YAML text, or None if it has none."""
-    try:
-        return next(yaml_documents(source), (1, None))[1]
-    except Malformed:
-        return None
-
-
 @lru_cache(maxsize=2)
 def virtual_clusters(source: str) -> Mapping[str, tuple[Chain, ...]] | None:
-    """Each virtual cluster's chains, or None if the text is not a configuration."""
-    config = parse_yaml(source)
-    if _CONFIG(config):
+    """Return each virtual cluster's chains, or None if the text is not a configuration."""
+    config = first_document(source)
+    if _CONFIG.faults(config):
         return None
     types = dig(config, "physicalCluster", "cellTypes") or {}
     try:
         return {str(name): _chains(cluster or {}, types) for name, cluster in config["virtualClusters"].items()}
-    except RecursionError:  # A cell type that contains itself.
+    except RecursionError:  # A cell type contains itself.
         return None
 
 
@@ -61,7 +52,7 @@ def _chains(cluster: Json, types: Json) -> tuple[Chain, ...]:
 
 
 def _measure(name: str, types: Json) -> tuple[str, int, int, bool]:
-    """A cell's GPU type, its nodes, the GPUs in each, and whether it has reached node level."""
+    """Return a cell's GPU type, its nodes, the GPUs in each, and whether it has reached node level."""
     if not (cell := types.get(name)):
         return name, 1, 1, False
     gpu, nodes, size, whole_nodes = _measure(cell["childCellType"], types)
@@ -72,7 +63,7 @@ def _measure(name: str, types: Json) -> tuple[str, int, int, bool]:
 
 
 def misfit(pods: Counter[int], chains: Sequence[Chain], cluster: str) -> str | None:
-    """Why pods, counted by GPUs, can fit in no chain. None means only that they might."""
+    """Say why some pods, counted by their GPUs, fit in no chain. None means only that they might fit."""
     largest_node = max((size for chain in chains for size in +chain.nodes), default=0)
     if max(pods) > largest_node:
         return f"a pod needs {counted(max(pods), 'GPU')}, but the largest node of {cluster} has {largest_node}"

@@ -1,38 +1,93 @@
-"""Volcano: pods join a PodGroup by annotation, and the group waits in a Queue."""
+"""Volcano. Pods join a PodGroup by an annotation, and the group waits in a Queue."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 from webhook.gangs.gang import Gang
+from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
-from webhook.model.cache import ABSENT, Cache, Missing, names, scope_of
-from webhook.model.finding import Finding, error, listed, quoted, suggestion, warning
+from webhook.model import keys, kinds
+from webhook.model.finding import Codes, Finding, error, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.record import Policy
-from webhook.model.settings import Settings
-from webhook.model.tree import Json, annotations_of, dig
-from webhook.schedulers.group import Groups, PodEdits
-from webhook.schedulers.volcano_capability import check_capability
-from webhook.workloads.workload import Role
+from webhook.model.quantity import render_all
+from webhook.model.settings import scheduler_name_setting
+from webhook.model.shape import anything, count, fields, map_of, quantity, resource, text
+from webhook.model.tree import Json, Path, annotations_of
+from webhook.model.watch import Watch
+from webhook.schedulers import volcano_hierarchy, volcano_queues
+from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
+from webhook.workloads import volcano_podgroup
+from webhook.workloads.volcano_job import TASK
+from webhook.workloads.workload import Role, Workload
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
-TASK = "volcano.sh/task-spec"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
-ROOT = "root"
+
+_MARKER: Path = ("metadata", "annotations", GROUP_NAME)
+_TASK: Path = ("metadata", "annotations", TASK)
+_NAME = scheduler_name_setting("volcano", "volcano")
+_OWNED = {
+    "minMember": count,
+    "minTaskMember": map_of(count),
+    "minResources": map_of(quantity),
+    "priorityClassName": text,
+    "networkTopology": anything,
+    "subGroupPolicy": anything,
+}
 
 
-def _spec(gang: Gang, policy: Policy, settings: Settings) -> Json:
-    return {
+def _spec(inputs: GroupInputs) -> Json:
+    gang, topology, subgroups = inputs.gang, inputs.policy.group_options, inputs.workload.subgroups
+    names_roles = all(annotations_of(each.role.pod).get(TASK) == each.role.name for each in gang.members)
+    spec: Json = {
         "minMember": gang.min_member,
-        "minTaskMember": gang.counts,
-        "queue": policy.queue,
-        "priorityClassName": gang.priority_class or None,
-        "networkTopology": policy.topology,
+        "minTaskMember": gang.counts if names_roles else None,
+        "minResources": render_all(inputs.reserved),
+        "queue": inputs.policy.queue,
+        "priorityClassName": gang.priority_class,
     }
+    if not subgroups or not inputs.policy.gang:
+        return spec | {"networkTopology": topology}
+    replica = {
+        "name": "replica",
+        "subGroupSize": subgroups.size,
+        "matchLabelKeys": list(subgroups.label_keys),
+        "labelSelector": subgroups.selector,
+        "networkTopology": topology,
+    }
+    # The CRD fills in minSubGroups. Writing its default too keeps the stored group equal to the wanted one.
+    return spec | {"subGroupPolicy": [{key: value for key, value in replica.items() if value} | {"minSubGroups": 0}]}
 
 
-def _topology(annotations: Mapping[str, str]) -> tuple[Json | None, list[Finding]]:
+def _pod_edits(submission: Submission, group: str, gang: Gang | None, roles: Sequence[Role]) -> Iterator[PodEdits]:
+    names_roles = _names_roles(group, gang, roles)
+    for role in roles:
+        yield {_MARKER: group, _TASK: role.name if names_roles else None}
+
+
+def _names_roles(group: str, gang: Gang | None, roles: Sequence[Role]) -> bool:
+    """Decide whether a gang's pods tell Volcano their role.
+
+    Volcano takes the pods of one role to be interchangeable, so a node that fails one of them is refused to the rest.
+    That strands gangs with spread constraints. Roles are named only where the wrong pods could make up the minimum.
+    """
+    if joined := next((role for role in roles if _named_group(role.pod) == group), None):
+        return TASK in annotations_of(joined.pod)  # A role that is added later follows the others.
+    if not gang or len(gang.members) < 2:
+        return False
+    return gang.min_member < sum(member.role.pods for member in gang.members)
+
+
+def _named_group(pod: Json) -> str | None:
+    return annotations_of(pod).get(GROUP_NAME) or None
+
+
+def _pasted_edits(pod: Json) -> PodEdits:
+    return {_MARKER: None, _TASK: None, SCHEDULER_NAME: None} if is_ours(_named_group(pod)) else {}
+
+
+def _topology(workload: Workload) -> tuple[Json | None, list[Finding]]:
+    annotations = {**annotations_of(workload.inherited), **workload.annotations}
     mode, tier = annotations.get(TOPOLOGY_MODE), annotations.get(TOPOLOGY_TIER)
     if mode is None and tier is None:
         return None, []
@@ -40,84 +95,51 @@ def _topology(annotations: Mapping[str, str]) -> tuple[Json | None, list[Finding
     topology: Json = {"mode": "hard" if mode is None else mode.lower()}
     findings = []
     if topology["mode"] not in ("hard", "soft"):
-        findings.append(error("InvalidTopology", mode_field, f'{quoted(mode)} is not valid. Use "hard" or "soft".'))
+        findings.append(error("InvalidTopology", mode_field, f"{quoted(mode)} is not valid.", 'Use "hard" or "soft".'))
     if tier is None:
         if topology["mode"] == "hard":
-            message = '"hard" with no tier enforces nothing. Set this to the highest network tier the job may span.'
-            findings.append(warning("TopologyWithoutTier", tier_field, message))
+            fix = "Set this to the highest network tier that the job may span."
+            findings.append(warning("TopologyWithoutTier", tier_field, '"hard" with no tier enforces nothing.', fix))
     elif tier.isascii() and tier.isdigit() and len(tier) < 10:
         topology["highestTierAllowed"] = int(tier)
     else:
-        findings.append(error("InvalidTopology", tier_field, f"{quoted(tier)} is not valid. Use 0 or a higher tier."))
+        problem = f"{quoted(tier)} is not valid."
+        findings.append(error("InvalidTopology", tier_field, problem, "Use 0 or a higher tier."))
     return topology, findings
 
 
-HAS_QUEUES = True
-TAKES_OVER: tuple[str, ...] = ()
-GROUPS: Groups | None = Groups(kinds.VOLCANO_GROUP, _spec, _topology)
-
-
-def evidence(settings: Settings) -> Ref:
-    return Ref(kinds.QUEUE)
-
-
-def scheduler_name(settings: Settings, queue: str) -> str:
-    return settings.volcano_name
-
-
-def named_group(pod: Json) -> str | None:
-    return annotations_of(pod).get(GROUP_NAME) or None
-
-
-def named_queue(pod: Json) -> tuple[str, str] | None:
-    return None
-
-
-def pod_edits(submission: Submission, role: Role, group: str) -> PodEdits:
-    return {("metadata", "annotations", GROUP_NAME): group, ("metadata", "annotations", TASK): role.name}
-
-
-def container_edits(pod: Json) -> PodEdits:
-    return {}
-
-
-def check(submission: Submission) -> Iterator[Finding]:
-    (name, field, mirror), cache = submission.queue, submission.cache
-    ref = Ref(kinds.QUEUE, name)
-    queue = cache.get(ref)
-    if queue is ABSENT and mirror:
-        yield warning("QueueNotReady", field, f"queue {quoted(name)} has not been made yet. The job will wait for it.")
-    elif queue is ABSENT:
-        fix = suggestion(name, _usable(cache, submission.settings))
-        yield error("QueueNotFound", field, f"queue {quoted(name)} does not exist. {fix}", ref)
-    if isinstance(queue, Missing):
-        return
-    yield from _state(queue, field)
-    if submission.settings.hierarchical_queues:
-        yield from _leaf(name, field, cache)
-    yield from check_capability(submission, queue)
-
-
-def _state(queue: Json, field: str) -> Iterator[Finding]:
-    name, state = queue["metadata"]["name"], dig(queue, "status", "state")
-    if state in ("Closed", "Closing"):
-        message = f"queue {quoted(name)} is {state} and takes no new jobs. Use another queue, or have it opened."
-        yield error("QueueClosed", field, message, Ref(kinds.QUEUE, name))
-    elif state != "Open":
-        condition = f"is in state {quoted(state)}" if state else "has no state yet"
-        yield warning("QueueNotReady", field, f"queue {quoted(name)} {condition}. The job will wait until it is Open.")
-
-
-def _leaf(name: str, field: str, cache: Cache) -> Iterator[Finding]:
-    children = names(cache, kinds.QUEUE, name)
-    if children or name == ROOT:
-        fix = f"Use one below it: {listed(children)}." if children else "Use a queue below it."
-        based_on = () if name == ROOT else [Ref(kinds.QUEUE, child) for child in children[:4]]
-        yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs. {fix}", *based_on)
-
-
-def _usable(cache: Cache, settings: Settings) -> set[str]:
-    queues = cache.list(kinds.QUEUE)
-    parents = {ROOT, *(scope_of(kinds.QUEUE, queue) for queue in queues)} if settings.hierarchical_queues else set()
-    closed = ("Closed", "Closing")
-    return {queue["metadata"]["name"] for queue in queues if dig(queue, "status", "state") not in closed} - parents
+SCHEDULER = Scheduler(
+    name="volcano",
+    settings=(_NAME, volcano_hierarchy.HIERARCHICAL, volcano_hierarchy.CONFIG_MAP),
+    watches=(volcano_queues.WATCH,),
+    config_maps=(volcano_hierarchy.CONFIG_MAP,),
+    evidence=lambda settings: Ref(kinds.QUEUE),
+    scheduler_name=lambda settings, queue: settings[_NAME],
+    named_group=_named_group,
+    pod_edits=_pod_edits,
+    pasted_edits=_pasted_edits,
+    groups=Groups(
+        watch=Watch(
+            kinds.VOLCANO_GROUP,
+            resource(spec=fields(**_OWNED, queue=text), status=fields(phase=text)),
+            volcano_podgroup.CRD,
+        ),
+        marker=_MARKER,
+        spec=_spec,
+        owned=tuple(_OWNED),
+        options=_topology,
+        option_fields=tuple(("metadata", "annotations", key) for key in (TOPOLOGY_MODE, TOPOLOGY_TIER)),
+        has_subgroups=True,
+    ),
+    queues=Queues(
+        # Volcano's controller makes a group in this queue for a pod that names no group.
+        pod_edits=lambda pod, queue: {("metadata", "annotations", keys.QUEUE_NAME): queue},
+        shortage=volcano_queues.shortage,
+        can_mirror=True,
+    ),
+    check=volcano_queues.check,
+    codes=Codes(
+        errors="QueueNotFound QueueClosed QueueNotALeaf QueueTooSmall InvalidTopology",
+        warnings="QueueNotReady QueueNotALeaf QueueTooSmall TopologyWithoutTier",
+    ),
+)

@@ -1,9 +1,10 @@
-"""One hook's HTTP endpoint. It speaks ASGI itself, as a Request and its stream would cost a third of a decision."""
+"""One hook's HTTP endpoint. It uses ASGI directly, because a Starlette Request would cost a third of a decision."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cache
 
 import orjson
@@ -11,16 +12,15 @@ from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from webhook.model.kinds import Kind
 from webhook.model.limits import MOST_BYTES
 from webhook.model.tree import Json
 from webhook.server.hooks import CannotDecide
 from webhook.server.metrics import Metrics
-from webhook.server.review import API_VERSION, Review, parse_review
+from webhook.server.review import API_VERSION, HEAD_BYTES, Review, parse_review, review_beyond_limits
 
 log = logging.getLogger(__name__)
 
-Hook = Callable[[Review, Kind], Awaitable[Json]]
+Hook = Callable[[Review], Awaitable[Json]]
 
 _LARGE = 256 * 2**10
 _LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the next in line times out.
@@ -39,12 +39,12 @@ class Endpoint:
         try:
             declared = int(dict(scope["headers"]).get(b"content-length", MOST_BYTES))
             if declared > MOST_BYTES:
-                raise _too_large()
-            if declared <= _LARGE:
-                response = await self._respond(parse_review(await _body(receive)), started)
+                response = await self._respond(_too_large(await _start_of_body(receive)), started)
+            elif declared <= _LARGE:
+                response = await self._respond(await _review(receive), started)
             else:
                 async with self._turns:
-                    response = await self._respond(parse_review(await _body_in_time(receive)), started)
+                    response = await self._respond(await _review_in_time(receive), started)
         except HTTPException as refusal:
             response = PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
         await response(scope, receive, send)
@@ -53,7 +53,7 @@ class Endpoint:
         """A failure is an HTTP error and not a refusal, so that it stops only what an outage would stop."""
         result = "error"
         try:
-            answer = await self._hook(review, review.kind) if review.kind else {"allowed": True}
+            answer = await self._hook(review) if review.kind or review.beyond_limits else {"allowed": True}
             body = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": {"uid": review.uid, **answer}}
             response = Response(orjson.dumps(body), media_type="application/json")
             result = "patched" if "patch" in answer else "allowed" if answer["allowed"] else "refused"
@@ -69,28 +69,37 @@ class Endpoint:
         return response
 
 
-async def _body(receive: Receive) -> bytearray:
+async def _review(receive: Receive) -> Review:
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")
         if len(body) > MOST_BYTES:
-            raise _too_large()
+            return _too_large(body)
         if not message.get("more_body"):
-            return body
+            return parse_review(body)
     raise _never_came()
 
 
-async def _body_in_time(receive: Receive) -> bytearray:
+async def _review_in_time(receive: Receive) -> Review:
     try:
         async with asyncio.timeout(_LONGEST_READ):
-            return await _body(receive)
+            return await _review(receive)
     except TimeoutError:
         raise _never_came() from None
 
 
+async def _start_of_body(receive: Receive) -> bytearray:
+    body = bytearray()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(1):
+            while len(body) < HEAD_BYTES and (message := await receive())["type"] == "http.request":
+                body += message.get("body", b"")
+    return body
+
+
+def _too_large(start: bytearray) -> Review:
+    return review_beyond_limits(start, 413, f"is larger than {MOST_BYTES >> 20} MiB")
+
+
 def _never_came() -> HTTPException:
     return HTTPException(408, "the body did not arrive", {"Connection": "close"})
-
-
-def _too_large() -> HTTPException:
-    return HTTPException(413, f"the body is larger than {MOST_BYTES >> 20} MiB")

@@ -1,67 +1,74 @@
-"""The two hooks. `/mutate` only patches and `/validate` only judges, from the same decision."""
+"""The two hooks. They come to the same decision, from which `/mutate` patches and `/validate` judges."""
 
 import logging
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from webhook.admission.create import decide, to_store
+from webhook.admission.create import decide, to_store, undecided
 from webhook.admission.decision import Decision
 from webhook.admission.mutation import missing_mutation
-from webhook.admission.namespace import ENFORCE
-from webhook.admission.update import restored, review_update
+from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
+from webhook.admission.restore import restored
+from webhook.admission.update import review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
 from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import error, warning
-from webhook.model.kinds import Kind, Ref
+from webhook.model.kinds import Ref
+from webhook.model.limits import too_large
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, patch_between
 from webhook.server import response
 from webhook.server.metrics import Metrics
 from webhook.server.review import Review
+from webhook.workloads import INTEGRATIONS
 
 log = logging.getLogger(__name__)
 
-_READ_SECONDS = {"CREATE": 4.0, "UPDATE": 1.5}  # Within the registrations' timeouts.
-_ESSENTIAL = (kinds.NAMESPACE, kinds.JOB_SET, kinds.TRAIN_JOB)  # Without these there is no telling what applies.
+_READ_SECONDS = {"CREATE": 4.0, "UPDATE": 1.5}  # These are within the timeouts of the webhook configurations.
+# Without a namespace or an owner, there is no telling which policy applies.
+_ESSENTIAL = {kinds.NAMESPACE, *(kind for kind, integration in INTEGRATIONS.items() if integration.children)}
 
 
 class CannotDecide(Exception):
-    """The registration's failurePolicy then decides."""
+    """The failurePolicy of the webhook configuration decides instead."""
 
 
 @dataclass(frozen=True, slots=True)
 class Hooks:
-    """`enforced` says that the API server saw the namespace enforce. If our view does not, it is behind."""
+    """`enforced` says that the API server saw the namespace enforce. If the cache disagrees, the cache is behind."""
 
     cache: Cache
     client: Client
     settings: Settings
     metrics: Metrics
 
-    async def mutate(self, review: Review, kind: Kind, enforced: bool) -> Json:
-        if review.operation == "UPDATE":
-            obj = restored(kind, review.obj, review.old, self.cache)
-        else:
-            obj = to_store(await self._settled(review, kind, enforced), review.obj)
-        return response.patched(patch_between(review.obj, obj))
+    async def mutate(self, review: Review, enforced: bool) -> Json:
+        if review.operation == "UPDATE" and review.kind:
+            obj = restored(review.kind, review.obj, review.old, self.cache, self.settings)
+            return response.patched(patch_between(review.obj, obj))
+        decision = await self._settled(review, enforced)
+        if decision.findings and any(each.code == "TooLarge" for each in decision.errors):
+            # The API server drops some fields after this hook, so `/validate` might see a smaller object and pass it.
+            self._report(review, decision)
+            return response.verdict(decision)
+        return response.patched(patch_between(review.obj, to_store(decision, review.obj)))
 
-    async def validate(self, review: Review, kind: Kind, enforced: bool) -> Json:
-        decision = await self._settled(review, kind, enforced)
+    async def validate(self, review: Review, enforced: bool) -> Json:
+        decision = await self._settled(review, enforced)
         if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):
-            message = "this is missing. Submit it again, or, if that fails too, see whether another webhook removes it."
-            decision = replace(decision, findings=(error("NotStamped", lacking, message), *decision.findings))
+            fix = "Submit it again. If that fails too, see whether another webhook changes this field."
+            finding = error("NotStamped", lacking, "this is missing or out of date.", fix)
+            decision = replace(decision, findings=(finding, *decision.findings))
         if decision.findings:
-            self._report(review, kind, decision)
+            self._report(review, decision)
         return response.verdict(decision)
 
-    async def _settled(self, review: Review, kind: Kind, enforced: bool) -> Decision:
+    async def _settled(self, review: Review, enforced: bool) -> Decision:
         def attempt(cache: Cache) -> Decision:
-            if review.operation == "UPDATE":
-                return review_update(kind, review.obj, review.old, cache, self.settings)
-            decision = decide(kind, review.obj, cache, self.settings, review.uid)
+            decision = self._decide(review, cache)
             if enforced and decision.mode != ENFORCE:
                 namespace = Ref(kinds.NAMESPACE, str(dig(review.obj, "metadata", "namespace")))
                 return replace(decision, based_on=(*decision.based_on, namespace))
@@ -74,15 +81,24 @@ class Hooks:
         unanswered = ", ".join(sorted(map(str, recheck.unanswered)))
         if not decision.errors and any(ref.kind in _ESSENTIAL for ref in recheck.unanswered):
             raise CannotDecide(f"Gangkeeper could not read {unanswered}. Try again.")
-        unchecked = warning(
-            "Unchecked", "", f"the API server did not answer for {unanswered}, so checks may be missing."
-        )
+        problem = f"the API server did not answer for {unanswered}, so some checks may be missing."
+        unchecked = warning("Unchecked", "", problem, "If the job does not start, run `gangkeeper status`.")
         return replace(decision, findings=(*decision.findings, unchecked))
 
-    def _report(self, review: Review, kind: Kind, decision: Decision) -> None:
-        """So that audit mode reaches the platform team as well as the person."""
+    def _decide(self, review: Review, cache: Cache) -> Decision:
+        if not review.kind:
+            name = review.obj["metadata"]["namespace"]
+            if name in self.settings.exempt_namespaces:
+                return Decision(DISABLED, review.obj)
+            return undecided(review.obj, read_namespace(name, cache, self.settings), too_large(review.beyond_limits))
+        if review.operation == "UPDATE":
+            return review_update(review.kind, review.obj, review.old, cache, self.settings)
+        return decide(review.kind, review.obj, cache, self.settings, review.uid)
+
+    def _report(self, review: Review, decision: Decision) -> None:
+        """Log and count each finding, so that audit mode reaches the platform team as well as the user."""
         about = {
-            "kind": kind.name,
+            "kind": review.kind and review.kind.name,
             "namespace": dig(review.obj, "metadata", "namespace"),
             "name": dig(review.obj, "metadata", "name"),
             "user": review.user,

@@ -1,18 +1,20 @@
 """Prometheus metrics. Their names and labels are public, and no label's value comes from a user."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from webhook.cluster.watch_cache import WatchCache
+
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 
 
 class Metrics(Collector):
-    def __init__(self, staleness: Callable[[], Mapping[str, float]], expiry: Callable[[], float | None]) -> None:
+    def __init__(self, cache: WatchCache, expiry: Callable[[], float | None]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._staleness, self._expiry = staleness, expiry
+        self._cache, self._expiry = cache, expiry
         self.registry = registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector(registry=registry)
@@ -37,9 +39,15 @@ class Metrics(Collector):
         staleness = GaugeMetricFamily(
             "gangkeeper_view_staleness_seconds", "Time since a watch failed. 0 while it works.", labels=("resource",)
         )
-        for resource, seconds in self._staleness().items():
+        for resource, seconds in self._cache.staleness().items():
             staleness.add_metric((resource,), seconds)
         yield staleness
+        malformed = GaugeMetricFamily(
+            "gangkeeper_malformed_objects", "Stored objects that cannot be read, and are skipped.", labels=("resource",)
+        )
+        for resource, count in self._cache.skipped().items():
+            malformed.add_metric((resource,), count)
+        yield malformed
         if expiry := self._expiry():
             name = "gangkeeper_certificate_expiry_timestamp_seconds"
             yield GaugeMetricFamily(name, "When the serving certificate expires.", expiry)

@@ -23,6 +23,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
+from webhook.schedulers import GROUPS
 from webhook.server.app import build_app
 from webhook.server.hooks import Hooks
 from webhook.server.logs import log_ready
@@ -36,7 +37,7 @@ _LONGEST_DRAIN = 15
 @dataclass(frozen=True, slots=True)
 class Replica:
     namespace: str
-    name: str  # Of the Service, the Lease and the registrations.
+    name: str  # Of the Service, the Lease and the webhook configurations.
     values: Json
     settings: Settings
     cert_dir: Path | None  # None: the replicas manage their own certificates.
@@ -46,7 +47,7 @@ class Replica:
 async def serve(replica: Replica, client: Client, listener: socket.socket) -> None:
     """Until SIGTERM or SIGINT. If any part fails, so does the process: half a webhook is worse than a restart."""
     cache, certificate = WatchCache(replica.settings), ServingCertificate()
-    metrics = Metrics(cache.staleness, lambda: certificate.expires)
+    metrics = Metrics(cache, lambda: certificate.expires)
     hooks = Hooks(cache, client, replica.settings, metrics)
     config = uvicorn.Config(
         build_app(hooks, lambda: cache.ready and certificate.loaded.is_set()),
@@ -110,8 +111,12 @@ async def _campaign(replica: Replica, client: Client, cache: WatchCache, metrics
                 )
                 if replica.settings.mirror:
                     tasks.create_task(MirrorController(client, cache, events, errors["mirror"]).run())
-                if replica.settings.wake_seconds:
-                    tasks.create_task(keep_waking(client, cache, replica.settings.wake_seconds, errors["podgroups"]))
+                for kind, groups in GROUPS.items():
+                    if groups.wake:
+                        store = cache.stores[kind]
+                        tasks.create_task(
+                            keep_waking(client, store, groups.wake, replica.settings, errors["podgroups"])
+                        )
 
     await cache.wait_until_ready()
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"

@@ -1,4 +1,4 @@
-"""The `response` of an AdmissionReview, in the form that reaches the person whole."""
+"""The `response` of an AdmissionReview, in a form that reaches the user whole."""
 
 from base64 import b64encode
 
@@ -22,7 +22,7 @@ def patched(operations: list[Json]) -> Json:
 def verdict(decision: Decision) -> Json:
     errors = decision.errors
     response: Json = {"allowed": not errors}
-    if errors:  # Not 422 with causes, for which kubectl hides the message.
+    if errors:  # With a 422 and causes, kubectl would hide the message.
         response["status"] = {"code": 403, "reason": "Forbidden", "message": _refusal(errors)}
     if warnings := _fitted(decision.warnings):
         response["warnings"] = warnings

@@ -1,29 +1,37 @@
-"""From the bytes of an AdmissionReview to the little of it that a hook needs."""
+"""Turns the bytes of an AdmissionReview into the few values that a hook needs."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
 import msgspec
 import orjson
 from msgspec import Meta, Raw, Struct
 from starlette.exceptions import HTTPException
 
-from webhook.model import kinds
+from webhook.model import deep_json
 from webhook.model.kinds import Kind, kind_of
-from webhook.model.limits import MOST_DEPTH, MOST_VALUES, has_more_values, too_deep
-from webhook.model.tree import Json
-from webhook.workloads import READERS
+from webhook.model.limits import MOST_DEPTH, MOST_VALUES, has_more_values
+from webhook.model.tree import Json, dig
+from webhook.workloads import INTEGRATIONS
 
 API_VERSION = "admission.k8s.io/v1"
+
+# The API server writes these fields of a request before any that a user controls, apart from the object's name.
+HEAD_BYTES = 4096
+_UID = re.compile(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.-]{1,128})"')
+_NAMESPACE = re.compile(rb'"namespace"\s*:\s*"([a-z0-9-]{1,63})"')
+_OPERATION = re.compile(rb'"operation"\s*:\s*"(UPDATE)"')
 
 
 class Review(Struct, frozen=True):
     uid: str
     operation: str
-    kind: Kind | None  # None for anything that is not ours to review.
+    kind: Kind | None  # This is None for anything that Gangkeeper does not review.
     obj: Json
     old: Json
-    user: str
-    dry_run: bool
+    user: str = ""
+    dry_run: bool = False
+    beyond_limits: str = ""  # If this says which limit the review is beyond, `obj` holds only the namespace.
 
 
 class _User(Struct):
@@ -52,18 +60,16 @@ _METADATA = msgspec.json.Decoder(dict[str, Raw] | None)
 
 
 def parse_review(body: bytes | bytearray) -> Review:
-    """Raises HTTPException."""
+    """Raise HTTPException if the body is not a review."""
     if has_more_values(body, MOST_VALUES):
-        raise HTTPException(413, f"the body has more than {MOST_VALUES:,} values")
+        return review_beyond_limits(body, 413, f"has more than {MOST_VALUES:,} values")
     try:
         request = _ENVELOPE.decode(body).request
         obj, old = _parsed(request.object), _parsed(request.old_object)
+    except RecursionError:
+        return review_beyond_limits(body, 400, f"is nested more than {MOST_DEPTH} levels deep")
     except (msgspec.DecodeError, ValueError) as cause:
         raise HTTPException(400, f"this is not an {API_VERSION} AdmissionReview: {str(cause)[:256]}") from None
-    except RecursionError:
-        raise _too_deep() from None
-    if too_deep({"request": [obj, old]}):
-        raise _too_deep()
 
     writes = request.operation in ("CREATE", "UPDATE")
     if (writes and request.object is None) or (request.operation == "UPDATE" and request.old_object is None):
@@ -72,24 +78,37 @@ def parse_review(body: bytes | bytearray) -> Review:
     if obj.get("metadata") and request.namespace and not obj["metadata"].get("namespace"):
         obj["metadata"]["namespace"] = request.namespace
     user = request.user_info.username if request.user_info else None
-    return Review(
-        request.uid, request.operation, kind if kind in READERS else None, obj, old, user or "", bool(request.dry_run)
-    )
+    kind = kind if kind in INTEGRATIONS else None
+    return Review(request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run))
+
+
+def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) -> Review:
+    """Read just enough of a review to refuse it. An HTTP error would let it through a webhook that fails open."""
+    head = bytes(start[:HEAD_BYTES])
+    if not (uid := _UID.search(head)):
+        raise HTTPException(status, f"the body {problem}")
+    namespace = _NAMESPACE.search(head)
+    obj = {"metadata": {"namespace": namespace[1].decode() if namespace else ""}}
+    operation = "UPDATE" if _OPERATION.search(head) else "CREATE"
+    return Review(uid[1].decode(), operation, None, obj, {}, beyond_limits=f"the request {problem}.")
 
 
 def _parsed(fields: dict[str, Raw] | None) -> Json:
-    """Half of a review is `managedFields`, and only a Pod's are ever read. The rest are stepped over."""
+    """Half of a review is `managedFields`. They are needed only to tell who gave a pod its priority class."""
     if not fields:
         return {}
-    obj = {key: orjson.loads(memoryview(raw)) for key, raw in fields.items() if key != "metadata"}
+    obj = {key: _loaded(raw) for key, raw in fields.items() if key != "metadata"}
     if "metadata" in fields and (metadata := _METADATA.decode(fields["metadata"])) is not None:
-        if obj.get("kind") != kinds.POD.name:
+        if not dig(obj, "spec", "priorityClassName"):
             metadata.pop("managedFields", None)
-        obj["metadata"] = {key: orjson.loads(memoryview(raw)) for key, raw in metadata.items()}
+        obj["metadata"] = {key: _loaded(raw) for key, raw in metadata.items()}
         if not all(isinstance(obj["metadata"].get(part), dict | None) for part in ("labels", "annotations")):
             raise ValueError("an object's labels and annotations must be maps")
     return obj
 
 
-def _too_deep() -> HTTPException:
-    return HTTPException(400, f"the body is nested more than {MOST_DEPTH} levels deep")
+def _loaded(raw: Raw) -> Any:
+    try:
+        return orjson.loads(memoryview(raw))
+    except orjson.JSONDecodeError:
+        return deep_json.loads(memoryview(raw))

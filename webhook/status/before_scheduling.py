@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from webhook.admission.checks.priority import check_priority
+from webhook.admission.checks.priority import check_named_classes
 from webhook.admission.checks.resources import check_resources
 from webhook.admission.namespace import read_namespace
 from webhook.gangs.demand import demands_of, explicit_demand
 from webhook.gangs.submission import Queue, Submission
 from webhook.model import kinds
-from webhook.model.finding import Finding, counted, listed, quoted
-from webhook.model.record import record_of
+from webhook.model.finding import Finding, counted, limited, listed, quoted
+from webhook.model.record import Policy, record_of
 from webhook.model.tree import Json, condition, dig
 from webhook.quotas import kueue, resource_quota
 from webhook.status.context import Context, Reason
 from webhook.status.progress import GangProgress
 from webhook.status.user_cache import name_of, owners_of
+from webhook.workloads import INTEGRATIONS
 from webhook.workloads.pod import KUEUE_GATE
 
 # From the Job controller, JobSet's and Trainer's.
@@ -27,19 +28,18 @@ def elsewhere(context: Context) -> Reason | None:
     workload = context.tree.workload
     if not workload.elsewhere:
         return None
-    manager = quoted(workload.obj["spec"]["managedBy"])
+    manager = quoted(workload.managed_by)
     return Reason(f"it is managed by {manager}, not by this cluster", "Ask the cluster that it was sent to.")
 
 
 def invalid(context: Context) -> Reason | None:
-    errors = [each for each in dict.fromkeys(_findings(context)) if each.severity == "error"]
+    errors = [each for each in limited(_findings(context)) if each.severity == "error"]
     return explain_invalid(errors) if errors else None
 
 
 def explain_invalid(errors: list[Finding]) -> Reason:
-    """A finding's first sentence says what is wrong, and the rest what to do."""
-    problems, _, fixes = zip(*(each.message.partition(". ") for each in errors), strict=True)
-    message = "; ".join(dict.fromkeys(problem.removesuffix(".") for problem in problems))
+    message = "; ".join(dict.fromkeys(each.problem.removesuffix(".") for each in errors))
+    fixes = [each.fix for each in errors]
     fields = ", ".join(dict.fromkeys(each.field for each in errors if each.field))
     return Reason(message, " ".join(filter(None, (*dict.fromkeys(fixes), fields and f"See {fields}."))))
 
@@ -52,7 +52,7 @@ def _findings(context: Context) -> Iterator[Finding]:
     workload, progress, cache = context.tree.workload, context.progress, context.cache
     anything_goes = replace(read_namespace(context.namespace, cache, context.settings), allowed_classes=None)
     yield from workload.problems
-    yield from check_priority(workload, "", anything_goes, cache)
+    yield from check_named_classes(workload, anything_goes, cache)
     yield from check_resources(workload, cache)
     if _awaits_kueue(context):
         yield from kueue.check(workload, cache, context.settings)
@@ -68,9 +68,9 @@ def _findings(context: Context) -> Iterator[Finding]:
         else demands_of(gangs, workload.roles)
     )
     record = record_of(workload.obj)
-    ganged = bool(record and record.policy.gang)
+    policy = record.policy if record else Policy("", "", "", "", False, "never", None)
     queue = Queue(progress.queue or "", "")
-    submission = Submission(workload, ganged, gangs, tuple(demands), queue, cache, context.settings)
+    submission = Submission(workload, policy, gangs, tuple(demands), queue, cache, context.settings)
     if gangs and progress.scheduler and progress.queue:
         yield from progress.scheduler.check(submission)
     if gangs:
@@ -122,9 +122,8 @@ def _is_true(obj: Json, name: str) -> bool:
 def suspended(context: Context) -> Reason | None:
     if not context.tree.suspended:
         return None
-    if context.tree.workload.explicit_group:
-        return Reason("it is suspended", f"Resume it: vcctl job resume --name {context.tree.workload.name}")
-    return Reason("it is suspended", "Set spec.suspend to false.")
+    workload = context.tree.workload
+    return Reason("it is suspended", INTEGRATIONS[workload.kind].how_to_resume.format(name=workload.name))
 
 
 def not_created(context: Context) -> Reason | None:

@@ -6,16 +6,15 @@ from msgspec import Struct
 
 from webhook.cluster.client import Client
 from webhook.cluster.snapshot import Snapshot
-from webhook.model import kinds
-from webhook.model.cache import Missing, names
+from webhook.model.cache import MALFORMED, Missing, names
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
-from webhook.schedulers import SCHEDULERS
-from webhook.status.report import Report, report_on
+from webhook.schedulers import GROUPS
+from webhook.status.report import Report, report_on, report_on_malformed
 from webhook.status.user_cache import UserCache
 from webhook.status.workload_tree import WORDS, first_in_group, head_of, heads
 
-_ALWAYS_NEEDED = (*WORDS, *(each.GROUPS.kind for each in SCHEDULERS.values() if each.GROUPS))
+_ALWAYS_NEEDED = (*WORDS, *GROUPS)
 
 
 class Listing(Struct, frozen=True):
@@ -35,7 +34,12 @@ async def list_reports(client: Client, namespace: str | None, settings: Settings
 
     def look() -> list[Report]:
         cache = UserCache(snapshot, snapshot.unread, everywhere=namespace is None)
-        return [report_on(kind, head, cache, settings, now) for kind in WORDS for head in heads(kind, namespace, cache)]
+        skipped = (ref for kind in WORDS for ref in cache.malformed.get(kind, ()) if namespace in (None, ref.namespace))
+        found = ((kind, head) for kind in WORDS for head in heads(kind, namespace, cache))
+        return [
+            *(report_on(kind, head, cache, settings, now) for kind, head in found),
+            *(report_on_malformed(ref, cache.malformed[ref.kind][ref]) for ref in skipped),
+        ]
 
     reports = sorted(await snapshot.settle(look), key=lambda each: (each.namespace, WORDS[each.kind], each.name))
     return Listing(reports, [kind for kind in WORDS if Ref(kind, namespace=namespace or "") in snapshot.unread])
@@ -48,10 +52,12 @@ async def inspect(client: Client, ref: Ref, settings: Settings, now: datetime) -
     def look() -> Report | NotFound:
         cache = UserCache(snapshot, snapshot.unread, everywhere=False)
         obj = cache.get(ref)
-        if isinstance(obj, Missing) and ref.kind is kinds.POD:
-            obj = first_in_group(ref.namespace, ref.name, cache) or obj
+        if obj is MALFORMED:
+            return report_on_malformed(ref, cache.malformed[ref.kind][ref])
         if isinstance(obj, Missing):
-            return NotFound(obj, names(cache, ref.kind, ref.namespace))
+            obj = first_in_group(ref.kind, ref.namespace, ref.name, cache) or obj
+        if isinstance(obj, Missing):
+            return NotFound(obj, sorted(names(cache, ref.kind, ref.namespace)))
         return report_on(*head_of(ref.kind, obj, cache), cache, settings, now)
 
     if isinstance(result := await snapshot.settle(look), NotFound):

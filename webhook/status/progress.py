@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.admission.groups import live_gangs, queue_now
+from webhook.admission.groups import StoredWorkload, pods_left, queue_now, wanted_gangs
 from webhook.gangs.demand import explicit_demand
 from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.names import name_groups
@@ -16,14 +16,15 @@ from webhook.model import keys
 from webhook.model.cache import ABSENT, UNKNOWN, Missing
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources
-from webhook.model.record import record_of
+from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
-from webhook.schedulers import SCHEDULERS, Scheduler, volcano
+from webhook.schedulers import SCHEDULERS
+from webhook.schedulers.scheduler import Scheduler
 from webhook.status.user_cache import UserCache, name_of
 from webhook.status.workload_tree import WorkloadTree
-from webhook.workloads import pod
-from webhook.workloads.workload import MAIN, PodsLeft, Role
+from webhook.workloads import INTEGRATIONS, pod
+from webhook.workloads.workload import PodsLeft, Role
 
 
 class GangProgress(Struct, frozen=True):
@@ -77,11 +78,16 @@ class WorkloadProgress(Struct, frozen=True):
 
 def progress_of(tree: WorkloadTree, cache: UserCache, settings: Settings) -> WorkloadProgress:
     workload, record = tree.workload, record_of(tree.workload.obj)
-    ahead = {role.name: {role.parallelism: role.replicas} for role in workload.roles} | dict(tree.left)
+    left = _pods_left(tree)
+    ahead = {**workload.all_pods, **left}
     wanted = sum(pods * jobs for role in ahead.values() for pods, jobs in role.items())
     scheduler = _scheduler(tree, settings)
-    gangs = tuple(_explicit_group(tree, cache) if workload.explicit_group else _gangs(tree, scheduler, ahead, cache))
-    if not scheduler or not scheduler.HAS_QUEUES:
+    gangs = tuple(
+        _explicit_group(tree, left, cache)
+        if workload.explicit_group
+        else _gangs(tree, scheduler, left, cache, settings)
+    )
+    if not scheduler or not scheduler.queues:
         return WorkloadProgress(scheduler, None, gangs, wanted)
 
     queues = [dig(each.group, "spec", "queue") or "default" for each in gangs if isinstance(each.group, dict)]
@@ -94,68 +100,83 @@ def progress_of(tree: WorkloadTree, cache: UserCache, settings: Settings) -> Wor
     return WorkloadProgress(scheduler, next(iter(queues), None), gangs, wanted)
 
 
+def _pods_left(tree: WorkloadTree) -> PodsLeft:
+    """Return the roles whose turn has come. That includes a first stage whose pods have not been created yet."""
+    workload, record = tree.workload, record_of(tree.workload.obj)
+    count = INTEGRATIONS[workload.kind].pods_left
+    if not count:
+        return workload.all_pods
+    left = pods_left(StoredWorkload(workload, record, tree.parts)) if record else count(workload, tree.parts)
+    return left or {role.name: {role.parallelism: role.replicas} for role in workload.roles if not role.after}
+
+
 def _scheduler(tree: WorkloadTree, settings: Settings) -> Scheduler | None:
     workload, record = tree.workload, record_of(tree.workload.obj)
     if workload.explicit_group:
-        return volcano
+        return SCHEDULERS[workload.explicit_group.scheduler]
     if record and record.policy.scheduler in SCHEDULERS:
         return SCHEDULERS[record.policy.scheduler]
     for role in workload.roles:
         name = role.pod["spec"].get("schedulerName") or "default-scheduler"
         for scheduler in SCHEDULERS.values():
             joins = name != "default-scheduler" and scheduler.named_group(role.pod)
-            if scheduler.GROUPS and (joins or name == scheduler.scheduler_name(settings, "")):
+            if scheduler.groups and (joins or name == scheduler.scheduler_name(settings, "")):
                 return scheduler
     return None
 
 
 def _gangs(
-    tree: WorkloadTree, scheduler: Scheduler | None, ahead: PodsLeft, cache: UserCache
+    tree: WorkloadTree, scheduler: Scheduler | None, left: PodsLeft, cache: UserCache, settings: Settings
 ) -> Iterator[GangProgress]:
     workload, record = tree.workload, record_of(tree.workload.obj)
     named = {role.name: name for role in workload.roles if (name := _named_group(tree, role, scheduler))}
-    ours = {name: role.group for name, role in record.roles.items() if role.group} if record else {}
-    if record and scheduler and not record.roles and not named:  # A TrainJob: these will be its JobSet's.
-        ours = name_groups(workload.namespace, record.workload, workload.roles, record.policy.gang)
+    if record and scheduler and not record.roles and not named:
+        record = _as_its_child_will_have_it(record, tree)
+    ours = record.groups if record else {}
     theirs = {role: name for role, name in named.items() if role not in ours}
-    loose = {role.name: role.name for role in workload.roles if role.name not in ours | theirs}
+    loose = {role.name: role.name for role in workload.roles if role.name not in ours and role.name not in theirs}
 
-    made = gangs_of(workload, ours, bool(record and record.policy.gang), cache, ahead)
-    if record and workload.group and tree.pods:  # A group's Pods need not be alike, so each is measured.
-        made = tuple(live_gangs(workload, record, tree.pods[MAIN], cache)) or made
+    ahead = {**workload.all_pods, **left}
+    wanted = wanted_gangs(StoredWorkload(workload, record, tree.parts), cache, settings) if record else ()
     gangs = [
-        *((gang, True) for gang in made),
+        *((each.gang, True) for each in wanted),
         *((gang, False) for gang in gangs_of(workload, theirs, True, cache, ahead)),
         *((replace(gang, name=""), False) for gang in gangs_of(workload, loose, False, cache, ahead)),
     ]
-    groups = scheduler.GROUPS if scheduler else None
+    groups = scheduler.groups if scheduler else None
     for gang, is_ours in gangs:
         group = _find(Ref(groups.kind, gang.name, workload.namespace), cache) if groups and gang.name else None
-        progress = _progress(tree, gang, is_ours, group)
+        progress = _progress(tree, left, gang, is_ours, group)
         if not is_ours and (least_pods := dig(group, "spec", "minMember")):
             resources = least(((each.pods, each.requests) for each in gang.members), least_pods)
             progress = replace(progress, min_member=least_pods, resources=resources)
         yield progress
 
 
-def _explicit_group(tree: WorkloadTree, cache: UserCache) -> Iterator[GangProgress]:
+def _as_its_child_will_have_it(record: Record, tree: WorkloadTree) -> Record:
+    """A TrainJob's record names no groups, but those of its JobSet will be named after it."""
+    groups = name_groups(tree.workload.namespace, record.workload, tree.workload.roles, record.policy.gang)
+    return replace(record, roles={role: RoleRecord(group) for role, group in groups.items()})
+
+
+def _explicit_group(tree: WorkloadTree, left: PodsLeft, cache: UserCache) -> Iterator[GangProgress]:
     workload = tree.workload
     assert workload.explicit_group
     demand = explicit_demand(workload, workload.explicit_group, cache)
     name = dig(tree.group, "metadata", "name") or f"{workload.name}-{workload.obj['metadata']['uid']}"
     members = tuple(replace(each, count=each.pods) for each in demand.members if each.pods)
     if members:
-        progress = _progress(tree, Gang(name, members, demand.requests, ""), False, tree.group or UNKNOWN)
+        progress = _progress(tree, left, Gang(name, members, demand.requests, ""), False, tree.group or UNKNOWN)
         yield replace(progress, min_member=demand.pods)
 
 
-def _progress(tree: WorkloadTree, gang: Gang, ours: bool, group: Json | Missing | None) -> GangProgress:
+def _progress(tree: WorkloadTree, left: PodsLeft, gang: Gang, ours: bool, group: Json | Missing | None) -> GangProgress:
     pods = [each for member in gang.members for each in (tree.pods or {}).get(member.role.name, ())]
     return GangProgress(
         gang,
         gang.min_member,
         gang.resources,
-        live=not tree.suspended and gang.members[0].role.name in tree.left,
+        live=not tree.suspended and gang.members[0].role.name in left,
         ours=ours,
         group=group,
         pods=tuple(each for each in pods if not (pod.has_ended(each) or each["metadata"].get("deletionTimestamp"))),
@@ -165,7 +186,7 @@ def _progress(tree: WorkloadTree, gang: Gang, ours: bool, group: Json | Missing 
 
 def _named_group(tree: WorkloadTree, role: Role, scheduler: Scheduler | None) -> str | None:
     """Volcano makes a group for pods that name none, and writes its name only on the pods."""
-    if not scheduler or not scheduler.GROUPS:
+    if not scheduler or not scheduler.groups:
         return None
     candidates = (role.pod, *(tree.pods or {}).get(role.name, ())[:1])
     return next(filter(None, map(scheduler.named_group, candidates)), None)

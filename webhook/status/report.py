@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.model import kinds
 from webhook.model.finding import Invalid
-from webhook.model.kinds import Kind
+from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
+from webhook.model.watch import reason_for
 from webhook.quotas import kueue
 from webhook.status.before_scheduling import explain_invalid
 from webhook.status.causes import diagnose
@@ -57,7 +57,7 @@ class Report(Struct, frozen=True):
 def report_on(kind: Kind, head: Json, cache: UserCache, settings: Settings, now: datetime) -> Report:
     cache.unread.clear()
     metadata = head["metadata"]
-    report = Report(kind, metadata["namespace"], (group_of(head) if kind is kinds.POD else None) or metadata["name"])
+    report = Report(kind, metadata["namespace"], group_of(head) or metadata["name"])
     try:
         tree = tree_of(kind, head, cache)
         progress = progress_of(tree, cache, settings)
@@ -69,7 +69,16 @@ def report_on(kind: Kind, head: Json, cache: UserCache, settings: Settings, now:
             report = _with_cause(report, Context(tree, progress, waiting, cache, settings, now))
     except Invalid as invalid:
         report = replace(report, cause="Invalid", reason=explain_invalid(list(invalid.findings)))
+    except Exception as failure:  # One workload must not hide all the others, whatever is wrong with it.
+        report = report_on_malformed(Ref(kind, report.name, report.namespace), reason_for(failure))
     return replace(report, unread=tuple(sorted({each.name for each in cache.unread})))
+
+
+def report_on_malformed(ref: Ref, why: str) -> Report:
+    reason = Reason(
+        f"it is skipped, because it or an object that it needs is malformed: {why}", "Correct it, or delete it."
+    )
+    return Report(ref.kind, ref.namespace, ref.name, cause="Invalid", reason=reason, scheduled=None)
 
 
 def _with_progress(report: Report, tree: WorkloadTree, progress: WorkloadProgress) -> Report:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, found
+from webhook.model.cache import ABSENT, UNKNOWN
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, parse_all, render, total
+from webhook.model.quantity import Resources, total
 from webhook.model.tree import Json, condition, dig, labels_of
-from webhook.schedulers import hived, volcano
-from webhook.schedulers.volcano_capability import capability_of, lineage
+from webhook.schedulers import SCHEDULERS
 from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import obstacle
 from webhook.status.progress import GangProgress
@@ -38,7 +37,7 @@ def _last_sign_of_the_controller(context: Context) -> str | None:
     """The Lease has the name and the namespace of the Service that the release's webhooks call."""
     services = (
         dig(each, "webhooks", 0, "clientConfig", "service")
-        for each in context.cache.list(kinds.MUTATING_WEBHOOKS)
+        for each in context.cache.every(kinds.MUTATING_WEBHOOKS) or ()
         if labels_of(each).get("app.kubernetes.io/name") == "gangkeeper"
     )
     ref = next((Ref(kinds.LEASE, each["name"], each["namespace"]) for each in services if each), None)
@@ -48,20 +47,12 @@ def _last_sign_of_the_controller(context: Context) -> str | None:
 
 
 def queue_full(context: Context) -> Reason | None:
-    name = context.progress.queue
-    if context.progress.scheduler is not volcano or not name or not context.unplaced:
+    name, scheduler = context.progress.queue, context.progress.scheduler
+    if not name or not scheduler or not scheduler.queues:
         return None
-    if not (queue := found(context.cache, Ref(kinds.QUEUE, name))):
-        return None
-    for holder in lineage(queue, context.cache, context.settings):
-        allocated = parse_all(dig(holder, "status", "allocated"))
-        whose = "the queue's" if holder is queue else f"parent queue {quoted(holder['metadata']['name'])}'s"
-        for resource, amount in (each for gang in context.unplaced for each in _still_needed(context, gang).items()):
-            used, limit = allocated.get(resource, 0), capability_of(holder).get(resource)
-            if amount > 0 and limit is not None and used + amount > limit:
-                needs, in_use, most = (render(resource, each) for each in (amount, used, limit))
-                message = f"needs {needs} {resource}; {in_use} of {whose} {most} are in use"
-                return Reason(message, "Wait for other jobs in the queue to end, ask for less, or use another queue.")
+    for gang in context.unplaced:
+        if shortage := scheduler.queues.shortage(name, _still_needed(context, gang), context.cache, context.settings):
+            return Reason(shortage, "Wait for other jobs in the queue to end, ask for less, or use another queue.")
     return None
 
 
@@ -75,7 +66,8 @@ def no_such_node(context: Context) -> Reason | None:
         return None
     for pod in (each for gang in context.unplaced for each in _samples(context, gang)):
         requests = _requests(context, pod)
-        requests.pop(hived.ENABLE, None)  # A marker that no node has, and that the scheduler is told to ignore.
+        for marker in (name for scheduler in SCHEDULERS.values() for name in scheduler.marker_resources):
+            requests.pop(marker, None)
         if ruled_out := obstacle(pod["spec"], requests, nodes):
             return Reason(*ruled_out)
     return None
@@ -109,10 +101,17 @@ def scheduler_silent(context: Context) -> Reason | None:
         awaited = [*gang.unbound, *([gang.group] if isinstance(gang.group, dict) else ())]
         waited = min((context.seconds_since(each["metadata"]["creationTimestamp"]) for each in awaited), default=0)
         if gang.group is not UNKNOWN and waited >= _PATIENCE:
-            name = dig(gang.unbound, 0, "spec", "schedulerName") or context.settings.volcano_name
+            name = dig(gang.unbound, 0, "spec", "schedulerName") or _scheduler_name(context)
             message = f"scheduler {quoted(name)} has said nothing for {duration(waited)}"
             return Reason(message, "Have your platform team check that it is running, and that the queue is Open.")
     return None
+
+
+def _scheduler_name(context: Context) -> str:
+    scheduler = context.progress.scheduler
+    return (
+        scheduler.scheduler_name(context.settings, context.progress.queue or "") if scheduler else "default-scheduler"
+    )
 
 
 def starting(context: Context) -> Reason | None:

@@ -1,24 +1,25 @@
-"""The cluster as one person may see it. What they may not read is noted, and never taken to be absent."""
+"""The cluster as one user may see it. What they may not read is noted, and never taken to be absent."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from functools import lru_cache
 
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
+from webhook.model.cache import UNKNOWN, Cache, Missing, known
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
 
 Keys = Callable[[Json], Iterable[str]]
 
-_ONLY_EVER_ONE = (kinds.LEASE, kinds.CONFIG_MAP)  # Not worth listing in every namespace.
+_ONLY_EVER_ONE = (kinds.LEASE, kinds.CONFIG_MAP)  # These are not worth listing in every namespace.
 
 
 class UserCache:
-    """A View of a snapshot that does not change meanwhile. With `everywhere`, one list serves all namespaces."""
+    """A Cache over a snapshot that does not change meanwhile. With `everywhere`, one list serves all namespaces."""
 
     def __init__(self, snapshot: Cache, forbidden: Set[Ref], everywhere: bool) -> None:
+        self.is_live, self.malformed = True, snapshot.malformed
         self.unread: set[Kind] = set()
         self._snapshot = snapshot
         self._forbidden = forbidden
@@ -27,42 +28,43 @@ class UserCache:
         self._index = lru_cache(None)(self._make_index)
 
     def get(self, ref: Ref) -> Json | Missing:
-        if whole := self._whole(ref.kind):
-            return whole.get(ref) or ABSENT
+        if (whole := self._whole(ref.kind)) and ref not in self.malformed.get(ref.kind, ()):
+            return whole.get(ref)
         if (obj := self._snapshot.get(ref)) is UNKNOWN:
             self.unread.add(ref.kind)
         return obj
 
-    def list(self, kind: Kind, within: str | None = None) -> Collection[Json]:
-        return self.every(kind, within) or ()
+    def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        objects = self.every(kind, within)
+        return UNKNOWN if objects is None else objects
 
     def serves(self, kind: Kind) -> bool:
         return self._snapshot.serves(kind)
 
     def every(self, kind: Kind, within: str | None = None) -> Collection[Json] | None:
-        """Like `list`, but None if the person may not."""
+        """List a kind, or return None if the user may not."""
         if whole := self._whole(kind):
             return whole.list(kind, within)
         if Ref(kind, namespace=(within or "") if kind.namespaced else "") in self._forbidden:
             self.unread.add(kind)
             return None
-        return self._snapshot.list(kind, within)
+        return known(self._snapshot, kind, within)
 
     def where(self, kind: Kind, namespace: str, keys: Keys, key: str) -> Sequence[Json] | None:
-        """The objects that have `key` among their `keys`, or None if the person may not list them."""
+        """Return the objects that have `key` among their `keys`, or None if the user may not list them."""
         return None if self.every(kind, namespace) is None else self._index(kind, namespace, keys).get(key, ())
 
     def _read_whole(self, kind: Kind) -> Objects | None:
         if not (self._everywhere and kind.namespaced) or kind in _ONLY_EVER_ONE or Ref(kind) in self._forbidden:
             return None
         whole = Objects()
-        for obj in self._snapshot.list(kind):
+        for obj in known(self._snapshot, kind):
             whole.add(kind, obj)
         return whole
 
     def _make_index(self, kind: Kind, namespace: str, keys: Keys) -> dict[str, Sequence[Json]]:
         index = defaultdict(list)
-        for obj in self.list(kind, namespace):
+        for obj in self.every(kind, namespace) or ():
             for key in keys(obj):
                 index[key].append(obj)
         return dict(index)

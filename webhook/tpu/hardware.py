@@ -22,7 +22,7 @@ def asks_for_tpus(pod: Json) -> bool:
 
 
 def is_tpu7x(pod: Json) -> bool | None:
-    """None if the pod could land on TPU7x or on something else."""
+    """Return None if the pod could land on TPU7x or on something else."""
     spec = pod["spec"]
     selector = [(key, [value]) for key, value in (spec.get("nodeSelector") or {}).items() if value]
     if (verdict := _verdict(selector)) is not None:
@@ -37,7 +37,7 @@ def is_tpu7x(pod: Json) -> bool | None:
 
 
 def _verdict(requirements: list[tuple[str, list[str]]]) -> bool | None:
-    """Of requirements that must all hold, each a label and the values that it may have."""
+    """Judge requirements that must all hold. Each is a label, with the values that it may have."""
     for key, values in requirements:
         if key == ACCELERATOR or key in _INSTANCE_TYPES:
             answers = {value == "tpu7x" if key == ACCELERATOR else value.startswith("tpu7x-") for value in values}
@@ -47,20 +47,22 @@ def _verdict(requirements: list[tuple[str, list[str]]]) -> bool | None:
 
 
 def check_slice(role: Role) -> Iterator[Finding]:
-    """One Job is one slice, and a slice only starts with a pod on each of its hosts."""
+    """A slice starts only with a pod on each of its hosts. Pods on single-host slices do not need each other."""
     selected = dig(role.pod, "spec", "nodeSelector", _TOPOLOGY)
     topology = selected or annotations_of(role.pod).get(_DYNAMIC_TOPOLOGY) or ""
     sides = topology.split("x")
     per_pod = over_containers(role.pod["spec"], asked_by).get(CHIPS, 0) // ONE
-    if not (role.pods and per_pod and len(sides) <= 3 and all(side.isdecimal() and len(side) < 9 for side in sides)):
+    pods = role.slice_hosts if role.pods else None
+    if not (pods and per_pod and len(sides) <= 3 and all(side.isdecimal() and len(side) < 9 for side in sides)):
         return
     chips = prod(map(int, sides))
     hosts, spare = divmod(chips, per_pod)
-    if spare or hosts != role.parallelism:
-        fix = "Change the chips per pod" if spare else f"Run {counted(hosts, 'pod')} in each Job"
+    if spare or hosts not in (1, pods):
+        change = "Change the chips per pod" if spare else f"Run {counted(hosts, 'pod')} on each slice"
         yield warning(
             "TpuSliceMismatch",
             role.size_field,
             f"topology {quoted(topology)} has {counted(chips, 'chip')}, but the slice gets "
-            f"{counted(role.parallelism, 'pod')} of {per_pod}. {fix}, or change the topology.",
+            f"{counted(pods, 'pod')} of {per_pod}.",
+            f"{change}, or change the topology.",
         )

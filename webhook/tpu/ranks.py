@@ -15,7 +15,7 @@ VARIABLES = _COUNT, _RANK = ("JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
 
 
 def has_trainer_ranks(role: Role, container: Json) -> bool:
-    """Whether the ranks are exactly as Trainer's JAX policy writes them, and so not the person's own."""
+    """Return whether the ranks are exactly as Trainer's JAX policy writes them, and so not the user's own."""
     return (
         runtime.is_trainer(role.job or {})
         and dig(container, "env", _COUNT, "value") == str(role.parallelism)
@@ -33,7 +33,7 @@ def awaiting_ranks(template: Json, split: Split, pods: int) -> Json:
 
 
 def with_trainers_ranks(template: Json, split: Split, pods: int) -> Json:
-    """Undoes `awaiting_ranks`, once the twins are joined."""
+    """Undo `awaiting_ranks`, after the twins have been joined."""
     if keys.RANKED not in annotations_of(template):
         return template
     template = put(
@@ -44,7 +44,7 @@ def with_trainers_ranks(template: Json, split: Split, pods: int) -> Json:
 
 
 def with_ranks(pod: Json) -> Json:
-    """A pod of such a Job, with its ranks. They depend only on its index, so a replacement gets the same."""
+    """Give a pod of such a Job its ranks. They depend only on its index, so a replacement gets the same ranks."""
     annotations = annotations_of(pod)
     index, containers = annotations.get(COMPLETION_INDEX) or "", (annotations.get(keys.RANKED) or "").split(",")
     if not index.isdecimal() or len(index) > 10 or len(containers) != 2:

@@ -1,6 +1,6 @@
 """Whether to run a TPU7x pod as two containers of two chips, one on each of its host's NUMA nodes.
 
-This is the one place where Gangkeeper changes what a person's code runs as. Where unsure, it does not.
+This is the one place where Gangkeeper changes what a person's code runs as. When in doubt, it does not split.
 """
 
 from collections.abc import Iterator
@@ -17,10 +17,11 @@ from webhook.workloads.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 
-# Findings that announce a split, and would be untrue of an object that is not admitted.
+# These findings announce a split, so they would be untrue of an object that is not admitted.
 ANNOUNCEMENTS = ("TpuSplit", "TpuSplitUnpinsCpus")
 
 _CHIPS_PER_HOST = 4
+_HOW_TO_HIDE = f'Label the workload {keys.PARALLEL_CONTAINERS}: "never" to hide this.'
 _TOOLS_THAT_SPLIT = ("gcluster.google.com/workload", "xpk.google.com/workload")
 
 
@@ -31,7 +32,7 @@ def has_chosen(workload: Workload) -> bool:
 
 
 def whole_host_container(pod: Json) -> Json | None:
-    """The one container that holds all four chips."""
+    """Return the container that holds all four chips, if there is one."""
     holders = [
         (section, container)
         for section, _, container in containers_of(pod)
@@ -44,7 +45,7 @@ def whole_host_container(pod: Json) -> Json | None:
 
 
 def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) -> tuple[Split | None, list[Finding]]:
-    """The split for a role, if any, and what to tell the person. `frozen` is a reason not to edit containers."""
+    """Return the split for a role, if any, and what to tell the user. `frozen` is a reason not to edit containers."""
     container = whole_host_container(role.pod) if switch != "never" and is_tpu7x(role.pod) else None
     if not container:
         return None, []
@@ -52,15 +53,15 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
     field = role.field("spec", "containers", role.pod["spec"]["containers"].index(container))
     subject = f"container {quoted(split.container)} keeps all 4 TPU7x chips"
     if reason := frozen or impossible(role, container, split, defaults):
-        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}.")]
+        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}.", _HOW_TO_HIDE)]
     if switch == "auto" and (reason := _risky(role, container)):
         fix = f'Label the workload {keys.PARALLEL_CONTAINERS}: "always" to split it anyway, or "never" to hide this.'
-        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}. {fix}")]
+        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}.", fix)]
     return split, list(_announce(container, split, field, defaults))
 
 
 def impossible(role: Role, container: Json, split: Split, defaults: Defaults) -> str | None:
-    """What not even `always` overrides."""
+    """Return a reason against the split that not even `always` overrides."""
     rules = len(dig(twin.split_rules(role.job or {}, split), *twin.RULES) or ())
     if rules > MOST_FAILURE_RULES:
         return f"its podFailurePolicy would need {rules} rules, and a Job may have {MOST_FAILURE_RULES}"
@@ -68,13 +69,13 @@ def impossible(role: Role, container: Json, split: Split, defaults: Defaults) ->
 
 
 def check_generation(role: Role) -> Iterator[Finding]:
-    """For a workload that insists on a split."""
+    """A workload that insists on a split must say which TPUs it gets."""
     if is_tpu7x(role.pod) is None:
         yield error(
             "TpuGenerationUnknown",
             f"metadata.labels[{keys.PARALLEL_CONTAINERS}]",
-            f'"always" splits only TPU7x pods, and nothing says which TPUs {quoted(role.name)} gets. Add the node '
-            f"selector {ACCELERATOR}: tpu7x, or remove the label.",
+            f'"always" splits only TPU7x pods, and nothing says which TPUs {quoted(role.name)} gets.',
+            f"Add the node selector {ACCELERATOR}: tpu7x, or remove the label.",
         )
 
 
@@ -94,10 +95,11 @@ def _announce(container: Json, split: Split, field: str, defaults: Defaults) -> 
         "TpuSplit",
         field,
         f"the command now runs twice on each TPU7x host, in {quoted(split.container)} and {quoted(split.twin)}, with "
-        f'2 chips each. To opt out, label the workload {keys.PARALLEL_CONTAINERS}: "never".',
+        "2 chips each.",
+        f'To opt out, label the workload {keys.PARALLEL_CONTAINERS}: "never".',
     )
     resources = twin.written_out(container, defaults)
     cpus = (resources["limits"] | resources["requests"]).get("cpu", 0)
     if cpus % (2 * ONE) == ONE:
-        message = f"half of {cpus // ONE} cpu is not a whole number, so no CPUs can be pinned. Use an even number."
-        yield warning("TpuSplitUnpinsCpus", f"{field}.resources", message)
+        message = f"half of {cpus // ONE} cpu is not a whole number, so no CPUs can be pinned."
+        yield warning("TpuSplitUnpinsCpus", f"{field}.resources", message, "Use an even number.")

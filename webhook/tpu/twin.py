@@ -25,7 +25,7 @@ def twin_name(pod: Json, name: str) -> str:
 
 
 def written_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
-    """A container's resources with the LimitRange's defaults, which the twin would otherwise get a second time."""
+    """Return a container's resources with the LimitRange's defaults, which the twin must not get again."""
     asked = asked_by(container)
     requests = {name: amount for name, amount in defaults.requests.items() if name not in asked}
     return {
@@ -35,14 +35,14 @@ def written_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
 
 
 def without_a_half(container: Json, defaults: Defaults) -> str | None:
-    """Why the container's resources cannot be halved, if they cannot."""
+    """Say why the container's resources cannot be halved, or return None if they can."""
     parts = written_out(container, defaults)
     for name, amount in parts["requests"].items():
         if amount > parts["limits"].get(name, amount):
             return f"its request for {name} is above its limit"
     for resources in parts.values():
         for name, amount in resources.items():
-            if amount % (2 * _smallest_unit(name)):
+            if amount % (2 * smallest_unit(name)):
                 return f"its {render(name, amount)} {name} has no valid half"
             if amount // 2 < defaults.minimum.get(name, 0):
                 return f"half of its {render(name, amount)} {name} is below the LimitRange's minimum"
@@ -58,7 +58,7 @@ def split_pod(pod: Json, split: Split, defaults: Defaults) -> Json:
 
 
 def joined_pod(pod: Json, split: Split) -> Json | None:
-    """The pod as it was before a split, or None if its two containers have been edited apart since."""
+    """Return the pod as it was before a split, or None if its two containers have been edited apart since."""
     container, twin = (dig(pod, "spec", "containers", name) for name in split)
     if not container or twin != _twin_of(container, split.twin):
         return None
@@ -69,7 +69,7 @@ def joined_pod(pod: Json, split: Split) -> Json | None:
 
 
 def split_rules(job: Json, split: Split) -> Json:
-    """Each failure rule that names the container is followed by a copy for the twin."""
+    """After each failure rule that names the container, add a copy for the twin."""
     rules = []
     for rule in dig(job, *RULES) or ():
         rules.append(rule)
@@ -105,7 +105,7 @@ def _with_resources(container: Json, parts: dict[str, Resources], scale: Callabl
     return container
 
 
-def _smallest_unit(resource: str) -> int:
+def smallest_unit(resource: str) -> int:
     if resource.startswith("hugepages-"):
         with suppress(ValueError):
             return max(parse(resource.removeprefix("hugepages-")), 1)

@@ -1,45 +1,95 @@
-"""One reader for each kind of workload. Nothing outside this package asks which kind it has."""
+"""The table of the kinds of workload. Nothing outside this package asks which kind it has."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple
 
-from webhook.model import kinds
+from webhook.model import keys
 from webhook.model.cache import Cache
+from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind
-from webhook.model.shape import Shape, require
-from webhook.model.tree import Json
+from webhook.model.limits import MOST_CONTAINERS, MOST_RESOURCE_NAMES, MOST_ROLES, require_within_limits, too_large
+from webhook.model.settings import Settings
+from webhook.model.shape import require
+from webhook.model.tree import Json, labels_of, put
 from webhook.workloads import job, jobset, pod, trainjob, volcano_job, volcano_podgroup
-from webhook.workloads.workload import PodsLeft, Workload
+from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
+from webhook.workloads.workload import Owner, Workload, owner_of
+
+_TABLE = (
+    trainjob.INTEGRATION,
+    jobset.INTEGRATION,
+    job.INTEGRATION,
+    volcano_job.INTEGRATION,
+    pod.INTEGRATION,
+    volcano_podgroup.INTEGRATION,
+)
+
+INTEGRATIONS: dict[Kind, Integration] = {integration.kind: integration for integration in _TABLE}
 
 
-class Reader(Protocol):
-    SHAPE: Shape
+class Claim(NamedTuple):
+    """An object's claim to be the child of a workload."""
 
-    def read(self, obj: Json, cache: Cache) -> Workload: ...
-
-
-class Runner(Protocol):
-    """A kind that we make groups for."""
-
-    def pods_left(self, workload: Workload, parts: Sequence[Json]) -> PodsLeft:
-        """The pods that a stored workload has to run now. `parts` are a JobSet's Jobs, or all of a group's Pods."""
+    owner: Owner
+    integration: Integration  # This is the owner's.
+    child: RoleChild | WorkloadChild
 
 
-READERS: dict[Kind, Reader] = {
-    kinds.POD: pod,
-    kinds.JOB: job,
-    kinds.JOB_SET: jobset,
-    kinds.TRAIN_JOB: trainjob,
-    kinds.VOLCANO_JOB: volcano_job,
-    kinds.VOLCANO_GROUP: volcano_podgroup,
-}
-RUNNERS: dict[Kind, Runner] = {kinds.POD: pod, kinds.JOB: job, kinds.JOB_SET: jobset}
+def enabled(settings: Settings) -> dict[Kind, Integration]:
+    """Return the integrations that the chart's values have not switched off."""
+    return {kind: each for kind, each in INTEGRATIONS.items() if each.name not in settings.disabled_kinds}
 
 
 def require_shape(kind: Kind, obj: Json) -> None:
-    """Raises Invalid unless the object is fit to `read`."""
-    require(obj, READERS[kind].SHAPE)
+    """Raise Invalid unless a submitted object can be passed to `read`.
+
+    Its status is not looked at, because the API server drops that between the two hooks.
+    """
+    obj = put(obj, ("status",), None)
+    require_within_limits(put(obj, ("metadata", "managedFields"), None))
+    require(obj, INTEGRATIONS[kind].shape)
 
 
 def read(kind: Kind, obj: Json, cache: Cache) -> Workload:
-    return READERS[kind].read(obj, cache)
+    """Raise Invalid if the workload cannot be checked any further."""
+    workload = INTEGRATIONS[kind].read(obj, cache)
+    _require_few_enough(workload)
+    return workload
+
+
+def claim_of(kind: Kind, obj: Json) -> Claim | None:
+    """Return the object's controller, if that is a kind of workload that has children of this kind."""
+    owner = owner_of(obj)
+    integration = INTEGRATIONS.get(owner.ref.kind) if owner else None
+    if not owner or not integration:
+        return None
+    return next((Claim(owner, integration, child) for child in integration.children if child.kind is kind), None)
+
+
+def may_split(workload: Workload) -> bool:
+    """The pods that an operator makes are not split either, if the operator's own kind cannot be."""
+    if not workload.controlled:
+        return INTEGRATIONS[workload.kind].can_split
+    owner, labels = owner_of(workload.obj), labels_of(workload.obj)
+    unsplit = (each for each in _TABLE if not each.can_split and not each.has_explicit_group)
+    made_by_one = any(each.pod_label in labels or (owner and owner.ref.kind is each.kind) for each in unsplit)
+    return not made_by_one and keys.MEMBER not in labels
+
+
+def _require_few_enough(workload: Workload) -> None:
+    roles = workload.roles
+    if len(roles) > MOST_ROLES:
+        problem = f"there are {len(roles)} roles, but at most {MOST_ROLES} are supported."
+        field = roles[0].size_field.partition("[0]")[0]
+        raise Invalid([error("TooManyRoles", field, problem, "Use more replicas of fewer roles.")])
+    containers, resources = 0, set[str]()
+    for role in roles:
+        spec = role.pod["spec"]
+        for holder in (spec, *spec["containers"], *(spec.get("initContainers") or ())):
+            containers += holder is not spec
+            if given := holder.get("resources"):
+                resources.update(given.get("requests") or (), given.get("limits") or ())
+        resources.update(spec.get("overhead") or ())
+    if containers > MOST_CONTAINERS:
+        raise too_large(f"the pod templates have {containers} containers, and the limit is {MOST_CONTAINERS}.")
+    if len(resources) > MOST_RESOURCE_NAMES:
+        raise too_large(f"the pods name {len(resources)} different resources, and the limit is {MOST_RESOURCE_NAMES}.")

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from webhook.model import kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Finding, error
-from webhook.model.shape import METADATA, Shape, count, fields, list_of, text
-from webhook.model.tree import Json, Path, condition, field_name, labels_of
+from webhook.model.finding import Codes, Finding, error
+from webhook.model.kinds import Kind
+from webhook.model.shape import CONDITIONS, anything, count, fields, flag, list_of, resource, text
+from webhook.model.tree import Json, Path, field_name, is_true, labels_of
+from webhook.workloads.integration import Integration
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_TEMPLATE
-from webhook.workloads.workload import MAIN, Editable, PodsLeft, Role, Workload, is_managed_elsewhere
+from webhook.workloads.workload import MAIN, Editable, Owner, PodsLeft, Role, Workload, foreign_manager
 
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 MOST_FAILURE_RULES = 20
@@ -21,9 +23,13 @@ SPEC = fields(
     template=POD_TEMPLATE,
     parallelism=count,
     completions=count,
+    completionMode=text,
+    suspend=flag,
+    managedBy=text,
+    scheduling=anything,
     podFailurePolicy=fields(rules=list_of(fields(onExitCodes=fields(containerName=text)))),
 )
-SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=SPEC)
+STATUS = fields(active=count, terminating=count, succeeded=count, failedIndexes=text, conditions=CONDITIONS)
 
 
 class Counts(NamedTuple):
@@ -36,40 +42,57 @@ def read(obj: Json, cache: Cache) -> Workload:
     spec = obj["spec"]
     indexed = spec.get("completionMode") == "Indexed"
     parallelism, minimum, problems = counts(obj, (), indexed)
-    role = Role(MAIN, spec["template"], ("spec", "template"), "spec.parallelism", 1, parallelism, minimum, job=obj)
+    role = Role(
+        MAIN,
+        pod=spec["template"],
+        path=("spec", "template"),
+        size_field="spec.parallelism",
+        parallelism=parallelism,
+        minimum=minimum,
+        slice_hosts=parallelism,
+        job=obj,
+    )
     return Workload(
         kinds.JOB,
         obj,
-        labels=labels_of(obj) or labels_of(spec["template"]),  # The API server's default for a Job with none.
+        labels=labels_of(obj) or labels_of(spec["template"]),  # The API server does the same for a Job with no labels.
         roles=(role,),
         editable=Editable.CONTAINERS,
         gangs_by_default=indexed,  # Any other Job is a work queue, whose pods do not need each other.
-        elsewhere=is_managed_elsewhere(spec, _CONTROLLER),
+        suspended=bool(spec.get("suspend")),
+        managed_by=foreign_manager(spec, _CONTROLLER),
+        resizable=True,
         problems=tuple(problems),
     )
 
 
 def counts(job: Json, at: Path, indexed: bool, origin: str = "") -> Counts:
-    """How many pods a Job runs at once, and how many of those suffice."""
+    """Return how many pods a Job runs at once, and how many of those are enough to start."""
     parallelism, completions = job["spec"].get("parallelism"), job["spec"].get("completions")
     at_once = 1 if parallelism is None else parallelism
     at_once = at_once if completions is None else min(at_once, completions)
     minimum, problems = min_member(job, at, at_once, origin)
     if indexed and parallelism is not None and completions is None:
-        message = f"an Indexed Job cannot be made with parallelism and no completions. Set completions: {parallelism}."
-        problems.append(error("CompletionsMissing", origin + field_name((*at, "spec", "completions")), message))
+        field = origin + field_name((*at, "spec", "completions"))
+        problem = "an Indexed Job cannot be created with parallelism and no completions."
+        problems.append(error("CompletionsMissing", field, problem, f"Set completions: {parallelism}."))
     return Counts(at_once, min(minimum or at_once, at_once), problems)
+
+
+def skips_the_webhook(kind: Kind, owner: Owner) -> bool:
+    """The chart's webhook configurations leave out the pods that the Job controller makes."""
+    return kind is kinds.POD and owner.ref.kind is kinds.JOB
 
 
 def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     job, (role,) = workload.obj, workload.roles
-    if job["spec"].get("suspend"):
+    if workload.suspended:
         return {}
     return {MAIN: {winding_down(job) if has_ended(job) else left_in(job, role): 1}}
 
 
 def left_in(job: Json, role: Role) -> int:
-    """The pods that a Job can still have at once.
+    """Count the pods that a Job can still run at once.
 
     A scheduler forgets finished pods, so a group that went on counting them would strand the last pod's retry.
     """
@@ -86,21 +109,34 @@ def left_in(job: Json, role: Role) -> int:
 
 
 def winding_down(job: Json) -> int:
-    """One while any pod still runs: without a group, its resources would stop counting against the queue."""
+    """Return 1 while any pod still runs, because a pod with no group would stop counting against its queue."""
     status = job.get("status") or {}
     return 1 if status.get("active") or status.get("terminating") else 0
 
 
 def has_succeeded(job: Json) -> bool:
-    return any(condition(job, name).get("status") == "True" for name in ("Complete", "SuccessCriteriaMet"))
+    return is_true(job, "Complete", "SuccessCriteriaMet")
 
 
 def has_ended(job: Json) -> bool:
-    failed = any(condition(job, name).get("status") == "True" for name in ("Failed", "FailureTarget"))
-    return failed or has_succeeded(job)
+    return is_true(job, "Failed", "FailureTarget") or has_succeeded(job)
 
 
 def _indexes_in(intervals: str) -> int:
-    """How many indexes `1,3-5` names."""
+    """Count the indexes in a list of intervals, such as `1,3-5`."""
     bounds = (interval.split("-") for interval in intervals.split(",") if interval)
     return sum(int(pair[-1]) - int(pair[0]) + 1 for pair in bounds)
+
+
+INTEGRATION = Integration(
+    kind=kinds.JOB,
+    names=("job",),
+    operator="the Job controller",
+    shape=resource("spec", spec=SPEC, status=STATUS),
+    read=read,
+    codes=Codes(errors="CompletionsMissing InvalidMinMember"),
+    can_split=True,
+    pods_left=pods_left,
+    known_to_first_release=True,
+    has_finished=has_ended,
+)

@@ -1,15 +1,21 @@
-"""The JobSet. Its own webhook may run after ours, or not at all, so its defaults are assumed and never expected."""
+"""The JobSet.
+
+JobSet's own webhook may run after ours, or not at all. So the reader applies JobSet's defaults itself.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from webhook.model import kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Finding, Invalid, error, quoted, suggestion, warning
-from webhook.model.shape import METADATA, TEMPLATE_METADATA, Shape, count, fields, list_of, text
-from webhook.model.tree import Json, annotations_of, condition, dig, labels_of
+from webhook.model.finding import Codes, Finding, Invalid, Suggestion, error, quoted, warning
+from webhook.model.shape import CONDITIONS, OWNERS, TEMPLATE_METADATA, count, fields, flag, list_of, resource, text
+from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
+from webhook.model.watch import Crd, any_object, list_by_name
 from webhook.workloads import job
-from webhook.workloads.workload import Dependency, Editable, PodsLeft, Role, Workload, is_managed_elsewhere
+from webhook.workloads.integration import Integration, Parts, RoleChild
+from webhook.workloads.workload import Dependency, Editable, PodsLeft, Role, Workload, foreign_manager, owner_of
 
 NAME_LABEL = "jobset.sigs.k8s.io/jobset-name"
 ROLE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
@@ -18,10 +24,10 @@ EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 NODE_SELECTOR_STRATEGY = "alpha.jobset.sigs.k8s.io/node-selector"
 CONTROLLER = "jobset.sigs.k8s.io/jobset-controller"
 
-MOST_ROLES = 500  # The record of many more would pass the 256 KiB that an object's annotations may hold.
-
 SPEC = fields(
-    startupPolicy=fields(),
+    suspend=flag,
+    managedBy=text,
+    startupPolicy=fields(startupPolicyOrder=text),
     replicatedJobs=list_of(
         fields(
             "name",
@@ -33,33 +39,42 @@ SPEC = fields(
         )
     ),
 )
-SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=SPEC)
+_STATUS = fields(
+    restarts=count,
+    conditions=CONDITIONS,
+    replicatedJobsStatus=list_of(fields("name", name=text, ready=count, succeeded=count, failed=count)),
+)
+_JOB_LABELS = fields(**dict.fromkeys((NAME_LABEL, ROLE_LABEL, RESTART_LABEL), text))
+_JOB_METADATA = fields(name=text, namespace=text, labels=_JOB_LABELS, ownerReferences=OWNERS, deletionTimestamp=text)
 
 
 def read(obj: Json, cache: Cache) -> Workload:
     roles, problems = roles_of(obj)
-    elsewhere = is_managed_elsewhere(obj["spec"], CONTROLLER)
     return Workload(
-        kinds.JOB_SET, obj, labels_of(obj), roles, Editable.TEMPLATES, elsewhere=elsewhere, problems=problems
+        kinds.JOB_SET,
+        obj,
+        labels_of(obj),
+        roles,
+        Editable.TEMPLATES,
+        suspended=bool(obj["spec"].get("suspend")),
+        managed_by=foreign_manager(obj["spec"], CONTROLLER),
+        problems=problems,
     )
 
 
 def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Finding, ...]]:
     entries = jobset["spec"].get("replicatedJobs") or ()
-    if len(entries) > MOST_ROLES:
-        message = f"{len(entries)} replicated jobs are more than the {MOST_ROLES} supported. Use replicas instead."
-        raise Invalid([error("TooManyRoles", f"{origin}spec.replicatedJobs", message)])
     in_order = dig(jobset, "spec", "startupPolicy", "startupPolicyOrder") == "InOrder"
     roles: dict[str, Role] = {}
     problems: list[Finding] = []
     for index, entry in enumerate(entries):
         name, template, here = entry["name"], entry["template"], f"{origin}spec.replicatedJobs[{index}]"
         if name in roles:
-            raise Invalid([error("InvalidField", f"{here}.name", f"{quoted(name)} is used twice. Rename one.")])
+            raise Invalid([error("InvalidField", f"{here}.name", f"{quoted(name)} is used twice.", "Rename one.")])
         after = {Dependency(each["name"], each["status"] == "Ready") for each in entry.get("dependsOn") or ()}
         for unknown in sorted(each.role for each in after if each.role not in roles):
-            message = f"{quoted(unknown)} is not an earlier replicated job. {suggestion(unknown, roles)}"
-            problems.append(error("UnknownDependency", f"{here}.dependsOn", message))
+            problem, fix = f"{quoted(unknown)} is not an earlier replicated job.", _earlier(unknown, entries, index)
+            problems.append(error("UnknownDependency", f"{here}.dependsOn", problem, fix))
         if in_order and index:
             after = {Dependency(entries[index - 1]["name"], keeps_running=True)}
         at = ("spec", "replicatedJobs", index, "template")
@@ -74,41 +89,48 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
             parallelism=counts.parallelism,
             minimum=counts.minimum,
             after=frozenset(each for each in after if each.role in roles),
-            exclusive=_is_exclusive(jobset, template),
+            first_pods=1 if _is_exclusive(jobset, template) else None,
+            slice_hosts=counts.parallelism,
             job=template,
             origin=origin,
         )
     return tuple(roles.values()), tuple(problems)
 
 
+def _earlier(name: str, entries: Sequence[Json], index: int) -> Suggestion:
+    return Suggestion(name, (entry["name"] for entry in islice(entries, index)))
+
+
 def _unusable_template(spec: Json, field: str) -> Iterator[Finding]:
-    """What the API server refuses in a Job, and accepts inside a JobSet."""
+    """Find what the API server refuses in a Job, but accepts inside a JobSet."""
     rules = dig(spec, "podFailurePolicy", "rules") or ()
     if len(rules) > job.MOST_FAILURE_RULES:
-        message = f"no Job can be made with {len(rules)} rules. Use at most {job.MOST_FAILURE_RULES}."
-        yield error("TooManyFailureRules", f"{field}.podFailurePolicy.rules", message)
+        message = f"no Job can be made with {len(rules)} rules."
+        yield error(
+            "TooManyFailureRules", f"{field}.podFailurePolicy.rules", message, f"Use at most {job.MOST_FAILURE_RULES}."
+        )
     policy = spec["template"]["spec"].get("restartPolicy") or "OnFailure"
     if policy != "Never" and (rules or policy != "OnFailure"):
-        message = f'no Job can be made with {quoted(policy)}{" and a podFailurePolicy" * bool(rules)}. Use "Never".'
-        yield warning("UnusableRestartPolicy", f"{field}.template.spec.restartPolicy", message)
+        message = f"no Job can be made with {quoted(policy)}{' and a podFailurePolicy' * bool(rules)}."
+        yield warning("UnusableRestartPolicy", f"{field}.template.spec.restartPolicy", message, 'Use "Never".')
 
 
 def _is_exclusive(jobset: Json, template: Json) -> bool:
-    """JobSet's pod webhook decides by what reaches the pod, and the strategy only travels beside the topology."""
+    """Read the annotations that reach the pod. JobSet copies the strategy only from where it finds the topology."""
     on_pod = annotations_of(template["spec"]["template"])
     asking = [each for each in (annotations_of(jobset), annotations_of(template), on_pod) if EXCLUSIVE in each]
     return bool(asking) and not any(NODE_SELECTOR_STRATEGY in each for each in (*asking, on_pod))
 
 
 def role_of(child: Json, jobset_name: str) -> str:
-    """The replicated job that a Job, named `<jobset>-<role>-<index>`, was made from."""
+    """Return the replicated job that a Job was made from. Such a Job is named `<jobset>-<role>-<index>`."""
     name: str = child["metadata"].get("name") or ""
     return labels_of(child).get(ROLE_LABEL) or name.removeprefix(f"{jobset_name}-").rpartition("-")[0]
 
 
 def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     jobset = workload.obj
-    if jobset["spec"].get("suspend"):
+    if workload.suspended:
         return {}
     children: dict[str, list[Json]] = {role.name: [] for role in workload.roles}
     for child in parts:
@@ -116,31 +138,36 @@ def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     if has_ended(jobset):
         return {name: Counter(map(job.winding_down, jobs)) for name, jobs in children.items()}
     # "Ready" can stop being true while the Jobs that waited for it run on, so a stage with a Job has started too.
-    started = {role.after for role in workload.roles if children[role.name]} | reached_stages(workload)
-    return {role.name: _left(jobset, role, children[role.name]) for role in workload.roles if role.after in started}
+    statuses = {each["name"]: each for each in dig(jobset, "status", "replicatedJobsStatus") or ()}
+    started = {role.after for role in workload.roles if children[role.name]} | _reached_stages(workload, statuses)
+    return {
+        role.name: _left(jobset, role, children[role.name], statuses.get(role.name, {}))
+        for role in workload.roles
+        if role.after in started
+    }
 
 
 def has_ended(jobset: Json) -> bool:
-    return any(condition(jobset, name).get("status") == "True" for name in ("Completed", "Failed"))
+    return is_true(jobset, "Completed", "Failed")
 
 
-def reached_stages(workload: Workload) -> set[frozenset[Dependency]]:
-    """The sets of dependencies that hold now."""
+def _reached_stages(workload: Workload, statuses: Mapping[str, Json]) -> set[frozenset[Dependency]]:
+    """Return the sets of dependencies that are met now."""
     in_order = dig(workload.obj, "spec", "startupPolicy", "startupPolicyOrder") == "InOrder"
-    holding: set[Dependency] = set()
+    met: set[Dependency] = set()
     for role in workload.roles:
-        if in_order and not role.after <= holding:
-            break  # Even a role with no Jobs waits its turn.
-        status = _status_of(workload.obj, role)
+        if in_order and not role.after <= met:
+            break  # Even a role with no Jobs waits for its turn.
+        status = statuses.get(role.name, {})
         if sum(status.get(state) or 0 for state in ("ready", "succeeded", "failed")) >= role.replicas:
-            holding.add(Dependency(role.name, keeps_running=True))
+            met.add(Dependency(role.name, keeps_running=True))
         if (status.get("succeeded") or 0) >= role.replicas:
-            holding.add(Dependency(role.name, keeps_running=False))
-    return {role.after for role in workload.roles if role.after <= holding}
+            met.add(Dependency(role.name, keeps_running=False))
+    return {role.after for role in workload.roles if role.after <= met}
 
 
-def _left(jobset: Json, role: Role, children: list[Json]) -> Counter[int]:
-    # A Job from before a restart, or on its way out, is about to be made again, whole.
+def _left(jobset: Json, role: Role, children: list[Json], status: Json) -> Counter[int]:
+    # A Job that is from before a restart, or is being deleted, is about to be created again with all of its pods.
     attempt = str(dig(jobset, "status", "restarts") or 0)
     current = [
         child
@@ -148,11 +175,41 @@ def _left(jobset: Json, role: Role, children: list[Json]) -> Counter[int]:
         if labels_of(child).get(RESTART_LABEL, attempt) == attempt and not child["metadata"].get("deletionTimestamp")
     ]
     left = Counter(job.left_in(child, role) for child in current)
-    done_and_gone = (_status_of(jobset, role).get("succeeded") or 0) - sum(map(job.has_succeeded, children))
+    done_and_gone = (status.get("succeeded") or 0) - sum(map(job.has_succeeded, children))
     left[role.parallelism] += max(0, role.replicas - len(current) - max(0, done_and_gone))
     return left
 
 
-def _status_of(jobset: Json, role: Role) -> Json:
-    statuses = dig(jobset, "status", "replicatedJobsStatus") or ()
-    return next((each for each in statuses if each.get("name") == role.name), {})
+def _is_owned_by(child: Json, workload: Workload) -> bool:
+    owner = owner_of(child)
+    return owner is not None and owner.uid == workload.obj["metadata"].get("uid")
+
+
+def _crd() -> Crd:
+    containers = list_by_name(any_object())
+    pod = any_object(spec=any_object(containers=containers, initContainers=containers))
+    entry = any_object(replicas={"type": "integer", "default": 1}, template=any_object(spec=any_object(template=pod)))
+    return Crd(properties={"spec": any_object(replicatedJobs=list_by_name(entry))})
+
+
+INTEGRATION = Integration(
+    kind=kinds.JOB_SET,
+    names=("jobset", "js"),
+    operator="JobSet's controller",
+    shape=resource("spec", spec=SPEC, status=_STATUS),
+    read=read,
+    codes=Codes(errors="UnknownDependency TooManyFailureRules", warnings="UnusableRestartPolicy"),
+    crd=_crd(),
+    children=(RoleChild(kinds.JOB, role_of),),
+    can_split=True,
+    pods_left=pods_left,
+    parts=Parts(
+        kinds.JOB,
+        label=NAME_LABEL,
+        shape=fields(metadata=_JOB_METADATA, status=job.STATUS),
+        workload_name=lambda child: labels_of(child)[NAME_LABEL],
+        belongs_to=_is_owned_by,
+    ),
+    known_to_first_release=True,
+    has_finished=has_ended,
+)

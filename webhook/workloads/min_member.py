@@ -1,4 +1,4 @@
-"""The `group-min-member` annotation: how many of a Job's pods suffice."""
+"""The `group-min-member` annotation, which says how many of a Job's pods are enough to start."""
 
 from webhook.model import keys
 from webhook.model.finding import Finding, counted, error, quoted
@@ -8,7 +8,7 @@ _MOST = 2**31 - 1
 
 
 def min_member(holder: Json, at: Path, most: int | None, origin: str = "") -> tuple[int | None, list[Finding]]:
-    """The annotation's value, if it is there and from 1 to `most`, and otherwise what is wrong with it."""
+    """Return the annotation's value if it is from 1 to `most`, or else a finding that says what is wrong with it."""
     text = annotations_of(holder).get(keys.MIN_MEMBER)
     if text is None:
         return None, []
@@ -17,4 +17,4 @@ def min_member(holder: Json, at: Path, most: int | None, origin: str = "") -> tu
         return value, []
     bounds = f"from 1 to {most}, as it runs {counted(most, 'pod')} at once" if most else "of 1 or more"
     where = origin + field_name((*at, "metadata", "annotations", keys.MIN_MEMBER))
-    return None, [error("InvalidMinMember", where, f"{quoted(text)} is not valid. Use a whole number {bounds}.")]
+    return None, [error("InvalidMinMember", where, f"{quoted(text)} is not valid.", f"Use a whole number {bounds}.")]

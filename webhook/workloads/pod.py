@@ -1,12 +1,14 @@
-"""The Pod: a gang of one, or of all the Pods that share its `group` label."""
+"""The Pod. It is a gang of one, or it forms a gang with all the Pods that share its `group` label."""
 
 from collections.abc import Sequence
 
 from webhook.model import keys, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import error, quoted
-from webhook.model.shape import METADATA, Shape, fields
-from webhook.model.tree import Json, dig, labels_of, put
+from webhook.model.finding import Codes, error, quoted
+from webhook.model.record import record_of
+from webhook.model.shape import fields, resource, text
+from webhook.model.tree import Json, dig, labels_of
+from webhook.workloads.integration import Integration
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_SPEC
 from webhook.workloads.workload import MAIN, POD_GROUP, Editable, PodsLeft, Role, Workload, controller_of
@@ -14,36 +16,38 @@ from webhook.workloads.workload import MAIN, POD_GROUP, Editable, PodsLeft, Role
 KUEUE_GATE = "kueue.x-k8s.io/admission"
 _SIZE_FIELD = f"metadata.annotations[{keys.MIN_MEMBER}]"
 
-SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=POD_SPEC)
-
 
 def read(obj: Json, cache: Cache) -> Workload:
     labels = labels_of(obj)
     if controller_of(obj):
         return Workload(kinds.POD, obj, labels, (Role(MAIN, obj, (), "spec"),), Editable.CONTAINERS, controlled=True)
-    group = labels.get(keys.GROUP) or None
-    size, problems = min_member(obj, (), None if group else 1)
+    group = _group_of(obj)
+    size, problems = min_member(obj, (), None if labels.get(keys.GROUP) or group else 1)
     if group and not size and not problems:
-        message = f"group {quoted(group)} has no size. Set this annotation to the number of Pods in it."
-        problems.append(error("GroupSizeMissing", _SIZE_FIELD, message))
-    role = Role(MAIN, obj, (), _SIZE_FIELD if group else "spec", parallelism=size or 1, minimum=size or 1)
+        fix = "Set this annotation to the number of Pods in it."
+        problems.append(error("GroupSizeMissing", _SIZE_FIELD, f"group {quoted(group)} has no size.", fix))
+    size = size if group and size else 1
+    role = Role(MAIN, obj, (), _SIZE_FIELD if group else "spec", parallelism=size, minimum=size, slice_hosts=size)
     return Workload(kinds.POD, obj, labels, (role,), Editable.CONTAINERS, group=group, problems=tuple(problems))
 
 
-def in_recorded_group(pod: Json, identity: str) -> Json:
-    """A stored Pod with the `group` label that it was admitted with, whatever has become of that since."""
-    kind, _, group = identity.partition("/")
-    return put(pod, ("metadata", "labels", keys.GROUP), group if kind == POD_GROUP else None)
+def _group_of(pod: Json) -> str | None:
+    """A stored Pod stays in the group that it was admitted to, whatever has happened to its label since."""
+    if record := record_of(pod):
+        kind, _, group = record.workload.partition("/")
+        return group if kind == POD_GROUP else None
+    return labels_of(pod).get(keys.GROUP) or None
 
 
 def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
-    waiting_or_running = [pod for pod in parts if is_active(pod)]
+    """The parts of a Pod `group` are its Pods."""
+    waiting_or_running = [pod for pod in parts or [workload.obj] if is_active(pod)]
     if not waiting_or_running:
         return {}
     size = workload.roles[0].parallelism
-    if any(pod["spec"].get("nodeName") for pod in waiting_or_running):  # It has started: nothing replaces a Pod.
+    if any(pod["spec"].get("nodeName") for pod in waiting_or_running):  # Nothing replaces a Pod that ends.
         return {MAIN: {min(size, len(waiting_or_running)): 1}}
-    succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in parts) % size  # Less whole earlier runs.
+    succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in parts) % size  # Whole runs are over.
     return {MAIN: {max(size - succeeded, min(size, len(waiting_or_running))): 1}}
 
 
@@ -52,6 +56,20 @@ def has_ended(pod: Json) -> bool:
 
 
 def is_active(pod: Json) -> bool:
-    """Kueue's gate is a Pod's way of being suspended."""
+    """Return whether a pod is waiting or running. A pod behind Kueue's gate counts as suspended."""
     gated = dig(pod, "spec", "schedulingGates", KUEUE_GATE)
     return not (has_ended(pod) or gated or pod["metadata"].get("deletionTimestamp"))
+
+
+INTEGRATION = Integration(
+    kind=kinds.POD,
+    names=("pod", "po"),
+    operator="the API server",
+    shape=resource("spec", spec=POD_SPEC, status=fields(phase=text)),
+    read=read,
+    codes=Codes(errors="GroupSizeMissing InvalidMinMember"),
+    can_split=True,
+    pods_left=pods_left,
+    known_to_first_release=True,
+    has_finished=has_ended,
+)

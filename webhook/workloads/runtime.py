@@ -1,17 +1,19 @@
-"""Renders a TrainJob against its runtime as Trainer v2.3 does, as far as scheduling and splitting depend on it.
+"""Renders a TrainJob against its runtime as Trainer 2.0 to 2.3 do, as far as scheduling and splitting depend on it.
 
-Left out: the initializers' environment, and the files and launch arguments that MPI, Flux and torchtune add.
+It leaves out the initializers' environment, and the files and launch arguments that MPI, Flux and torchtune add.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
-from webhook.model.shape import TEMPLATE_METADATA, fields, flag, integer, require
+from webhook.model.limits import require_within_limits
+from webhook.model.shape import TEMPLATE_METADATA, fields, flag, integer, require, resource, text, whole
 from webhook.model.tree import Json, Path, dig, labels_of, put
 from webhook.workloads import jobset
 from webhook.workloads.job import COMPLETION_INDEX
 from webhook.workloads.template import POD_IN_DEPTH
 
-NODE = "node"  # The container that trains, and under MPI the job that runs it.
+NODE = "node"  # This names the container that trains and, under MPI, the replicated job that runs it.
 PORT = 29500
 STEP_LABEL = "trainer.kubeflow.org/trainjob-ancestor-step"
 MPI_VOLUME = "mpi-ssh-auth"
@@ -31,20 +33,44 @@ _MERGE_KEYS = {
 }
 
 _TEMPLATE = fields("spec", metadata=TEMPLATE_METADATA, spec=jobset.SPEC)
-_POLICY = fields(numNodes=integer, mpi=fields(runLauncherAsNode=flag))
-SHAPE = fields("spec", spec=fields("template", template=_TEMPLATE, mlPolicy=_POLICY, podGroupPolicy=fields()))
+_POLICY = fields(numNodes=integer, mpi=fields(runLauncherAsNode=flag, sshAuthMountPath=text))
+SHAPE = resource("spec", spec=whole(fields("template", template=_TEMPLATE, mlPolicy=_POLICY, podGroupPolicy=fields())))
 
 
 def render(trainjob: Json, runtime: Json, origin: str) -> Json:
-    """The JobSet's labels, annotations and spec. Raises Invalid if the patches leave it malformed."""
+    """Return the JobSet's labels, annotations and spec. Raise Invalid if the patches leave it malformed."""
     template: Json = runtime["spec"]["template"]
-    for patch in trainjob["spec"].get("runtimePatches") or ():
-        template = _merged(template, dig(patch, "trainingRuntimeSpec", "template"))
+    for patch in _patches(trainjob["spec"], template):
+        require_within_limits(patch)
+        template = _merged(template, patch)
+    require_within_limits(template)
     require(template, _TEMPLATE, origin=origin)
     entries = template["spec"].get("replicatedJobs") or ()
     for index, entry in enumerate(entries):
         require(dig(entry, *_POD), POD_IN_DEPTH, ("spec", "replicatedJobs", index, *_POD), origin)
+    # `spec.trainer` is copied into every replicated job that trains.
+    copies = sum(is_trainer(entry["template"]) for entry in entries)
+    require_within_limits(trainjob["spec"].get("trainer"), max(copies, 1))
     return put(template, ("spec", "replicatedJobs"), [_rendered(entry, trainjob, runtime) for entry in entries])
+
+
+def _patches(spec: Json, template: Json) -> Iterator[Json]:
+    """Yield a TrainJob's changes to its runtime's template, each in the form that Trainer 2.2 introduced."""
+    if spec.get("labels") or spec.get("annotations"):  # Trainer 2.0 and 2.1 have these.
+        yield {"metadata": {"labels": spec.get("labels"), "annotations": spec.get("annotations")}}
+    jobs = {entry["name"] for entry in template["spec"].get("replicatedJobs") or ()}
+    for override in spec.get("podSpecOverrides") or ():  # Trainer 2.0 has these.
+        yield _to_targets(override, jobs, {"spec": put(override, ("targetJobs",), None)})
+    for override in spec.get("podTemplateOverrides") or ():  # Trainer 2.1 has these.
+        yield _to_targets(override, jobs, put(override, ("targetJobs",), None))
+    for patch in spec.get("runtimePatches") or ():
+        yield dig(patch, "trainingRuntimeSpec", "template")
+
+
+def _to_targets(override: Json, jobs: set[str], pod: Json) -> Json:
+    targets = jobs.intersection(target["name"] for target in override.get("targetJobs") or ())
+    require_within_limits(pod, max(len(targets), 1))
+    return {"spec": {"replicatedJobs": [put({"name": name}, _POD, pod) for name in targets]}}
 
 
 def takes_resources(name: str, job: Json, runtime: Json) -> bool:
@@ -58,7 +84,7 @@ def is_trainer(job: Json) -> bool:
 
 
 def group_markers(runtime: Json) -> list[Path]:
-    """Where Trainer's own gang scheduling, if it is on, names its group."""
+    """Return the fields in which Trainer names its own PodGroup, if the runtime asks for one."""
     return [path for name, path in _GROUP_MARKERS.items() if dig(runtime, "spec", "podGroupPolicy", name) is not None]
 
 
@@ -112,7 +138,7 @@ def _node_container(container: Json, entry: Json, count: int, trainjob: Json, ru
 
 
 def _rendezvous(policy: Json, name: str, count: int) -> list[Json]:
-    """The variables by which a framework's processes find each other."""
+    """Return the variables by which a framework's processes find each other."""
     first = f"{name}-{NODE}-0-0.{name}"
     values: Json = {}
     if policy.get("jax") is not None:
@@ -132,7 +158,7 @@ def _launcher_is_a_node(runtime: Json) -> bool:
 
 
 def _merged(base: Any, patch: Any, merge_key: str | None = None) -> Any:
-    """A strategic merge, for the fields that a runtime patch may set."""
+    """Apply a strategic merge patch, for the fields that a runtime patch may set."""
     if patch is None:
         return base
     if type(patch) is dict:

@@ -1,4 +1,4 @@
-"""The shape of a pod template, at two depths."""
+"""The shapes of a pod template: the fields that are always read, and those that are read only to edit containers."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ from webhook.model.shape import (
     REQUIREMENTS,
     TEMPLATE_METADATA,
     TEXTS,
+    anything,
     fields,
     integer,
     list_of,
@@ -19,7 +20,7 @@ NAMED = fields("name", name=text)
 ENV = list_of(fields("name", name=text, value=text, valueFrom=fields(resourceFieldRef=fields())))
 WORDS = list_of(text)
 
-_CONTAINERS = list_of(fields("name", name=text, resources=RESOURCES))
+_CONTAINERS = list_of(fields("name", name=text, resources=RESOURCES, restartPolicy=text))
 POD_SPEC = fields(
     "containers",
     containers=_CONTAINERS,
@@ -29,10 +30,16 @@ POD_SPEC = fields(
     schedulerName=text,
     priorityClassName=text,
     runtimeClassName=text,
+    nodeName=text,
+    restartPolicy=text,
+    schedulingGates=list_of(NAMED),
+    schedulingGroup=anything,
+    workloadRef=anything,
+    resourceClaims=list_of(fields(name=text, resourceClaimName=text, resourceClaimTemplateName=text)),
 )
 POD_TEMPLATE = fields("spec", metadata=TEMPLATE_METADATA, spec=POD_SPEC)
 
-# Only the few pods whose containers we edit or render are read this closely, so only they pay for it.
+# Only the few pods whose containers are edited or rendered are read this closely, so only they pay for it.
 _HANDLER = fields(httpGet=fields(), tcpSocket=fields())
 _CONTAINERS_IN_DEPTH = list_of(
     fields(
@@ -60,7 +67,7 @@ POD_IN_DEPTH = fields(
 
 
 def containers_of(pod: Json) -> Iterator[tuple[str, int, Json]]:
-    """Every container, with the list that it is in and its place there."""
+    """Yield every container, with the name of the list that it is in and its index there."""
     for section in ("initContainers", "containers"):
         for index, container in enumerate(pod["spec"].get(section) or ()):
             yield section, index, container

@@ -1,33 +1,47 @@
-"""The TrainJob, read as the JobSet that Trainer will make of it, so that a refusal reaches the person."""
+"""The TrainJob. It is read as the JobSet that Trainer will make of it, so that a refusal reaches the user."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, Cache, Missing, found, names
-from webhook.model.finding import Finding, error, quoted, suggestion, warning
+from webhook.model.cache import ABSENT, MALFORMED, Cache, Missing, found, names
+from webhook.model.finding import Codes, Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.shape import METADATA, TEMPLATE_METADATA, Shape, fields, integer, list_of, text
-from webhook.model.tree import Json, dig, labels_of
+from webhook.model.shape import TEMPLATE_METADATA, TEXTS, fields, flag, integer, list_of, resource, text, whole
+from webhook.model.tree import Json, dig, is_true, labels_of
+from webhook.model.watch import Crd, Watch
 from webhook.workloads import jobset, runtime
-from webhook.workloads.template import ENV, RESOURCES, WORDS
-from webhook.workloads.workload import Editable, Role, Workload, is_managed_elsewhere
+from webhook.workloads.integration import Integration, WorkloadChild
+from webhook.workloads.template import ENV, NAMED, RESOURCES, WORDS
+from webhook.workloads.workload import Editable, Role, Workload, foreign_manager
 
 _CONTROLLER = "trainer.kubeflow.org/trainjob-controller"
 _LONGEST_POD_NAME = 63
+_MOST_PATCHES = 32
+_RUNTIME_FIELD = "spec.runtimeRef.name"
 
 _TRAINER = fields(numNodes=integer, resourcesPerNode=RESOURCES, image=text, command=WORDS, args=WORDS, env=ENV)
 _PATCH = fields(trainingRuntimeSpec=fields(template=fields(metadata=TEMPLATE_METADATA, spec=fields())))
+_OVERRIDES = list_of(fields(targetJobs=list_of(NAMED)), _MOST_PATCHES)
+_ESSENTIALS = {"runtimeRef": fields("name", name=text, kind=text), "suspend": flag, "managedBy": text}
 _SPEC = fields(
-    "runtimeRef", runtimeRef=fields("name", name=text, kind=text), trainer=_TRAINER, runtimePatches=list_of(_PATCH)
+    "runtimeRef",
+    **_ESSENTIALS,
+    trainer=_TRAINER,
+    runtimePatches=list_of(_PATCH, _MOST_PATCHES),
+    labels=TEXTS,
+    annotations=TEXTS,
+    podSpecOverrides=_OVERRIDES,
+    podTemplateOverrides=_OVERRIDES,
 )
-SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=_SPEC)
 
 
 def read(obj: Json, cache: Cache) -> Workload:
-    elsewhere = is_managed_elsewhere(obj["spec"], _CONTROLLER)
-    workload = Workload(kinds.TRAIN_JOB, obj, labels_of(obj), (), Editable.NOTHING, elsewhere=elsewhere)
+    suspended, manager = bool(obj["spec"].get("suspend")), foreign_manager(obj["spec"], _CONTROLLER)
+    workload = Workload(
+        kinds.TRAIN_JOB, obj, labels_of(obj), (), Editable.NOTHING, suspended=suspended, managed_by=manager
+    )
     problems = list(_node_count(obj))
     ref = runtime_of(obj)
     template = cache.get(ref)
@@ -50,7 +64,7 @@ def runtime_of(trainjob: Json) -> Ref:
 
 
 def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
-    """Findings name the TrainJob's own fields where it has them, as few people may edit a runtime."""
+    """Make findings name the TrainJob's own fields where it has them, because few users may edit a runtime."""
     if not runtime.takes_resources(role.name, role.job or {}, template):
         return role
     own = dig(trainjob, "spec", "trainer", "resourcesPerNode")
@@ -60,18 +74,24 @@ def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
 
 def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Finding:
     subject = f"{ref.kind.name} {quoted(ref.name)} {missing.value}"
+    if missing is MALFORMED:
+        problem = f"{subject}: {cache.malformed[ref.kind][ref]}."
+        return error("RuntimeMalformed", _RUNTIME_FIELD, problem, "Correct the runtime, or use another one.", ref)
     if missing is not ABSENT:
-        return warning("RuntimeUnknown", "spec.runtimeRef.name", f"{subject}, so this job's pods were not checked.")
-    fix = suggestion(ref.name, names(cache, ref.kind, ref.namespace))
+        problem = f"{subject}, so this job's pods were not checked."
+        return warning("RuntimeUnknown", _RUNTIME_FIELD, problem, "Make sure that the runtime exists.")
+    fix: str | Suggestion = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
     if ref.kind is kinds.CLUSTER_RUNTIME and found(cache, Ref(kinds.RUNTIME, ref.name, namespace)):
         fix = f"This namespace has a runtime of that name: set runtimeRef.kind to {kinds.RUNTIME.name}."
-    return error("RuntimeNotFound", "spec.runtimeRef.name", f"{subject}. {fix}", ref)
+    return error("RuntimeNotFound", _RUNTIME_FIELD, f"{subject}.", fix, ref)
 
 
 def _node_count(trainjob: Json) -> Iterator[Finding]:
     nodes = dig(trainjob, "spec", "trainer", "numNodes")
     if nodes is not None and nodes < 1:
-        yield error("InvalidNumNodes", "spec.trainer.numNodes", f"{nodes} nodes cannot train anything. Use 1 or more.")
+        yield error(
+            "InvalidNumNodes", "spec.trainer.numNodes", f"{nodes} nodes cannot train anything.", "Use 1 or more."
+        )
 
 
 def _name_length(name: str, roles: tuple[Role, ...]) -> Iterator[Finding]:
@@ -83,7 +103,8 @@ def _name_length(name: str, roles: tuple[Role, ...]) -> Iterator[Finding]:
             "NameTooLong",
             "metadata.name",
             f"the name has {len(name)} characters, but its pods' names add {quoted(suffix)} and must fit in "
-            f"{_LONGEST_POD_NAME}. Use at most {_LONGEST_POD_NAME - len(suffix)}.",
+            f"{_LONGEST_POD_NAME}.",
+            f"Use at most {_LONGEST_POD_NAME - len(suffix)} characters.",
         )
 
 
@@ -95,5 +116,25 @@ def _pod_group_policy(template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iter
             "TrainerGroupNeverStarts",
             f"{ref.kind.name}[{ref.name}].spec.podGroupPolicy",
             "Trainer's own group waits for all of this job's pods, but some are only created once others run, so it "
-            "will never start. Remove podGroupPolicy from the runtime, and Gangkeeper will gang each stage.",
+            "will never start.",
+            "Remove podGroupPolicy from the runtime, and Gangkeeper will gang each stage.",
         )
+
+
+INTEGRATION = Integration(
+    kind=kinds.TRAIN_JOB,
+    names=("trainjob",),
+    operator="Trainer",
+    shape=resource("spec", spec=whole(_SPEC)),
+    read=read,
+    codes=Codes(
+        errors="RuntimeNotFound RuntimeMalformed InvalidNumNodes NameTooLong",
+        warnings="RuntimeUnknown TrainerGroupNeverStarts",
+    ),
+    cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS)),  # The rest can hold a whole training script.
+    watches=tuple(Watch(kind, runtime.SHAPE, Crd(has_status=False)) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
+    children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
+    can_split=True,
+    known_to_first_release=True,
+    has_finished=lambda trainjob: is_true(trainjob, "Complete", "Failed"),
+)

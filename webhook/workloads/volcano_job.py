@@ -2,31 +2,71 @@
 
 from webhook.model import kinds
 from webhook.model.cache import Cache
-from webhook.model.shape import METADATA, Shape, count, fields, list_of, text
-from webhook.model.tree import Json, labels_of
+from webhook.model.shape import count, fields, list_of, resource, text
+from webhook.model.tree import Json, annotations_of, dig, labels_of
+from webhook.model.watch import Crd
+from webhook.workloads.integration import Integration
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import Editable, ExplicitGroup, Role, Workload
 
-_TASK = fields("template", name=text, replicas=count, minAvailable=count, template=POD_TEMPLATE)
-_SPEC = fields(queue=text, priorityClassName=text, minAvailable=count, tasks=list_of(_TASK))
-SHAPE: Shape = fields("metadata", "spec", metadata=METADATA, spec=_SPEC)
+TASK = "volcano.sh/task-spec"
+
+_TASK = fields(
+    "template",
+    name=text,
+    replicas=count,
+    minAvailable=count,
+    partitionPolicy=fields(minPartitions=count, partitionSize=count),
+    template=POD_TEMPLATE,
+)
+_GROUP = {"queue": text, "priorityClassName": text}
+_SPEC = fields(**_GROUP, schedulerName=text, minAvailable=count, tasks=list_of(_TASK))
 
 
 def read(obj: Json, cache: Cache) -> Workload:
     spec = obj["spec"]
     roles = tuple(_role(index, task) for index, task in enumerate(spec.get("tasks") or ()))
-    min_member = spec.get("minAvailable") or sum(role.minimum for role in roles)
-    explicit_group = ExplicitGroup(spec.get("queue") or "default", spec.get("priorityClassName") or "", min_member)
-    return Workload(kinds.VOLCANO_JOB, obj, labels_of(obj), roles, Editable.NOTHING, explicit_group=explicit_group)
+    group = ExplicitGroup(
+        scheduler="volcano",
+        queue=spec.get("queue") or "default",
+        priority_class=spec.get("priorityClassName") or "",
+        min_member=spec.get("minAvailable") or sum(role.minimum for role in roles),
+        scheduler_name=spec.get("schedulerName") or "",
+    )
+    suspended = _phase(obj) in ("Aborting", "Aborted")
+    return Workload(
+        kinds.VOLCANO_JOB, obj, labels_of(obj), roles, Editable.NOTHING, suspended=suspended, explicit_group=group
+    )
 
 
 def _role(index: int, task: Json) -> Role:
-    replicas = task.get("replicas") or 0
+    replicas, minimum = task.get("replicas") or 0, task.get("minAvailable")
+    if minimum is None and (partitions := dig(task, "partitionPolicy", "minPartitions")):
+        minimum = partitions * (task["partitionPolicy"].get("partitionSize") or 1)
     return Role(
         task.get("name") or f"default{index}",
         pod=task["template"],
         path=("spec", "tasks", index, "template"),
         size_field="spec.tasks",
         parallelism=replicas,
-        minimum=replicas if task.get("minAvailable") is None else min(task["minAvailable"], replicas),
+        minimum=replicas if minimum is None else min(minimum, replicas),
     )
+
+
+def _phase(obj: Json) -> object:
+    return dig(obj, "status", "state", "phase")
+
+
+INTEGRATION = Integration(
+    kind=kinds.VOLCANO_JOB,
+    names=("vcjob", "vj"),
+    operator="Volcano's controller",
+    shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text))),
+    read=read,
+    cached=resource("spec", spec=fields(**_GROUP)),  # Only its PodGroup's review looks at a stored one.
+    crd=Crd(short_names=("vcjob",)),
+    has_explicit_group=True,
+    has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
+    role_of_pod=lambda pod, workload: annotations_of(pod).get(TASK, ""),
+    how_to_resume="Resume it: vcctl job resume --name {name}",
+)

@@ -3,12 +3,13 @@
 from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.quantity import parse_all
-from webhook.model.shape import METADATA, QUANTITIES, Shape, count, fields, text
+from webhook.model.shape import count, fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, labels_of
+from webhook.model.watch import Crd
+from webhook.workloads.integration import Integration
 from webhook.workloads.workload import Editable, ExplicitGroup, Workload
 
-_SPEC = fields(queue=text, priorityClassName=text, minMember=count, minResources=QUANTITIES)
-SHAPE: Shape = fields("metadata", metadata=METADATA, spec=_SPEC)
+CRD = Crd(has_status=False, short_names=("pg",))
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -18,7 +19,22 @@ def read(obj: Json, cache: Cache) -> Workload:
         for name, amount in parse_all(spec.get("minResources")).items()
         if name != "pods" and not name.startswith(("requests.", "limits.", "count/"))  # Volcano ignores these.
     }
-    explicit_group = ExplicitGroup(
-        spec.get("queue") or "default", spec.get("priorityClassName") or "", spec.get("minMember") or 0, resources
+    group = ExplicitGroup(
+        scheduler="volcano",
+        queue=spec.get("queue") or "default",
+        priority_class=spec.get("priorityClassName") or "",
+        min_member=spec.get("minMember") or 0,
+        resources=resources,
     )
-    return Workload(kinds.VOLCANO_GROUP, obj, labels_of(obj), (), Editable.NOTHING, explicit_group=explicit_group)
+    return Workload(kinds.VOLCANO_GROUP, obj, labels_of(obj), (), Editable.NOTHING, explicit_group=group)
+
+
+INTEGRATION = Integration(
+    kind=kinds.VOLCANO_GROUP,
+    names=("podgroup",),
+    operator="Volcano",
+    shape=resource(spec=fields(queue=text, priorityClassName=text, minMember=count, minResources=map_of(quantity))),
+    read=read,
+    crd=CRD,
+    has_explicit_group=True,
+)

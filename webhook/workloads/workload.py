@@ -11,45 +11,60 @@ from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.quantity import Resources
 from webhook.model.tree import Json, Path, annotations_of, field_name
 
-MAIN = "main"  # The one role of a Job or a Pod.
-POD_GROUP = "Pods"  # Stands for the kind in the identity of a group.
+MAIN = "main"  # The name of the only role of a Job or a Pod.
+POD_GROUP = "Pods"  # This stands in for the kind in the identity of a group of bare Pods.
 
-# By role: how many of its Jobs have how many pods to run at once. {4: 2, 1: 1} is two Jobs with four and one with one.
+# For each role that may start, how many of its Jobs have how many pods to run at once. For example, {4: 2, 1: 1} is
+# two Jobs with four pods each and one Job with one pod.
 PodsLeft = Mapping[str, Mapping[int, int]]
 
 
 class Dependency(NamedTuple):
     role: str
-    keeps_running: bool  # It need only be Ready, not Complete.
+    keeps_running: bool  # True if the role only has to be Ready, and False if it has to be Complete.
+
+
+class Named(NamedTuple):
+    """A queue or a class that a workload names, and the field that names it."""
+
+    name: str
+    field: str
 
 
 class Editable(Enum):
-    """How far into an object's pods we may write."""
+    """How much of an object's pod templates the webhook may change."""
 
     NOTHING = auto()
-    TEMPLATES = auto()  # Containers wait for its Jobs: Trainer cannot suspend a JobSet whose containers were edited.
+    TEMPLATES = auto()  # Everything but containers. Trainer cannot suspend a JobSet whose containers were edited.
     CONTAINERS = auto()
 
 
 class Role(Struct, frozen=True):
-    """Pods made from one template: `replicas` Jobs that each run `parallelism` pods at once."""
+    """The pods that are made from one template: `replicas` Jobs that each run `parallelism` pods at once."""
 
     name: str
     pod: Json
-    path: Path  # To the pod template.
-    size_field: str  # What to edit for fewer pods.
+    path: Path  # The path to the pod template. It is empty for a Pod.
+    size_field: str  # The field that a user edits to get fewer pods.
     replicas: int = 1
     parallelism: int = 1
-    minimum: int = 1  # The pods of one Job that suffice.
+    minimum: int = 1  # How many pods of one Job are enough to start.
     after: frozenset[Dependency] = frozenset()
-    exclusive: bool = False  # Only each Job's first pod exists until that pod has a node.
-    job: Json | None = None  # The Job or Job template that holds the pod template, if any.
-    origin: str = ""  # Leads the field names of a template that is in another object.
-    resources_fields: Mapping[str, str] | None = None  # By container, where they are set elsewhere.
+    first_pods: int | None = None  # If set, each Job has only this many pods until the gang has been placed.
+    slice_hosts: int | None = None  # How many of these pods make up one TPU slice, if that is known.
+    job: Json | None = None  # The Job or Job template that holds the pod template, if there is one.
+    origin: str = ""  # The prefix for field names, if the template is in another object.
+    resources_fields: Mapping[str, str] | None = None  # The fields that set a container's resources from outside it.
+    added_containers: tuple[Json, ...] = ()  # The containers that an operator will add to each pod.
 
     @property
     def pods(self) -> int:
         return self.replicas * self.parallelism
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether some of the pods are created only after the others have been placed."""
+        return self.first_pods is not None
 
     @property
     def job_path(self) -> Path:
@@ -59,6 +74,14 @@ class Role(Struct, frozen=True):
     def priority_class(self) -> str:
         return self.pod["spec"].get("priorityClassName") or ""
 
+    @property
+    def full_pod(self) -> Json:
+        """The pod template with every container that counts towards its requests."""
+        if not self.added_containers:
+            return self.pod
+        spec = self.pod["spec"]
+        return self.pod | {"spec": spec | {"containers": [*spec["containers"], *self.added_containers]}}
+
     def field(self, *path: str | int) -> str:
         return self.origin + field_name((*self.path, *path))
 
@@ -67,12 +90,22 @@ class Role(Struct, frozen=True):
 
 
 class ExplicitGroup(Struct, frozen=True):
-    """The group that one of Volcano's own kinds spells out for itself."""
+    """The group that an object of a scheduler's own kind, such as a Volcano Job, specifies for itself."""
 
+    scheduler: str
     queue: str
     priority_class: str
     min_member: int
-    resources: Resources | None = None  # None: those of its roles' pods.
+    resources: Resources | None = None  # If this is None, the resources are those of the roles' pods.
+    scheduler_name: str = ""  # The scheduler for pod templates that name none.
+
+
+class Subgroups(NamedTuple):
+    """How a scheduler can tell apart the replicas that share a PodGroup, so that it places each of them whole."""
+
+    size: int
+    label_keys: tuple[str, ...]  # Pods with the same values for these labels form one subgroup.
+    selector: Json | None = None  # If set, only the pods that it selects are in a subgroup.
 
 
 class Owner(NamedTuple):
@@ -86,12 +119,17 @@ class Workload(Struct, frozen=True):
     labels: Mapping[str, str]
     roles: tuple[Role, ...]
     editable: Editable
-    inherited: Json = field(default_factory=dict)  # A runtime's template, whose metadata the workload's own beats.
+    inherited: Json = field(default_factory=dict)  # A runtime's template. The workload's own metadata overrides it.
     gangs_by_default: bool = True
-    elsewhere: bool = False  # Another controller manages it, usually in another cluster.
-    controlled: bool = False  # A Pod that some controller made.
-    group: str | None = None  # The name that a Pod shares with the rest of its gang.
+    suspended: bool = False
+    managed_by: str = ""  # Another controller that manages the workload, which usually runs it in another cluster.
+    controlled: bool = False  # True for a Pod that some controller made.
+    group: str | None = None  # The name that a bare Pod shares with the rest of its gang.
     explicit_group: ExplicitGroup | None = None
+    queues: tuple[Named, ...] = ()  # The queues that it names in fields that only its kind has.
+    classes: tuple[Named, ...] = ()  # The priority classes that it names for its gangs, outside the pod templates.
+    subgroups: Subgroups | None = None
+    resizable: bool = False  # Whether Kueue can lower the parallelism of its only role.
     problems: tuple[Finding, ...] = ()
 
     @property
@@ -108,22 +146,33 @@ class Workload(Struct, frozen=True):
         return annotations_of(self.obj)
 
     @property
+    def elsewhere(self) -> bool:
+        return bool(self.managed_by)
+
+    @property
     def identity(self) -> str:
-        """Unique in the namespace, and the same for every Pod of a group."""
+        """A name that is unique in the namespace, and the same for every Pod of a group."""
         return f"{POD_GROUP}/{self.group}" if self.group else f"{self.kind.name}/{self.name}"
+
+    @property
+    def all_pods(self) -> PodsLeft:
+        return {role.name: {role.parallelism: role.replicas} for role in self.roles}
 
 
 def controller_of(obj: Json) -> Json | None:
-    return next((each for each in obj["metadata"].get("ownerReferences") or () if each.get("controller")), None)
+    references = obj["metadata"].get("ownerReferences")
+    return next((each for each in references if each.get("controller")), None) if references else None
 
 
 def owner_of(obj: Json) -> Owner | None:
-    """The object's controller, if it is of a kind that we know."""
+    """Return the object's controller, if that is of a registered kind."""
     owner = controller_of(obj)
     if not owner or not owner.get("name") or not (kind := kind_of(owner)):
         return None
     return Owner(Ref(kind, owner["name"], obj["metadata"].get("namespace") or ""), owner.get("uid") or "")
 
 
-def is_managed_elsewhere(spec: Json, own_controller: str) -> bool:
-    return (spec.get("managedBy") or own_controller) != own_controller
+def foreign_manager(spec: Json, *own_controllers: str) -> str:
+    """Return the `managedBy` of a spec, unless it names the kind's usual controller."""
+    manager: str = spec.get("managedBy") or ""
+    return "" if manager in own_controllers else manager

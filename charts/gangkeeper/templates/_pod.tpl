@@ -1,6 +1,10 @@
 {{- /* What `gangkeeper serve` reads. */ -}}
 {{- define "gangkeeper.values" -}}
-{{ pick .Values "defaults" "exemptNamespaces" "podGroups" "volcano" "coscheduling" "hived" "kueue" "tls" | toYaml }}
+{{- $values := pick .Values "defaults" "exemptNamespaces" "kinds" "podGroups" "kueue" "tls" -}}
+{{- range (include "gangkeeper.tables" . | fromYaml).settings -}}
+{{- $values = merge $values (pick $.Values .) -}}
+{{- end -}}
+{{ toYaml $values }}
 {{- end -}}
 
 {{- /* The fields that the webhook's and the API's pods share. Takes (list $ component). */ -}}

@@ -1,5 +1,7 @@
 {{- $name := include "gangkeeper.fullname" . -}}
 {{- $selfManaged := eq .Values.tls.mode "selfManaged" -}}
+{{- $tables := include "gangkeeper.tables" . | fromYaml -}}
+{{- $read := dict "verbs" (list "get" "list" "watch") -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -12,54 +14,37 @@ metadata:
   labels:
     {{- include "gangkeeper.labels" . | nindent 4 }}
 rules:
-  # What the checks rest on.
-  - apiGroups: [""]
-    resources: [namespaces, limitranges, resourcequotas]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [get, list, watch]
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [get, list, watch]
+  # The objects that the checks look up.
+  {{- range $tables.reads }}
+  - {{ merge . $read | toJson }}
+  {{- end }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]
-  - apiGroups: [trainer.kubeflow.org]
-    resources: [trainingruntimes, clustertrainingruntimes]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [queues]
-    verbs: [get, list, watch{{ if .Values.kueue.mirror }}, create, patch{{ end }}]
-  - apiGroups: [scheduling.x-k8s.io]
-    resources: [elasticquotas]
-    verbs: [get, list, watch]
-  - apiGroups: [kueue.x-k8s.io]
-    resources: [localqueues, clusterqueues, cohorts, resourceflavors, workloadpriorityclasses]
-    verbs: [get, list, watch]
-  # Not a Role, since HiveD's namespace need not exist.
+  # The schedulers' configurations. This is not a Role, because a scheduler's namespace need not exist.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [{{ base .Values.hived.configMap | quote }}]
+    resourceNames:
+      {{- range $tables.configMaps }}
+      - {{ dig "configMap" .default (get $.Values .section | default dict) | base | quote }}
+      {{- end }}
     verbs: [get, list, watch]
 
   # Workloads are only read. They are changed in admission or not at all.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get, list, watch]
-  - apiGroups: [batch, batch.volcano.sh]
-    resources: [jobs]
-    verbs: [get, list, watch]
-  - apiGroups: [jobset.x-k8s.io]
-    resources: [jobsets]
-    verbs: [get, list, watch]
-  - apiGroups: [trainer.kubeflow.org]
-    resources: [trainjobs]
-    verbs: [get, list, watch]
+  {{- range $tables.kinds }}
+  {{- range .reads }}
+  - {{ merge . $read | toJson }}
+  {{- end }}
+  {{- end }}
 
-  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
-    resources: [podgroups]
-    verbs: [get, list, watch, create, patch, delete]
+  {{- range $tables.podGroups }}
+  - {{ merge . (dict "verbs" (list "get" "list" "watch" "create" "patch" "delete")) | toJson }}
+  {{- end }}
+  {{- if .Values.kueue.mirror }}
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [create, patch]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

@@ -22,34 +22,45 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 
 {{- $pods := dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") -}}
 {{- $jobs := dict "apiGroups" (list "batch") "apiVersions" (list "v1") "resources" (list "jobs") -}}
-{{- $ours := list $pods $jobs
-  (dict "apiGroups" (list "jobset.x-k8s.io") "apiVersions" (list "v1alpha2") "resources" (list "jobsets"))
-  (dict "apiGroups" (list "trainer.kubeflow.org") "apiVersions" (list "v1alpha1") "resources" (list "trainjobs")) -}}
-{{- $volcanos := list
-  (dict "apiGroups" (list "batch.volcano.sh") "apiVersions" (list "v1alpha1") "resources" (list "jobs"))
-  (dict "apiGroups" (list "scheduling.volcano.sh") "apiVersions" (list "v1beta1") "resources" (list "podgroups")) -}}
+{{- $tables := include "gangkeeper.tables" . | fromYaml -}}
+{{- $ours := list -}}
+{{- $explicit := list -}}
+{{- $childRules := list -}}
+{{- $jobOwners := list -}}
+{{- $operated := list -}}
+{{- range $tables.kinds -}}
+{{- $isThisKind := printf "o.kind == '%s' && o.apiVersion.startsWith('%s/')" .kind (first .rule.apiGroups) -}}
+{{- if .hasExplicitGroup }}{{ $explicit = append $explicit .rule }}{{ else }}{{ $ours = append $ours .rule }}{{ end -}}
+{{- if has .rule (list $pods $jobs) }}{{ $childRules = append $childRules .rule }}{{ end -}}
+{{- if .hasRoleJobs }}{{ $jobOwners = append $jobOwners $isThisKind }}{{ end -}}
+{{- if .hasOperator }}{{ $operated = append $operated $isThisKind }}{{ end -}}
+{{- end -}}
+{{- $operators := hasKey .Values "operatorUsers" | ternary .Values.operatorUsers $tables.operatorUsers -}}
 
 {{- /* Only the requesting user lets anything skip us: no field that a person can write does. */ -}}
 {{- $owners := "object.metadata.?ownerReferences.orValue([])" -}}
-{{- $jobPod := printf "(object.kind == 'Pod' && request.userInfo.username in ['system:serviceaccount:kube-system:job-controller', 'system:kube-controller-manager'] && %s.exists(o, o.apiVersion == 'batch/v1' && o.kind == 'Job'))" $owners -}}
+{{- $trustedPod := printf "(object.kind == 'Pod' && request.userInfo.username in ['system:serviceaccount:kube-system:job-controller', 'system:kube-controller-manager'] && %s.exists(o, o.apiVersion == 'batch/v1' && o.kind == 'Job'))" $owners -}}
+{{- if and $operators $operated -}}
+{{- $trustedPod = printf "(%s || object.kind == 'Pod' && request.userInfo.username in %s && %s.exists(o, o.?controller.orValue(false) && (%s)))" $trustedPod (toJson $operators) $owners (join " || " $operated) -}}
+{{- end -}}
 {{- $ourGroup := printf "(object.kind == 'PodGroup' && request.userInfo.username == 'system:serviceaccount:%s:%s')" .Release.Namespace $name -}}
-{{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && o.kind == 'JobSet' && o.apiVersion.startsWith('jobset.x-k8s.io/')))" $owners -}}
+{{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && (%s)))" $owners (join " || " $jobOwners | default "false") -}}
 {{- /* Finalizers and status never wait for us. */ -}}
 {{- $changed := "(object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations)" -}}
 
 {{- $entries := list
   (dict "name" "enforce" "operation" "CREATE" "failurePolicy" "Fail" "path" "/enforce"
-    "rules" (concat $ours $volcanos) "namespaces" $enforced "when" (printf "!%s && !%s" $child $ourGroup))
+    "rules" (concat $ours $explicit) "namespaces" $enforced "when" (printf "!%s && !%s" $child $ourGroup))
   (dict "name" "children" "operation" "CREATE" "failurePolicy" "Ignore" "path" "/enforce"
-    "rules" (list $pods $jobs) "namespaces" $enforced "when" (printf "!%s && %s" $jobPod $child))
+    "rules" $childRules "namespaces" $enforced "when" (printf "!%s && %s" $trustedPod $child))
   (dict "name" "advise" "operation" "CREATE" "failurePolicy" "Ignore"
-    "rules" (concat $ours $volcanos) "namespaces" $advised "when" (printf "!%s && !%s" $jobPod $ourGroup))
+    "rules" (concat $ours $explicit) "namespaces" $advised "when" (printf "!%s && !%s" $trustedPod $ourGroup))
   (dict "name" "containers" "operation" "CREATE" "failurePolicy" "Fail" "onlyMutates" true
     "rules" (list $pods $jobs) "namespaces" $anywhere "label" "gangkeeper.io/edit-containers" "when" $child)
   (dict "name" "update" "operation" "UPDATE" "failurePolicy" "Ignore"
     "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" $changed)
   (dict "name" "update-volcano" "operation" "UPDATE" "failurePolicy" "Ignore"
-    "rules" $volcanos "namespaces" $governed "when" (printf "!%s && %s" $ourGroup $changed))
+    "rules" $explicit "namespaces" $governed "when" (printf "!%s && %s" $ourGroup $changed))
 -}}
 
 {{- range $kind, $verb := dict "Mutating" "mutate" "Validating" "validate" }}
@@ -68,7 +79,7 @@ metadata:
     {{- end }}
 webhooks:
 {{- range $entry := $entries }}
-{{- if or (eq $verb "mutate") (not $entry.onlyMutates) }}
+{{- if and $entry.rules (or (eq $verb "mutate") (not $entry.onlyMutates)) }}
 - name: {{ $entry.name }}.{{ $verb }}.gangkeeper.io
   admissionReviewVersions: [v1]
   sideEffects: None

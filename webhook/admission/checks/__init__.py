@@ -1,41 +1,110 @@
-"""Every check that CREATE makes. docs/checks.md lists their codes."""
+"""The table of the checks that run at CREATE, with the codes that each reports. docs/checks.md explains every code."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from enum import Flag, auto
+from typing import NamedTuple
 
-from webhook.admission.checks.groups import check_groups
-from webhook.admission.checks.limit_range import check_limit_range
-from webhook.admission.checks.priority import check_kueue_class, check_priority
-from webhook.admission.checks.queue import check_outsider, check_queue
-from webhook.admission.checks.resources import check_resources
-from webhook.admission.namespace import Namespace
-from webhook.admission.plan import Plan
-from webhook.admission.policy import ResolvedPolicy
-from webhook.admission.spelling import check_spelling
-from webhook.model.finding import Finding
-from webhook.quotas import kueue, resource_quota
-from webhook.tpu.hardware import check_slice
-from webhook.tpu.split import check_generation
+from webhook.admission.checks import groups, limit_range, priority, queue, quotas, resources, spelling, tpu
+from webhook.admission.checks.request import Request
+from webhook.model.finding import Codes, Finding, Severity
+from webhook.schedulers import SCHEDULERS
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import Workload
 
 
-def check(plan: Plan, resolved: ResolvedPolicy, namespace: Namespace) -> Iterator[Finding]:
-    submission = plan.submission
-    workload, cache = submission.workload, submission.cache
-    # Trainer's group for one scheduler holds nothing back under another, where the gangs are ours.
-    yield from (each for each in workload.problems if not (plan.groups and each.code == "TrainerGroupNeverStarts"))
-    yield from resolved.findings
-    yield from check_priority(plan.given, plan.policy.priority_class, namespace, cache)
-    yield from check_kueue_class(workload, namespace, cache)
-    yield from check_resources(workload, cache)
-    yield from kueue.check(workload, cache, submission.settings)
-    if workload.controlled:  # One pod of many, whose controller decides the rest.
-        yield from check_outsider(plan, resolved, namespace)
-    elif not workload.elsewhere:
-        yield from check_queue(plan, resolved, namespace)
-        yield from check_groups(plan)
-        yield from check_limit_range(plan)
-        yield from resource_quota.check(submission, plan.scheduler.TAKES_OVER if plan.scheduler else ())
-    for role in plan.tpu_roles:
-        yield from () if workload.controlled else check_slice(role)
-        yield from check_generation(role) if resolved.insists_on_split else ()
-    yield from plan.findings
-    yield from check_spelling(workload)
+class Scope(Flag):
+    """The workloads that a check applies to."""
+
+    ORDINARY = auto()  # A workload that Gangkeeper can gang.
+    EXPLICIT = auto()  # An object of a scheduler's own kind, such as a Volcano Job.
+    CONTROLLED = auto()  # One pod of some other controller, such as a Deployment.
+    ELSEWHERE = auto()  # A workload that another controller runs, usually in another cluster.
+    LOCAL = ORDINARY | EXPLICIT
+    ALL = LOCAL | CONTROLLED | ELSEWHERE
+
+
+class Check(NamedTuple):
+    run: Callable[[Request], Iterable[Finding]]
+    scope: Scope
+    errors: str = ""  # These two list codes, separated by spaces.
+    warnings: str = ""
+
+
+CHECKS = (
+    Check(groups.check_reader_problems, Scope.ALL),  # Each Integration lists the codes of its reader.
+    Check(
+        lambda request: request.resolved.findings,
+        Scope.ALL,
+        errors="InvalidLabel TwoQueues SchedulerNotInstalled OwnSchedulingNotAllowed",
+        warnings="DefaultSchedulerNotInstalled OwnScheduling TpuNotSplit",
+    ),
+    Check(priority.check_classes, Scope.ALL, errors="PriorityClassNotFound PriorityClassNotAllowed"),
+    Check(priority.check_kueue_class, ~Scope.EXPLICIT, errors="PriorityClassNotAllowed"),
+    Check(resources.check_containers, Scope.ALL, errors="LimitMissing LimitMismatch FractionalDevice UnknownResource"),
+    Check(resources.check_runtime_classes, ~Scope.ELSEWHERE, warnings="RuntimeClassNotFound"),
+    Check(
+        quotas.check_kueue,
+        ~Scope.EXPLICIT,
+        errors="LocalQueueNotFound ClusterQueueNotFound WorkloadPriorityClassNotFound NamespaceNotSelected "
+        "AboveKueueQuota",
+        warnings="KueueNotInstalled KueueQueueStopped KueueResourceNotCovered KueueTooManyRoles KueueAdmitsPodsSingly",
+    ),
+    Check(queue.check_queue, Scope.LOCAL, errors="QueueNotAllowed NotTheMirror"),  # Each Scheduler lists its codes.
+    Check(queue.check_controlled_pod, Scope.CONTROLLED, errors="QueueNotAllowed OutsideTheQueues"),
+    Check(queue.check_node_name, Scope.LOCAL, errors="NodeNameSet", warnings="NodeNameSet"),
+    Check(groups.check_mixed_priority, Scope.ORDINARY, warnings="MixedPriority"),
+    Check(groups.check_min_member, Scope.ORDINARY, warnings="MisplacedKey MinMemberWithoutGang"),
+    Check(groups.check_hidden_gpus, Scope.ORDINARY, errors="ContainersFrozen", warnings="GpusHiddenFromKueue"),
+    Check(groups.check_own_groups, Scope.ORDINARY, warnings="RoleWithoutGroup TrainerGroupInOtherQueue"),
+    Check(limit_range.check_limit_range, Scope.ORDINARY, warnings="OutsideLimitRange"),
+    Check(
+        quotas.check_resource_quotas,
+        Scope.LOCAL,
+        errors="AboveResourceQuota",
+        warnings="AboveScopedQuota QuotaNeedsResource",
+    ),
+    Check(tpu.check_slices, Scope.ORDINARY | Scope.ELSEWHERE, warnings="TpuSliceMismatch"),
+    Check(
+        tpu.check_splits,
+        ~Scope.EXPLICIT,
+        errors="TpuGenerationUnknown",
+        warnings="TpuSplit TpuNotSplit TpuSplitUnpinsCpus TpuTwinDiffers",
+    ),
+    Check(spelling.check_spelling, Scope.ALL, warnings="UnknownKey MisplacedKey"),
+    Check(lambda request: request.namespace.findings, Scope.ALL, warnings="InvalidNamespaceLabel"),
+)
+
+# These are reported before the checks can run, after them, or on UPDATE.
+OTHER_CODES = Codes(
+    errors="InvalidField TooLarge TooManyRoles NotStamped ImmutableField",
+    warnings="Audit MalformedObject Unchecked DecidedAtCreation",
+)
+
+_BY_SCOPE = {scope: [check.run for check in CHECKS if scope in check.scope] for scope in Scope}
+
+
+def run_checks(request: Request) -> tuple[Finding, ...]:
+    findings: list[Finding] = []
+    for run in _BY_SCOPE[_scope_of(request.workload)]:
+        findings += run(request)
+    return tuple(findings)
+
+
+def all_codes() -> set[tuple[Severity, str]]:
+    """Return every code that Gangkeeper can report, with its severity. A few codes can have either."""
+    lists = [Codes(check.errors, check.warnings) for check in CHECKS]
+    lists += [
+        OTHER_CODES,
+        *(each.codes for each in INTEGRATIONS.values()),
+        *(each.codes for each in SCHEDULERS.values()),
+    ]
+    codes: set[tuple[Severity, str]] = {("error", code) for each in lists for code in each.errors.split()}
+    return codes | {("warning", code) for each in lists for code in each.warnings.split()}
+
+
+def _scope_of(workload: Workload) -> Scope:
+    if workload.explicit_group:
+        return Scope.EXPLICIT
+    if workload.controlled:
+        return Scope.CONTROLLED
+    return Scope.ELSEWHERE if workload.elsewhere else Scope.ORDINARY

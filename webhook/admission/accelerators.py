@@ -1,0 +1,48 @@
+"""Which resources are accelerators. A namespace with `allowed-queues` gives them out only through a queue."""
+
+from fnmatch import fnmatchcase
+
+from webhook.gangs.requests import asked_by, over_containers
+from webhook.model.quantity import ONE, Resources, total
+from webhook.model.settings import Setting, Settings
+from webhook.model.shape import list_of, text
+from webhook.model.tree import Json
+from webhook.workloads.workload import Workload
+
+CLAIMS = "resourceClaims"
+
+ACCELERATORS = Setting(
+    ("accelerators",),
+    [
+        "*/gpu",
+        "*/gpu-*",
+        "*/*vgpu*",
+        "nvidia.com/*",
+        "google.com/tpu",
+        "aws.amazon.com/neuron*",
+        "gpu.intel.com/*",
+        "habana.ai/*",
+        "huawei.com/Ascend*",
+        "deviceclass.resource.kubernetes.io/*",
+    ],
+    list_of(text),
+    "The resources that a namespace with allowed-queues gives out only through a queue. * matches any text. "
+    "Resource claims always count.",
+)
+
+
+def accelerators_of(pod: Json, settings: Settings) -> Resources:
+    patterns = settings[ACCELERATORS]
+    asked = over_containers(pod["spec"], asked_by)
+    found = {name: asked[name] for name in asked if any(fnmatchcase(name, pattern) for pattern in patterns)}
+    claims = pod["spec"].get(CLAIMS)
+    return found | {CLAIMS: len(claims) * ONE} if claims else found
+
+
+def takes_more_than(child: Workload, owner: Workload, settings: Settings) -> bool:
+    """Return whether a child asks for accelerators that its owner's templates do not account for."""
+    asked, held = (
+        total((max(role.pods, 1), accelerators_of(role.pod, settings)) for role in each.roles)
+        for each in (child, owner)
+    )
+    return any(amount > held.get(name, 0) for name, amount in asked.items())

@@ -1,0 +1,101 @@
+"""On UPDATE, the webhook puts back what it changed at CREATE, so that the user's original file applies again.
+
+It touches only fields that have gone back to how CREATE found them. So a real edit is never hidden.
+"""
+
+from msgspec.structs import replace
+
+from webhook import workloads
+from webhook.admission.explicit_groups import DEFAULT, QUEUE
+from webhook.admission.mutation import EDIT_LABEL, has_its_container, joining_edits, ordered_like
+from webhook.admission.templates import NO_RECORD, class_edits, edited, pasted_edits
+from webhook.gangs.gang import gangs_of
+from webhook.gangs.names import name_groups
+from webhook.gangs.requests import defaults_in
+from webhook.gangs.submission import Queue, Submission
+from webhook.model.cache import Cache
+from webhook.model.finding import Invalid
+from webhook.model.kinds import Kind
+from webhook.model.record import Change, Record, RoleRecord, record_of, with_record, with_record_from
+from webhook.model.settings import Settings
+from webhook.model.shape import require
+from webhook.model.tree import Json, Path, dig, put
+from webhook.tpu.reapply import with_split_again, with_split_rules_again
+from webhook.workloads.template import POD_IN_DEPTH
+from webhook.workloads.workload import Editable, Workload
+
+
+def restored(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Json:
+    """Return the object to store. Whatever else happens, an update never gains a record and never changes one."""
+    obj = with_record_from(new, old)
+    if not (record := record_of(old)):
+        return obj
+    try:
+        for each in (obj, old):
+            workloads.require_shape(kind, each)
+        workload, stored = (workloads.read(kind, each, cache) for each in (obj, old))
+        obj = _restored(workload, stored, record, cache)
+        if workload.editable is Editable.TEMPLATES and any(role.name not in record.roles for role in workload.roles):
+            return _with_added_roles(workloads.read(kind, obj, cache), record, cache, settings)
+    except Invalid:
+        pass  # `/validate` says what is wrong with it.
+    return obj
+
+
+def _restored(workload: Workload, stored: Workload, record: Record, cache: Cache) -> Json:
+    obj = workload.obj
+    if workload.explicit_group:
+        was_chosen = dig(stored.obj, *QUEUE) == record.policy.queue and workload.explicit_group.queue == DEFAULT
+        return put(obj, QUEUE, record.policy.queue) if was_chosen else obj
+    old_roles = {role.name: role for role in stored.roles}
+    for role in workload.roles if workload.editable is not Editable.NOTHING else ():
+        old, recorded = old_roles.get(role.name), record.roles.get(role.name)
+        if not recorded:
+            continue
+        pod = _with_changes(edited(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded)
+        if old and old.job and workload.editable is Editable.TEMPLATES:
+            obj = put(obj, (*role.job_path, *EDIT_LABEL), dig(old.job, *EDIT_LABEL))
+        elif old and recorded.split:
+            require(pod, POD_IN_DEPTH)
+            defaults = defaults_in(cache, workload.namespace)
+            pod = with_split_again(pod, old.pod, recorded.split, defaults, editable=stored.suspended)
+            obj = with_split_rules_again(obj, old.job or {}, recorded.split)
+        obj = put(obj, role.path, pod)
+    return obj
+
+
+def _with_changes(pod: Json, old: Json | None, recorded: RoleRecord) -> Json:
+    """`old` is None for a role that was removed by an earlier update, and is now added again."""
+    for path, before, after in recorded.changes:
+        value, stored = dig(pod, *path), dig(old, *path) if old else after
+        if value in (None, before) and value != stored and has_its_container(pod, path):
+            pod = put(pod, path, stored)
+            pod = ordered_like(pod, old, path[:-1]) if old and path[-2] == "env" else pod
+    return pod
+
+
+def _with_added_roles(workload: Workload, record: Record, cache: Cache, settings: Settings) -> Json:
+    """Give each new role what the record gave the others, and add the role to the record."""
+    policy, obj = record.policy, workload.obj
+    groups = _groups_with_added_roles(workload, record) if record.groups else {}
+    gangs = gangs_of(workload, groups, policy.gang, cache)
+    submission = Submission(workload, policy, gangs, (), Queue(policy.queue, ""), cache, settings)
+    joining, records = joining_edits(submission, record.workload, groups), {}
+    for role in workload.roles:
+        if role.name in record.roles:
+            records[role.name] = record.roles[role.name]
+            continue
+        changes: dict[Path, Change] = {}
+        pod = edited(role.pod, {**pasted_edits(role.pod), **class_edits(role, policy.priority_class, cache)}, changes)
+        if pod["spec"].get("schedulerName") in (None, "", "default-scheduler", policy.scheduler_name):
+            pod = edited(pod, joining[role.name], changes)
+        obj = put(obj, role.path, pod)
+        records[role.name] = RoleRecord(groups.get(role.name), tuple(changes.values()))
+    return with_record(obj, replace(record, roles=records))
+
+
+def _groups_with_added_roles(workload: Workload, record: Record) -> dict[str, str]:
+    """A new role joins the recorded group of the roles that it starts with, whatever name it would get today."""
+    fresh = name_groups(workload.namespace, record.workload, workload.roles, record.policy.gang)
+    recorded = {fresh[name]: group for name, group in record.groups.items() if name in fresh}
+    return {name: recorded.get(group, group) for name, group in fresh.items()} | record.groups

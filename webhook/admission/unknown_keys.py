@@ -1,0 +1,34 @@
+"""Labels and annotations under Gangkeeper's prefix that have no effect, because they are misspelt or misplaced."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import count
+
+from webhook.model import keys
+from webhook.model.finding import MOST_OF_ONE_CODE, Finding, nearest, warning
+
+_EITHER = "a label of the workload itself or of its namespace"
+_PLACES = {
+    **dict.fromkeys((keys.MODE, keys.SCHEDULER, keys.PRIORITY_CLASS), "a label of the namespace"),
+    **dict.fromkeys((keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS), _EITHER),
+    **dict.fromkeys((keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES), "an annotation of the namespace"),
+    keys.GROUP: "a label of a Pod that has no controller",
+    keys.MIRROR: "a label of a Kueue ClusterQueue",
+}
+
+
+def unknown_keys(given: Iterable[tuple[str, str]], known: Collection[str] = ()) -> Iterator[Finding]:
+    """`given` holds each key, with the field of the map that it is in."""
+    searches = count()
+    for key, field in given:
+        if not key.startswith(keys.PREFIX) or key in known or key in keys.WRITTEN_BY_GANGKEEPER:
+            continue
+        if key in _PLACES:
+            yield warning("MisplacedKey", f"{field}[{key}]", "this has no effect here.", f"It is {_PLACES[key]}.")
+        else:
+            fix = _did_you_mean(key) if next(searches) < MOST_OF_ONE_CODE else "Remove it."
+            yield warning("UnknownKey", f"{field}[{key[:320]}]", "this has no effect.", fix)
+
+
+def _did_you_mean(key: str) -> str:
+    match = nearest(key.removeprefix(keys.PREFIX), (each.removeprefix(keys.PREFIX) for each in _PLACES), cutoff=0)
+    return f"Did you mean {keys.PREFIX}{match}?"

@@ -1,0 +1,129 @@
+"""Writes the parts of the Helm chart that follow the tables of kinds, schedulers and settings.
+
+Run `python -m webhook.chart` after a change to one of those tables. A test fails while the chart is out of date.
+"""
+
+import json
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from webhook.admission import watches
+from webhook.admission.settings import SETTINGS
+from webhook.model.kinds import Kind
+from webhook.model.settings import Setting
+from webhook.model.shape import anything
+from webhook.model.tree import Json, put
+from webhook.sandbox.bundled import CHART
+from webhook.schedulers import GROUPS, SCHEDULER_NAMES, SCHEDULERS
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.integration import Integration, RoleChild
+
+_NOTICE = "# `python -m webhook.chart` writes"
+_BEGIN = f"{_NOTICE} the defaults from here to the next such line.\n"
+_END = f"{_NOTICE} the defaults down to here.\n"
+_SECTIONS = {
+    "kinds": "Set a kind to false, and Gangkeeper neither reviews it nor may read it. A kind needs the kinds that it "
+    "creates, so trainjob needs jobset, and jobset needs job.",
+}
+_SCHEMAS: dict[type, Json] = {
+    bool: {"type": "boolean"},
+    int: {"type": "integer", "minimum": 0},
+    str: {"type": "string"},
+    list: {"type": "array", "items": {"type": "string", "minLength": 1}},
+}
+_OPERATOR_USERS = Setting(
+    ("operatorUsers",),
+    sorted({user for integration in INTEGRATIONS.values() for user in integration.operator_users}),
+    anything,
+    "The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.",
+)
+
+
+def chart_files(chart: Path = CHART) -> dict[Path, str]:
+    """Return what each generated file should hold."""
+    before, _, rest = (chart / "values.yaml").read_text().partition(_BEGIN)
+    after = rest.partition(_END)[2]
+    by_hand = yaml.safe_load(before + after)
+    switches = [Setting(("kinds", each.name), True, anything) for each in INTEGRATIONS.values()]
+    every: list[Setting[Any]] = [*switches, _OPERATOR_USERS, *SETTINGS]
+    settings = [each for each in every if each.path[0] not in by_hand]
+    schema = _schema(json.loads((chart / "values.schema.json").read_text()), settings)
+    return {
+        chart
+        / "generated.yaml": f"{_NOTICE} this file.\n{yaml.safe_dump(_tables(), default_flow_style=None, width=116)}",
+        chart / "values.yaml": f"{before}{_BEGIN}{''.join(_values(settings))}\n{_END}{after}",
+        chart / "values.schema.json": f"{json.dumps(schema, indent=2)}\n",
+    }
+
+
+def _tables() -> Json:
+    config_maps = (each for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
+    return {
+        "kinds": [_kind(integration) for integration in INTEGRATIONS.values()],
+        "reads": _rules(watch.kind for watch in watches.COMMON),
+        "podGroups": _rules(GROUPS),
+        "configMaps": [{"section": each.path[0], "default": each.default} for each in config_maps],
+        "operatorUsers": _OPERATOR_USERS.default,
+        "settings": sorted({each.path[0] for each in SETTINGS}),
+    }
+
+
+def _kind(integration: Integration) -> Json:
+    kind, children = integration.kind, integration.children
+    reads = [
+        kind,
+        *(watch.kind for watch in integration.watches),
+        *([integration.parts.kind] if integration.parts else ()),
+    ]
+    return {
+        "name": integration.name,
+        "kind": kind.name,
+        "rule": {"apiGroups": [kind.group], "apiVersions": list(kind.versions), "resources": [kind.plural]},
+        "reads": _rules(reads),
+        "needs": [INTEGRATIONS[child.kind].name for child in children],
+        "hasExplicitGroup": integration.has_explicit_group,
+        "hasRoleJobs": any(isinstance(child, RoleChild) for child in children),
+        "hasOperator": bool(integration.operator_users),
+    }
+
+
+def _rules(kinds: Iterable[Kind]) -> list[Json]:
+    by_group: dict[str, list[str]] = {}
+    for kind in dict.fromkeys(kinds):
+        by_group.setdefault(kind.group, []).append(kind.plural)
+    return [{"apiGroups": [group], "resources": resources} for group, resources in by_group.items()]
+
+
+def _values(settings: Iterable[Setting[Any]]) -> Iterator[str]:
+    section = ""
+    for setting in settings:
+        indent = "  " * (len(setting.path) - 1)
+        if setting.path[0] != section:
+            section = setting.path[0]
+            yield f"\n{_comment(_SECTIONS.get(section, ''), '')}" + f"{section}:\n" * bool(indent)
+        yield _comment(setting.description, indent)
+        yield textwrap.indent(yaml.safe_dump({setting.path[-1]: setting.default}), indent)
+
+
+def _comment(text: str, indent: str) -> str:
+    return "".join(f"{indent}# {line}\n" for line in textwrap.wrap(text, 116 - len(indent)))
+
+
+def _schema(schema: Json, settings: list[Setting[Any]]) -> Json:
+    """No generated value is required, since `helm upgrade --reuse-values` leaves out the ones that are new."""
+    for *sections, _ in (each.path for each in settings):
+        for section in sections:
+            schema = put(schema, ("properties", section), {"type": "object", "additionalProperties": False})
+    for setting in settings:
+        path = tuple(step for name in setting.path for step in ("properties", name))
+        schema = put(schema, path, setting.schema or _SCHEMAS[type(setting.default)])
+    return put(schema, ("properties", "defaults", "properties", "scheduler", "enum"), list(SCHEDULER_NAMES))
+
+
+if __name__ == "__main__":
+    for file, content in chart_files().items():
+        file.write_text(content)

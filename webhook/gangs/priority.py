@@ -1,0 +1,37 @@
+"""The priority that pods and their gang will have."""
+
+from collections.abc import Iterable
+
+from webhook.model import kinds
+from webhook.model.cache import Cache, found, known
+from webhook.model.kinds import Ref
+from webhook.workloads.workload import Role, Workload
+
+
+def global_default(cache: Cache) -> str:
+    """Return the class that Kubernetes gives to a pod that names none. Of several defaults, it takes the lowest."""
+    defaults = (each for each in known(cache, kinds.PRIORITY_CLASS) if each.get("globalDefault"))
+    return min(((each.get("value") or 0, str(each["metadata"]["name"])) for each in defaults), default=(0, ""))[1]
+
+
+def priority_of(priority_class: str, cache: Cache) -> int:
+    name = priority_class or global_default(cache)
+    return (found(cache, Ref(kinds.PRIORITY_CLASS, name)).get("value") or 0) if name else 0
+
+
+def classes_of(roles: Iterable[Role], cache: Cache) -> list[str]:
+    """List the different classes of some roles. An empty name stands for pods that get no class at all."""
+    classes = dict.fromkeys(role.priority_class for role in roles)
+    if len(classes) > 1 and "" in classes:
+        return list(dict.fromkeys(name or global_default(cache) for name in classes))
+    return list(classes)
+
+
+def highest_class(workload: Workload, roles: Iterable[Role], cache: Cache) -> str:
+    """Return the class of a gang, which is the highest that its roles or its workload name."""
+    classes = classes_of(roles, cache)
+    if workload.classes:
+        classes = [*filter(None, classes), *(each.name for each in workload.classes)]
+    if len(classes) == 1:
+        return classes[0]
+    return max(classes, key=lambda name: (priority_of(name, cache), bool(name)))

@@ -1,0 +1,101 @@
+"""A Scheduler says everything that Gangkeeper knows about one gang scheduler."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from webhook.gangs.gang import Gang
+from webhook.gangs.submission import Submission
+from webhook.model.cache import ABSENT, Cache
+from webhook.model.finding import Codes, Finding
+from webhook.model.kinds import Kind, Ref
+from webhook.model.quantity import Resources
+from webhook.model.record import Policy
+from webhook.model.settings import Setting, Settings
+from webhook.model.tree import Json, Path
+from webhook.model.watch import Watch
+from webhook.workloads.workload import Role, Workload
+
+# The fields of a pod template to set. A value of None removes the field.
+PodEdits = Mapping[Path, Any]
+
+SCHEDULER_NAME: Path = ("spec", "schedulerName")
+
+
+class GroupInputs(NamedTuple):
+    """What the spec of a PodGroup is made from."""
+
+    workload: Workload  # The workload as it is stored, with Gangkeeper's edits.
+    gang: Gang
+    policy: Policy
+    reserved: Resources  # What to reserve for the gang. It is empty where nothing must be reserved.
+    settings: Settings
+
+
+class Wake(NamedTuple):
+    """How to wake a scheduler that does not try a gang again by itself."""
+
+    seconds: Setting[int]
+    may_wait: Callable[[Json], bool]  # Whether the gang of a PodGroup may be waiting.
+
+
+class Groups(Struct, frozen=True, kw_only=True):
+    """A scheduler's PodGroups."""
+
+    watch: Watch
+    marker: Path  # The label or annotation by which a pod joins its group.
+    spec: Callable[[GroupInputs], Json]  # Fields with an empty value are left out.
+    # The fields of `spec` that are kept in sync. The queue is not one: moving it would move its pods' accounts.
+    owned: tuple[str, ...]
+    labels: Callable[[GroupInputs], Mapping[str, str]] = lambda inputs: {}
+    # This reads the options for the groups from the workload's `option_fields`. They are kept in the record.
+    options: Callable[[Workload], tuple[Json | None, list[Finding]]] = lambda workload: (None, [])
+    option_fields: tuple[Path, ...] = ()
+    has_subgroups: bool = False  # Whether it can place each replica in a group as a whole.
+    wake: Wake | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.watch.kind
+
+
+class Queues(Struct, frozen=True, kw_only=True):
+    """A scheduler's queues."""
+
+    default: Setting[str] | None = None  # The queue to use when none is named, in place of `defaults.queue`.
+    # This yields the fields in which a workload or a pod template names a queue in the scheduler's own way.
+    named_in: Callable[[Json], Iterable[tuple[Path, str]]] = lambda holder: ()
+    # This returns the edits that put a pod of some other controller in a queue, or None if it cannot be done.
+    pod_edits: Callable[[Json, str], PodEdits | None] = lambda pod, queue: None
+    # For `status`, this says why a queue has no room for some resources now, or returns None if it has.
+    shortage: Callable[[str, Resources, Cache, Settings], str | None] = lambda queue, needed, cache, settings: None
+    can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
+
+
+class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
+    name: str  # The value of the label gangkeeper.io/scheduler, and the scheduler's section of the chart's values.
+    settings: tuple[Setting[Any], ...]
+    watches: tuple[Watch, ...] = ()  # The kinds that its checks look up.
+    config_maps: tuple[Setting[str], ...] = ()  # The settings that name a ConfigMap which its checks look up.
+    evidence: Callable[[Settings], Ref]  # The scheduler is installed if this object, or this kind, exists.
+
+    # How pods join a gang.
+    scheduler_name: Callable[[Settings, str], str]  # It is also given the name of the queue.
+    named_group: Callable[[Json], str | None]  # This returns the group that a pod template already joins.
+    pod_edits: Callable[[Submission, str, Gang | None, Sequence[Role]], Iterable[PodEdits]]  # One for each role.
+    pasted_edits: Callable[[Json], PodEdits]  # These undo Gangkeeper's edits in a template that was copied.
+    own_group_edits: PodEdits = {}  # These are for pods that join a group of the user's own.
+    container_edits: Callable[[Json], PodEdits] | None = None  # It is given a pod template that has joined its gang.
+    takes_over: tuple[str, ...] = ()  # The resources that it hands out itself, so that its pods no longer request them.
+    marker_resources: tuple[str, ...] = ()  # The resources that its pods request and that no node has.
+
+    groups: Groups | None = None  # This is None if the pods themselves describe their gang.
+    queues: Queues | None = None
+    check: Callable[[Submission], Iterator[Finding]]
+    codes: Codes = Codes()
+
+    def is_installed(self, cache: Cache, settings: Settings) -> bool:
+        """Return False only if the scheduler is known not to be installed."""
+        evidence = self.evidence(settings)
+        return cache.get(evidence) is not ABSENT if evidence.name else cache.serves(evidence.kind)
