@@ -57,9 +57,9 @@ def test_the_public_json_format():
 
 
 def test_the_table_shows_gangs_findings_and_split_containers_and_takes_no_markup():
-    objects = [job(pod=tpu7x(), name="[red]tpu"), job(labels={keys.GANG: "maybe"}), queue()]
+    objects = [job(pod=tpu7x()), job(name="[red]a", labels={keys.GANG: "maybe"}), queue()]
     done = check("-", objects=objects)
-    for text in ("ml/job/[red]tpu", "2 main", "runs container main-2: 2 google.com/tpu", '"maybe" is not valid'):
+    for text in ("ml/job/[red]a", "2 main", "runs container main-2: 2 google.com/tpu", '"maybe" is not valid'):
         assert text in done.stdout
     assert done.stdout.endswith("1 allowed, 1 refused, 1 warning.\n")
     assert "go unchecked" in done.stderr

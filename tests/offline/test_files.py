@@ -64,6 +64,7 @@ def test_values_are_read_as_kubectl_reads_them(file, text, value):
         ("kind:\xa0Job\nspec: {}\n".encode(), ":2: .*no-break space"),
         (b"# Notes\nkind: Job\n", ":2: .*has no apiVersion"),
         (b"kind: Job\napiversion: batch/v1\n", ':2: .*Change "apiversion" to "apiVersion"'),
+        (b'{\n  // A job.\n  "kind": "Job"\n}', ":3: .*Remove the comment"),
         (b"a: &a [*a]\n", r":1: \*a does not refer"),
         (b"[" * 101 + b"]" * 101, ":1: it is nested more than 100"),
     ],

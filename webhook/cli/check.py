@@ -17,7 +17,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.offline import github
 from webhook.offline.files import Input, Unreadable, read_input
-from webhook.offline.report import Report, is_workload, reports_for
+from webhook.offline.report import Report, reports_for
 from webhook.offline.results import in_namespace
 from webhook.offline.sarif import sarif_log
 from webhook.offline.state import FileCache, as_in_a_cluster, is_state
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
     if not (args.state or uses_cluster):
         _note("with neither --state nor --cluster, queues, classes and runtimes that are not in the input go unchecked")
-    _note_skipped(given, state)
+    _note_skipped(given, state, reports)
     _print(reports, args.output)
     if args.strict and not reports:
         raise Failure("the input has no workload to check, and --strict requires one.", status=1)
@@ -101,12 +101,13 @@ def _against_cluster(args: argparse.Namespace, given: Input, state: Input, setti
         raise Failure(str(failure)) from None
 
 
-def _note_skipped(given: Input, state: Input) -> None:
+def _note_skipped(given: Input, state: Input, reports: list[Report]) -> None:
     if files := list(dict.fromkeys((*given.skipped_files, *state.skipped_files))):
         _note(f"skipped {counted(len(files), 'file')} with no Kubernetes manifest: {listed(files, 'and')}")
     elif not given.manifests:
         _note("the input is empty")
-    if others := [each.obj for each in given.manifests if not is_workload(each.obj)]:
+    checked = {id(report.manifest) for report in reports}
+    if others := [each.obj for each in given.manifests if id(each) not in checked]:
         used = sum(map(is_state, others))
         _note(f"skipped {counted(len(others), 'object')} of other kinds" + f" ({used} read as state)" * bool(used))
 

@@ -23,10 +23,11 @@ _WORDS = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
-# Common causes of a syntax error, each with a pattern to look for on the failing line and the line before it.
+# Common causes of a syntax error, each with a pattern to look for on the failing line and the two before it.
 _HINTS = (
     (r"^ *\t", "Indent with spaces, not tabs"),
     (r"{{", "If this is a Helm template, render it first"),
+    (r"^\s*(//|/\*)", "Remove the comment. JSON has none, and those of YAML start with #"),
     (r"^```", "Remove the Markdown fence"),
     ("\xa0", "Replace the no-break space here, as copying from a web page leaves, with a plain one"),
 )
@@ -55,7 +56,7 @@ def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
                 yield _line(first), builder.document(first)
     except yaml.MarkedYAMLError as failure:
         line = mark.line + 1 if (mark := failure.problem_mark or failure.context_mark) else 1
-        raise Malformed(line, _explained(failure, text.split("\n")[max(line - 2, 0) : line])) from None
+        raise Malformed(line, _explained(failure, text.split("\n")[max(line - 3, 0) : line])) from None
     except yaml.reader.ReaderError as failure:
         odd = re.search(r"[^\t\n\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", text)
         line = text.count("\n", 0, odd.start()) + 1 if odd else 1

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding
-from webhook.model.kinds import kind_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.offline.files import Manifest
+from webhook.offline.names import check_names
 from webhook.offline.results import Result, results_for
-from webhook.workloads import INTEGRATIONS, enabled
+from webhook.offline.typos import check_fields, check_kind, intended_kind, with_kind
+from webhook.workloads import enabled
 
 
 class Located(NamedTuple):
@@ -50,14 +53,24 @@ def repository_path(file: str) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def is_workload(obj: Json) -> bool:
-    return kind_of(obj) in INTEGRATIONS
-
-
 def reports_for(
     manifests: Sequence[Manifest], namespace: str, cache: Cache, settings: Settings, mode: str | None
 ) -> list[Report]:
     """Makes a report for each workload, in order. `namespace` is for the workloads that name none."""
-    workloads = [each for each in manifests if kind_of(each.obj) in enabled(settings)]
-    results = results_for(workloads, namespace, cache, settings, mode)
-    return [Report(manifest, result) for manifest, result in zip(workloads, results, strict=True)]
+    wanted = enabled(settings)
+    workloads = [(each, kind) for each in manifests if (kind := intended_kind(each.obj)) and kind in wanted]
+    corrected = [each._replace(obj=with_kind(each.obj, kind)) for each, kind in workloads]
+    results = results_for(corrected, namespace, cache, settings, mode)
+    return [
+        Report(manifest, _with_api_server_findings(result, manifest.obj, cache))
+        for (manifest, _), result in zip(workloads, results, strict=True)
+    ]
+
+
+def _with_api_server_findings(result: Result, obj: Json, cache: Cache) -> Result:
+    """Adds what the API server would object to. A namespace's mode has no effect on that."""
+    kind, refused_fields = result.kind, {each.field for each in result.errors}
+    findings = [*check_kind(obj, kind), *check_fields(with_kind(obj, kind), kind, cache), *check_names(obj, kind)]
+    if errors := [each for each in findings if each.severity == "error" and each.field not in refused_fields]:
+        result = replace(result, errors=[*errors, *result.errors], gangs=(), queue="", pod_groups=[])
+    return replace(result, warnings=[*(each for each in findings if each.severity == "warning"), *result.warnings])

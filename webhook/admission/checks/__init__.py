@@ -79,6 +79,8 @@ OTHER_CODES = Codes(
     errors="InvalidField TooLarge TooManyRoles NotStamped ImmutableField",
     warnings="Audit MalformedObject Unchecked DecidedAtCreation",
 )
+# Only `gangkeeper check` reports these. In a cluster, the API server deals with their causes itself.
+OFFLINE_CODES = Codes(errors="InvalidName", warnings="MisspeltField MisspeltKind PlaceholderName")
 
 _BY_SCOPE = {scope: [check.run for check in CHECKS if scope in check.scope] for scope in Scope}
 
@@ -95,6 +97,7 @@ def all_codes() -> set[tuple[Severity, str]]:
     lists = [Codes(check.errors, check.warnings) for check in CHECKS]
     lists += [
         OTHER_CODES,
+        OFFLINE_CODES,
         *(each.codes for each in INTEGRATIONS.values()),
         *(each.codes for each in SCHEDULERS.values()),
     ]

@@ -1,0 +1,106 @@
+"""Warns of a field or a kind that is almost a real one.
+
+The API server rejects or drops these before the webhook is called, so only `check` can see them. An unknown name that
+resembles no real one gets no warning, because it may belong to a newer release.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from webhook.model.cache import Cache
+from webhook.model.finding import Finding, Invalid, nearest, quoted, warning
+from webhook.model.kinds import Kind, kind_of
+from webhook.model.tree import Json, Path, dig, field_name
+from webhook.offline.api_fields import FIELDS, TYPES
+from webhook.workloads import INTEGRATIONS, read, require_shape
+
+_LIKENESS = 0.8  # With less, real kinds would be taken for each other, such as RayCronJob and RayJob.
+_MOST_EXTRA_LETTERS = 4  # A new field often extends an old name, as restartPolicyRules did.
+_MOST_UNKNOWN_FIELDS = 50
+
+
+def intended_kind(obj: Json) -> Kind | None:
+    """Returns the kind of workload that an object is, or that it would be without a typo in its apiVersion or kind."""
+    if kind := kind_of(obj):
+        return kind if kind in INTEGRATIONS else None
+    return _kind_near(str(obj["apiVersion"]).rpartition("/")[0], str(obj["kind"]))
+
+
+def with_kind(obj: Json, kind: Kind) -> Json:
+    """Corrects a misspelt kind, so that the object's other mistakes can be reported in the same run."""
+    return obj if kind_of(obj) else obj | {"apiVersion": kind.api_version, "kind": kind.name}
+
+
+def check_kind(obj: Json, kind: Kind) -> Iterator[Finding]:
+    group, _, version = str(obj["apiVersion"]).rpartition("/")
+    if obj["kind"] != kind.name:
+        problem = f"there is no kind {quoted(obj['kind'])}, so the API server would reject this object."
+        yield warning("MisspeltKind", "kind", problem, f"Did you mean {quoted(kind.name)}?")
+    if group != kind.group or not (kind.is_custom or version in kind.versions):  # A CRD may have newer versions.
+        problem = f"{quoted(obj['apiVersion'])} has no {kind.name}, so the API server would reject this object."
+        yield warning("MisspeltKind", "apiVersion", problem, f"Did you mean {quoted(kind.api_version)}?")
+
+
+def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
+    unknown = (
+        each for path, type_name in _parts(obj, kind, cache) for each in _unknown(dig(obj, *path), type_name, path)
+    )
+    for path, type_name in dict.fromkeys(islice(unknown, _MOST_UNKNOWN_FIELDS)):
+        if match := _near(str(path[-1]), FIELDS[type_name]):
+            problem = f"there is no field {quoted(path[-1])} here, so the API server would reject it or drop it."
+            yield warning("MisspeltField", field_name(path), problem, f"Did you mean {quoted(match)}?")
+
+
+def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:
+    """Lists the parts of an object whose types we know."""
+    if type_name := TYPES.get((kind.group, kind.name)):
+        return [((), type_name)]
+    try:
+        require_shape(kind, obj)
+        roles = read(kind, obj, cache).roles
+    except Invalid:
+        roles = ()
+    return [((), "Object"), *((role.path, "Pod") for role in roles if role.path and not role.origin)]
+
+
+def _unknown(value: Any, type_name: str, at: Path) -> Iterator[tuple[Path, str]]:
+    """Yields the path of each unknown field, with the type that does not have it."""
+    if type(value) is list:
+        for index, item in enumerate(value):
+            yield from _unknown(item, type_name, (*at, index))
+    elif type(value) is dict:
+        known = FIELDS[type_name]
+        for key, item in value.items():
+            if key not in known:
+                yield (*at, key), type_name
+            elif known[key]:
+                yield from _unknown(item, known[key], (*at, key))
+
+
+@lru_cache(maxsize=256)
+def _kind_near(group: str, name: str) -> Kind | None:
+    in_group = {kind.name: kind for kind in INTEGRATIONS if kind.group == group}
+    if match := _near(name, in_group):
+        return in_group[match]
+    by_group = {kind.group: kind for kind in INTEGRATIONS if _folded(kind.name) == _folded(name)}
+    if (match := _near(group, by_group)) is not None:
+        return by_group[match]
+    # Another project may have a kind of the same name, but only Kubernetes has groups without a dot.
+    return None if "." in group else min(by_group.values(), key=lambda kind: kind.is_custom, default=None)
+
+
+def _near(name: str, names: Iterable[str]) -> str | None:
+    """Returns the real name that `name` is very likely a typo for."""
+    name = _folded(name)
+    real = {_folded(each): each for each in names if abs(len(_folded(each)) - len(name)) <= _MOST_EXTRA_LETTERS}
+    with_same_letters = (each for each in real if sorted(each) == sorted(name))
+    match = next(with_same_letters, None) or nearest(name, real, _LIKENESS)
+    return None if match is None else real[match]
+
+
+def _folded(name: str) -> str:
+    """Makes `node_selector`, `NodeSelector` and the same word in full-width letters all equal."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name))).lower()
