@@ -83,7 +83,154 @@ kinds:
     apiGroups: [scheduling.volcano.sh]
     apiVersions: [v1beta1]
     resources: [podgroups]
-operatorUsers: []
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: false
+  kind: PyTorchJob
+  name: pytorchjob
+  needs: []
+  reads:
+  - apiGroups: [kubeflow.org]
+    resources: [pytorchjobs]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [kubeflow.org]
+    apiVersions: [v1]
+    resources: [pytorchjobs]
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: false
+  kind: TFJob
+  name: tfjob
+  needs: []
+  reads:
+  - apiGroups: [kubeflow.org]
+    resources: [tfjobs]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [kubeflow.org]
+    apiVersions: [v1]
+    resources: [tfjobs]
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: false
+  kind: XGBoostJob
+  name: xgboostjob
+  needs: []
+  reads:
+  - apiGroups: [kubeflow.org]
+    resources: [xgboostjobs]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [kubeflow.org]
+    apiVersions: [v1]
+    resources: [xgboostjobs]
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: false
+  kind: PaddleJob
+  name: paddlejob
+  needs: []
+  reads:
+  - apiGroups: [kubeflow.org]
+    resources: [paddlejobs]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [kubeflow.org]
+    apiVersions: [v1]
+    resources: [paddlejobs]
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: false
+  kind: JAXJob
+  name: jaxjob
+  needs: []
+  reads:
+  - apiGroups: [kubeflow.org]
+    resources: [jaxjobs]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [kubeflow.org]
+    apiVersions: [v1]
+    resources: [jaxjobs]
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: true
+  kind: MPIJob
+  name: mpijob
+  needs: [job]
+  reads:
+  - apiGroups: [kubeflow.org]
+    resources: [mpijobs]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [kubeflow.org]
+    apiVersions: [v2beta1, v1]
+    resources: [mpijobs]
+- hasExplicitGroup: false
+  hasOperator: true
+  hasRoleJobs: false
+  kind: RayCluster
+  name: raycluster
+  needs: [job]
+  reads:
+  - apiGroups: [ray.io]
+    resources: [rayclusters]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [ray.io]
+    apiVersions: [v1]
+    resources: [rayclusters]
+- hasExplicitGroup: false
+  hasOperator: false
+  hasRoleJobs: false
+  kind: RayJob
+  name: rayjob
+  needs: [raycluster, job]
+  reads:
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+  rule:
+    apiGroups: [ray.io]
+    apiVersions: [v1]
+    resources: [rayjobs]
+- hasExplicitGroup: false
+  hasOperator: false
+  hasRoleJobs: false
+  kind: RayService
+  name: rayservice
+  needs: [raycluster]
+  reads:
+  - apiGroups: [ray.io]
+    resources: [rayservices]
+  rule:
+    apiGroups: [ray.io]
+    apiVersions: [v1]
+    resources: [rayservices]
+- hasExplicitGroup: false
+  hasOperator: false
+  hasRoleJobs: false
+  kind: LeaderWorkerSet
+  name: leaderworkerset
+  needs: []
+  reads:
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
+  - apiGroups: ['']
+    resources: [pods]
+  rule:
+    apiGroups: [leaderworkerset.x-k8s.io]
+    apiVersions: [v1]
+    resources: [leaderworkersets]
+operatorUsers: ['system:serviceaccount:default:kuberay-operator', 'system:serviceaccount:kubeflow:training-operator',
+  'system:serviceaccount:mpi-operator:mpi-operator']
 podGroups:
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]

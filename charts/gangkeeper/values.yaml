@@ -36,9 +36,22 @@ kinds:
   vcjob: true
   pod: true
   podgroup: true
+  pytorchjob: true
+  tfjob: true
+  xgboostjob: true
+  paddlejob: true
+  jaxjob: true
+  mpijob: true
+  raycluster: true
+  rayjob: true
+  rayservice: true
+  leaderworkerset: true
 
 # The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.
-operatorUsers: []
+operatorUsers:
+- system:serviceaccount:default:kuberay-operator
+- system:serviceaccount:kubeflow:training-operator
+- system:serviceaccount:mpi-operator:mpi-operator
 
 # The resources that a namespace with allowed-queues gives out only through a queue. * matches any text. Resource
 # claims always count.

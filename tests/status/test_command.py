@@ -94,7 +94,7 @@ def test_what_others_wrote_cannot_steer_the_terminal(bare, status):
         (["job/trian"], 1, 'Did you mean "train"?'),
         (["job/../secrets"], 1, 'there is no job "../secrets"'),
         (["train"], 2, "is not KIND/NAME"),
-        (["deployment/train"], 2, '"trainjob", "jobset", "job", "vcjob" or "pod"'),
+        (["deployment/train"], 2, '"trainjob", "jobset", "job", "vcjob", "pod"'),
         (["-n", "Not/One"], 2, "is not a namespace's name"),
         (["--context=missing"], 2, "missing"),
         (["--kubeconfig=/no/such/file"], 2, "cannot use /no/such/file"),

@@ -10,7 +10,18 @@ from webhook.model.limits import MOST_CONTAINERS, MOST_RESOURCE_NAMES, MOST_ROLE
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, labels_of, put
-from webhook.workloads import job, jobset, pod, trainjob, volcano_job, volcano_podgroup
+from webhook.workloads import (
+    job,
+    jobset,
+    kubeflow,
+    leaderworkerset,
+    mpijob,
+    pod,
+    ray,
+    trainjob,
+    volcano_job,
+    volcano_podgroup,
+)
 from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
 from webhook.workloads.workload import Owner, Workload, owner_of
 
@@ -21,6 +32,16 @@ _TABLE = (
     volcano_job.INTEGRATION,
     pod.INTEGRATION,
     volcano_podgroup.INTEGRATION,
+    kubeflow.PYTORCH_JOB,
+    kubeflow.TF_JOB,
+    kubeflow.XGBOOST_JOB,
+    kubeflow.PADDLE_JOB,
+    kubeflow.JAX_JOB,
+    mpijob.INTEGRATION,
+    ray.RAY_CLUSTER,
+    ray.RAY_JOB,
+    ray.RAY_SERVICE,
+    leaderworkerset.INTEGRATION,
 )
 
 INTEGRATIONS: dict[Kind, Integration] = {integration.kind: integration for integration in _TABLE}

@@ -1,0 +1,133 @@
+"""The jobs of Kubeflow's training-operator v1. They differ only in the name of the field that holds their roles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from webhook.model.cache import Cache
+from webhook.model.finding import Codes, Finding, Invalid, counted, error, quoted, warning
+from webhook.model.kinds import Kind, register
+from webhook.model.shape import CONDITIONS, Shape, count, fields, flag, map_of, resource, text
+from webhook.model.tree import Json, dig, is_true, labels_of
+from webhook.workloads.integration import Integration
+from webhook.workloads.member_pods import MEMBER_PODS, pods_of_live_roles
+from webhook.workloads.template import POD_TEMPLATE
+from webhook.workloads.workload import Editable, Named, PodsLeft, Role, Workload, foreign_manager
+
+GROUP = "kubeflow.org"
+WORKER = "worker"
+TRAINING_OPERATOR = "system:serviceaccount:kubeflow:training-operator"
+CODES = Codes(warnings="MinAvailableAboveAll")
+
+_CONTROLLERS = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
+_POLICY = "spec.runPolicy.schedulingPolicy"
+_RUN_POLICY = fields(
+    suspend=flag, managedBy=text, schedulingPolicy=fields(minAvailable=count, queue=text, priorityClass=text)
+)
+
+
+def shape_of(specs: str, **more: Shape) -> Shape:
+    """`specs` is the field that holds the roles."""
+    roles = map_of(fields("template", replicas=count, template=POD_TEMPLATE))
+    spec = fields(specs, **{specs: roles}, runPolicy=_RUN_POLICY, **more)
+    return resource("spec", spec=spec, status=fields(conditions=CONDITIONS))
+
+
+def roles_of(obj: Json, specs: str, default_replicas: Mapping[str, int]) -> dict[str, Role]:
+    """The API server sorts a map's keys and a file does not. So the roles are sorted, as group names depend on that."""
+    roles: dict[str, Role] = {}
+    for key, entry in sorted(obj["spec"][specs].items(), key=lambda item: item[0].lower()):
+        name, field = key.lower(), f"spec.{specs}.{key}"
+        if name in roles:
+            raise Invalid([error("InvalidField", field, f"{quoted(name)} is used twice.", "Remove one of them.")])
+        if entry is not None:
+            pods = default_replicas.get(name, 1) if entry.get("replicas") is None else entry["replicas"]
+            path = ("spec", specs, key, "template")
+            roles[name] = Role(name, entry["template"], path, f"{field}.replicas", parallelism=pods, minimum=pods)
+    return roles
+
+
+def with_fewest_workers(obj: Json, roles: dict[str, Role], elastic_minimum: int | None = None) -> dict[str, Role]:
+    """Only workers can start with fewer pods than their `replicas`, and never with none."""
+    worker, available = roles.get(WORKER), dig(obj, "spec", "runPolicy", "schedulingPolicy", "minAvailable")
+    if not worker or (available is None and elastic_minimum is None):
+        return roles
+    others = sum(role.pods for role in roles.values()) - worker.pods
+    fewest = elastic_minimum if available is None else available - others
+    return roles | {WORKER: replace(worker, minimum=min(worker.pods, max(fewest or 0, 1)))}
+
+
+def workload_of(kind: Kind, obj: Json, roles: Sequence[Role], problems: Sequence[Finding] = ()) -> Workload:
+    run_policy = obj["spec"].get("runPolicy") or {}
+    queue, priority_class = (dig(run_policy, "schedulingPolicy", key) for key in ("queue", "priorityClass"))
+    return Workload(
+        kind,
+        obj,
+        labels_of(obj),
+        tuple(roles),
+        Editable.TEMPLATES,
+        suspended=bool(run_policy.get("suspend")),
+        managed_by=foreign_manager(run_policy, *_CONTROLLERS),
+        queues=(Named(queue, f"{_POLICY}.queue"),) if queue else (),
+        classes=(Named(priority_class, f"{_POLICY}.priorityClass"),) if priority_class else (),
+        problems=(*problems, *_check_min_available(run_policy, roles)),
+    )
+
+
+def pods_left(workload: Workload, pods: Sequence[Json]) -> PodsLeft:
+    """The operator keeps a pod that has ended and replaces a missing one. A finished job's other pods can run on."""
+    live = pods_of_live_roles(workload, pods, role_of_pod)
+    if has_finished(workload.obj):
+        return {role.name: {0: 1} for role in workload.roles} | {each.role.name: {each.live: 1} for each in live}
+    return {each.role.name: {max(each.live, each.role.pods - each.ended): 1} for each in live}
+
+
+def has_finished(obj: Json) -> bool:
+    return is_true(obj, "Succeeded", "Failed")
+
+
+def role_of_pod(pod: Json, workload: Workload) -> str:
+    """The MPI operator writes only the second label. The training-operator uses that one for the leading role."""
+    labels = labels_of(pod)
+    return (
+        labels.get("training.kubeflow.org/replica-type") or labels.get("training.kubeflow.org/job-role", "")
+    ).lower()
+
+
+def _check_min_available(run_policy: Json, roles: Sequence[Role]) -> Iterator[Finding]:
+    available, pods = dig(run_policy, "schedulingPolicy", "minAvailable") or 0, sum(role.pods for role in roles)
+    if available > pods:
+        problem = f"this is {available}, but the job has only {counted(pods, 'pod')}. Those will start together."
+        yield warning("MinAvailableAboveAll", f"{_POLICY}.minAvailable", problem, f"Use at most {pods}.")
+
+
+def _read(kind: Kind, specs: str, is_elastic: bool, obj: Json, cache: Cache) -> Workload:
+    elastic = (obj["spec"].get("elasticPolicy") or {}) if is_elastic else {}
+    fewest = elastic.get("maxReplicas") if elastic.get("minReplicas") is None else elastic["minReplicas"]
+    return workload_of(kind, obj, list(with_fewest_workers(obj, roles_of(obj, specs, {}), fewest).values()))
+
+
+def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integration:
+    kind = register(Kind(GROUP, ("v1",), name, f"{name.lower()}s"))
+    return Integration(
+        kind=kind,
+        names=(name.lower(),),
+        operator="the training-operator",
+        shape=shape_of(specs, elasticPolicy=fields(minReplicas=count, maxReplicas=count)),
+        read=partial(_read, kind, specs, is_elastic),
+        codes=CODES,
+        operator_users=(TRAINING_OPERATOR,),
+        pods_left=pods_left,
+        parts=MEMBER_PODS,
+        has_finished=has_finished,
+        role_of_pod=role_of_pod,
+        how_to_resume="Set spec.runPolicy.suspend to false.",
+    )
+
+
+PYTORCH_JOB = _integration("PyTorchJob", "pytorchReplicaSpecs", is_elastic=True)
+TF_JOB = _integration("TFJob", "tfReplicaSpecs")
+XGBOOST_JOB = _integration("XGBoostJob", "xgbReplicaSpecs")
+PADDLE_JOB = _integration("PaddleJob", "paddleReplicaSpecs")  # It has an elasticPolicy, which its operator ignores.
+JAX_JOB = _integration("JAXJob", "jaxReplicaSpecs")

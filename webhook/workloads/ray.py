@@ -1,0 +1,213 @@
+"""KubeRay's RayCluster, and the RayJob and RayService that create RayClusters.
+
+The head and all worker groups of a cluster are one gang. A RayJob or a RayService is only checked and recorded, and the
+cluster that it creates is what joins a group.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from webhook.model import kinds
+from webhook.model.cache import Cache
+from webhook.model.finding import Codes, Finding, Invalid, error, quoted, warning
+from webhook.model.kinds import Kind, register
+from webhook.model.shape import TEXTS, count, fields, flag, list_of, resource, text
+from webhook.model.tree import Json, Path, dig, field_name, labels_of
+from webhook.workloads.integration import Integration, WorkloadChild
+from webhook.workloads.member_pods import MEMBER_PODS, while_pods_exist
+from webhook.workloads.template import POD_TEMPLATE, RESOURCES
+from webhook.workloads.workload import Dependency, Editable, Named, Role, Workload, foreign_manager
+
+CLUSTER = register(Kind("ray.io", ("v1",), "RayCluster", "rayclusters"))
+JOB = register(Kind("ray.io", ("v1",), "RayJob", "rayjobs"))
+SERVICE = register(Kind("ray.io", ("v1",), "RayService", "rayservices"))
+
+_HEAD = "head"
+_CONTROLLER = "ray.io/kuberay-operator"
+_QUEUE_LABEL = "volcano.sh/queue-name"
+_CLASS_LABEL = "ray.io/priority-class-name"
+_LONGEST_NAME = {CLUSTER: 53, JOB: 47, SERVICE: 47}
+_ENDED = ("Complete", "Failed", "ValidationFailed")
+_CODES = Codes(errors="InvalidReplicas NameTooLong", warnings="SliceMayStartInPart")
+
+_AUTOSCALER_RESOURCES = {part: {"cpu": "500m", "memory": "512Mi"} for part in ("requests", "limits")}
+_SUBMITTER = {
+    "name": "ray-job-submitter",
+    "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
+}
+
+_WORKER_GROUP = fields(
+    "groupName",
+    "template",
+    groupName=text,
+    replicas=count,
+    minReplicas=count,
+    maxReplicas=count,
+    numOfHosts=count,
+    suspend=flag,
+    template=POD_TEMPLATE,
+)
+_CLUSTER_SPEC = fields(
+    "headGroupSpec",
+    headGroupSpec=fields("template", template=POD_TEMPLATE),
+    workerGroupSpecs=list_of(_WORKER_GROUP),
+    enableInTreeAutoscaling=flag,
+    autoscalerOptions=fields(resources=RESOURCES),
+    suspend=flag,
+    managedBy=text,
+)
+_JOB_SPEC = fields(
+    rayClusterSpec=_CLUSTER_SPEC,
+    clusterSelector=TEXTS,
+    submissionMode=text,
+    submitterPodTemplate=POD_TEMPLATE,
+    suspend=flag,
+    managedBy=text,
+)
+
+
+def _read_cluster(obj: Json, cache: Cache) -> Workload:
+    return _workload(CLUSTER, obj, Editable.TEMPLATES, *_cluster_roles(obj, ("spec",)))
+
+
+def _read_service(obj: Json, cache: Cache) -> Workload:
+    return _workload(SERVICE, obj, Editable.NOTHING, *_cluster_roles(obj, ("spec", "rayClusterConfig")))
+
+
+def _read_job(obj: Json, cache: Cache) -> Workload:
+    spec = obj["spec"]
+    creates_cluster = spec.get("rayClusterSpec") and not spec.get("clusterSelector")
+    roles, problems = _cluster_roles(obj, ("spec", "rayClusterSpec")) if creates_cluster else ([], [])
+    mode = spec.get("submissionMode") or "K8sJobMode"
+    if mode == "SidecarMode" and roles:
+        roles[0] = replace(roles[0], added_containers=(*roles[0].added_containers, _SUBMITTER))
+    elif mode == "K8sJobMode":  # The submitter is a Job, which is created once the whole cluster is ready.
+        pod = spec.get("submitterPodTemplate") or {"spec": {"containers": [_SUBMITTER], "restartPolicy": "Never"}}
+        after = frozenset(Dependency(role.name, keeps_running=True) for role in roles)
+        roles.append(Role("submitter", pod, ("spec", "submitterPodTemplate"), "spec.submitterPodTemplate", after=after))
+    return _workload(JOB, obj, Editable.NOTHING, roles, problems)
+
+
+def _workload(
+    kind: Kind, obj: Json, editable: Editable, roles: Sequence[Role], problems: Sequence[Finding]
+) -> Workload:
+    labels = labels_of(obj)
+    queues, classes = (
+        (Named(labels[key], f"metadata.labels[{key}]"),) if labels.get(key) else ()
+        for key in (_QUEUE_LABEL, _CLASS_LABEL)
+    )
+    return Workload(
+        kind,
+        obj,
+        labels,
+        tuple(roles),
+        editable,
+        suspended=bool(obj["spec"].get("suspend")),
+        managed_by=foreign_manager(obj["spec"], _CONTROLLER),
+        queues=queues,
+        classes=classes,
+        problems=(*problems, *_check_name(kind, obj["metadata"].get("name") or "")),
+    )
+
+
+def _cluster_roles(obj: Json, at: Path) -> tuple[list[Role], list[Finding]]:
+    spec = dig(obj, *at)
+    autoscales = bool(spec.get("enableInTreeAutoscaling"))
+    autoscaler = {
+        "name": "autoscaler",
+        "resources": dig(spec, "autoscalerOptions", "resources") or _AUTOSCALER_RESOURCES,
+    }
+    head = Role(
+        _HEAD,
+        pod=spec["headGroupSpec"]["template"],
+        path=(*at, "headGroupSpec", "template"),
+        size_field=field_name((*at, "headGroupSpec")),
+        added_containers=(autoscaler,) if autoscales else (),
+    )
+    roles, problems = {_HEAD: head}, list[Finding]()
+    for index, group in enumerate(spec.get("workerGroupSpecs") or ()):
+        role = _worker_role(group, (*at, "workerGroupSpecs", index), autoscales)
+        if roles.setdefault(role.name, role) is not role:
+            problem = f"{quoted(group['groupName'])} is used twice."
+            raise Invalid([error("InvalidField", f"{role.size_field}.groupName", problem, "Rename one.")])
+        problems += _check_replicas(group, role.size_field, autoscales)
+    return list(roles.values()), problems
+
+
+def _worker_role(group: Json, at: Path, autoscales: bool) -> Role:
+    """Under the autoscaler, only `minReplicas` are sure to exist, so only those are in the gang."""
+    fewest, most = group.get("minReplicas") or 0, group.get("maxReplicas")
+    replicas = max(group.get("replicas") or 0, fewest)
+    replicas = 0 if group.get("suspend") else replicas if most is None else min(replicas, most)
+    hosts = 1 if group.get("numOfHosts") is None else group["numOfHosts"]
+    return Role(
+        f"{group['groupName']}-worker",
+        pod=group["template"],
+        path=(*at, "template"),
+        size_field=field_name(at),
+        parallelism=replicas * hosts,
+        minimum=(min(fewest, replicas) if autoscales else replicas) * hosts,
+        slice_hosts=hosts,
+    )
+
+
+def _check_replicas(group: Json, field: str, autoscales: bool) -> Iterator[Finding]:
+    fewest, most, hosts = group.get("minReplicas") or 0, group.get("maxReplicas"), group.get("numOfHosts") or 1
+    if most is not None and fewest > most:
+        problem = f"KubeRay does not run a group whose minReplicas, {fewest}, is above its maxReplicas, {most}."
+        yield error("InvalidReplicas", f"{field}.minReplicas", problem, "Lower minReplicas, or raise maxReplicas.")
+    elif autoscales and hosts > 1 and (most is None or most > fewest):
+        problem = f"replicas above minReplicas are placed pod by pod, so one may get only some of its {hosts} hosts."
+        yield warning("SliceMayStartInPart", f"{field}.numOfHosts", problem, "Set minReplicas equal to maxReplicas.")
+
+
+def _check_name(kind: Kind, name: str) -> Iterator[Finding]:
+    if len(name) > (longest := _LONGEST_NAME[kind]):
+        problem = f"the name has {len(name)} characters, but KubeRay allows a {kind.name} only {longest}."
+        yield error("NameTooLong", "metadata.name", problem, "Use a shorter name.")
+
+
+def _role_of_pod(pod: Json, workload: Workload) -> str:
+    labels = labels_of(pod)
+    return _HEAD if labels.get("ray.io/node-type") == _HEAD else f"{labels.get('ray.io/group')}-worker"
+
+
+RAY_CLUSTER = Integration(
+    kind=CLUSTER,
+    names=("raycluster",),
+    operator="KubeRay",
+    shape=resource("spec", spec=_CLUSTER_SPEC),
+    read=_read_cluster,
+    codes=_CODES,
+    # The Job that cleans up Redis is made from the head's template. Alone in the cluster's group it would never start.
+    children=(WorkloadChild(kinds.JOB),),
+    operator_users=("system:serviceaccount:default:kuberay-operator",),
+    pods_left=while_pods_exist(_role_of_pod),
+    parts=MEMBER_PODS,
+    has_finished=lambda cluster: False,
+    role_of_pod=_role_of_pod,
+)
+RAY_JOB = Integration(
+    kind=JOB,
+    names=("rayjob",),
+    operator="KubeRay",
+    shape=resource("spec", spec=_JOB_SPEC),
+    read=_read_job,
+    codes=_CODES,
+    children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
+    reserves_later_stages=False,  # The cluster is a workload of its own, which knows nothing of the submitter.
+    has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
+)
+RAY_SERVICE = Integration(
+    kind=SERVICE,
+    names=("rayservice",),
+    operator="KubeRay",
+    shape=resource(
+        "spec", spec=fields("rayClusterConfig", rayClusterConfig=_CLUSTER_SPEC, suspend=flag, managedBy=text)
+    ),
+    read=_read_service,
+    codes=_CODES,
+    children=(WorkloadChild(CLUSTER, decided_afresh=True),),  # An upgrade runs a second cluster, from an edited spec.
+    has_finished=lambda service: False,
+)
