@@ -1,20 +1,19 @@
 """From the last release to the working tree and back, on a live cluster. workloads.py lists what runs on it."""
 
-import json
-
 import pytest
 
 from tests.cluster import Cluster
 from tests.gangkeeper import log
 from tests.upgrade import last_release
-from tests.upgrade.workloads import WORKLOADS, apply, prepare, start
+from tests.upgrade.workloads import WORKLOADS, apply, is_child_job, prepare, start
 from tests.waiting import settle
 from webhook.model import keys
-from webhook.model.tree import annotations_of, put
+from webhook.model.tree import annotations_of, labels_of, put
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.release import upgrade_chart, wait_until_admitting
 from webhook.sandbox.replica import Replica
 from webhook.sandbox.volcano import open_queues
+from webhook.schedulers import coscheduling
 
 pytestmark = pytest.mark.skipif(
     not last_release.is_in_history(),
@@ -38,37 +37,37 @@ class RunningJobs:
             self.started[f"{name}, started {when}"] = started
             self.at_start[f"{name}, started {when}"] = self._state(started)
 
-    def assert_unharmed(self):
+    def assert_unharmed(self, *, rolled_back=False):
         """Applies every file again, with a new label so that each is a real update, and then compares.
 
         A JobSet never updates its Jobs. They are deleted and made again instead, as they are when it restarts.
         """
-        for started in self.started.values():
-            for job in started.child_jobs():
-                self.cluster.delete(job)
         self.rounds += 1
         label = ("metadata", "labels", "round")
-        apply(
-            self.cluster, ([put(obj, label, str(self.rounds)) for obj in each.files] for each in self.started.values())
-        )
+        again = [each for each in self.started.values() if not (rolled_back and each.workload.is_new)]
+        for started in again:
+            for job in filter(is_child_job, started.files):
+                self.cluster.delete(job)
+        apply(self.cluster, ([put(obj, label, str(self.rounds)) for obj in each.files] for each in again))
         settle(self.cluster, self.cluster.namespace({keys.MODE: "enforce"}))
         for name, started in self.started.items():
             assert self._state(started) == self.at_start[name], name
 
     def _state(self, started):
         """A PodGroup that was deleted and made again, however briefly, has another UID."""
-        groups = started.groups(self.cluster)
+        groups = {each["metadata"]["uid"]: each["spec"] for each in started.groups(self.cluster)}
         return {
-            "groups": {
-                each["metadata"]["uid"]: (each["spec"]["minMember"], each["spec"].get("queue")) for each in groups
-            },
-            "objects": [(_spec(obj), annotations_of(obj).get(keys.DECISION)) for obj in started.objects(self.cluster)],
+            "groups": {uid: (spec["minMember"], spec.get("queue")) for uid, spec in groups.items()},
+            "objects": [_lasting_part(obj) for obj in started.objects(self.cluster)],
         }
 
 
-def _spec(obj):
-    """A Job repeats its own UID in its spec, and that changes when its JobSet restarts."""
-    return json.loads(json.dumps(obj["spec"]).replace(obj["metadata"]["uid"], "UID"))
+def _lasting_part(obj):
+    if not is_child_job(obj):
+        return obj["spec"], annotations_of(obj).get(keys.DECISION)
+    # A Job that was made again has a new UID in its labels, and the labels of whichever release admitted it.
+    pod = obj["spec"]["template"]
+    return pod["spec"], annotations_of(pod), labels_of(pod).get(coscheduling.GROUP_NAME)
 
 
 def test_running_jobs_keep_their_groups_through_an_upgrade_and_a_rollback(tmp_path):
@@ -105,7 +104,7 @@ def test_running_jobs_keep_their_groups_through_an_upgrade_and_a_rollback(tmp_pa
         with last_release.replica_of(release, source) as replica:
             wait_until_admitting(release, replica.process)
             jobs.start("after the rollback", KNOWN_TO_BOTH)
-            jobs.assert_unharmed()
+            jobs.assert_unharmed(rolled_back=True)
 
         # All these replicas wrote to one log.
         assert [line for line in log(replica) if "traceback" in line] == []

@@ -1,7 +1,7 @@
 """The workloads that are taken through an upgrade and a rollback. To add one, add an entry to `WORKLOADS`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests import manifests as build
 from tests.cluster import eventually
@@ -17,7 +17,10 @@ class Workload:
     groups: int = 1  # How many PodGroups it has at its start.
     scheduler: str = "volcano"
     children: Callable[[dict], list[dict]] = lambda stored: []  # What its controller makes from the first file.
-    is_new: bool = False  # The last release does not know its kind, so only the working tree starts it.
+    namespace_labels: dict[str, str] = field(default_factory=dict)
+    # The last release does not know its kind, or all of its record. Only the working tree starts it and applies it
+    # again, but it must keep its PodGroups after the rollback too.
+    is_new: bool = False
 
 
 def _jobset_of(trainjob):
@@ -33,7 +36,7 @@ _ON_EXIT = {"action": "FailJob", "onExitCodes": {"containerName": "main", "opera
 _AFTER_DATA = {"data": "Complete"}
 _EXCLUSIVE = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
 
-CLUSTER_OBJECTS = [build.runtime(), build.hived_config(nodes=8)]
+CLUSTER_OBJECTS = [build.runtime(), build.hived_config(nodes=8), build.priority_class("training")]
 WORKLOADS = {
     "job": Workload([build.job()]),
     "split-tpu-job": Workload(
@@ -54,6 +57,12 @@ WORKLOADS = {
     "coscheduling-job": Workload([build.job()], scheduler="coscheduling"),
     "hived-job": Workload([build.job()], groups=0, scheduler="hived"),
     "volcano-job": Workload([build.volcano_job(queue="default")], groups=0),
+    "job-with-more-changes": Workload(
+        [build.job(pod=template(priority=0))], namespace_labels={keys.PRIORITY_CLASS: "training"}, is_new=True
+    ),
+    "jobset-with-compressed-roles": Workload(
+        [build.jobset(*(role(f"{'w' * 40}-{number}", 1) for number in range(350)))], is_new=True
+    ),
 }
 QUEUE = "research"
 
@@ -68,9 +77,6 @@ class Started:
 
     def objects(self, cluster):
         return [cluster.get(each) for each in self.files]
-
-    def child_jobs(self):
-        return [obj for obj in self.files if obj["kind"] == kinds.JOB.name and "ownerReferences" in obj["metadata"]]
 
     def groups(self, cluster):
         every_kind = (kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP)
@@ -106,7 +112,11 @@ def start(cluster, workloads):
 
 def namespace_labels(workload):
     queue = {keys.QUEUE: QUEUE} if workload.scheduler == "volcano" else {}
-    return {keys.MODE: "enforce", keys.SCHEDULER: workload.scheduler, **queue}
+    return {keys.MODE: "enforce", keys.SCHEDULER: workload.scheduler, **queue, **workload.namespace_labels}
+
+
+def is_child_job(obj):
+    return kinds.kind_of(obj) is kinds.JOB and "ownerReferences" in obj["metadata"]
 
 
 def apply(cluster, file_lists):
