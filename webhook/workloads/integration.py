@@ -43,6 +43,7 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     kind: Kind
     names: tuple[str, ...]  # What `status` accepts. The first is what it prints, and the kind's switch in the chart.
     operator: str  # Who runs such a workload, for messages.
+    example: Callable[[Json], Json]  # This makes a small spec around a pod template, for the conformance test.
 
     # Reading an object.
     shape: Shape  # Every field that the functions here read. An object is checked against it before it is read.

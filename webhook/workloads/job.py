@@ -132,6 +132,7 @@ INTEGRATION = Integration(
     kind=kinds.JOB,
     names=("job",),
     operator="the Job controller",
+    example=lambda pod: {"completionMode": "Indexed", "parallelism": 2, "completions": 2, "template": pod},
     shape=resource("spec", spec=SPEC, status=STATUS),
     read=read,
     codes=Codes(errors="CompletionsMissing InvalidMinMember"),

@@ -196,6 +196,7 @@ INTEGRATION = Integration(
     kind=kinds.JOB_SET,
     names=("jobset", "js"),
     operator="JobSet's controller",
+    example=lambda pod: {"replicatedJobs": [{"name": "a", "template": {"spec": job.INTEGRATION.example(pod)}}]},
     shape=resource("spec", spec=SPEC, status=_STATUS),
     read=read,
     codes=Codes(errors="UnknownDependency TooManyFailureRules", warnings="UnusableRestartPolicy"),

@@ -114,6 +114,7 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         kind=kind,
         names=(name.lower(),),
         operator="the training-operator",
+        example=lambda pod: {specs: {"Worker": {"replicas": 2, "template": pod}}},
         shape=shape_of(specs, elasticPolicy=fields(minReplicas=count, maxReplicas=count)),
         read=partial(_read, kind, specs, is_elastic),
         codes=CODES,

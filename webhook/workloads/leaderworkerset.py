@@ -75,6 +75,7 @@ INTEGRATION = Integration(
     kind=KIND,
     names=("leaderworkerset", "lws"),
     operator="the LeaderWorkerSet controller",
+    example=lambda pod: {"leaderWorkerTemplate": {"size": 2, "leaderTemplate": pod, "workerTemplate": pod}},
     shape=resource("spec", spec=_SPEC),
     read=read,
     codes=Codes(warnings="LeadersStartAlone"),

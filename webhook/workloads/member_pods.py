@@ -35,6 +35,8 @@ def pods_of_live_roles(workload: Workload, pods: Sequence[Json], role_of_pod: Ro
     live = Counter(role_of_pod(each, workload) for each in pods if pod.is_active(each))
     ended = Counter(role_of_pod(each, workload) for each in pods if pod.has_ended(each))
     stages = {role.after for role in workload.roles if live[role.name]}
+    if live.keys() - {role.name for role in workload.roles}:  # A pod whose role cannot be told must not be stranded.
+        stages.add(frozenset())
     return [RolePods(role, live[role.name], ended[role.name]) for role in workload.roles if role.after in stages]
 
 

@@ -60,6 +60,7 @@ INTEGRATION = Integration(
     kind=KIND,
     names=("mpijob",),
     operator="the MPI operator",
+    example=lambda pod: {_SPECS: {"Launcher": {"template": pod}, "Worker": {"replicas": 2, "template": pod}}},
     shape=kubeflow.shape_of(_SPECS, launcherCreationPolicy=text),
     read=read,
     codes=Codes(errors="InvalidReplicas NameTooLong", warnings=kubeflow.CODES.warnings),

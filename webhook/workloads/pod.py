@@ -65,6 +65,7 @@ INTEGRATION = Integration(
     kind=kinds.POD,
     names=("pod", "po"),
     operator="the API server",
+    example=lambda pod: pod["spec"],
     shape=resource("spec", spec=POD_SPEC, status=fields(phase=text)),
     read=read,
     codes=Codes(errors="GroupSizeMissing InvalidMinMember"),

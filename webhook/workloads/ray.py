@@ -173,10 +173,18 @@ def _role_of_pod(pod: Json, workload: Workload) -> str:
     return _HEAD if labels.get("ray.io/node-type") == _HEAD else f"{labels.get('ray.io/group')}-worker"
 
 
+def _example(pod: Json) -> Json:
+    return {
+        "headGroupSpec": {"template": pod},
+        "workerGroupSpecs": [{"groupName": "a", "replicas": 2, "template": pod}],
+    }
+
+
 RAY_CLUSTER = Integration(
     kind=CLUSTER,
     names=("raycluster",),
     operator="KubeRay",
+    example=_example,
     shape=resource("spec", spec=_CLUSTER_SPEC),
     read=_read_cluster,
     codes=_CODES,
@@ -192,6 +200,7 @@ RAY_JOB = Integration(
     kind=JOB,
     names=("rayjob",),
     operator="KubeRay",
+    example=lambda pod: {"rayClusterSpec": _example(pod)},
     shape=resource("spec", spec=_JOB_SPEC),
     read=_read_job,
     codes=_CODES,
@@ -203,6 +212,7 @@ RAY_SERVICE = Integration(
     kind=SERVICE,
     names=("rayservice",),
     operator="KubeRay",
+    example=lambda pod: {"rayClusterConfig": _example(pod)},
     shape=resource(
         "spec", spec=fields("rayClusterConfig", rayClusterConfig=_CLUSTER_SPEC, suspend=flag, managedBy=text)
     ),

@@ -125,6 +125,7 @@ INTEGRATION = Integration(
     kind=kinds.TRAIN_JOB,
     names=("trainjob",),
     operator="Trainer",
+    example=lambda pod: {"runtimeRef": {"name": "runtime"}, "trainer": {"numNodes": 2}},
     shape=resource("spec", spec=whole(_SPEC)),
     read=read,
     codes=Codes(

@@ -61,6 +61,7 @@ INTEGRATION = Integration(
     kind=kinds.VOLCANO_JOB,
     names=("vcjob", "vj"),
     operator="Volcano's controller",
+    example=lambda pod: {"tasks": [{"name": "a", "replicas": 2, "template": pod}]},
     shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text))),
     read=read,
     cached=resource("spec", spec=fields(**_GROUP)),  # Only its PodGroup's review looks at a stored one.

@@ -33,6 +33,7 @@ INTEGRATION = Integration(
     kind=kinds.VOLCANO_GROUP,
     names=("podgroup",),
     operator="Volcano",
+    example=lambda pod: {"minMember": 2},
     shape=resource(spec=fields(queue=text, priorityClassName=text, minMember=count, minResources=map_of(quantity))),
     read=read,
     crd=CRD,
