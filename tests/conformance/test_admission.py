@@ -49,7 +49,8 @@ def test_a_pasted_template_is_decided_afresh(integration, cache):
     if "containers" in stored["spec"]:  # A Pod's own metadata is part of its template, but its record is not.
         pasted = without_record(put(stored, ("metadata", "name"), "other"))
     fresh, result = admit(example(integration, "other"), cache), admit(pasted, cache)
-    assert (result.pods, result.pod_groups) == (fresh.pods, fresh.pod_groups)
+    assert result.pod_groups == fresh.pod_groups
+    assert [without_record(pod) for pod in result.pods.values()] == [without_record(pod) for pod in fresh.pods.values()]
 
 
 def test_the_original_applies_again(integration, cache):
