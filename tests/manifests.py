@@ -115,6 +115,14 @@ def queue(name="default", state="Open", **spec):
     return manifest(kinds.QUEUE, name, spec=spec, status=_given({"state": state}))
 
 
+def node(name="node", gpus=8, labels=None, taints=(), **room):
+    """Here the keywords are amounts in `allocatable`. With `gpus=None` it lists no GPUs at all."""
+    room = {"cpu": "96", "memory": "1Ti", "pods": "110", **({} if gpus is None else {GPU: str(gpus)}), **room}
+    labels = {"kubernetes.io/hostname": name, **(labels or {})}
+    status = {"allocatable": room, "capacity": room}
+    return manifest(kinds.NODE, name, labels=labels, spec={"taints": list(taints)}, status=status)
+
+
 def priority_class(name, value=100, **fields):
     return manifest(kinds.PRIORITY_CLASS, name, value=value, **fields)
 
