@@ -249,4 +249,4 @@ reads:
   resources: [queues]
 - apiGroups: [scheduling.x-k8s.io]
   resources: [elasticquotas]
-settings: [accelerators, coscheduling, hived, volcano]
+settings: [accelerators, coscheduling, hived, nodes, volcano]

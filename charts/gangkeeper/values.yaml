@@ -12,6 +12,9 @@ defaults:
   gang: auto
   # auto, always or never: whether TPU7x pods are split in two. See docs/tpu.md.
   parallelContainers: auto
+  # What happens to a job that no node could hold. With unknown it gets a warning, with fixed it is refused, and with
+  # autoscaled it is not checked. See docs/nodes.md.
+  nodes: unknown
 
 # Never governed, whatever their labels. The release's own namespace, kube-system, kube-public and kube-node-lease
 # always are exempt.
@@ -66,6 +69,19 @@ accelerators:
 - habana.ai/*
 - huawei.com/Ascend*
 - deviceclass.resource.kubernetes.io/*
+
+nodes:
+  # Whether jobs are compared with the cluster's nodes. If false, Gangkeeper may not read Nodes. See docs/nodes.md.
+  watch: true
+  # Whether the API server may run the admission plugin ExtendedResourceToleration. If it does, a pod that asks for
+  # nvidia.com/gpu tolerates the taint of that name.
+  extendedResourceToleration: true
+  # Prefixes of taints that pass, or that a webhook tolerates for the pod.
+  ignoredTaints: []
+  # Prefixes of node selector keys that a webhook removes or rewrites.
+  ignoredLabels: []
+  # Prefixes of resources that nodes need not list.
+  ignoredResources: []
 
 volcano:
   schedulerName: volcano

@@ -95,3 +95,10 @@ def test_each_service_selects_only_its_own_pods():
 def test_a_bad_value_is_refused_with_its_cause(values, cause):
     with pytest.raises(SandboxError, match=cause):
         template(values)
+
+
+@pytest.mark.parametrize("watch", [True, False])
+def test_the_right_to_read_nodes_goes_with_the_node_check(watch):
+    manifests = render({"nodes": {"watch": watch}})
+    assert any("nodes" in rule["resources"] for rule in one(manifests, "ClusterRole")["rules"]) == watch
+    assert yaml.safe_load(one(manifests, "ConfigMap")["data"]["values.yaml"])["nodes"]["watch"] == watch

@@ -152,11 +152,11 @@ def test_a_volcano_job_without_pods_waits_for_its_queue_not_its_controller(scene
 def test_no_such_node_tells_selector_from_size_from_taint(scene):
     scene.job(pod=pod_spec(nodeSelector={"accelerator": "h100"}))
     scene.node(labels={"accelerator": "a100"})
-    scene.named("NoSuchNode", 'no node has the label accelerator=h100 (only "a100")')
+    scene.named("NoSuchNode", 'no node matches "accelerator=h100"')
     scene.node(gpus=4, labels={"accelerator": "h100"})
-    scene.named("NoSuchNode", f"a pod needs 8 {GPU}; no node it may use has more than 4")
+    scene.named("NoSuchNode", f"a pod needs 8 {GPU}, but no node that it may use has more than 4")
     scene.node(labels={"accelerator": "h100"}, taints=[{"key": "reserved", "effect": "NoSchedule"}])
-    scene.named("NoSuchNode", 'has the taint "reserved"')
+    scene.named("NoSuchNode", "has the taint reserved:NoSchedule")
 
 
 def test_unschedulable_quotes_the_group_or_else_a_pod(scene):

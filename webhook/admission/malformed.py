@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from webhook.model.cache import MALFORMED, Cache, Malformed, Missing
+from webhook.model.cache import MALFORMED, Cache, KnownNodes, Malformed, Missing
 from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json
@@ -30,6 +30,9 @@ class NotingMalformed:
 
     def serves(self, kind: Kind) -> bool:
         return self._cache.serves(kind)
+
+    def nodes(self) -> KnownNodes:
+        return self._cache.nodes()
 
     def findings(self, reported: Collection[Ref]) -> Iterator[Finding]:
         """Objects of other namespaces are never named. `reported` are those that another finding names already."""

@@ -11,7 +11,7 @@ from webhook.model import keys, kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.settings import MODES, SWITCH, Settings
+from webhook.model.settings import MODES, NODE_POLICIES, SWITCH, Settings
 from webhook.model.tree import annotations_of, labels_of
 from webhook.schedulers import SCHEDULER_NAMES
 
@@ -19,7 +19,13 @@ ENFORCE, WARN, AUDIT, DISABLED = "enforce", "warn", "audit", "disabled"
 
 _Items = tuple[tuple[str, str], ...]
 
-_SWITCHES = {keys.MODE: MODES, keys.SCHEDULER: SCHEDULER_NAMES, keys.GANG: SWITCH, keys.PARALLEL_CONTAINERS: SWITCH}
+_SWITCHES = {
+    keys.MODE: MODES,
+    keys.SCHEDULER: SCHEDULER_NAMES,
+    keys.GANG: SWITCH,
+    keys.PARALLEL_CONTAINERS: SWITCH,
+    keys.NODES: NODE_POLICIES,
+}
 _LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS})
 _ANNOTATIONS = frozenset({keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES})
 
@@ -34,6 +40,7 @@ class Namespace(Struct, frozen=True):
     priority_class: str
     gang: str
     parallel_containers: str
+    nodes: str
     allowed_queues: frozenset[str] | None
     allowed_classes: frozenset[str] | None
     findings: tuple[Finding, ...]
@@ -67,6 +74,7 @@ def _interpreted(
         priority_class=labels.get(keys.PRIORITY_CLASS) or settings.priority_class,
         gang=valid.get(keys.GANG, settings.gang),
         parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings.parallel_containers),
+        nodes=valid.get(keys.NODES, settings.nodes),
         allowed_queues=_names(annotations.get(keys.ALLOWED_QUEUES)),
         allowed_classes=_names(annotations.get(keys.ALLOWED_PRIORITY_CLASSES)),
         findings=tuple(_mistakes(name, labels, annotations, valid)),

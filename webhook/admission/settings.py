@@ -6,10 +6,12 @@ from webhook.admission.accelerators import ACCELERATORS
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import fields, one_of, require
 from webhook.model.tree import Json, dig
+from webhook.nodes import assumptions
 from webhook.schedulers import SCHEDULER_NAMES, SCHEDULERS
 
 SETTINGS: tuple[Setting[Any], ...] = (
     ACCELERATORS,
+    *assumptions.SETTINGS,
     *(setting for scheduler in SCHEDULERS.values() for setting in scheduler.settings),
 )
 

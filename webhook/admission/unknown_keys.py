@@ -8,7 +8,7 @@ from webhook.model.finding import MOST_OF_ONE_CODE, Finding, nearest, warning
 
 _EITHER = "a label of the workload itself or of its namespace"
 _PLACES = {
-    **dict.fromkeys((keys.MODE, keys.SCHEDULER, keys.PRIORITY_CLASS), "a label of the namespace"),
+    **dict.fromkeys((keys.MODE, keys.SCHEDULER, keys.PRIORITY_CLASS, keys.NODES), "a label of the namespace"),
     **dict.fromkeys((keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS), _EITHER),
     **dict.fromkeys((keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES), "an annotation of the namespace"),
     keys.GROUP: "a label of a Pod that has no controller",

@@ -2,6 +2,7 @@
 
 from webhook.model import kinds
 from webhook.model.kinds import Kind
+from webhook.model.placement import TAINTS, TOLERATIONS
 from webhook.model.settings import Settings
 from webhook.model.shape import (
     QUANTITIES,
@@ -23,13 +24,14 @@ from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads import INTEGRATIONS, enabled
 
 _LIMIT = fields(type=text, min=QUANTITIES, max=QUANTITIES, default=QUANTITIES, defaultRequest=QUANTITIES)
+_SCHEDULING = fields(nodeSelector=TEXTS, tolerations=TOLERATIONS)
 _QUOTA = fields(hard=map_of(quantity), scopes=anything, scopeSelector=anything)
 
 # These are watched whichever kinds of workload are switched on.
 COMMON = (
     Watch(kinds.NAMESPACE, resource()),
     Watch(kinds.PRIORITY_CLASS, resource(value=integer, globalDefault=flag)),
-    Watch(kinds.RUNTIME_CLASS, resource(overhead=fields(podFixed=QUANTITIES))),
+    Watch(kinds.RUNTIME_CLASS, resource(overhead=fields(podFixed=QUANTITIES), scheduling=_SCHEDULING)),
     Watch(kinds.LIMIT_RANGE, resource(spec=fields(limits=list_of(_LIMIT)))),
     Watch(kinds.RESOURCE_QUOTA, resource(spec=_QUOTA)),
     *kueue.WATCHES,
@@ -37,9 +39,25 @@ COMMON = (
 )
 # Only the ConfigMaps that a scheduler's settings name are watched, each from the first time that it is needed.
 CONFIG_MAP = Watch(kinds.CONFIG_MAP, resource(data=TEXTS))
+# The node check reads these two through `Cache.nodes`. A Node's shape names nothing that a heartbeat changes.
+NODE = Watch(
+    kinds.NODE,
+    resource(
+        metadata=fields(name=text, labels=TEXTS),
+        spec=fields(taints=TAINTS),
+        status=fields(allocatable=map_of(quantity), capacity=map_of(quantity)),
+    ),
+)
+DEVICE_CLASS = Watch(kinds.DEVICE_CLASS, resource(spec=fields(extendedResourceName=text)))
 
 # The kinds that describe the cluster, as opposed to workloads and their groups.
-STATE = (*COMMON, CONFIG_MAP, *(watch for integration in INTEGRATIONS.values() for watch in integration.watches))
+STATE = (
+    *COMMON,
+    CONFIG_MAP,
+    NODE,
+    DEVICE_CLASS,
+    *(watch for integration in INTEGRATIONS.values() for watch in integration.watches),
+)
 EVERY = (*STATE, *(each.watch for each in INTEGRATIONS.values()), *(each.watch for each in GROUPS.values()))
 SHAPES: dict[Kind, Shape] = {watch.kind: watch.shape for watch in EVERY}
 

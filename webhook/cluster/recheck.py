@@ -7,7 +7,7 @@ from contextlib import suppress
 from webhook.admission.decision import Decision
 from webhook.admission.watches import SHAPES
 from webhook.cluster.client import ApiError, Client, NotServed
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Malformed, Missing
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
@@ -73,6 +73,9 @@ class Recheck:
 
     def serves(self, kind: Kind) -> bool:
         return self._served[kind] if kind in self._served else self._watched.serves(kind)
+
+    def nodes(self) -> KnownNodes:
+        return self._watched.nodes()
 
     def _is_fresh(self, ref: Ref) -> bool:
         return ref in self._read or Ref(ref.kind, "", ref.namespace) in self._read

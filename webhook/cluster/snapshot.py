@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from webhook.admission.watches import SHAPES
 from webhook.cluster.client import ApiError, Client, NotServed
-from webhook.model.cache import UNKNOWN, Missing
+from webhook.model.cache import UNKNOWN, KnownNodes, Missing, index_nodes
 from webhook.model.finding import Invalid
-from webhook.model.kinds import Kind, Ref
+from webhook.model.kinds import DEVICE_CLASS, NODE, Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
 from webhook.model.watch import reason_for, trimmed
@@ -32,6 +32,7 @@ class Snapshot:
         self._read: set[Ref] = set()
         self._wanted: set[Ref] = set()
         self._not_served: set[Kind] = set()
+        self._nodes: KnownNodes | None = None
 
     async def settle(self, compute: Callable[[], T]) -> T:
         """Return the result of `compute` once it asks for nothing new. Raise ApiError if a read fails."""
@@ -41,6 +42,7 @@ class Snapshot:
                 return result
             wanted, self._wanted = self._wanted, set()
             await asyncio.gather(*map(self._fetch, wanted))
+            self._nodes = None if any(ref.kind in (NODE, DEVICE_CLASS) for ref in wanted) else self._nodes
 
     def get(self, ref: Ref) -> Json | Missing:
         everything = ref._replace(name="")
@@ -56,6 +58,10 @@ class Snapshot:
         if not any(ref.kind == kind for ref in self._read):
             self._has(Ref(kind, namespace=self._client.namespace if kind.namespaced else ""))
         return kind not in self._not_served
+
+    def nodes(self) -> KnownNodes:
+        self._nodes = self._nodes or index_nodes(self, current=self._has(Ref(NODE)) and self._has(Ref(DEVICE_CLASS)))
+        return self._nodes
 
     def _has(self, ref: Ref) -> bool:
         if ref not in self._read and ref not in self.unread:

@@ -8,16 +8,18 @@ from functools import partial
 from webhook import workloads
 from webhook.admission import watches
 from webhook.cluster.client import Client
+from webhook.cluster.node_watch import NodeWatch
 from webhook.cluster.store import WATCH_SECONDS, Source, Store
 from webhook.gangs.names import group_label
 from webhook.model import keys, kinds
-from webhook.model.cache import UNKNOWN, Missing
+from webhook.model.cache import UNKNOWN, KnownNodes, Missing
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind, Ref
 from webhook.model.record import is_admitted, record_of
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, text
 from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.nodes import assumptions
 from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads.integration import Integration, Parts
 from webhook.workloads.workload import POD_GROUP, controller_of
@@ -54,6 +56,8 @@ class WatchCache:
         self._always = [*self.stores.values(), *self.parts.values(), self._crds]
         # One CRD that cannot be listed, as when its conversion webhook is down, must not stop everyone's jobs.
         self._awaited = [store.tried if store.source.kind.is_custom else store.settled for store in self._always]
+        self._nodes = NodeWatch(watch_seconds, self.malformed)
+        self._always += self._nodes.stores if settings[assumptions.WATCH] else ()  # Readiness does not wait for these.
 
         config_maps = (settings.config_map(each) for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
         self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in config_maps}
@@ -112,6 +116,9 @@ class WatchCache:
 
     def serves(self, kind: Kind) -> bool:
         return kind not in self.stores or self.stores[kind].served
+
+    def nodes(self) -> KnownNodes:
+        return self._nodes.known()
 
     def _crd_changed(self, name: str) -> None:
         for kind, store in self.stores.items():

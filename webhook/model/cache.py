@@ -4,7 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 from enum import Enum
 from typing import Protocol
 
-from webhook.model.kinds import Kind, Ref
+from msgspec import Struct
+
+from webhook.model.kinds import DEVICE_CLASS, NODE, Kind, Ref
+from webhook.model.node_index import NodeIndex
 from webhook.model.tree import Json, dig
 
 
@@ -24,6 +27,12 @@ MALFORMED = Missing.MALFORMED
 Malformed = Mapping[Kind, Mapping[Ref, str]]
 
 
+class KnownNodes(Struct, frozen=True):
+    index: NodeIndex
+    device_classes: Collection[Json]
+    current: bool  # False if some Node or DeviceClass may be missing or out of date.
+
+
 class Cache(Protocol):
     @property
     def is_live(self) -> bool:
@@ -39,6 +48,9 @@ class Cache(Protocol):
 
     def serves(self, kind: Kind) -> bool:
         """Return False only if the kind's CRD is known not to be installed."""
+
+    def nodes(self) -> KnownNodes:
+        """Return the nodes that are known so far. The webhook never reads Nodes for a review."""
 
 
 class EmptyCache:
@@ -58,6 +70,9 @@ class EmptyCache:
 
     def serves(self, kind: Kind) -> bool:
         return True
+
+    def nodes(self) -> KnownNodes:
+        return KnownNodes(NodeIndex(), (), current=False)
 
 
 def scope_of(kind: Kind, obj: Json) -> str:
@@ -80,6 +95,12 @@ def known(cache: Cache, kind: Kind, within: str | None = None) -> Collection[Jso
     """List the objects that can be seen. Use this where an object that is overlooked cannot cause a refusal."""
     objects = cache.list(kind, within)
     return () if isinstance(objects, Missing) else objects
+
+
+def index_nodes(cache: Cache, *, current: bool) -> KnownNodes:
+    """Build the index afresh, for a cache that can list Nodes. This is too slow to do for each workload."""
+    current = current and NODE not in cache.malformed and DEVICE_CLASS not in cache.malformed
+    return KnownNodes(NodeIndex(known(cache, NODE)), known(cache, DEVICE_CLASS), current)
 
 
 def names(cache: Cache, kind: Kind, within: str | None = None) -> Iterator[str]:

@@ -97,6 +97,7 @@ WORKLOAD_PRIORITY_CLASS = register(Kind(*_KUEUE, "WorkloadPriorityClass", "workl
 KUEUE_WORKLOAD = register(Kind(*_KUEUE, "Workload", "workloads"))
 
 NODE = register(Kind("", _V1, "Node", "nodes", namespaced=False))
+DEVICE_CLASS = register(Kind("resource.k8s.io", ("v1", "v1beta2", "v1beta1"), "DeviceClass", "deviceclasses", False))
 EVENT = register(Kind("", _V1, "Event", "events"))
 SECRET = register(Kind("", _V1, "Secret", "secrets"))
 LEASE = register(Kind("coordination.k8s.io", _V1, "Lease", "leases"))

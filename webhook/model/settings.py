@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 MODES = ("enforce", "warn", "audit", "disabled", "off")
 SWITCH = ("auto", "always", "never")
+NODE_POLICIES = (UNKNOWN_NODES, FIXED, AUTOSCALED) = ("unknown", "fixed", "autoscaled")
 SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
 
 _VALUES = fields(
@@ -22,6 +23,7 @@ _VALUES = fields(
         priorityClass=text,
         gang=one_of(*SWITCH),
         parallelContainers=one_of(*SWITCH),
+        nodes=one_of(*NODE_POLICIES),
     ),
     exemptNamespaces=list_of(text),
     kinds=map_of(flag),
@@ -47,6 +49,7 @@ class Settings(Struct, frozen=True, eq=False):
     priority_class: str
     gang: str
     parallel_containers: str
+    nodes: str
     exempt_namespaces: frozenset[str]
     disabled_kinds: frozenset[str]
     min_resources: bool
@@ -81,6 +84,7 @@ class Settings(Struct, frozen=True, eq=False):
             priority_class=value("defaults.priorityClass", ""),
             gang=value("defaults.gang", "auto").lower(),
             parallel_containers=value("defaults.parallelContainers", "auto").lower(),
+            nodes=value("defaults.nodes", UNKNOWN_NODES).lower(),
             exempt_namespaces=SYSTEM_NAMESPACES | own | set(value("exemptNamespaces", ())),
             disabled_kinds=frozenset(name for name, enabled in value("kinds", {}).items() if enabled is False),
             min_resources=value("podGroups.minResources", True),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from webhook.admission import watches
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Malformed, Missing
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing, index_nodes
 from webhook.model.finding import Invalid, quoted
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.objects import Objects
@@ -29,6 +29,8 @@ class FileCache:
         self._whole, self._cluster = whole, cluster
         self._objects = Objects()
         self._groups: set[str] = set()
+        self._nodes: KnownNodes | None = None
+        self._live_nodes: KnownNodes | None = None
         for name, value in _BUILT_IN_CLASSES.items():
             self._objects.add(kinds.PRIORITY_CLASS, {"metadata": {"name": name}, "value": value})
         for manifest in manifests:
@@ -57,8 +59,18 @@ class FileCache:
             return True
         return self._cluster.serves(kind) if self._cluster else not self._whole or kind.group != kinds.LOCAL_QUEUE.group
 
+    def nodes(self) -> KnownNodes:
+        live = self._cluster.nodes() if self._cluster else None
+        if live and not (self._objects.list(kinds.NODE) or self._objects.list(kinds.DEVICE_CLASS)):
+            return live
+        if not self._nodes or live is not self._live_nodes:
+            self._nodes, self._live_nodes = index_nodes(self, current=not live or live.current), live
+        return self._nodes
+
     def _add(self, kind: Kind, manifest: Manifest) -> None:
         """Keep just what the webhook's cache would keep, so that `check` cannot know more than the webhook."""
+        if kind is kinds.NODE and not self._whole and not manifest.obj.get("status"):
+            return  # A Node that is kept in Git only sets labels or taints. It does not describe the machine.
         try:
             require(manifest.obj, _NAMED)
             self._objects.add(kind, trimmed(manifest.obj, watches.SHAPES[kind]))

@@ -11,7 +11,7 @@ from webhook.model.quantity import Resources, total
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.schedulers import SCHEDULERS
 from webhook.status.context import Context, Reason, duration
-from webhook.status.nodes import obstacle
+from webhook.status.nodes import why_no_node_fits
 from webhook.status.progress import GangProgress
 
 _PATIENCE = 60  # Seconds. A scheduler that is running has something to say well within this.
@@ -62,14 +62,14 @@ def _still_needed(context: Context, gang: GangProgress) -> Resources:
 
 
 def no_such_node(context: Context) -> Reason | None:
-    if not context.unplaced or (nodes := context.cache.every(kinds.NODE)) is None:
+    if not context.unplaced or context.cache.every(kinds.NODE) is None:
         return None
     for pod in (each for gang in context.unplaced for each in _samples(context, gang)):
         requests = _requests(context, pod)
         for marker in (name for scheduler in SCHEDULERS.values() for name in scheduler.marker_resources):
             requests.pop(marker, None)
-        if ruled_out := obstacle(pod["spec"], requests, nodes):
-            return Reason(*ruled_out)
+        if reason := why_no_node_fits(pod, requests, context):
+            return reason
     return None
 
 

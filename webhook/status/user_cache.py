@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from functools import lru_cache
 
 from webhook.model import kinds
-from webhook.model.cache import UNKNOWN, Cache, Missing, known
+from webhook.model.cache import UNKNOWN, Cache, KnownNodes, Missing, known
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
@@ -40,6 +40,9 @@ class UserCache:
 
     def serves(self, kind: Kind) -> bool:
         return self._snapshot.serves(kind)
+
+    def nodes(self) -> KnownNodes:
+        return self._snapshot.nodes()
 
     def every(self, kind: Kind, within: str | None = None) -> Collection[Json] | None:
         """List a kind, or return None if the user may not."""

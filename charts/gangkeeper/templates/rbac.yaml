@@ -18,6 +18,14 @@ rules:
   {{- range $tables.reads }}
   - {{ merge . $read | toJson }}
   {{- end }}
+  {{- if dig "watch" true (.Values.nodes | default dict) }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list, watch]
+  {{- end }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch]

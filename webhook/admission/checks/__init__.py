@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from enum import Flag, auto
 from typing import NamedTuple
 
-from webhook.admission.checks import groups, limit_range, priority, queue, quotas, resources, spelling, tpu
+from webhook.admission.checks import groups, limit_range, nodes, priority, queue, quotas, resources, spelling, tpu
 from webhook.admission.checks.request import Request
 from webhook.model.finding import Codes, Finding, Severity
 from webhook.schedulers import SCHEDULERS
@@ -63,6 +63,7 @@ CHECKS = (
         errors="AboveResourceQuota",
         warnings="AboveScopedQuota QuotaNeedsResource",
     ),
+    Check(nodes.check_nodes, Scope.LOCAL, errors=nodes.CODES, warnings=nodes.CODES),
     Check(tpu.check_slices, Scope.ORDINARY | Scope.ELSEWHERE, warnings="TpuSliceMismatch"),
     Check(
         tpu.check_splits,

@@ -1,0 +1,72 @@
+"""The nodes that one pod could use, and the reason if there are none."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from webhook.gangs.requests import asked_by
+from webhook.model.masks import Mask
+from webhook.model.node_index import NodeIndex
+from webhook.model.placement import Taint
+from webhook.model.quantity import Resources, is_extended
+from webhook.model.tree import Json
+from webhook.nodes import selection, size, taints
+from webhook.nodes.assumptions import Assumptions
+from webhook.nodes.obstacle import Obstacle
+
+
+class Fit(Struct, frozen=True):
+    """One pod against the nodes. Each mask is a part of the one before it."""
+
+    requests: Resources  # Only those that a node must have.
+    requirements: list[selection.Requirement]
+    selected: Mask
+    large_enough: Mask
+    usable: Mask
+    taints: dict[Taint, Mask]  # Those that it does not tolerate.
+
+
+def fit_of(spec: Json, requests: Resources, scheduling: Json, index: NodeIndex, assumed: Assumptions) -> Fit:
+    """`scheduling` is that field of the pod's RuntimeClass."""
+    counted = {
+        name: amount
+        for name, amount in requests.items()
+        if amount and not name.startswith(assumed.ignored_resources) and name not in assumed.device_class_resources
+    }
+    requirements = selection.requirements_of(spec, scheduling, index, assumed.ignored_labels)
+    selected = selection.meeting_all(requirements, index)
+    usable = large_enough = size.large_enough(selected, counted, index)
+    barring = taints.barring(large_enough, _tolerations(spec, scheduling, assumed), index, assumed.ignored_taints)
+    for tainted in barring.values():
+        usable &= ~tainted
+    return Fit(counted, requirements, selected, large_enough, usable, barring)
+
+
+def obstacles(fit: Fit, index: NodeIndex) -> Iterator[Obstacle]:
+    """Why a pod has no usable node. Its size and the taints are reported only once its names are right."""
+    misnamed = False
+    for obstacle in size.missing_resources(fit.requests, index):
+        misnamed = True
+        yield obstacle
+    if not fit.selected:
+        yield from selection.why_none_matches(fit.requirements, index)
+    elif not fit.large_enough and not misnamed:
+        yield from size.why_all_are_too_small(fit.selected, fit.requests, index)
+    elif fit.large_enough and not fit.usable:
+        yield taints.why_all_are_tainted(fit.large_enough, fit.taints)
+
+
+def is_in_doubt(fit: Fit, index: NodeIndex) -> bool:
+    """Whether the pod selects a node whose device plugin is down, so that nobody knows how many devices it has."""
+    return any(fit.selected & index.without_plugin(resource) for resource in fit.requests)
+
+
+def _tolerations(spec: Json, scheduling: Json, assumed: Assumptions) -> Iterator[Json]:
+    yield from spec.get("tolerations") or ()
+    yield from scheduling.get("tolerations") or ()
+    yield from assumed.tolerations
+    if assumed.extended_resource_toleration:  # That admission plugin goes by the names, so a request of 0 counts too.
+        containers = (*spec["containers"], *(spec.get("initContainers") or ()))
+        for resource in {*assumed.default_resources, *(name for each in containers for name in asked_by(each))}:
+            if is_extended(resource):
+                yield {"key": resource, "operator": "Exists", "effect": "NoSchedule"}
