@@ -47,6 +47,8 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
             assert re.search(r'refused .*Did you mean "demo-training"', shown["refused-queue-typo.yaml"])
             assert re.search(r"refused .*128 nvidia.com/gpu", shown["refused-too-big.yaml"])
             assert re.search(r"refused .*demo-urgent-plus", shown["refused-missing-class.yaml"])
+            assert re.search(r'refused .*Did you mean "h100-80gb"', shown["nodes/refused-selector-typo.yaml"])
+            assert kubectl("get", "nodes", "--output=name").stdout == ""
             assert kubectl("get", "queue", "default", "--output=jsonpath={.status.state}").stdout == "Open"
 
             # Argo CD makes this comparison when it is set up as in examples/argocd/jobs.yaml.

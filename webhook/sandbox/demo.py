@@ -19,6 +19,8 @@ from webhook.sandbox.volcano import open_queues
 NAMESPACE = "gangkeeper-demo"
 
 _SET_UP = EXAMPLES / "cluster.yaml"
+_NODES = EXAMPLES / "nodes" / "cluster.yaml"
+_SELECTOR_TYPO = EXAMPLES / "nodes" / "refused-selector-typo.yaml"
 _GROUP_NAME = "scheduling.k8s.io/group-name"
 _DENIED = re.compile(r'admission webhook "[^"]*gangkeeper\.io" denied the request:\s*(.*)', re.DOTALL)
 
@@ -48,6 +50,21 @@ def apply_examples(plane: ControlPlane, webhook: Process) -> Iterator[Outcome]:
     files = set(EXAMPLES.glob("*.yaml")) - {_SET_UP}
     for file in sorted(files, key=lambda each: (each.name.startswith("refused"), each.stem)):
         yield _apply(plane, webhook, file)
+    yield _apply_with_nodes(plane, webhook, _SELECTOR_TYPO)
+
+
+def _apply_with_nodes(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
+    """The Nodes exist only for this example, so that a person's own jobs are not compared with made-up machines."""
+
+    def refused() -> bool:
+        return bool(plane.kubectl("apply", "--dry-run=server", "--filename", file, check=False).returncode)
+
+    plane.kubectl("apply", "--filename", _NODES)
+    webhook.wait_until(refused, "see the example's Nodes")
+    outcome = _apply(plane, webhook, file)
+    nodes = [each["metadata"]["name"] for each in _manifests(_NODES) if kinds.kind_of(each) is kinds.NODE]
+    plane.kubectl("delete", kinds.NODE.plural, *nodes)
+    return outcome
 
 
 def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:

@@ -8,6 +8,7 @@ from rich.text import Text
 from webhook.model import kinds
 from webhook.model.finding import counted, printable
 from webhook.model.tree import Json, dig
+from webhook.sandbox.bundled import EXAMPLES
 from webhook.sandbox.demo import Outcome
 
 _MARGIN = 13
@@ -16,7 +17,8 @@ _TPU = "google.com/tpu"
 
 def render(outcome: Outcome, width: int | None) -> Text:
     """If `width` is None, lines are not wrapped, so that a message can be searched for in a log."""
-    shown = Text.assemble("\n", (f"examples/{outcome.file.name}", "bold"), "  ", (outcome.summary, "dim"))
+    name = str(outcome.file.relative_to(EXAMPLES.parent))
+    shown = Text.assemble("\n", (name, "bold"), "  ", (outcome.summary, "dim"))
     for label, style, text in _rows(outcome):
         lines = [printable(text)]
         if width:
