@@ -75,13 +75,15 @@ class Cluster:
 
 
 @contextmanager
-def new_cluster() -> Iterator[Cluster]:
+def new_cluster(*manager_flags: str) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="gangkeeper-benchmark-") as temporary:
         policy, log = Path(temporary, "policy.json"), Path(temporary, "audit.log")
         policy.write_text(json.dumps(_AUDIT_POLICY))
         flags = (f"--audit-policy-file={policy}", f"--audit-log-path={log}", "--audit-log-maxsize=1000")
         with (
-            ControlPlane(crds=_crds(Path(temporary, "crds")), api_server_flags=flags) as plane,
+            ControlPlane(
+                crds=_crds(Path(temporary, "crds")), api_server_flags=flags, manager_flags=manager_flags
+            ) as plane,
             closing(Api(plane)) as api,
         ):
             release = install_chart(plane)

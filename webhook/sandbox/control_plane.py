@@ -39,6 +39,7 @@ class ControlPlane:
         crds: Path | Iterable[Kind] = ALL,
         audit: bool = False,
         api_server_flags: Sequence[str] = (),
+        manager_flags: Sequence[str] = (),
     ) -> None:
         self.programs = find_programs()
         self.port = free_port()
@@ -48,6 +49,7 @@ class ControlPlane:
         self._crds = crds
         self._audit = audit
         self._flags = api_server_flags
+        self._manager_flags = manager_flags
         self._etcd_url = f"http://127.0.0.1:{free_port()}"
 
     def __enter__(self) -> Self:
@@ -201,6 +203,7 @@ class ControlPlane:
             "--secure-port=0",
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
+            *self._manager_flags,
         )
 
     def _start(self, program: Path, *flags: str, **env: str) -> Process:
