@@ -11,6 +11,7 @@ _AMOUNTS = {
     "ephemeral-storage": st.sampled_from(["10Gi", "1T"]),
 }
 _ODD_KEYS = st.dictionaries(st.sampled_from(["a/b", "a~b", "~1", "-", "0", "é"]), st.text(max_size=3), max_size=2)
+_ANNOTATIONS = st.dictionaries(st.sampled_from(["a/b", "a.b", "0"]), st.text(max_size=3), max_size=2)
 NAMES = st.from_regex(r"[a-z]([-a-z0-9]{0,60}[a-z0-9])?", fullmatch=True)
 
 
@@ -39,7 +40,7 @@ def templates(draw, tpus=None):
         "fieldOfTheFuture": draw(_ODD_KEYS),
     }
     spec = {key: value for key, value in spec.items() if value}
-    return template(*draw(st.permutations(running)), annotations=draw(_ODD_KEYS), **spec)
+    return template(*draw(st.permutations(running)), annotations=draw(_ANNOTATIONS), **spec)
 
 
 @st.composite

@@ -51,6 +51,7 @@ def in_queue(name):
 
 
 # The code, the workload, the cluster, and a part of the finding.
+FAILURE_RULE = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
 REFUSALS = [
     (
         "QueueNotFound",
@@ -91,7 +92,8 @@ REFUSALS = [
     ("LimitMismatch", trainjob(resourcesPerNode={"requests": {GPU: 1}}), [runtime()], "spec.trainer.resourcesPerNode"),
     ("FractionalDevice", job(pod=template(gpus=0.5)), [], "whole units, not 500m"),
     ("UnknownResource", job(pod=template(container({"gpu": 8}))), [], 'Did you mean "nvidia.com/gpu"'),
-    ("TooManyFailureRules", jobset(role("a", podFailurePolicy={"rules": [{}] * 21})), [], "Use at most 20"),
+    ("UnusableRestartPolicy", jobset(role("a", pod=template(restartPolicy="Always"))), [], 'with "Always"'),
+    ("TooManyFailureRules", jobset(role("a", podFailurePolicy={"rules": [FAILURE_RULE] * 21})), [], "Use at most 20"),
     ("RuntimeNotFound", trainjob(), [put(runtime(), ("kind",), "TrainingRuntime") | IN_ML], "set runtimeRef.kind"),
     ("QueueNotAllowed", in_queue("team-k1"), [namespace(annotations={keys.ALLOWED_QUEUES: TEAMS})], 'Use "team-k",'),
     ("CompletionsMissing", jobset(role("a", completions=None)), [], "Set completions: 2"),
@@ -116,7 +118,6 @@ WARNINGS = [
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(default={"cpu": 1})], "default limit, 1. Set limits.cpu"),
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(max={"cpu": 7})], "maximum, 7"),
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(min={"cpu": 9})], "minimum, 9"),
-    ("UnusableRestartPolicy", jobset(role("a", pod=template(restartPolicy="Always"))), [], 'with "Always"'),
     ("TrainerGroupInOtherQueue", trainjob(labels={keys.QUEUE: "default"}), [OWN_QUEUE], 'to queue "theirs"'),
     ("MisplacedKey", job(pod=template(annotations={keys.MIN_MEMBER: "1"})), [], "of the Job or the Job template"),
     ("MisplacedKey", jobset(role("a", annotations={keys.QUEUE_NAME: "b"})), [], "of the workload or the pod template"),
@@ -135,7 +136,7 @@ QUIET = {
     "a queue's own guarantee is its own": (job(), [ORG, guaranteed("default", 16), guaranteed("other", 16)]),
     "its own group needs fewer pods": (
         job(9, template(annotations={GROUP_NAME: "own"})),
-        [pod_group(minMember=2), resource_quota({"pods": 2})],
+        [pod_group(minMember=2), queue(capability={GPU: 16})],
     ),
     "a slip on the namespace and a service's pod": (
         owned_by(bare_pod(), REPLICA_SET),

@@ -73,11 +73,12 @@ RISKY = {
     "sets WORLD_SIZE": tpu7x(args=['echo hi; bash -c "A=$(hostname) WORLD_SIZE=4 train"']),
     "sets RANK": tpu7x(command=["sh", "-c", "cd /; export RANK=0; train"]),
 }
+CLAIMING = put(tpu7x(), ("spec", "containers", 0, "resources", "claims"), [{"name": "nic"}])
 IMPOSSIBLE = {
     "Pathways": job(pod=tpu7x(args=["--resource_manager_address=head:29001"])),
-    "claims": job(pod=put(tpu7x(), ("spec", "containers", 0, "resources", "claims"), [{"name": "nic"}])),
+    "claims": job(pod=put(CLAIMING, ("spec", "resourceClaims"), [{"name": "nic", "resourceClaimName": "nic"}])),
     "1 example.com/nic has no valid half": job(pod=tpu7x({"example.com/nic": 1})),
-    "3Gi hugepages-1Gi has no valid half": job(pod=tpu7x({"hugepages-1Gi": "3Gi"})),
+    "3Gi hugepages-1Gi has no valid half": job(pod=tpu7x({"hugepages-1Gi": "3Gi", "cpu": 4})),
     "22 rules": job(pod=tpu7x(), podFailurePolicy=rules(11)),
 }
 

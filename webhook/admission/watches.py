@@ -23,14 +23,21 @@ from webhook.quotas import kueue
 from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads import INTEGRATIONS, enabled
 
-_LIMIT = fields(type=text, min=QUANTITIES, max=QUANTITIES, default=QUANTITIES, defaultRequest=QUANTITIES)
+_LIMIT = fields(
+    type=text,
+    min=QUANTITIES,
+    max=QUANTITIES,
+    default=QUANTITIES,
+    defaultRequest=QUANTITIES,
+    maxLimitRequestRatio=QUANTITIES,
+)
 _SCHEDULING = fields(nodeSelector=TEXTS, tolerations=TOLERATIONS)
 _QUOTA = fields(hard=map_of(quantity), scopes=anything, scopeSelector=anything)
 
 # These are watched whichever kinds of workload are switched on.
 COMMON = (
     Watch(kinds.NAMESPACE, resource()),
-    Watch(kinds.PRIORITY_CLASS, resource(value=integer, globalDefault=flag)),
+    Watch(kinds.PRIORITY_CLASS, resource(value=integer, globalDefault=flag, preemptionPolicy=text)),
     Watch(kinds.RUNTIME_CLASS, resource(overhead=fields(podFixed=QUANTITIES), scheduling=_SCHEDULING)),
     Watch(kinds.LIMIT_RANGE, resource(spec=fields(limits=list_of(_LIMIT)))),
     Watch(kinds.RESOURCE_QUOTA, resource(spec=_QUOTA)),

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.gangs.gang import Gang, Member, least
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.gangs.stages import Stages, has_stages
 from webhook.model.cache import Cache
 from webhook.model.finding import counted
-from webhook.model.quantity import Resources, render
+from webhook.model.quantity import Resources, render, total
 from webhook.workloads.workload import ExplicitGroup, Role, Workload
 
 
@@ -26,6 +27,12 @@ class Demand(Struct, frozen=True):
             return self
         requests = least(((each.pods, each.requests) for each in self.members), pods)
         return Demand(self.field, pods, requests, self.members)
+
+    def at_full_size(self) -> "Demand":
+        """Return the demand of the same roles with all of their pods, and not only those that must start together."""
+        members = tuple(replace(member, pods=member.role.pods) for member in self.members)
+        requests = total((member.pods, member.requests) for member in members)
+        return Demand(self.field, sum(member.pods for member in members), requests, members, self.waits)
 
     def needs(self, resource: str, amount: int) -> str:
         """Return the start of a message, such as "8 pods need 64 nvidia.com/gpu together"."""

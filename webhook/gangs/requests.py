@@ -53,6 +53,10 @@ def asked_by(container: Json) -> Resources:
 
 def pod_requests(pod: Json, defaults: Defaults, cache: Cache) -> Resources:
     spec = pod["spec"]
+    return total([(1, requests_without_overhead(spec, defaults)), (1, overhead(spec, cache))])
+
+
+def requests_without_overhead(spec: Json, defaults: Defaults) -> Resources:
     requests = over_containers(spec, lambda container: defaults.requests | asked_by(container))
     if spec.get("resources"):
         asked = over_containers(spec, asked_by)
@@ -60,7 +64,7 @@ def pod_requests(pod: Json, defaults: Defaults, cache: Cache) -> Resources:
             if name not in asked or name.startswith("hugepages-"):
                 requests[name] = limit
         requests |= written(spec, "requests")
-    return total([(1, requests), (1, overhead(spec, cache))])
+    return requests
 
 
 def pod_limits(pod: Json, defaults: Defaults, cache: Cache) -> Resources:

@@ -22,16 +22,42 @@ _COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu",
 def check(submission: Submission, uncounted: tuple[str, ...] = ()) -> Iterator[Finding]:
     """What is in use now is ignored, because it will be freed."""
     cache, workload = submission.cache, submission.workload
+    elastic = _elastic(submission)
     for quota in known(cache, kinds.RESOURCE_QUOTA, workload.namespace):
         defaults = defaults_in(cache, workload.namespace)
         for key, limit in parse_all(dig(quota, "spec", "hard")).items():
-            demands = submission.demands if key.removeprefix("requests.") not in uncounted else ()
-            for demand, amount in zip(demands, _usages(key, demands, defaults, cache), strict=False):
-                if amount > limit:
-                    yield _above(quota, key, demand, amount, limit)
+            if key.removeprefix("requests.") in uncounted:
+                continue
+            if above := _exceeding(submission.demands, key, limit, defaults, cache):
+                yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
+            elif elastic and not is_scoped(quota):
+                outgrown = _exceeding(elastic, key, limit, defaults, cache)
+                yield from (_outgrown(quota, key, demand, amount, limit) for demand, amount in outgrown)
             if key in _COMPULSORY:
                 for role in workload.roles:
                     yield from _unset(quota, key, role, defaults)
+
+
+def is_scoped(quota: Json) -> bool:
+    return bool(dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"))
+
+
+def _elastic(submission: Submission) -> list[Demand]:
+    """Return, at full size, the gangs that have more pods than they need to start."""
+    if not (submission.policy.gang or submission.workload.explicit_group):
+        return []
+    return [
+        demand.at_full_size()
+        for demand in submission.demands
+        if not demand.waits and sum(member.role.pods for member in demand.members) > demand.pods
+    ]
+
+
+def _exceeding(
+    demands: Sequence[Demand], key: str, limit: int, defaults: Defaults, cache: Cache
+) -> list[tuple[Demand, int]]:
+    usages = zip(demands, _usages(key, demands, defaults, cache), strict=False)
+    return [(demand, amount) for demand, amount in usages if amount > limit]
 
 
 def _usages(key: str, demands: Sequence[Demand], defaults: Defaults, cache: Cache) -> Iterator[int]:
@@ -54,10 +80,18 @@ def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Fi
     )
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
     problem, fix = f"{needs}, but {allows}.", "Ask for less, or have the quota raised."
-    if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
+    if is_scoped(quota):
         problem += " If its scope covers these pods, the job will never start."
         return warning("AboveScopedQuota", demand.field, problem, fix)
     return error("AboveResourceQuota", demand.field, problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
+
+
+def _outgrown(quota: Json, key: str, full: Demand, amount: int, limit: int) -> Finding:
+    resource = key.removeprefix("requests.").removeprefix("limits.")
+    needs = f"it has {full.subject}" if key in _POD_COUNTS else full.needs(resource, amount)
+    allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
+    problem = f"the job's minimum fits, but at full size {needs}, and {allows}. The pods above that will be rejected."
+    return warning("OutgrowsQuota", full.field, problem, "Use fewer pods, or have the quota raised.")
 
 
 def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:

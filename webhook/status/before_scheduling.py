@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from webhook.admission.checks.priority import check_named_classes
-from webhook.admission.checks.resources import check_resources
 from webhook.admission.namespace import read_namespace
 from webhook.gangs.demand import demands_of, explicit_demand
 from webhook.gangs.submission import Queue, Submission
@@ -17,6 +16,7 @@ from webhook.quotas import kueue, resource_quota
 from webhook.status.context import Context, Reason
 from webhook.status.progress import GangProgress
 from webhook.status.user_cache import name_of, owners_of
+from webhook.validation.resources import check_resources
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.pod import KUEUE_GATE
 

@@ -46,16 +46,21 @@ def _verdict(requirements: list[tuple[str, list[str]]]) -> bool | None:
     return None
 
 
+def topology_of(pod: Json) -> tuple[str, int | None]:
+    """Return the topology that a pod asks for, and its number of chips if that can be read."""
+    topology = dig(pod, "spec", "nodeSelector", _TOPOLOGY) or annotations_of(pod).get(_DYNAMIC_TOPOLOGY) or ""
+    sides = topology.split("x")
+    readable = len(sides) <= 3 and all(side.isdecimal() and len(side) < 9 for side in sides)
+    return topology, prod(map(int, sides)) if readable else None
+
+
 def check_slice(role: Role) -> Iterator[Finding]:
     """A slice starts only with a pod on each of its hosts. Pods on single-host slices do not need each other."""
-    selected = dig(role.pod, "spec", "nodeSelector", _TOPOLOGY)
-    topology = selected or annotations_of(role.pod).get(_DYNAMIC_TOPOLOGY) or ""
-    sides = topology.split("x")
+    topology, chips = topology_of(role.pod)
     per_pod = over_containers(role.pod["spec"], asked_by).get(CHIPS, 0) // ONE
     pods = role.slice_hosts if role.pods else None
-    if not (pods and per_pod and len(sides) <= 3 and all(side.isdecimal() and len(side) < 9 for side in sides)):
+    if not (pods and per_pod and chips is not None):
         return
-    chips = prod(map(int, sides))
     hosts, spare = divmod(chips, per_pod)
     if spare or hosts not in (1, pods):
         change = "Change the chips per pod" if spare else f"Run {counted(hosts, 'pod')} on each slice"

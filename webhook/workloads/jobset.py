@@ -9,13 +9,22 @@ from itertools import islice
 
 from webhook.model import kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, Invalid, Suggestion, error, quoted, warning
+from webhook.model.finding import Codes, Finding, Invalid, Suggestion, error, quoted
 from webhook.model.shape import CONDITIONS, OWNERS, TEMPLATE_METADATA, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
 from webhook.model.watch import Crd, any_object, list_by_name
 from webhook.workloads import job
 from webhook.workloads.integration import Integration, Parts, RoleChild
-from webhook.workloads.workload import Dependency, Editable, PodsLeft, Role, Workload, foreign_manager, owner_of
+from webhook.workloads.workload import (
+    Additions,
+    Dependency,
+    Editable,
+    PodsLeft,
+    Role,
+    Workload,
+    foreign_manager,
+    owner_of,
+)
 
 NAME_LABEL = "jobset.sigs.k8s.io/jobset-name"
 ROLE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
@@ -28,6 +37,7 @@ SPEC = fields(
     suspend=flag,
     managedBy=text,
     startupPolicy=fields(startupPolicyOrder=text),
+    volumeClaimPolicies=list_of(fields(templates=list_of(fields(metadata=fields(name=text))))),
     replicatedJobs=list_of(
         fields(
             "name",
@@ -58,6 +68,8 @@ def read(obj: Json, cache: Cache) -> Workload:
         Editable.TEMPLATES,
         suspended=bool(obj["spec"].get("suspend")),
         managed_by=foreign_manager(obj["spec"], CONTROLLER),
+        claim_specs=claim_specs(obj),
+        also_creates=also_creates(obj),
         problems=problems,
     )
 
@@ -65,6 +77,8 @@ def read(obj: Json, cache: Cache) -> Workload:
 def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Finding, ...]]:
     entries = jobset["spec"].get("replicatedJobs") or ()
     in_order = dig(jobset, "spec", "startupPolicy", "startupPolicyOrder") == "InOrder"
+    claimed = frozenset([dig(template, "metadata", "name") for _, _, template in _claim_templates(jobset)])
+    additions = Additions(claimed, completion_mode="Indexed", restart_policy="OnFailure")
     roles: dict[str, Role] = {}
     problems: list[Finding] = []
     for index, entry in enumerate(entries):
@@ -79,7 +93,7 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
             after = {Dependency(entries[index - 1]["name"], keeps_running=True)}
         at = ("spec", "replicatedJobs", index, "template")
         counts = job.counts(template, at, template["spec"].get("completionMode") != "NonIndexed", origin)
-        problems += [*counts.problems, *_unusable_template(template["spec"], f"{here}.template.spec")]
+        problems += counts.problems
         roles[name] = Role(
             name,
             pod=template["spec"]["template"],
@@ -93,6 +107,7 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
             slice_hosts=counts.parallelism,
             job=template,
             origin=origin,
+            additions=additions,
         )
     return tuple(roles.values()), tuple(problems)
 
@@ -101,18 +116,22 @@ def _earlier(name: str, entries: Sequence[Json], index: int) -> Suggestion:
     return Suggestion(name, (entry["name"] for entry in islice(entries, index)))
 
 
-def _unusable_template(spec: Json, field: str) -> Iterator[Finding]:
-    """Find what the API server refuses in a Job, but accepts inside a JobSet."""
-    rules = dig(spec, "podFailurePolicy", "rules") or ()
-    if len(rules) > job.MOST_FAILURE_RULES:
-        message = f"no Job can be made with {len(rules)} rules."
-        yield error(
-            "TooManyFailureRules", f"{field}.podFailurePolicy.rules", message, f"Use at most {job.MOST_FAILURE_RULES}."
-        )
-    policy = spec["template"]["spec"].get("restartPolicy") or "OnFailure"
-    if policy != "Never" and (rules or policy != "OnFailure"):
-        message = f"no Job can be made with {quoted(policy)}{' and a podFailurePolicy' * bool(rules)}."
-        yield warning("UnusableRestartPolicy", f"{field}.template.spec.restartPolicy", message, 'Use "Never".')
+def claim_specs(jobset: Json, origin: str = "") -> tuple[tuple[str, Json], ...]:
+    return tuple(
+        (f"{origin}spec.volumeClaimPolicies[{policy}].templates[{index}].spec", template.get("spec") or {})
+        for policy, index, template in _claim_templates(jobset)
+    )
+
+
+def also_creates(jobset: Json) -> tuple[str, ...]:
+    """JobSet creates no Job until it has the headless Service that gives its pods their names."""
+    return () if dig(jobset, "spec", "network", "enableDNSHostnames") is False else ("services",)
+
+
+def _claim_templates(jobset: Json) -> Iterator[tuple[int, int, Json]]:
+    for position, policy in enumerate(jobset["spec"].get("volumeClaimPolicies") or ()):
+        for index, template in enumerate(policy.get("templates") or ()):
+            yield position, index, template
 
 
 def _is_exclusive(jobset: Json, template: Json) -> bool:
@@ -199,7 +218,7 @@ INTEGRATION = Integration(
     example=lambda pod: {"replicatedJobs": [{"name": "a", "template": {"spec": job.INTEGRATION.example(pod)}}]},
     shape=resource("spec", spec=SPEC, status=_STATUS),
     read=read,
-    codes=Codes(errors="UnknownDependency TooManyFailureRules", warnings="UnusableRestartPolicy"),
+    codes=Codes(errors="UnknownDependency"),
     crd=_crd(),
     children=(RoleChild(kinds.JOB, role_of),),
     can_split=True,

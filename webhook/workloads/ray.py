@@ -17,7 +17,7 @@ from webhook.model.tree import Json, Path, dig, field_name, labels_of
 from webhook.workloads.integration import Integration, WorkloadChild
 from webhook.workloads.member_pods import MEMBER_PODS, while_pods_exist
 from webhook.workloads.template import POD_TEMPLATE, RESOURCES
-from webhook.workloads.workload import Dependency, Editable, Named, Role, Workload, foreign_manager
+from webhook.workloads.workload import Additions, Dependency, Editable, Named, Role, Workload, foreign_manager
 
 CLUSTER = register(Kind("ray.io", ("v1",), "RayCluster", "rayclusters"))
 JOB = register(Kind("ray.io", ("v1",), "RayJob", "rayjobs"))
@@ -32,6 +32,7 @@ _ENDED = ("Complete", "Failed", "ValidationFailed")
 _CODES = Codes(errors="InvalidReplicas NameTooLong", warnings="SliceMayStartInPart")
 
 _AUTOSCALER_RESOURCES = {part: {"cpu": "500m", "memory": "512Mi"} for part in ("requests", "limits")}
+_ADDITIONS = Additions(volumes=frozenset({"shared-mem", "ray-logs"}))
 _SUBMITTER = {
     "name": "ray-job-submitter",
     "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
@@ -85,7 +86,9 @@ def _read_job(obj: Json, cache: Cache) -> Workload:
     elif mode == "K8sJobMode":  # The submitter is a Job, which is created once the whole cluster is ready.
         pod = spec.get("submitterPodTemplate") or {"spec": {"containers": [_SUBMITTER], "restartPolicy": "Never"}}
         after = frozenset(Dependency(role.name, keeps_running=True) for role in roles)
-        roles.append(Role("submitter", pod, ("spec", "submitterPodTemplate"), "spec.submitterPodTemplate", after=after))
+        additions = Additions(image=not spec.get("submitterPodTemplate"))  # The default submitter has the head's image.
+        path = ("spec", "submitterPodTemplate")
+        roles.append(Role("submitter", pod, path, field_name(path), after=after, additions=additions))
     return _workload(JOB, obj, Editable.NOTHING, roles, problems)
 
 
@@ -124,6 +127,7 @@ def _cluster_roles(obj: Json, at: Path) -> tuple[list[Role], list[Finding]]:
         path=(*at, "headGroupSpec", "template"),
         size_field=field_name((*at, "headGroupSpec")),
         added_containers=(autoscaler,) if autoscales else (),
+        additions=_ADDITIONS,
     )
     roles, problems = {_HEAD: head}, list[Finding]()
     for index, group in enumerate(spec.get("workerGroupSpecs") or ()):
@@ -149,6 +153,7 @@ def _worker_role(group: Json, at: Path, autoscales: bool) -> Role:
         parallelism=replicas * hosts,
         minimum=(min(fewest, replicas) if autoscales else replicas) * hosts,
         slice_hosts=hosts,
+        additions=_ADDITIONS,
     )
 
 

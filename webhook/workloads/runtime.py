@@ -83,6 +83,16 @@ def is_trainer(job: Json) -> bool:
     return labels_of(job).get(STEP_LABEL) == "trainer"
 
 
+def plugin_volumes(name: str, runtime: Json) -> frozenset[str]:
+    """Return the volumes that Trainer's plugins add to the pods of the TrainJob with this name."""
+    policy = runtime["spec"].get("mlPolicy") or {}
+    if policy.get("mpi") is not None:
+        return frozenset({MPI_VOLUME, "mpi-hostfile"})
+    if policy.get("flux") is not None:
+        return frozenset({"flux-install", "flux-curve", "spack-install", "shared-memory", f"{name}-flux-entrypoint"})
+    return frozenset()
+
+
 def group_markers(runtime: Json) -> list[Path]:
     """Return the fields in which Trainer names its own PodGroup, if the runtime asks for one."""
     return [path for name, path in _GROUP_MARKERS.items() if dig(runtime, "spec", "podGroupPolicy", name) is not None]

@@ -53,7 +53,16 @@ def read(obj: Json, cache: Cache) -> Workload:
     roles, role_problems = jobset.roles_of(rendered, origin)
     problems += [*role_problems, *_name_length(workload.name, roles), *_pod_group_policy(template, ref, roles)]
     roles = tuple(_pointing_at_trainer(role, obj, template) for role in roles)
-    return replace(workload, roles=roles, inherited=rendered, problems=tuple(problems))
+    if volumes := runtime.plugin_volumes(workload.name, template):
+        roles = tuple(_with_volumes(role, volumes) for role in roles)
+    return replace(
+        workload,
+        roles=roles,
+        inherited=rendered,
+        claim_specs=jobset.claim_specs(rendered, origin),
+        also_creates=(f"{kinds.JOB_SET.plural}.{kinds.JOB_SET.group}", *jobset.also_creates(rendered)),
+        problems=tuple(problems),
+    )
 
 
 def runtime_of(trainjob: Json) -> Ref:
@@ -69,7 +78,13 @@ def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
         return role
     own = dig(trainjob, "spec", "trainer", "resourcesPerNode")
     resources_fields = {runtime.NODE: "spec.trainer.resourcesPerNode"} if own else None
-    return replace(role, size_field="spec.trainer", resources_fields=resources_fields)
+    variables = enumerate(dig(trainjob, "spec", "trainer", "env") or ())
+    env_fields = {variable["name"]: f"spec.trainer.env[{index}]" for index, variable in variables}
+    return replace(role, size_field="spec.trainer", resources_fields=resources_fields, env_fields=env_fields)
+
+
+def _with_volumes(role: Role, volumes: frozenset[str]) -> Role:
+    return replace(role, additions=replace(role.additions, volumes=role.additions.volumes | volumes))
 
 
 def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Finding:

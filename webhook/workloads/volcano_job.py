@@ -7,7 +7,7 @@ from webhook.model.tree import Json, annotations_of, dig, labels_of
 from webhook.model.watch import Crd
 from webhook.workloads.integration import Integration
 from webhook.workloads.template import POD_TEMPLATE
-from webhook.workloads.workload import Editable, ExplicitGroup, Role, Workload
+from webhook.workloads.workload import Additions, Editable, ExplicitGroup, Role, Workload
 
 TASK = "volcano.sh/task-spec"
 
@@ -20,12 +20,22 @@ _TASK = fields(
     template=POD_TEMPLATE,
 )
 _GROUP = {"queue": text, "priorityClassName": text}
-_SPEC = fields(**_GROUP, schedulerName=text, minAvailable=count, tasks=list_of(_TASK))
+_SPEC = fields(
+    **_GROUP, schedulerName=text, minAvailable=count, tasks=list_of(_TASK), plugins=fields(), volumes=list_of(fields())
+)
 
 
 def read(obj: Json, cache: Cache) -> Workload:
     spec = obj["spec"]
-    roles = tuple(_role(index, task) for index, task in enumerate(spec.get("tasks") or ()))
+    # These two plugins add a volume that is named after the job. Those of `spec.volumes` get random names.
+    plugins = (spec.get("plugins") or {}).keys() & {"ssh", "svc"}
+    additions = Additions(frozenset(f"{dig(obj, 'metadata', 'name')}-{plugin}" for plugin in plugins))
+    claim_specs = tuple(
+        (f"spec.volumes[{index}].volumeClaim", volume["volumeClaim"])
+        for index, volume in enumerate(spec.get("volumes") or ())
+        if volume.get("volumeClaim") and not volume.get("volumeClaimName")
+    )
+    roles = tuple(_role(index, task, additions) for index, task in enumerate(spec.get("tasks") or ()))
     group = ExplicitGroup(
         scheduler="volcano",
         queue=spec.get("queue") or "default",
@@ -35,11 +45,18 @@ def read(obj: Json, cache: Cache) -> Workload:
     )
     suspended = _phase(obj) in ("Aborting", "Aborted")
     return Workload(
-        kinds.VOLCANO_JOB, obj, labels_of(obj), roles, Editable.NOTHING, suspended=suspended, explicit_group=group
+        kinds.VOLCANO_JOB,
+        obj,
+        labels_of(obj),
+        roles,
+        Editable.NOTHING,
+        suspended=suspended,
+        explicit_group=group,
+        claim_specs=claim_specs,
     )
 
 
-def _role(index: int, task: Json) -> Role:
+def _role(index: int, task: Json, additions: Additions) -> Role:
     replicas, minimum = task.get("replicas") or 0, task.get("minAvailable")
     if minimum is None and (partitions := dig(task, "partitionPolicy", "minPartitions")):
         minimum = partitions * (task["partitionPolicy"].get("partitionSize") or 1)
@@ -50,6 +67,7 @@ def _role(index: int, task: Json) -> Role:
         size_field="spec.tasks",
         parallelism=replicas,
         minimum=replicas if minimum is None else min(minimum, replicas),
+        additions=additions,
     )
 
 

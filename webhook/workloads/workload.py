@@ -39,6 +39,15 @@ class Editable(Enum):
     CONTAINERS = auto()
 
 
+class Additions(Struct, frozen=True):
+    """What is filled in between a template and the Job or pod that is made from it."""
+
+    volumes: frozenset[str] = frozenset()  # A container can mount these although the template does not have them.
+    image: bool = False  # Whether a container with no image gets one.
+    completion_mode: str = "NonIndexed"
+    restart_policy: str = "Always"
+
+
 class Role(Struct, frozen=True):
     """The pods that are made from one template: `replicas` Jobs that each run `parallelism` pods at once."""
 
@@ -56,6 +65,8 @@ class Role(Struct, frozen=True):
     origin: str = ""  # The prefix for field names, if the template is in another object.
     resources_fields: Mapping[str, str] | None = None  # The fields that set a container's resources from outside it.
     added_containers: tuple[Json, ...] = ()  # The containers that an operator will add to each pod.
+    additions: Additions = Additions()
+    env_fields: Mapping[str, str] | None = None  # By name, the fields that set a variable from outside the template.
 
     @property
     def pods(self) -> int:
@@ -130,6 +141,8 @@ class Workload(Struct, frozen=True):
     classes: tuple[Named, ...] = ()  # The priority classes that it names for its gangs, outside the pod templates.
     subgroups: Subgroups | None = None
     resizable: bool = False  # Whether Kueue can lower the parallelism of its only role.
+    claim_specs: tuple[tuple[str, Json], ...] = ()  # The field and spec of each claim that its controller creates.
+    also_creates: tuple[str, ...] = ()  # Other resources that its controller must create, such as "services".
     problems: tuple[Finding, ...] = ()
 
     @property

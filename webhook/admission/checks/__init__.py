@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from enum import Flag, auto
 from typing import NamedTuple
 
-from webhook.admission.checks import groups, limit_range, nodes, priority, queue, quotas, resources, spelling, tpu
+from webhook.admission.checks import groups, nodes, priority, queue, quotas, spelling, templates, tpu
 from webhook.admission.checks.request import Request
 from webhook.model.finding import Codes, Finding, Severity
 from webhook.schedulers import SCHEDULERS
@@ -40,8 +40,20 @@ CHECKS = (
     ),
     Check(priority.check_classes, Scope.ALL, errors="PriorityClassNotFound PriorityClassNotAllowed"),
     Check(priority.check_kueue_class, ~Scope.EXPLICIT, errors="PriorityClassNotAllowed"),
-    Check(resources.check_containers, Scope.ALL, errors="LimitMissing LimitMismatch FractionalDevice UnknownResource"),
-    Check(resources.check_runtime_classes, ~Scope.ELSEWHERE, warnings="RuntimeClassNotFound"),
+    Check(templates.check_priority_fields, Scope.LOCAL, errors="PriorityMismatch"),
+    Check(
+        templates.check_templates,
+        ~Scope.CONTROLLED,
+        errors="InvalidTemplate TooManyFailureRules UnusableRestartPolicy",
+        warnings="IncompleteTemplate",
+    ),
+    Check(
+        templates.check_resources,
+        Scope.ALL,
+        errors="LimitMissing LimitMismatch FractionalDevice UnknownResource InvalidTemplate",
+        warnings="TinyQuantity",
+    ),
+    Check(templates.check_runtime_classes, ~Scope.ELSEWHERE, warnings="RuntimeClassNotFound"),
     Check(
         quotas.check_kueue,
         ~Scope.EXPLICIT,
@@ -56,14 +68,16 @@ CHECKS = (
     Check(groups.check_min_member, Scope.ORDINARY, warnings="MisplacedKey MinMemberWithoutGang"),
     Check(groups.check_hidden_gpus, Scope.ORDINARY, errors="ContainersFrozen", warnings="GpusHiddenFromKueue"),
     Check(groups.check_own_groups, Scope.ORDINARY, warnings="RoleWithoutGroup TrainerGroupInOtherQueue"),
-    Check(limit_range.check_limit_range, Scope.ORDINARY, warnings="OutsideLimitRange"),
+    Check(templates.check_limit_ranges, Scope.LOCAL, warnings="OutsideLimitRange"),
+    Check(templates.check_pod_security, Scope.LOCAL, warnings="PodSecurityViolation"),
     Check(
         quotas.check_resource_quotas,
         Scope.LOCAL,
         errors="AboveResourceQuota",
-        warnings="AboveScopedQuota QuotaNeedsResource",
+        warnings="AboveScopedQuota OutgrowsQuota QuotaAllowsNoPodGroup QuotaNeedsResource",
     ),
     Check(nodes.check_nodes, Scope.LOCAL, errors=nodes.CODES, warnings=nodes.CODES),
+    Check(tpu.check_hosts, ~Scope.CONTROLLED, warnings="TpuChipsAboveHost"),
     Check(tpu.check_slices, Scope.ORDINARY | Scope.ELSEWHERE, warnings="TpuSliceMismatch"),
     Check(
         tpu.check_splits,

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from webhook.admission.checks.request import Request
+from webhook.model import kinds
+from webhook.model.cache import known
 from webhook.model.finding import Finding
-from webhook.quotas import kueue, resource_quota
+from webhook.quotas import kueue, object_counts, resource_quota
 
 
 def check_kueue(request: Request) -> Iterable[Finding]:
@@ -12,7 +14,13 @@ def check_kueue(request: Request) -> Iterable[Finding]:
 
 
 def check_resource_quotas(request: Request) -> Iterable[Finding]:
-    scheduler = request.plan.scheduler
+    plan, scheduler = request.plan, request.plan.scheduler
     if request.workload.explicit_group and (request.owner_passed_queue or not scheduler):
         return ()
-    return resource_quota.check(request.plan.submission, scheduler.takes_over if scheduler else ())
+    if not known(request.cache, kinds.RESOURCE_QUOTA, request.workload.namespace):
+        return ()
+    group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.gangs else None
+    return (
+        *resource_quota.check(plan.submission, scheduler.takes_over if scheduler else ()),
+        *object_counts.check(plan.submission, group_kind),
+    )

@@ -7,8 +7,14 @@ from webhook.admission.mutation import CONTAINERS, standing_split
 from webhook.model import keys
 from webhook.model.finding import Finding, listed, warning
 from webhook.tpu.hardware import check_slice
+from webhook.tpu.hosts import check_chips_per_host
 from webhook.tpu.split import check_generation
 from webhook.workloads.workload import Editable
+
+
+def check_hosts(request: Request) -> Iterator[Finding]:
+    for role in request.plan.tpu_roles:
+        yield from check_chips_per_host(role)
 
 
 def check_slices(request: Request) -> Iterator[Finding]:

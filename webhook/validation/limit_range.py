@@ -1,0 +1,119 @@
+"""The bounds of LimitRanges (Kubernetes' `plugin/pkg/admission/limitranger`).
+
+A LimitRange judges pods and claims, never templates, so a Job is accepted even if none of its pods can be. The findings
+are warnings, because a webhook for pods may still change their resources before the bounds are applied.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from webhook.gangs.requests import Defaults, asked_by, over_containers, requests_without_overhead, written
+from webhook.model.finding import Finding, quoted, warning
+from webhook.model.quantity import ONE, Resources, parse_all, render
+from webhook.model.tree import Json, dig
+from webhook.workloads.claims import Claim, claims_of, render_size
+from webhook.workloads.template import containers_of
+from webhook.workloads.workload import Role, Workload
+
+
+class Bounds(NamedTuple):
+    """One item of a LimitRange."""
+
+    owner: str  # As a message names the LimitRange.
+    applies_to: str  # Container, Pod or PersistentVolumeClaim.
+    minimum: Resources
+    maximum: Resources
+    ratio: Resources
+
+
+def check_limit_ranges(
+    workload: Workload, limit_ranges: Collection[Json], defaults: Defaults, split: Mapping[str, str]
+) -> Iterator[Finding]:
+    """`split` names, by role, the container that will be split into two halves."""
+    bounds = _bounds_of(limit_ranges)
+    for role in workload.roles:
+        yield from _containers(role, bounds, defaults, split.get(role.name))
+        for each in bounds:
+            if each.applies_to == "Pod":
+                for problem, fix in _breaches(each, *_pod_totals(role.full_pod, defaults)):
+                    yield _outside(role.field("spec"), f"no pod can be made, because {problem}", fix)
+    for each in bounds:
+        if each.applies_to == "PersistentVolumeClaim":
+            for claim in claims_of(workload):
+                yield from _claim(claim, each)
+
+
+def _bounds_of(limit_ranges: Collection[Json]) -> list[Bounds]:
+    return [
+        Bounds(
+            f"LimitRange {quoted(limit_range['metadata']['name'])}",
+            item.get("type") or "",
+            *(parse_all(item.get(key)) for key in ("min", "max", "maxLimitRequestRatio")),
+        )
+        for limit_range in limit_ranges
+        for item in dig(limit_range, "spec", "limits") or ()
+    ]
+
+
+def _containers(role: Role, bounds: list[Bounds], defaults: Defaults, split: str | None) -> Iterator[Finding]:
+    for section, index, container in containers_of(role.pod):
+        requests, limits = defaults.requests | asked_by(container), defaults.limits | written(container, "limits")
+        breaches = list(_above_default_limit(container, defaults))
+        for each in bounds if not breaches else ():
+            if each.applies_to == "Container":
+                breaches += _breaches(each, requests, limits, copies=2 if container["name"] == split else 1)
+        for problem, fix in breaches:
+            field = role.resources_field(section, index, container["name"])
+            yield _outside(field, f"no pod can be made, because {problem}", fix)
+
+
+def _above_default_limit(container: Json, defaults: Defaults) -> Iterator[tuple[str, str]]:
+    limits = written(container, "limits")
+    for name, request in written(container, "requests").items():
+        default = defaults.limits.get(name, request)
+        if name not in limits and default < request <= defaults.maximum.get(name, request):
+            limit = f"the LimitRange's default limit, {render(name, default)}"
+            yield f"its request of {render(name, request)} {name} is above {limit}", f"Set limits.{name}."
+
+
+def _pod_totals(pod: Json, defaults: Defaults) -> tuple[Resources, Resources]:
+    """A pod's requests and limits. A RuntimeClass's overhead does not count against a LimitRange."""
+    spec = pod["spec"]
+    limits = over_containers(spec, lambda container: defaults.limits | written(container, "limits"))
+    return requests_without_overhead(spec, defaults), limits | written(spec, "limits")
+
+
+def _breaches(bounds: Bounds, requests: Resources, limits: Resources, copies: int = 1) -> Iterator[tuple[str, str]]:
+    """Each is a problem and its fix."""
+    whose = f"a {bounds.applies_to.lower()}"
+    for name, least in bounds.minimum.items():
+        bound = f"the minimum, {render(name, least)}, that {bounds.owner} sets for {whose}"
+        if requests.get(name, 0) < least:
+            yield f"its request of {render(name, requests.get(name, 0))} {name} is below {bound}", "Ask for more."
+    for name, most in bounds.maximum.items():
+        bound = f"the maximum, {render(name, most)}, that {bounds.owner} sets for {whose}"
+        if (amount := max(requests.get(name, 0), limits.get(name, 0))) > most * copies:
+            yield f"{render(name, amount)} {name} is above {bound}", "Ask for less."
+        elif name not in limits and most:
+            yield f"it has no limit for {name} to compare with {bound}", f"Set limits.{name}."
+    for name, ratio in bounds.ratio.items():
+        bound = f"the maxLimitRequestRatio, {ratio / ONE:g}, that {bounds.owner} sets for {whose}"
+        request, limit = requests.get(name), limits.get(name)
+        if not request or not limit:
+            yield f"it needs both a request and a limit for {name} to meet {bound}", "Set both."
+        elif limit * ONE > request * ratio:
+            amounts = f"its limit of {render(name, limit)} {name} and request of {render(name, request)}"
+            yield f"{amounts} are further apart than {bound}", "Raise the request, or lower the limit."
+
+
+def _claim(claim: Claim, bounds: Bounds) -> Iterator[Finding]:
+    least, most = bounds.minimum.get("storage", 0), bounds.maximum.get("storage", claim.size)
+    if claim.size and not least <= claim.size <= most:
+        side, bound = ("below the minimum", least) if claim.size < least else ("above the maximum", most)
+        problem = f"{render_size(claim.size)} is {side}, {render_size(bound)}, that {bounds.owner} sets"
+        fix = "Ask for more." if claim.size < least else "Ask for less."
+        yield _outside(claim.field, f"this claim cannot be made, because {problem}", fix)
+
+
+def _outside(field: str, problem: str, fix: str) -> Finding:
+    return warning("OutsideLimitRange", field, f"{problem}.", fix)

@@ -1,0 +1,64 @@
+"""Templates from which no Job or pod can be made."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from webhook.model.finding import Finding, error, warning
+from webhook.model.tree import Path, dig, field_name
+from webhook.validation import job, pod
+from webhook.validation.names import METADATA
+from webhook.validation.rules import INCOMPLETE, INVALID, MOST_FAULTS, WRONG_TYPE, Fault, has_known_types, under
+from webhook.workloads.workload import Role, Workload
+
+
+def check_templates(workload: Workload) -> Iterator[Finding]:
+    return islice(_findings(workload), MOST_FAULTS)
+
+
+def _findings(workload: Workload) -> Iterator[Finding]:
+    for fault in METADATA(workload.obj["metadata"]):
+        yield error(INVALID, field_name(("metadata", *fault.path)), fault.problem, fault.fix)
+    for role in workload.roles:
+        for fault in _faults(role):
+            if fault.code == INCOMPLETE and not _is_validated_as_written(role, workload):
+                problem = f"{fault.problem} No pod can be made, unless the operator or a webhook completes it."
+                yield warning(INCOMPLETE, _field(role, fault.path), problem, fault.fix)
+            else:
+                code = INVALID if fault.code in (INCOMPLETE, WRONG_TYPE) else fault.code
+                yield error(code, _field(role, fault.path), fault.problem, fault.fix)
+
+
+def _faults(role: Role) -> Iterator[Fault]:
+    faults = pod.TEMPLATE(role.pod)
+    if faults:
+        yield from under(role.path, faults)
+    readable = not faults or has_known_types(faults)
+    if readable:
+        for fault in pod.contradictions(role.pod, role.additions):
+            yield from under(role.path, [fault])
+    if role.job is None:
+        return
+    if faults := job.JOB(role.job):
+        yield from under(role.job_path, faults)
+    if readable and (not faults or has_known_types(faults)):
+        for fault in job.contradictions(role.job["spec"], role.additions):
+            yield from under((*role.job_path, "spec"), [fault])
+
+
+def _field(role: Role, path: Path) -> str:
+    """Name a field where the person wrote it, which for a variable can be outside the template."""
+    match path[len(role.path) :]:
+        case ("spec", "containers", container, "env", index, *rest) if role.env_fields:
+            name = dig(role.pod, "spec", "containers", container, "env", index, "name")
+            if type(name) is str and name in role.env_fields:
+                return field_name((role.env_fields[name], *rest))
+    return role.origin + field_name(path)
+
+
+def _is_validated_as_written(role: Role, workload: Workload) -> bool:
+    """Kubernetes validates a Job's template, and Volcano a task's, before any webhook for pods can add to it.
+
+    A bare Pod comes back to us after the other webhooks have changed it. Operators that make pods themselves leave
+    room for both their own additions and those of webhooks.
+    """
+    return role.job is not None or not role.path or workload.explicit_group is not None
