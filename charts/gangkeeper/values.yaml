@@ -27,6 +27,9 @@ podGroups:
   # Have a stage's minResources also cover the stages that will run beside it, such as an MPI launcher. Without this,
   # two such jobs can deadlock between their stages. See docs/gangs.md.
   reserveLaterStages: true
+  # How long a gang that has not started may hold room in its queue. After that the jobs behind it can run, and it can
+  # preempt. 0 means for ever. See docs/gangs.md.
+  holdSeconds: 30
 
 # `python -m webhook.chart` writes the defaults from here to the next such line.
 

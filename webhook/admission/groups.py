@@ -36,6 +36,7 @@ class StoredWorkload(Struct, frozen=True):
 class WantedGroup(Struct, frozen=True):
     ref: Ref
     manifest: Json
+    gang: Gang
     reserves_ahead: bool  # Whether it reserves room for pods that do not exist yet, which keeps it from deadlocking.
 
 
@@ -149,4 +150,4 @@ def _group(groups: Groups, inputs: GroupInputs, identity: str) -> WantedGroup:
     }
     for_its_minimum = total((member.count, member.requests) for member in gang.members)
     reserves_ahead = not workload.group and bool(inputs.reserved) and inputs.reserved != for_its_minimum
-    return WantedGroup(Ref(groups.kind, gang.name, workload.namespace), manifest, reserves_ahead)
+    return WantedGroup(Ref(groups.kind, gang.name, workload.namespace), manifest, gang, reserves_ahead)

@@ -4,6 +4,7 @@ Admission creates nothing, so a dry run or a later refusal leaves nothing behind
 and a scheduler holds a group's pods until the group appears.
 """
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from webhook.cluster.store import Store
 from webhook.cluster.watch_cache import WatchCache, is_our_group
 from webhook.controllers.group_owners import GroupOwner, group_owners, owner_uids
 from webhook.controllers.spec_patch import spec_patch
+from webhook.controllers.stuck_gangs import StuckGangs
 from webhook.controllers.work import NotYet, WorkQueue, listening
 from webhook.model import keys, kinds
 from webhook.model.cache import MALFORMED, found
@@ -43,6 +45,7 @@ class PodGroupController:
         self._client, self._cache, self._events, self._settings = client, cache, events, settings
         self._integrations = {kind: each for kind, each in workloads.enabled(settings).items() if kind not in GROUPS}
         self._work = WorkQueue(self._reconcile, on_error)
+        self._stuck_gangs = StuckGangs(cache, events, settings)
         self._written_at: dict[str, float] = {}  # The keys whose last write the watch has not shown yet.
 
     async def run(self) -> None:
@@ -59,7 +62,9 @@ class PodGroupController:
         ]
         with listening(listeners):
             self._add_all("")
-            await self._work.run(_WORKERS)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._stuck_gangs.run(self._work.add))
+                tasks.create_task(self._work.run(_WORKERS))
 
     def _add_all(self, namespace: str) -> None:
         for kind in (*self._integrations, *GROUPS):
@@ -81,6 +86,7 @@ class PodGroupController:
         self._written_at.pop(key, None)
         owners = group_owners(key, self._integrations.values(), self._cache, self._settings)
         stored = {Ref.to(kind, group): group for kind in GROUPS for group in self._cache.stores[kind].within(key)}
+        owners = self._stuck_gangs.adjust(key, owners, stored)
         missing = {ref: owner for owner in owners for ref in owner.groups if ref not in stored}
         failure = None
         # New groups come first, so that the room reserved for a stage passes to it with no gap.

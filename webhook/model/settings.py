@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from webhook.model.kinds import CONFIG_MAP, Ref
-from webhook.model.shape import Shape, fields, flag, list_of, map_of, one_of, require, text
+from webhook.model.shape import Shape, count, fields, flag, list_of, map_of, one_of, require, text
 from webhook.model.tree import Json, dig
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ _VALUES = fields(
     ),
     exemptNamespaces=list_of(text),
     kinds=map_of(flag),
-    podGroups=fields(minResources=flag, reserveLaterStages=flag),
+    podGroups=fields(minResources=flag, reserveLaterStages=flag, holdSeconds=count),
     kueue=fields(mirror=flag, ignoredResourcePrefixes=list_of(text)),
 )
 
@@ -54,6 +54,7 @@ class Settings(Struct, frozen=True, eq=False):
     disabled_kinds: frozenset[str]
     min_resources: bool
     reserve_later_stages: bool
+    hold_seconds: int
     mirror: bool
     kueue_ignored_prefixes: tuple[str, ...]
     values: Json
@@ -89,6 +90,7 @@ class Settings(Struct, frozen=True, eq=False):
             disabled_kinds=frozenset(name for name, enabled in value("kinds", {}).items() if enabled is False),
             min_resources=value("podGroups.minResources", True),
             reserve_later_stages=value("podGroups.reserveLaterStages", True),
+            hold_seconds=value("podGroups.holdSeconds", 30),
             mirror=value("kueue.mirror", True),
             kueue_ignored_prefixes=tuple(value("kueue.ignoredResourcePrefixes", ())),
             values=values,

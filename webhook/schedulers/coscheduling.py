@@ -13,7 +13,7 @@ from webhook.model.settings import Setting, scheduler_name_setting
 from webhook.model.shape import QUANTITIES, count, fields, integer, resource, text
 from webhook.model.tree import Json, Path, dig, labels_of
 from webhook.model.watch import Watch
-from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Scheduler, Wake
+from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Progress, Scheduler, Wake
 
 GROUP_NAME = "scheduling.x-k8s.io/pod-group"
 _MARKER: Path = ("metadata", "labels", GROUP_NAME)
@@ -97,6 +97,7 @@ SCHEDULER = Scheduler(
         spec=_spec,
         owned=("minMember", "minResources", "scheduleTimeoutSeconds"),
         wake=Wake(_WAKE_SECONDS, _may_wait),
+        phases={"Pending": Progress.WAITING, "Scheduling": Progress.WAITING, "Running": Progress.STARTED},
     ),
     check=_check,
     codes=Codes(warnings="AboveElasticQuota"),

@@ -1,6 +1,7 @@
 """A Scheduler says everything that Gangkeeper knows about one gang scheduler."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -40,6 +41,15 @@ class Wake(NamedTuple):
     may_wait: Callable[[Json], bool]  # Whether the gang of a PodGroup may be waiting.
 
 
+class Progress(Enum):
+    """How far a scheduler has got with a PodGroup."""
+
+    UNKNOWN = auto()  # There is no group, or no scheduler has reported on it.
+    WAITING = auto()  # It holds no room.
+    ENQUEUED = auto()  # Its minResources is set aside, but its pods are not placed.
+    STARTED = auto()
+
+
 class Groups(Struct, frozen=True, kw_only=True):
     """A scheduler's PodGroups."""
 
@@ -54,6 +64,8 @@ class Groups(Struct, frozen=True, kw_only=True):
     option_fields: tuple[Path, ...] = ()
     has_subgroups: bool = False  # Whether it can place each replica in a group as a whole.
     wake: Wake | None = None
+    phases: Mapping[str, Progress] = {}  # What each `status.phase` means. It is only for groups with minResources.
+    preempts: Callable[[Cache, Settings], bool | None] = lambda cache, settings: True  # None means "not known".
 
     @property
     def kind(self) -> Kind:

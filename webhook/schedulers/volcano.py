@@ -13,7 +13,7 @@ from webhook.model.settings import scheduler_name_setting
 from webhook.model.shape import anything, count, fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, Path, annotations_of
 from webhook.model.watch import Watch
-from webhook.schedulers import volcano_hierarchy, volcano_queues
+from webhook.schedulers import volcano_hierarchy, volcano_progress, volcano_queues
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.workloads import volcano_podgroup
 from webhook.workloads.volcano_job import TASK
@@ -130,6 +130,8 @@ SCHEDULER = Scheduler(
         options=_topology,
         option_fields=tuple(("metadata", "annotations", key) for key in (TOPOLOGY_MODE, TOPOLOGY_TIER)),
         has_subgroups=True,
+        phases=volcano_progress.PHASES,
+        preempts=volcano_progress.preempts,
     ),
     queues=Queues(
         # Volcano's controller makes a group in this queue for a pod that names no group.

@@ -27,6 +27,9 @@ def no_pod_group(context: Context) -> Reason | None:
     event = context.last_event(context.tree.members, "PodGroupFailed", "PodGroupCreated")
     if event and event["reason"] == "PodGroupFailed":
         return Reason(f"{missing}: {event.get('message')}", "Mend what that names. Gangkeeper keeps trying.")
+    if context.last_event(context.tree.members, "ReservationPaused"):
+        fix = "Gangkeeper creates it again shortly. The Events of its pods say why they could not be placed."
+        return Reason(f"{missing} for now, so that other jobs can use the room that it could not", fix)
     message = "; ".join(filter(None, (missing, _last_sign_of_the_controller(context))))
     return Reason(
         message, "Gangkeeper makes it within seconds. If it does not, have your platform team check its pods."
