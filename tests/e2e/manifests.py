@@ -77,3 +77,9 @@ def resource_group(flavors):
             for flavor, resources in flavors.items()
         ],
     }
+
+
+def spread_over(topology_key, app):
+    """A constraint that spreads the pods with the label `app` evenly."""
+    selector = {"matchLabels": {"app": app}}
+    return {"maxSkew": 1, "topologyKey": topology_key, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector}

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.cluster import Refused, eventually, ref_of, unique
-from tests.e2e.manifests import GPU, manifest, pod_spec
+from tests.e2e.manifests import GPU, manifest, pod_spec, resource_group
 from webhook.model import keys, kinds
 from webhook.model.tree import condition, dig, labels_of
 
@@ -62,6 +62,27 @@ class Scene:
         """Creates what a platform team would. Upstream's webhooks refuse it until they have seen what it refers to."""
         self._setting.append(soon(lambda: self.cluster.create(obj), timeout=20))
         return self._setting[-1]
+
+    def cluster_queue(self, quota, topology=None, nodes=None):
+        """The name of a new ClusterQueue. With a `topology` label, Kueue chooses among the `nodes` for each pod."""
+        name, flavor = unique("team"), {}
+        if topology:
+            levels = [{"nodeLabel": label} for label in (topology, "kubernetes.io/hostname")]
+            self.provide(manifest(kinds.FLAVOR, name, spec={"levels": levels}) | {"kind": "Topology"})
+            flavor = {"topologyName": name, "nodeLabels": nodes}
+        self.provide(manifest(kinds.FLAVOR, name, spec=flavor))
+        spec = {"namespaceSelector": {}, "resourceGroups": [resource_group({name: quota})]}
+        self.provide(manifest(kinds.CLUSTER_QUEUE, name, spec=spec))
+        return name
+
+    def claim(self, namespace, name):
+        """A PersistentVolumeClaim, and a volume for it that nothing mounts."""
+        volume, size, access = unique("volume"), {"storage": "1Gi"}, {"accessModes": ["ReadWriteMany"]}
+        spec = {"capacity": size, "hostPath": {"path": "/data"}, **access}
+        self.provide({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume}, "spec": spec})
+        spec = {"volumeName": volume, "resources": {"requests": size}, **access}
+        metadata = {"name": name, "namespace": namespace}
+        self.provide({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec})
 
     def local_queue(self, namespace, cluster_queue, name=None):
         self.provide(
