@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from webhook import workloads
 from webhook.admission.accelerators import takes_more_than
 from webhook.admission.checks.allow_lists import check_allow_lists
+from webhook.admission.checks.queue import check_allowed
 from webhook.admission.decision import Decision
+from webhook.admission.groups import queue_now
 from webhook.admission.mutation import SPLIT_LABEL
 from webhook.admission.namespace import AUDIT, DISABLED, Namespace
 from webhook.admission.plan import plan_for
@@ -22,6 +24,7 @@ from webhook.model.record import Record, RoleRecord, Split, is_admitted, record_
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, put
+from webhook.quotas import kueue
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu import twin
@@ -54,6 +57,10 @@ def decide_child(
         return decision
     follower = decision.plan.given if decision.plan else workloads.read(child.kind, decision.obj, cache)
     findings = _not_passed_by_owner(follower, owner, record, namespace, cache, settings)
+    if decision.plan and kueue.QUEUE_LABEL in child.labels:  # This label can lead to the mirror of another queue.
+        policy = decision.plan.policy
+        own, owners = (queue_now(policy, child.namespace, each.labels, cache, settings) for each in (child, owner))
+        findings += check_allowed(Queue(own, kueue.QUEUE_FIELD), namespace) if own != owners else ()
     return replace(decision, findings=(*decision.findings, *findings))
 
 

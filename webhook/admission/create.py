@@ -11,16 +11,16 @@ from webhook.admission.checks import run_checks
 from webhook.admission.checks.request import Request
 from webhook.admission.children import decide_child
 from webhook.admission.decision import Decision
-from webhook.admission.explicit_groups import decide_explicit_group, in_default_queue
+from webhook.admission.explicit_groups import QUEUE, decide_explicit_group, in_default_queue
 from webhook.admission.groups import mirror_of
 from webhook.admission.malformed import NotingMalformed
 from webhook.admission.mutation import CONTAINERS, mutated, ordered_like, without_mutations
 from webhook.admission.namespace import AUDIT, DISABLED, Namespace, read_namespace
-from webhook.admission.plan import plan_for
+from webhook.admission.plan import Plan, plan_for
 from webhook.admission.policy import resolve_policy
 from webhook.admission.templates import FROM_THE_CLASS, PRIORITY_CLASS, edited, without_pasted_edits
 from webhook.gangs.submission import Queue
-from webhook.model.cache import Cache
+from webhook.model.cache import Cache, found
 from webhook.model.finding import Invalid, error, has_errors, limited
 from webhook.model.kinds import Kind
 from webhook.model.record import Record, record_of, without_record
@@ -128,10 +128,21 @@ def _as_enforced(
     # If a Pod group is not ganged, each of its Pods is a workload of its own.
     identity = workload.identity if resolved.policy.gang else replace(workload, group=None).identity
     plan = plan_for(workload, identity, resolved.policy, queue, namespace, cache, settings)
+    if not resolved.names_queue and (theirs := _queue_of_own_groups(plan, namespace)):
+        policy, queue = replace(resolved.policy, queue=theirs), queue._replace(name=theirs)
+        plan = plan_for(workload, identity, policy, queue, namespace, cache, settings)
     findings = run_checks(Request(plan, resolved, namespace, earlier))
     untouched = workload.elsewhere or (workload.controlled and not (plan.splits or plan.queue_edits))
     to_reread = plan.own_groups if has_errors(findings) else ()
     return Decision(namespace.mode, unnamed.obj, findings, None if untouched else plan, to_reread)
+
+
+def _queue_of_own_groups(plan: Plan, namespace: Namespace) -> str | None:
+    """Children trust the queue in the record. If the default queue is forbidden, the workload's own group gives one."""
+    if not plan.own_groups or namespace.allowed_queues is None or plan.policy.queue in namespace.allowed_queues:
+        return None
+    queue: str | None = dig(found(plan.submission.cache, plan.own_groups[0]), *QUEUE)
+    return queue
 
 
 def _in_mode(decision: Decision, workload: Workload, given: Json) -> Decision:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from webhook import workloads
 from webhook.admission.explicit_groups import DEFAULT, QUEUE
 from webhook.admission.mutation import EDIT_LABEL, has_its_container, joining_edits, ordered_like
+from webhook.admission.own_scheduling import NO_PREFERENCE
 from webhook.admission.templates import NO_RECORD, class_edits, edited, pasted_edits
 from webhook.gangs.gang import gangs_of
 from webhook.gangs.names import name_groups
@@ -20,6 +21,7 @@ from webhook.model.record import Change, Record, RoleRecord, record_of, with_rec
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, dig, put
+from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Workload
@@ -53,6 +55,8 @@ def _restored(workload: Workload, stored: Workload, record: Record, cache: Cache
         if not recorded:
             continue
         pod = _with_changes(edited(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded)
+        if (ours := record.policy.scheduler_name) and dig(pod, *SCHEDULER_NAME) in NO_PREFERENCE:
+            pod = put(pod, SCHEDULER_NAME, ours)  # CREATE would do the same, and the pods would leave their queue.
         if old and old.job and workload.editable is Editable.TEMPLATES:
             obj = put(obj, (*role.job_path, *EDIT_LABEL), dig(old.job, *EDIT_LABEL))
         elif old and recorded.split:
@@ -87,7 +91,7 @@ def _with_added_roles(workload: Workload, record: Record, cache: Cache, settings
             continue
         changes: dict[Path, Change] = {}
         pod = edited(role.pod, {**pasted_edits(role.pod), **class_edits(role, policy.priority_class, cache)}, changes)
-        if pod["spec"].get("schedulerName") in (None, "", "default-scheduler", policy.scheduler_name):
+        if pod["spec"].get("schedulerName") in (*NO_PREFERENCE, policy.scheduler_name):
             pod = edited(pod, joining[role.name], changes)
         obj = put(obj, role.path, pod)
         records[role.name] = RoleRecord(groups.get(role.name), tuple(changes.values()))

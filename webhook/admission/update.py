@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from webhook import workloads
 from webhook.admission.create import decide
 from webhook.admission.decision import Decision
-from webhook.admission.explicit_groups import QUEUE
+from webhook.admission.explicit_groups import DEFAULT
 from webhook.admission.mutation import CONTAINERS
 from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.model import keys
@@ -42,8 +42,8 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
     )
     findings += _only_new(new_faults, old_faults)  # A field that cannot be read could hide any change.
     if after and not (before and _guarded_values(after) <= _guarded_values(before)):
-        decision = decide(kind, _as_it_stands(after.obj), cache, settings)
-        known = decide(kind, _as_it_stands(before.obj), cache, settings).findings if before else ()
+        decision = decide(kind, _as_it_stands(after), cache, settings)
+        known = decide(kind, _as_it_stands(before), cache, settings).findings if before else ()
         findings += _only_new(decision.findings, known)
     elif any(each.severity == "error" for each in findings):
         namespace = read_namespace(str(dig(new, "metadata", "namespace") or ""), cache, settings)
@@ -94,10 +94,12 @@ def _only_new(findings: tuple[Finding, ...], known: tuple[Finding, ...]) -> list
     return [each for each in findings if each.severity == "error" and (each.code, each.problem) not in problems]
 
 
-def _as_it_stands(obj: Json) -> Json:
-    """On UPDATE, an explicit group's queue is the one that it names, even if that is `default`."""
-    queue = dig(obj, *QUEUE)
-    return put(without_record(obj), ("metadata", "labels", keys.QUEUE), queue) if queue else obj
+def _as_it_stands(workload: Workload) -> Json:
+    """On UPDATE, an explicit group gets no queue from its owner or its namespace, even if it is in `default`."""
+    if not (group := workload.explicit_group):
+        return workload.obj
+    obj = put(without_record(workload.obj), ("metadata", "labels", keys.QUEUE), group.queue)
+    return put(obj, ("metadata", "ownerReferences"), None) if group.queue == DEFAULT else obj
 
 
 def _check_immutable(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:

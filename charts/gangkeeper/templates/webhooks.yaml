@@ -43,6 +43,8 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- if and $operators $operated -}}
 {{- $trustedPod = printf "(%s || object.kind == 'Pod' && request.userInfo.username in %s && %s.exists(o, o.?controller.orValue(false) && (%s)))" $trustedPod (toJson $operators) $owners (join " || " $operated) -}}
 {{- end -}}
+{{- /* A record can be written into a child's template with no review. Its pods must lose that record. */ -}}
+{{- $trustedPod = printf "(%s && !('gangkeeper.io/admitted' in object.metadata.?labels.orValue({})))" $trustedPod -}}
 {{- $ourGroup := printf "(object.kind == 'PodGroup' && request.userInfo.username == 'system:serviceaccount:%s:%s')" .Release.Namespace $name -}}
 {{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && (%s)))" $owners (join " || " $jobOwners | default "false") -}}
 {{- /* Finalizers and status never wait for us. */ -}}
