@@ -249,4 +249,4 @@ reads:
   resources: [queues]
 - apiGroups: [scheduling.x-k8s.io]
   resources: [elasticquotas]
-settings: [accelerators, coscheduling, hived, nodes, volcano]
+settings: [accelerators, coscheduling, hived, nodes, tpu, volcano]

@@ -86,6 +86,11 @@ nodes:
   # Prefixes of resources that nodes need not list.
   ignoredResources: []
 
+tpu:
+  # Fail a split TPU7x pod when one of its two containers has crashed and the other runs on. Set to false to also
+  # withhold the right to patch pods. See docs/tpu.md.
+  failCrashedTwins: true
+
 volcano:
   schedulerName: volcano
   # Whether to refuse the root queue, queues with children, and gangs above an ancestor's capability. Volcano enforces

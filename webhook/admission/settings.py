@@ -8,10 +8,12 @@ from webhook.model.shape import fields, one_of, require
 from webhook.model.tree import Json, dig
 from webhook.nodes import assumptions
 from webhook.schedulers import SCHEDULER_NAMES, SCHEDULERS
+from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 
 SETTINGS: tuple[Setting[Any], ...] = (
     ACCELERATORS,
     *assumptions.SETTINGS,
+    FAIL_CRASHED_TWINS,
     *(setting for scheduler in SCHEDULERS.values() for setting in scheduler.settings),
 )
 

@@ -18,6 +18,7 @@ from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.certificates import keep_certificates
 from webhook.controllers.mirror import MirrorController
 from webhook.controllers.podgroups import PodGroupController
+from webhook.controllers.twins import TwinController
 from webhook.controllers.wake import keep_waking
 from webhook.model import kinds
 from webhook.model.kinds import Ref
@@ -29,6 +30,7 @@ from webhook.server.hooks import Hooks
 from webhook.server.logs import log_ready
 from webhook.server.metrics import Metrics
 from webhook.server.tls import ServingCertificate, follow_files
+from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 
 _KEEP_ALIVE = 120  # Seconds. The API server keeps idle connections for 90, and closing first would race with a POST.
 _LONGEST_DRAIN = 15
@@ -99,7 +101,7 @@ def _certificates(
 
 
 async def _campaign(replica: Replica, client: Client, cache: WatchCache, metrics: Metrics) -> None:
-    errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror")}
+    errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror", "twins")}
 
     async def control() -> None:
         events = Events(client)
@@ -111,6 +113,8 @@ async def _campaign(replica: Replica, client: Client, cache: WatchCache, metrics
                 )
                 if replica.settings.mirror:
                     tasks.create_task(MirrorController(client, cache, events, errors["mirror"]).run())
+                if replica.settings[FAIL_CRASHED_TWINS]:
+                    tasks.create_task(TwinController(client, events, errors["twins"]).run())
                 for kind, groups in GROUPS.items():
                     if groups.wake:
                         store = cache.stores[kind]

@@ -38,7 +38,7 @@ rules:
       {{- end }}
     verbs: [get, list, watch]
 
-  # Workloads are only read. They are changed in admission or not at all.
+  # Workloads are only read. The one exception is in twins.yaml.
   {{- range $tables.kinds }}
   {{- range .reads }}
   - {{ merge . $read | toJson }}

@@ -1,0 +1,67 @@
+{{- /*
+The right to fail a split TPU pod in which one container has crashed: see docs/tpu.md. RBAC cannot limit `patch` to
+some pods or to one field, so an admission policy does. The value is absent after `helm upgrade --reuse-values`.
+*/ -}}
+{{- if dig "failCrashedTwins" true (.Values.tpu | default dict) -}}
+{{- $account := include "gangkeeper.fullname" . -}}
+{{- $name := print $account "-twins" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gangkeeper.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gangkeeper.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gangkeeper.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+    - name: only-gangkeeper
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $account }}'
+  variables:
+    - {name: before, expression: dyn(oldObject)}
+    - {name: after, expression: dyn(object)}
+  validations:
+    - expression: oldObject.metadata.?labels['gangkeeper.io/split'].orValue('') == 'true'
+      message: Gangkeeper may change only pods that have the label gangkeeper.io/split=true.
+      reason: Forbidden
+    - expression: >-
+        [variables.before.spec, variables.after.spec].all(spec, spec.all(field,
+          field == 'activeDeadlineSeconds' || variables.before.spec[?field] == variables.after.spec[?field]))
+        && ['labels', 'annotations', 'ownerReferences', 'finalizers'].all(field,
+          variables.before.metadata[?field] == variables.after.metadata[?field])
+      message: Gangkeeper may change only a pod's activeDeadlineSeconds.
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gangkeeper.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}
