@@ -10,6 +10,8 @@ from typing import NamedTuple
 import pytest
 import yaml
 
+from webhook.admission.settings import load_settings
+from webhook.cluster.watch_cache import WatchCache
 from webhook.sandbox.process import run
 from webhook.server.metrics import Metrics
 
@@ -95,7 +97,8 @@ def test_every_alert_has_a_scenario_in_which_it_fires(rules):
 
 
 def test_the_rules_name_only_metrics_that_a_replica_exports(rules):
-    exported = {family.name for family in Metrics(dict, lambda: 1).registry.collect()}
+    metrics = Metrics(WatchCache(load_settings({})), lambda: 1)
+    exported = {family.name for family in metrics.registry.collect()}
     named = {re.sub("_(total|bucket)$", "", name) for name in re.findall(r"gangkeeper_\w+", rules.read_text())}
     assert named
     assert named <= exported

@@ -32,8 +32,9 @@ def build_image(variables):
 
 
 def small_job(image, **options):
-    """Two pods that any node has room for. If a real Volcano runs them, they print Gangkeeper's help and end."""
-    pod = template(container(requests={"cpu": "10m"}, image=image))
+    """Two pods that any node has room for. If a real Volcano runs them, they wait, so that their group stays."""
+    waiting = container(requests={"cpu": "10m"}, image=image, command=["sleep", "3600"])
+    pod = template(waiting, terminationGracePeriodSeconds=1)
     return job(2, pod, namespace=JOBS_NAMESPACE, **options)
 
 
