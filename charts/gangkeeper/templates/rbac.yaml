@@ -38,7 +38,7 @@ rules:
       {{- end }}
     verbs: [get, list, watch]
 
-  # Workloads are only read. The one exception is in twins.yaml.
+  # Workloads are only read. The one exception is a split TPU pod, below.
   {{- range $tables.kinds }}
   {{- range .reads }}
   - {{ merge . $read | toJson }}
@@ -52,6 +52,12 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [queues]
     verbs: [create, patch]
+  {{- end }}
+  {{- if dig "failCrashedTwins" true (.Values.tpu | default dict) }}
+  # The admission policy in twins.yaml limits this to the activeDeadlineSeconds of split TPU pods.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, patch]
   {{- end }}
   - apiGroups: [""]
     resources: [events]

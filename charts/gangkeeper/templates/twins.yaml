@@ -1,31 +1,10 @@
 {{- /*
-The right to fail a split TPU pod in which one container has crashed: see docs/tpu.md. RBAC cannot limit `patch` to
-some pods or to one field, so an admission policy does. The value is absent after `helm upgrade --reuse-values`.
+Gangkeeper may patch pods so that it can fail a split TPU pod in which one container has crashed: see docs/tpu.md.
+RBAC cannot limit that right to some pods or to one field, so this admission policy does.
 */ -}}
 {{- if dig "failCrashedTwins" true (.Values.tpu | default dict) -}}
 {{- $account := include "gangkeeper.fullname" . -}}
 {{- $name := print $account "-twins" -}}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "gangkeeper.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch, patch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "gangkeeper.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ .Release.Namespace | quote }}}
----
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
