@@ -6,6 +6,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: TrainJob
   name: trainjob
   needs: [jobset]
@@ -19,6 +20,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: true
+  isTemplate: false
   kind: JobSet
   name: jobset
   needs: [job]
@@ -34,6 +36,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: Job
   name: job
   needs: []
@@ -47,6 +50,7 @@ kinds:
 - hasExplicitGroup: true
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: Job
   name: vcjob
   needs: []
@@ -60,6 +64,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: Pod
   name: pod
   needs: []
@@ -73,6 +78,7 @@ kinds:
 - hasExplicitGroup: true
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: PodGroup
   name: podgroup
   needs: []
@@ -86,6 +92,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
+  isTemplate: false
   kind: PyTorchJob
   name: pytorchjob
   needs: []
@@ -101,6 +108,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
+  isTemplate: false
   kind: TFJob
   name: tfjob
   needs: []
@@ -116,6 +124,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
+  isTemplate: false
   kind: XGBoostJob
   name: xgboostjob
   needs: []
@@ -131,6 +140,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
+  isTemplate: false
   kind: PaddleJob
   name: paddlejob
   needs: []
@@ -146,6 +156,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
+  isTemplate: false
   kind: JAXJob
   name: jaxjob
   needs: []
@@ -161,6 +172,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: true
+  isTemplate: false
   kind: MPIJob
   name: mpijob
   needs: [job]
@@ -176,6 +188,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
+  isTemplate: false
   kind: RayCluster
   name: raycluster
   needs: [job]
@@ -191,6 +204,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: RayJob
   name: rayjob
   needs: [raycluster, job]
@@ -204,6 +218,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: RayService
   name: rayservice
   needs: [raycluster]
@@ -217,6 +232,7 @@ kinds:
 - hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
+  isTemplate: false
   kind: LeaderWorkerSet
   name: leaderworkerset
   needs: []
@@ -229,6 +245,18 @@ kinds:
     apiGroups: [leaderworkerset.x-k8s.io]
     apiVersions: [v1]
     resources: [leaderworkersets]
+- hasExplicitGroup: false
+  hasOperator: false
+  hasRoleJobs: false
+  isTemplate: true
+  kind: CronJob
+  name: cronjob
+  needs: []
+  reads: []
+  rule:
+    apiGroups: [batch]
+    apiVersions: [v1]
+    resources: [cronjobs]
 operatorUsers: ['system:serviceaccount:default:kuberay-operator', 'system:serviceaccount:kubeflow:training-operator',
   'system:serviceaccount:mpi-operator:mpi-operator']
 podGroups:
@@ -238,11 +266,13 @@ podGroups:
   resources: [podgroups]
 reads:
 - apiGroups: ['']
-  resources: [namespaces, limitranges, resourcequotas]
+  resources: [namespaces, limitranges, resourcequotas, serviceaccounts, persistentvolumeclaims]
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues, clusterqueues, cohorts, resourceflavors, workloadpriorityclasses]
 - apiGroups: [scheduling.volcano.sh]

@@ -52,6 +52,7 @@ kinds:
   rayjob: true
   rayservice: true
   leaderworkerset: true
+  cronjob: true
 
 # The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.
 operatorUsers:

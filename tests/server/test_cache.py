@@ -4,7 +4,21 @@ import pytest
 
 from tests.cluster import Refused, eventually
 from tests.gangkeeper import installed
-from tests.manifests import GPU, child_job, cluster_queue, job, jobset, local_queue, pod_group, queue, role, tpu7x
+from tests.manifests import (
+    GPU,
+    GROUP_NAME,
+    child_job,
+    cluster_queue,
+    job,
+    jobset,
+    local_queue,
+    manifest,
+    pod_group,
+    queue,
+    role,
+    template,
+    tpu7x,
+)
 from tests.server.lagging import LaggingProxy
 from tests.waiting import await_event, await_gangs, open_queue
 from webhook.model import keys, kinds
@@ -41,10 +55,15 @@ def test_what_is_not_installed_is_no_error(gangkeeper, admin, ns):
 
 
 def test_a_review_makes_no_call(admin, proxy, ns):
+    admin.create(manifest(kinds.SERVICE_ACCOUNT, "trainer", ns))
+    admin.create(pod_group("own", ns))
+    naming_others = template(serviceAccountName="trainer", annotations={GROUP_NAME: "own"})
+
     def calls_for_ten_reviews():
         proxy.reads.clear()
         for _ in range(10):
             admin.dry_run(job(namespace=ns))
+            admin.dry_run(job(pod=naming_others, namespace=ns))
         return [path for path in proxy.reads if "/leases/" not in path and "/secrets/" not in path]
 
     eventually(lambda: calls_for_ten_reviews() == [])
@@ -139,9 +158,13 @@ def test_a_replica_starts_and_works_though_one_kind_cannot_be_listed(gangkeeper,
         "metadata": {"name": "gangkeeper"},
     }
     rules = admin.get(cluster_role)["rules"]
-    admin.patch(cluster_role, {"rules": [rule for rule in rules if rule["apiGroups"] != ["kueue.x-k8s.io"]]})
+    rules = [rule for rule in rules if rule["apiGroups"] != ["kueue.x-k8s.io"]]
+    rules = [rule | {"resources": [each for each in rule["resources"] if each != "serviceaccounts"]} for rule in rules]
+    admin.patch(cluster_role, {"rules": rules})
     gangkeeper.replica.stop()
     gangkeeper.replica.start()
+    admin.dry_run(job(pod=template(serviceAccountName="unseen"), namespace=ns))
+    assert admin.warnings == []  # That watch is optional.
     admin.create(job(namespace=ns, labels={QUEUE_LABEL: "team"}))
     assert "Unchecked" in admin.warnings[0]
     await_gangs(admin, ns, 2)

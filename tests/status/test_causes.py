@@ -31,7 +31,7 @@ def test_invalid_is_a_queue_since_closed(scene):
     queue = scene.queue()
     scene.job(labels=in_queue(queue), suspend=True)
     scene.cluster.patch_status(queue, {"state": "Closed"})
-    assert "Use another queue" in scene.named("Invalid", "is Closed and takes no new jobs")["fix"]
+    assert "Have it opened" in scene.named("Invalid", "is Closed and takes no new jobs")["fix"]
 
 
 def test_invalid_is_a_queue_since_shrunk(scene):

@@ -18,6 +18,7 @@ from webhook.admission.mutation import CONTAINERS, mutated, ordered_like, withou
 from webhook.admission.namespace import AUDIT, DISABLED, Namespace, read_namespace
 from webhook.admission.plan import Plan, plan_for
 from webhook.admission.policy import resolve_policy
+from webhook.admission.preview import preview
 from webhook.admission.templates import FROM_THE_CLASS, PRIORITY_CLASS, edited, without_pasted_edits
 from webhook.gangs.submission import Queue
 from webhook.model.cache import Cache, found
@@ -44,6 +45,9 @@ def decide(
     if namespace.ref.name in settings.exempt_namespaces:
         return Decision(DISABLED, obj)
     namespace = replace(namespace, mode=mode) if mode else namespace
+    if template := workloads.INTEGRATIONS[kind].template:
+        decide_made = partial(decide, template.kind, cache=cache, settings=settings, seed=seed, mode=mode)
+        return preview(kind, obj, template, namespace, cache, decide_made)
     noting = NotingMalformed(cache, namespace.ref.name) if cache.malformed else None
     try:
         decision = _decide(kind, obj, namespace, noting or cache, settings, seed)

@@ -108,6 +108,8 @@ def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], c
     """A group of the user's own may need fewer pods. Which pods of earlier stages it counts cannot be told."""
     if not own_groups or not all(stored := [found(cache, ref) for ref in own_groups]):
         return demands
+    if not all("spec" in group for group in stored):
+        return demands  # The cache has only the group's name. Before a refusal, the whole group is read.
     most = max(dig(group, "spec", "minMember") or 1 for group in stored)
     return tuple(demand.of_at_most(most) for demand in demands if not demand.waits or demand.pods <= most)
 

@@ -10,9 +10,10 @@ from webhook.admission.decision import Decision
 from webhook.admission.explicit_groups import DEFAULT
 from webhook.admission.mutation import CONTAINERS
 from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
+from webhook.admission.scaling import check_scaling
 from webhook.model import keys
 from webhook.model.cache import Cache
-from webhook.model.finding import Finding, Invalid, error, limited, quoted, warning
+from webhook.model.finding import Finding, Invalid, error, has_errors, limited, quoted, warning
 from webhook.model.kinds import Kind
 from webhook.model.record import Record, record_of, without_record
 from webhook.model.settings import Settings
@@ -34,6 +35,8 @@ _GUARDED_IN_PODS: tuple[Path, ...] = (
 
 
 def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Decision:
+    if INTEGRATIONS[kind].template:
+        return decide(kind, new, cache, settings)
     record = record_of(old)
     findings = [*_check_immutable(kind, new, old), *_check_too_late(new, old, record)] if record else []
     (after, new_faults), (before, old_faults) = (
@@ -50,6 +53,8 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         decision = Decision(namespace.mode, new)
     else:
         decision = Decision(ENFORCE, new)
+    if after and before and not has_errors(findings):
+        findings += check_scaling(after, before, record, cache, settings)
     if decision.mode == DISABLED:  # The warnings are still true of a workload whose namespace has opted out since.
         return Decision(
             ENFORCE, new, limited(each for each in findings if each.severity == "warning"), None, decision.based_on

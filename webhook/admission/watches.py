@@ -1,5 +1,6 @@
 """Every kind of object that a decision can depend on. The caches and the chart's RBAC follow these lists."""
 
+from webhook.gangs import claimed_devices
 from webhook.model import kinds
 from webhook.model.kinds import Kind
 from webhook.model.placement import TAINTS, TOLERATIONS
@@ -18,7 +19,7 @@ from webhook.model.shape import (
     resource,
     text,
 )
-from webhook.model.watch import Watch
+from webhook.model.watch import NAMES, Watch
 from webhook.quotas import kueue
 from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads import INTEGRATIONS, enabled
@@ -41,6 +42,8 @@ COMMON = (
     Watch(kinds.RUNTIME_CLASS, resource(overhead=fields(podFixed=QUANTITIES), scheduling=_SCHEDULING)),
     Watch(kinds.LIMIT_RANGE, resource(spec=fields(limits=list_of(_LIMIT)))),
     Watch(kinds.RESOURCE_QUOTA, resource(spec=_QUOTA)),
+    *(Watch(kind, NAMES, optional=True) for kind in (kinds.SERVICE_ACCOUNT, kinds.VOLUME_CLAIM, claimed_devices.CLAIM)),
+    claimed_devices.WATCH,
     *kueue.WATCHES,
     *(watch for scheduler in SCHEDULERS.values() for watch in scheduler.watches),
 )
@@ -67,6 +70,7 @@ STATE = (
 )
 EVERY = (*STATE, *(each.watch for each in INTEGRATIONS.values()), *(each.watch for each in GROUPS.values()))
 SHAPES: dict[Kind, Shape] = {watch.kind: watch.shape for watch in EVERY}
+OPTIONAL = frozenset(watch.kind for watch in STATE if watch.optional)
 
 
 def state_watches(settings: Settings) -> list[Watch]:

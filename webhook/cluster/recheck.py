@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from webhook.admission.decision import Decision
-from webhook.admission.watches import SHAPES
+from webhook.admission.watches import OPTIONAL, SHAPES
 from webhook.cluster.client import ApiError, Client, NotServed
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing
 from webhook.model.finding import Invalid
@@ -57,7 +57,7 @@ class Recheck:
             return UNKNOWN  # A queue's limit depends on its siblings, so one queue alone would mislead.
         if self._read and self._is_fresh(ref):
             return self._fresh.get(ref)
-        if obj is UNKNOWN:
+        if obj is UNKNOWN and ref.kind not in OPTIONAL:
             self._unknown.add(ref)
         return UNKNOWN if obj is ABSENT and ref in self.unanswered else obj
 

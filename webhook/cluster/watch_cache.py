@@ -12,13 +12,14 @@ from webhook.cluster.node_watch import NodeWatch
 from webhook.cluster.store import WATCH_SECONDS, Source, Store
 from webhook.gangs.names import group_label
 from webhook.model import keys, kinds
-from webhook.model.cache import UNKNOWN, KnownNodes, Missing
+from webhook.model.cache import ABSENT, UNKNOWN, KnownNodes, Missing
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind, Ref
 from webhook.model.record import is_admitted, record_of
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, text
 from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.model.watch import NAMES, Watch
 from webhook.nodes import assumptions
 from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads.integration import Integration, Parts
@@ -42,7 +43,7 @@ class WatchCache:
         integrations = workloads.enabled(settings).values()
         ours = {"labelSelector": keys.POD_GROUP}
         sources = [
-            *(Source(watch.kind, watch.shape) for watch in watches.state_watches(settings)),
+            *map(_state, watches.state_watches(settings)),
             *(_workloads_of(each) for each in integrations if each.kind not in GROUPS),
             *(
                 Source(kind, each.watch.shape, "", ours, _workload_of_group, packed=True)
@@ -51,11 +52,14 @@ class WatchCache:
         ]
         self.stores = {source.kind: Store(source, watch_seconds, self.malformed) for source in sources}
         self.parts = {each.parts: Store(_parts(each.parts), watch_seconds) for each in integrations if each.parts}
+        self._other_groups = {kind: Store(_names_of_other_groups(kind), watch_seconds) for kind in GROUPS}
         self._crds = Store(_CRDS, watch_seconds)
         self._crds.listeners.append(self._crd_changed)
-        self._always = [*self.stores.values(), *self.parts.values(), self._crds]
+        stores = [*self.stores.values(), *self.parts.values(), self._crds]
+        self._always = [*stores, *self._other_groups.values()]
+        required = (store for store in stores if store.source.kind not in watches.OPTIONAL)
         # One CRD that cannot be listed, as when its conversion webhook is down, must not stop everyone's jobs.
-        self._awaited = [store.tried if store.source.kind.is_custom else store.settled for store in self._always]
+        self._awaited = [store.tried if store.source.kind.is_custom else store.settled for store in required]
         self._nodes = NodeWatch(watch_seconds, self.malformed)
         self._always += self._nodes.stores if settings[assumptions.WATCH] else ()  # Readiness does not wait for these.
 
@@ -99,7 +103,9 @@ class WatchCache:
 
     def get(self, ref: Ref) -> Json | Missing:
         if store := self.stores.get(ref.kind):
-            return store.get(ref.namespace, ref.name)
+            obj = store.get(ref.namespace, ref.name)
+            others = self._other_groups.get(ref.kind) if obj is ABSENT else None
+            return others.get(ref.namespace, ref.name) if others else obj
         if ref not in self._on_demand:
             return UNKNOWN
         store, wanted = self._on_demand[ref]
@@ -112,7 +118,8 @@ class WatchCache:
             return UNKNOWN
         if within is None:
             return [obj for scope in store.scopes() for obj in store.within(scope)]
-        return store.within(within)
+        others = self._other_groups.get(kind)
+        return store.within(within) + others.within(within) if others else store.within(within)
 
     def serves(self, kind: Kind) -> bool:
         return kind not in self.stores or self.stores[kind].served
@@ -121,7 +128,7 @@ class WatchCache:
         return self._nodes.known()
 
     def _crd_changed(self, name: str) -> None:
-        for kind, store in self.stores.items():
+        for kind, store in (*self.stores.items(), *self._other_groups.items()):
             if name == kind.resource:
                 store.look_again()
 
@@ -129,6 +136,15 @@ class WatchCache:
 def is_our_group(group: Json) -> bool:
     name = group["metadata"]["name"]
     return labels_of(group).get(keys.POD_GROUP) in (name, group_label(name))
+
+
+def _state(watch: Watch) -> Source:
+    return Source(watch.kind, watch.shape, packed=watch.optional, metadata_only=watch.shape is NAMES)
+
+
+def _names_of_other_groups(kind: Kind) -> Source:
+    """These are the PodGroups that Gangkeeper did not make. A workload may name one as its own."""
+    return Source(kind, NAMES, query={"labelSelector": f"!{keys.POD_GROUP}"}, packed=True, metadata_only=True)
 
 
 def _workloads_of(integration: Integration) -> Source:

@@ -1,7 +1,7 @@
 """What a check has to say, and the pieces that messages are made of."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from heapq import nlargest
 from itertools import islice
@@ -24,17 +24,25 @@ _NAMES_COMPARED = 4
 _CHARACTERS_COMPARED = 64
 
 
-class Suggestion:
-    """The fix for a name that is not one of `names`: the nearest name if it may be a typo, or else a list.
+class LazyFix:
+    """A fix that is costly to work out. That is done only when its text is needed, so never if it is left out."""
 
-    The search is costly, so it runs only when the text is needed, and never for a finding that is left out.
-    """
-
-    def __init__(self, name: str, names: Iterable[str], *, guess: bool = True) -> None:
-        self._name, self._names, self._guess = name, names, guess
+    def __init__(self, compute: Callable[[], str]) -> None:
+        self._compute = compute
 
     def __str__(self) -> str:
         return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        return self._compute()
+
+
+class Suggestion(LazyFix):
+    """The fix for a name that is not one of `names`: the nearest name if it may be a typo, or else a list."""
+
+    def __init__(self, name: str, names: Iterable[str], *, guess: bool = True) -> None:
+        self._name, self._names, self._guess = name, names, guess
 
     @cached_property
     def _text(self) -> str:
@@ -51,7 +59,7 @@ class Finding(Struct, frozen=True):
     code: str  # Codes are public. They are listed in webhook/admission/checks and in docs/checks.md.
     field: str
     problem: str
-    advice: str | Suggestion = ""
+    advice: str | LazyFix = ""
     based_on: tuple[Ref, ...] = ()  # The webhook reads these objects again before it believes the finding.
 
     @property
@@ -81,11 +89,11 @@ class Invalid(Exception):
         super().__init__("; ".join(map(str, self.findings)))
 
 
-def error(code: str, field: str, problem: str, fix: str | Suggestion = "", *based_on: Ref) -> Finding:
+def error(code: str, field: str, problem: str, fix: str | LazyFix = "", *based_on: Ref) -> Finding:
     return Finding("error", code, field, problem, fix, based_on)
 
 
-def warning(code: str, field: str, problem: str, fix: str | Suggestion = "", *based_on: Ref) -> Finding:
+def warning(code: str, field: str, problem: str, fix: str | LazyFix = "", *based_on: Ref) -> Finding:
     return Finding("warning", code, field, problem, fix, based_on)
 
 

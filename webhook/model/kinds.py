@@ -79,6 +79,8 @@ NAMESPACE = register(Kind("", _V1, "Namespace", "namespaces", namespaced=False))
 CONFIG_MAP = register(Kind("", _V1, "ConfigMap", "configmaps"))
 LIMIT_RANGE = register(Kind("", _V1, "LimitRange", "limitranges"))
 RESOURCE_QUOTA = register(Kind("", _V1, "ResourceQuota", "resourcequotas"))
+SERVICE_ACCOUNT = register(Kind("", _V1, "ServiceAccount", "serviceaccounts"))
+VOLUME_CLAIM = register(Kind("", _V1, "PersistentVolumeClaim", "persistentvolumeclaims"))
 PRIORITY_CLASS = register(Kind("scheduling.k8s.io", _V1, "PriorityClass", "priorityclasses", namespaced=False))
 RUNTIME_CLASS = register(Kind("node.k8s.io", _V1, "RuntimeClass", "runtimeclasses", namespaced=False))
 

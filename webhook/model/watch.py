@@ -8,8 +8,11 @@ from msgspec import Struct, field
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind
 from webhook.model.limits import require_within_limits
-from webhook.model.shape import Shape, require
+from webhook.model.shape import Shape, fields, require, text
 from webhook.model.tree import Json
+
+NAME_ONLY = fields(name=text, namespace=text)
+NAMES = fields("metadata", metadata=NAME_ONLY)  # With this shape, the API server is asked to send only metadata.
 
 
 class Crd(Struct, frozen=True):
@@ -24,6 +27,7 @@ class Watch(Struct, frozen=True):
     kind: Kind
     shape: Shape  # The cache keeps only the fields that this names.
     crd: Crd = Crd()
+    optional: bool = False  # Until the kind has been listed, reviews go on without it. They neither wait nor read it.
 
 
 def trimmed(obj: Json, shape: Shape) -> Json:

@@ -14,7 +14,7 @@ from webhook.offline.files import Manifest
 from webhook.offline.names import check_names
 from webhook.offline.results import Result, results_for
 from webhook.offline.typos import check_fields, check_kind, intended_kind, with_kind
-from webhook.workloads import enabled
+from webhook.workloads import reviewed
 
 
 class Located(NamedTuple):
@@ -57,7 +57,7 @@ def reports_for(
     manifests: Sequence[Manifest], namespace: str, cache: Cache, settings: Settings, mode: str | None
 ) -> list[Report]:
     """Makes a report for each workload, in order. `namespace` is for the workloads that name none."""
-    wanted = enabled(settings)
+    wanted = reviewed(settings)
     workloads = [(each, kind) for each in manifests if (kind := intended_kind(each.obj)) and kind in wanted]
     corrected = [each._replace(obj=with_kind(each.obj, kind)) for each, kind in workloads]
     results = results_for(corrected, namespace, cache, settings, mode)

@@ -27,7 +27,7 @@ from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.offline.files import Manifest
 from webhook.quotas import kueue
 from webhook.tpu.ranks import with_ranks
-from webhook.workloads import INTEGRATIONS, read, require_shape
+from webhook.workloads import INTEGRATIONS, claim_of, read, require_shape
 from webhook.workloads.job import COMPLETION_INDEX, skips_the_webhook
 from webhook.workloads.workload import owner_of
 
@@ -170,7 +170,7 @@ def _with_kueue_label(kind: Kind, obj: Json, cache: Cache) -> Json:
         workload = read(kind, without_record(obj), cache)
     except Invalid:
         return obj
-    if workload.explicit_group or workload.controlled or owner_of(obj) or kueue.QUEUE_LABEL in workload.labels:
+    if workload.explicit_group or workload.controlled or claim_of(kind, obj) or kueue.QUEUE_LABEL in workload.labels:
         return obj
     return put(obj, ("metadata", "labels"), {**workload.labels, **labels_of(obj), kueue.QUEUE_LABEL: "default"})
 

@@ -75,8 +75,8 @@ class FileCache:
             require(manifest.obj, _NAMED)
             self._objects.add(kind, trimmed(manifest.obj, watches.SHAPES[kind]))
         except Invalid as invalid:
-            # A malformed workload gets a refusal of its own, and most ConfigMaps have nothing to do with Gangkeeper.
-            if kind in _STATE_KINDS and kind is not watches.CONFIG_MAP.kind:
+            # A malformed workload gets a refusal of its own, and most ConfigMaps and claims matter to no check.
+            if kind in _STATE_KINDS and kind not in (watches.CONFIG_MAP.kind, *watches.OPTIONAL):
                 name = dig(manifest.obj, "metadata", "name")
                 which = f"{kind.name} {quoted(name)}" if name else f"this {kind.name}"
                 raise Unreadable(manifest.file, manifest.line, f"in {which}, {invalid}") from None

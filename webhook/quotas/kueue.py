@@ -1,10 +1,13 @@
 """Kueue accepts a job whose queue is missing, or that could never fit, and leaves it suspended for ever."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
-from webhook.model import kinds
+from webhook.gangs.other_queues import MOST_TRIED, OtherQueues
+from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, names
 from webhook.model.finding import Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
@@ -12,14 +15,16 @@ from webhook.model.settings import Settings
 from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, quantity, resource, text, whole
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.model.watch import Crd, Watch
+from webhook.quotas import kueue_flavors
 from webhook.quotas.ceilings import is_under_a_cycle, quotas_of
-from webhook.quotas.kueue_fit import check_fit
+from webhook.quotas.kueue_fit import PodSet, check_fit, pod_sets_of
 from webhook.workloads.workload import Workload
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 CLASS_LABEL = "kueue.x-k8s.io/priority-class"
 PREBUILT_LABEL = "kueue.x-k8s.io/prebuilt-workload-name"
 POD_GROUP_LABEL = "kueue.x-k8s.io/pod-group-name"
+POD_GROUP_SIZE = "kueue.x-k8s.io/pod-group-total-count"
 MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 QUEUE_FIELD = f"metadata.labels[{QUEUE_LABEL}]"
 CLASS_FIELD = f"metadata.labels[{CLASS_LABEL}]"
@@ -42,7 +47,7 @@ WATCHES = (
     Watch(kinds.LOCAL_QUEUE, resource(spec=fields(clusterQueue=text, stopPolicy=text), status=_STATUS)),
     Watch(kinds.CLUSTER_QUEUE, resource(spec=whole(_CLUSTER_QUEUE), status=_STATUS)),
     Watch(kinds.COHORT, resource(spec=fields(parent=text, parentName=text, resourceGroups=_RESOURCE_GROUPS))),
-    Watch(kinds.FLAVOR, resource(spec=fields()), Crd(has_status=False)),
+    Watch(kinds.FLAVOR, resource(spec=kueue_flavors.SPEC), Crd(has_status=False)),
     Watch(kinds.WORKLOAD_PRIORITY_CLASS, resource(), Crd(has_status=False)),
 )
 
@@ -68,7 +73,10 @@ def at_its_smallest(workload: Workload, cache: Cache) -> Workload:
     return replace(workload, roles=(replace(role, parallelism=pods, minimum=min(role.minimum, pods)),))
 
 
-def check(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Finding]:
+def check(
+    workload: Workload, cache: Cache, settings: Settings, allowed_mirrors: Collection[str] | None = None
+) -> Iterator[Finding]:
+    """A fix suggests a mirrored ClusterQueue only if it is among `allowed_mirrors`. None means any."""
     if not workload.labels.get(QUEUE_LABEL):
         return
     if not (name := local_queue_of(workload.labels, cache)):
@@ -84,16 +92,40 @@ def check(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Find
     yield from _stopped(kinds.LOCAL_QUEUE, found(cache, local))
     if not (ref := cluster_queue_of(workload.namespace, name, cache)):
         return
-    queue = cache.get(ref)
+    queue, pod_sets = cache.get(ref), pod_sets_of(_as_kueue_counts(workload, cache), cache, settings)
+    others = OtherQueues("LocalQueue", partial(_that_would_admit, pod_sets, local, allowed_mirrors, cache))
     if queue is ABSENT:
         message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
-        yield error("ClusterQueueNotFound", QUEUE_FIELD, message, "Use another queue, or have it created.", local, ref)
+        yield error("ClusterQueueNotFound", QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
     if isinstance(queue, Missing):
         return
-    yield from _selected(workload.namespace, queue, cache)
+    yield from _selected(workload.namespace, queue, cache, others)
     yield from _stopped(kinds.CLUSTER_QUEUE, queue)
     yield from _inactive(queue, cache)
-    yield from check_fit(_as_kueue_counts(workload, cache), queue, cache, settings)
+    yield from check_fit(pod_sets, queue, cache, others)
+
+
+def _that_would_admit(
+    pod_sets: Sequence[PodSet], current: Ref, allowed_mirrors: Collection[str] | None, cache: Cache
+) -> Iterator[str]:
+    """Yield the other LocalQueues of the namespace against which the same checks find nothing."""
+    namespace, none = current.namespace, OtherQueues("LocalQueue", tuple)
+    for name in islice(sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), MOST_TRIED):
+        ref = cluster_queue_of(namespace, name, cache)
+        if not ref or not (queue := found(cache, ref)):
+            continue
+        is_mirrored = (labels_of(queue).get(keys.MIRROR) or "").lower() == "true"
+        if is_mirrored and allowed_mirrors is not None and ref.name not in allowed_mirrors:
+            continue
+        checks = (
+            _stopped(kinds.LOCAL_QUEUE, found(cache, current._replace(name=name))),
+            _stopped(kinds.CLUSTER_QUEUE, queue),
+            _inactive(queue, cache),
+            _selected(namespace, queue, cache, none),
+            check_fit(pod_sets, queue, cache, none),
+        )
+        if not any(map(any, checks)):
+            yield name
 
 
 def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
@@ -123,7 +155,7 @@ def _pod_sets(workload: Workload) -> Iterator[Finding]:
             "KueueAdmitsPodsSingly",
             f"metadata.labels[{POD_GROUP_LABEL}]",
             "without this label Kueue admits the group's Pods one by one, and half-admitted gangs can deadlock.",
-            "Set it, with the annotation kueue.x-k8s.io/pod-group-total-count.",
+            f"Set it, with the annotation {POD_GROUP_SIZE}.",
         )
 
 
@@ -148,7 +180,7 @@ def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
         yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
-def _selected(namespace: str, queue: Json, cache: Cache) -> Iterator[Finding]:
+def _selected(namespace: str, queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
     ref = Ref(kinds.NAMESPACE, namespace)
     selector, known = dig(queue, "spec", "namespaceSelector"), cache.get(ref)
     if selector is not None and isinstance(known, Missing):
@@ -160,7 +192,7 @@ def _selected(namespace: str, queue: Json, cache: Cache) -> Iterator[Finding]:
             QUEUE_FIELD,
             f"the namespaceSelector of ClusterQueue {quoted(queue['metadata']['name'])} leaves out namespace "
             f"{quoted(namespace)}.",
-            "Use another queue, or have the namespace added.",
+            others.or_else("Have the namespace added"),
             Ref.to(kinds.CLUSTER_QUEUE, queue),
         )
 

@@ -1,16 +1,19 @@
 """HiveD. Each pod describes its whole gang in an annotation, and HiveD picks its GPUs in place of a device plugin."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from webhook.gangs.demand import measure
 from webhook.gangs.gang import Gang
+from webhook.gangs.other_queues import MOST_TRIED, OtherQueues
 from webhook.gangs.priority import priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
 from webhook.model.cache import found
-from webhook.model.finding import Codes, Finding, Suggestion, counted, error, quoted, warning
+from webhook.model.finding import Codes, Finding, Suggestion, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
 from webhook.model.quantity import ONE
@@ -100,9 +103,20 @@ def _check(submission: Submission) -> Iterator[Finding]:
         yield warning("HivedConfigUnreadable", "", problem, "Have your platform team correct it.")
     elif name not in clusters:
         problem = f"virtual cluster {quoted(name)} does not exist."
-        yield error("QueueNotFound", field, problem, Suggestion(name, clusters), config)
+        yield error("QueueNotFound", field, problem, Suggestion(name, _allowed(submission, clusters)), config)
     else:
-        yield from _check_sizes(submission, clusters[name], config)
+        others = OtherQueues("virtual cluster", partial(_that_would_hold, submission, clusters, config))
+        yield from _check_sizes(submission, clusters[name], config, others)
+
+
+def _allowed(submission: Submission, clusters: Iterable[str]) -> list[str]:
+    return sorted(name for name in clusters if submission.allowed_queues is None or name in submission.allowed_queues)
+
+
+def _that_would_hold(submission: Submission, clusters: Mapping[str, tuple[Chain, ...]], config: Ref) -> Iterator[str]:
+    for name in islice(_allowed(submission, clusters.keys() - {submission.queue.name}), MOST_TRIED):
+        if not has_errors(_check_sizes(submission, clusters[name], config, OtherQueues("", tuple))):
+            yield name
 
 
 def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
@@ -124,7 +138,10 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
         yield warning("HivedPriorityCapped", role.field("spec", "priorityClassName"), problem, "Use a lower class.")
 
 
-def _check_sizes(submission: Submission, chains: tuple[Chain, ...], config: Ref) -> Iterator[Finding]:
+def _check_sizes(
+    submission: Submission, chains: tuple[Chain, ...], config: Ref, others: OtherQueues
+) -> Iterator[Finding]:
+    fix = others.or_else("Ask for less", "have the virtual cluster enlarged")
     cluster, held = f"virtual cluster {quoted(submission.queue.name)}", sum(chain.gpus for chain in chains)
     totals = measure(submission.demands, "gpus", lambda role: {"gpus": _gpus(role.pod)})
     for gang, demand, needed in zip(submission.gangs, submission.demands, totals, strict=False):
@@ -137,14 +154,14 @@ def _check_sizes(submission: Submission, chains: tuple[Chain, ...], config: Ref)
         for cell_type, sizes in {(spec.get("leafCellType"), hived_spec.sizes_in(spec)) for spec in specs}:
             usable = [chain for chain in chains if cell_type in (None, "", chain.gpu)]
             if reason := misfit(Counter(dict(sizes)), usable, cluster):
-                fits, fix = False, "Ask for less, or use another virtual cluster."
+                fits = False
                 yield error("QueueTooSmall", demand.field, f"{reason}.", fix, config)
             elif len(sizes) > 1:
                 problem = "HiveD places small pods first, so it may fail to pack these mixed sizes."
                 yield warning("HivedMixedSizes", demand.field, problem, "Use one size.")
         if fits and demand.waits and needed > held:
             problem = f"{demand.subject} need {counted(needed, 'GPU')} together, but {cluster} has {held}."
-            yield error("QueueTooSmall", demand.field, problem, "Ask for less.", config)
+            yield error("QueueTooSmall", demand.field, problem, fix, config)
 
 
 def _specs(submission: Submission, gang: Gang | None, roles: Iterable[Role]) -> Iterator[Json | None]:

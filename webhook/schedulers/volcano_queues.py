@@ -1,21 +1,25 @@
 """Whether a Volcano queue can ever run a workload."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from webhook.gangs.claimed_devices import ClaimedDevices, has_claims
+from webhook.gangs.other_queues import MOST_TRIED, OtherQueues
 from webhook.gangs.submission import Submission
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, known, names, scope_of
-from webhook.model.finding import Finding, Suggestion, error, listed, quoted, warning
+from webhook.model.finding import Finding, LazyFix, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, dig, labels_of
 from webhook.model.watch import Crd, Watch
+from webhook.schedulers import volcano_devices
 from webhook.schedulers.volcano_hierarchy import CONFIG_MAP, is_hierarchical
 
 _AMOUNTS = map_of(quantity)
@@ -46,10 +50,9 @@ def check(submission: Submission) -> Iterator[Finding]:
         yield error("QueueNotFound", field, f"queue {quoted(name)} does not exist.", fix, ref)
     if isinstance(queue, Missing):
         return
-    yield from _check_state(queue, field)
-    yield from _check_capability(submission, queue)
-    if findings := [*_check_leaf(submission), *_check_ancestors(submission, queue)]:
-        yield from _as_far_as_enforced(findings, cache, submission.settings)
+    others = OtherQueues("queue", partial(_that_would_hold, submission))
+    yield from _check_state(queue, field, others)
+    yield from _check_limits(submission, queue, others)
 
 
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
@@ -68,45 +71,89 @@ def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> 
     return None
 
 
-def _check_state(queue: Json, field: str) -> Iterator[Finding]:
+def _that_would_hold(submission: Submission) -> Iterator[str]:
+    """Yield the other queues that the workload may use, and against which the same checks find nothing."""
+    if submission.queue.mirror:
+        return  # Its Kueue queue decides its Volcano queue.
+    peak: Resources = {}
+    for name, amount in (each for demand in submission.demands for each in demand.requests.items()):
+        peak[name] = max(amount, peak.get(name, 0))
+    usable = sorted(set(_usable(submission)) - {submission.queue.name})
+    queues = (found(submission.cache, Ref(kinds.QUEUE, name)) for name in usable)
+    # A mirror is left out because its quota is Kueue's to hand out.
+    unmirrored = (queue for queue in queues if dig(queue, "status", "state") == "Open" and not _is_a_mirror(queue))
+    roomy = (
+        each for each in unmirrored if all(peak.get(name, 0) <= most for name, most in _capability_of(each).items())
+    )
+    for queue in islice(roomy, MOST_TRIED):
+        moved = replace(submission, queue=submission.queue._replace(name=_name(queue)))
+        if not any(_check_limits(moved, queue, OtherQueues("queue", tuple))):
+            yield _name(queue)
+
+
+def _check_limits(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
+    yield from _check_capability(submission, queue, others)
+    if findings := [*_check_leaf(submission), *_check_ancestors(submission, queue, others)]:
+        yield from _as_far_as_enforced(findings, submission, is_hierarchical, "Volcano's queues are hierarchical")
+    if has_claims(submission) and (findings := list(_check_devices(submission, queue, others))):
+        yield from _as_far_as_enforced(findings, submission, volcano_devices.are_counted, "Volcano counts devices")
+
+
+def _check_state(queue: Json, field: str, others: OtherQueues) -> Iterator[Finding]:
     state = dig(queue, "status", "state")
     if state in _CLOSED:
         problem = f"queue {quoted(_name(queue))} is {state} and takes no new jobs."
-        yield error("QueueClosed", field, problem, "Use another queue, or have it opened.", Ref.to(kinds.QUEUE, queue))
+        yield error("QueueClosed", field, problem, others.or_else("Have it opened"), Ref.to(kinds.QUEUE, queue))
     elif state != "Open":
         problem = f"queue {quoted(_name(queue))} {f'is in state {quoted(state)}' if state else 'has no state yet'}."
         yield warning("QueueNotReady", field, problem, "The job will wait until it is Open.")
 
 
-def _check_capability(submission: Submission, queue: Json) -> Iterator[Finding]:
+def _check_capability(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
     capability, mirror = _capability_of(queue), submission.queue.mirror
     based_on: tuple[Ref, ...] = (Ref.to(kinds.QUEUE, queue),)
     if not _exceeds(submission, capability):
         return
-    if mirror and (labels_of(queue).get(keys.MIRROR) or "").lower() == "true":  # It can be behind its ClusterQueue.
+    if mirror and _is_a_mirror(queue):  # It can be behind its ClusterQueue.
         capability, based_on = _binding(mirror()), (Ref(kinds.CLUSTER_QUEUE), Ref(kinds.COHORT))
     holder = f"queue {quoted(submission.queue.name)} can never hold"
     for name, limit in capability.items():
-        yield from _above(submission, name, limit, holder, *based_on)
+        yield from _above(submission, name, limit, holder, others, *based_on)
 
 
 def _check_leaf(submission: Submission) -> Iterator[Finding]:
     name, field, _ = submission.queue
     children = sorted(names(submission.cache, kinds.QUEUE, name))
     if children or name == kinds.QUEUE.root:
-        fix = f"Use one below it: {listed(children)}." if children else "Use a queue below it."
+        allowed = [each for each in children if submission.allowed_queues is None or each in submission.allowed_queues]
+        fix = f"Use one below it: {listed(allowed)}." if allowed else Suggestion("", _usable(submission), guess=False)
         based_on = () if name == kinds.QUEUE.root else [Ref(kinds.QUEUE, child) for child in children[:4]]
         yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs.", fix, *based_on)
 
 
-def _check_ancestors(submission: Submission, queue: Json) -> Iterator[Finding]:
+def _check_ancestors(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
     for name, limit in _inherited_limits(queue, submission.cache).items():
         if any(demand.requests.get(name, 0) > limit.amount for demand in submission.demands):
             ending = (
                 ", after other queues' guarantees, can never give it" if limit.after_guarantees else " can never hold"
             )
             holder = f"queue {quoted(submission.queue.name)} is under {quoted(limit.ancestor)}, which{ending}"
-            yield from _above(submission, name, limit.amount, holder, Ref(kinds.QUEUE))
+            yield from _above(submission, name, limit.amount, holder, others, Ref(kinds.QUEUE))
+
+
+def _check_devices(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
+    """Unlike for other resources, an ancestor's limit on devices is not reduced by its other queues' guarantees."""
+    claimed, cache = ClaimedDevices(submission, volcano_devices.usage), submission.cache
+    for holder in _lineage(queue, cache):
+        limits = volcano_devices.limits_in(_capability_of(holder))
+        under = "" if holder is queue else f" is under {quoted(_name(holder))}, which"
+        for demand, key, amount in claimed.above(limits):
+            if under and not is_hierarchical(cache, submission.settings):
+                return
+            needs = demand.needs(f"{key.removeprefix(volcano_devices.PREFIX)} devices", amount)
+            holds = f"queue {quoted(_name(queue))}{under} can never hold more than {render(key, limits[key])}"
+            based_on = Ref.to(kinds.QUEUE, holder), claimed.template_of(key)
+            yield error("QueueTooSmall", demand.field, f"{needs}, but {holds}.", _ask_for_less(others), *based_on)
 
 
 def _inherited_limits(queue: Json, cache: Cache) -> dict[str, _Limit]:
@@ -126,21 +173,29 @@ def _inherited_limits(queue: Json, cache: Cache) -> dict[str, _Limit]:
     return limits
 
 
-def _as_far_as_enforced(findings: list[Finding], cache: Cache, settings: Settings) -> Iterator[Finding]:
-    hierarchical, config = is_hierarchical(cache, settings), settings.config_map(CONFIG_MAP)
-    for finding in findings if hierarchical is not False else ():
-        if hierarchical:
+def _as_far_as_enforced(
+    findings: list[Finding], submission: Submission, applies: Callable[[Cache, Settings], bool | None], condition: str
+) -> Iterator[Finding]:
+    enforced, config = applies(submission.cache, submission.settings), submission.settings.config_map(CONFIG_MAP)
+    for finding in findings if enforced is not False else ():
+        if enforced:
             yield finding
         else:
-            doubt = f"That applies only if Volcano's queues are hierarchical, and {config} cannot be read to tell."
+            doubt = f"That applies only if {condition}, and {config} cannot be read to tell."
             yield replace(finding, severity="warning", problem=f"{finding.problem} {doubt}", based_on=())
 
 
-def _above(submission: Submission, name: str, limit: int, holder: str, *based_on: Ref) -> Iterator[Finding]:
+def _above(
+    submission: Submission, name: str, limit: int, holder: str, others: OtherQueues, *based_on: Ref
+) -> Iterator[Finding]:
     for demand in submission.demands:
         if (amount := demand.requests.get(name, 0)) > limit:
             problem = f"{demand.needs(name, amount)}, but {holder} more than {render(name, limit)}."
-            yield error("QueueTooSmall", demand.field, problem, "Ask for less, or use another queue.", *based_on)
+            yield error("QueueTooSmall", demand.field, problem, _ask_for_less(others), *based_on)
+
+
+def _ask_for_less(others: OtherQueues) -> LazyFix:
+    return others.or_else("Ask for less", "have the queue's capability raised")
 
 
 def _usable(submission: Submission) -> Iterator[str]:
@@ -181,6 +236,10 @@ def _binding(limits: Resources) -> Resources:
 
 def _guarantee_of(queue: Json) -> Resources:
     return parse_all(dig(queue, "spec", "guarantee", "resource"))
+
+
+def _is_a_mirror(queue: Json) -> bool:
+    return (labels_of(queue).get(keys.MIRROR) or "").lower() == "true"
 
 
 def _name(queue: Json) -> str:

@@ -20,6 +20,8 @@ API_VERSION = "admission.k8s.io/v1"
 HEAD_BYTES = 4096
 _UID = re.compile(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.-]{1,128})"')
 _NAMESPACE = re.compile(rb'"namespace"\s*:\s*"([a-z0-9-]{1,63})"')
+_KIND = re.compile(rb'"request":\{"uid":"[\w.-]+","kind":\{"group":"([\w.-]*)","version":"\w+","kind":"(\w+)"')
+_NEVER_REFUSED = {(kind.group.encode(), kind.name.encode()) for kind, each in INTEGRATIONS.items() if each.template}
 _OPERATION = re.compile(rb'"operation"\s*:\s*"(UPDATE)"')
 
 
@@ -85,7 +87,8 @@ def parse_review(body: bytes | bytearray) -> Review:
 def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) -> Review:
     """Read just enough of a review to refuse it. An HTTP error would let it through a webhook that fails open."""
     head = bytes(start[:HEAD_BYTES])
-    if not (uid := _UID.search(head)):
+    uid, kind = _UID.search(head), _KIND.search(head)
+    if not uid or (kind and kind.groups() in _NEVER_REFUSED):
         raise HTTPException(status, f"the body {problem}")
     namespace = _NAMESPACE.search(head)
     obj = {"metadata": {"namespace": namespace[1].decode() if namespace else ""}}

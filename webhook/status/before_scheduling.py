@@ -70,7 +70,8 @@ def _findings(context: Context) -> Iterator[Finding]:
     record = record_of(workload.obj)
     policy = record.policy if record else Policy("", "", "", "", False, "never", None)
     queue = Queue(progress.queue or "", "")
-    submission = Submission(workload, policy, gangs, tuple(demands), queue, cache, context.settings)
+    allowed = anything_goes.allowed_queues  # A fix names only these.
+    submission = Submission(workload, policy, gangs, tuple(demands), queue, cache, context.settings, allowed)
     if gangs and progress.scheduler and progress.queue:
         yield from progress.scheduler.check(submission)
     if gangs:

@@ -11,6 +11,7 @@ from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, labels_of, put
 from webhook.workloads import (
+    cronjob,
     job,
     jobset,
     kubeflow,
@@ -42,6 +43,7 @@ _TABLE = (
     ray.RAY_JOB,
     ray.RAY_SERVICE,
     leaderworkerset.INTEGRATION,
+    cronjob.INTEGRATION,
 )
 
 INTEGRATIONS: dict[Kind, Integration] = {integration.kind: integration for integration in _TABLE}
@@ -55,9 +57,14 @@ class Claim(NamedTuple):
     child: RoleChild | WorkloadChild
 
 
-def enabled(settings: Settings) -> dict[Kind, Integration]:
+def reviewed(settings: Settings) -> dict[Kind, Integration]:
     """Return the integrations that the chart's values have not switched off."""
     return {kind: each for kind, each in INTEGRATIONS.items() if each.name not in settings.disabled_kinds}
+
+
+def enabled(settings: Settings) -> dict[Kind, Integration]:
+    """Return those of the reviewed integrations whose stored objects Gangkeeper may read."""
+    return {kind: each for kind, each in reviewed(settings).items() if not each.template}
 
 
 def require_shape(kind: Kind, obj: Json) -> None:

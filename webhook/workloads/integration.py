@@ -1,13 +1,13 @@
 """An Integration says everything that Gangkeeper knows about one kind of workload."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from webhook.model.cache import Cache
 from webhook.model.finding import Codes
-from webhook.model.kinds import Kind
+from webhook.model.kinds import Kind, Ref
 from webhook.model.shape import Shape
 from webhook.model.tree import Json, Path
 from webhook.model.watch import Crd, Watch
@@ -39,6 +39,14 @@ class WorkloadChild(NamedTuple):
     decided_afresh: bool = False  # The owner's spec may have been edited, so the owner's record does not apply.
 
 
+class Template(NamedTuple):
+    """The workload that an object is only a template for. Such an object is never changed, refused or watched."""
+
+    kind: Kind
+    field: str  # The field that holds the workload's `metadata` and `spec`.
+    make: Callable[[Json], Json]
+
+
 class Integration(Struct, frozen=True, kw_only=True, eq=False):
     kind: Kind
     names: tuple[str, ...]  # What `status` accepts. The first is what it prints, and the kind's switch in the chart.
@@ -54,6 +62,9 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     crd: Crd = Crd()
 
     # Admission.
+    template: Template | None = None
+    refers_to: Callable[[Workload], Iterable[tuple[Ref, str]]] = lambda workload: ()  # Each comes with its field.
+    creates: Callable[[Workload], Iterable[Ref]] = lambda workload: ()  # Its pods may name these before they exist.
     children: tuple[RoleChild | WorkloadChild, ...] = ()
     can_split: bool = False  # Whether the containers of its pods may be edited, as the TPU split and HiveD need.
     has_explicit_group: bool = False  # The reader sets `explicit_group`, and every update has to be checked.

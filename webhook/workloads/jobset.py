@@ -10,6 +10,7 @@ from itertools import islice
 from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import Codes, Finding, Invalid, Suggestion, error, quoted
+from webhook.model.kinds import Ref
 from webhook.model.shape import CONDITIONS, OWNERS, TEMPLATE_METADATA, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
 from webhook.model.watch import Crd, any_object, list_by_name
@@ -204,6 +205,12 @@ def _is_owned_by(child: Json, workload: Workload) -> bool:
     return owner is not None and owner.uid == workload.obj["metadata"].get("uid")
 
 
+def claims_created(jobset: Json, name: str, namespace: str) -> Iterator[Ref]:
+    """Yield the PersistentVolumeClaims that JobSet's controller creates from `volumeClaimPolicies`."""
+    for _, _, template in _claim_templates(jobset):
+        yield Ref(kinds.VOLUME_CLAIM, f"{dig(template, 'metadata', 'name')}-{name}", namespace)
+
+
 def _crd() -> Crd:
     containers = list_by_name(any_object())
     pod = any_object(spec=any_object(containers=containers, initContainers=containers))
@@ -220,6 +227,7 @@ INTEGRATION = Integration(
     read=read,
     codes=Codes(errors="UnknownDependency"),
     crd=_crd(),
+    creates=lambda workload: claims_created(workload.obj, workload.name, workload.namespace),
     children=(RoleChild(kinds.JOB, role_of),),
     can_split=True,
     pods_left=pods_left,

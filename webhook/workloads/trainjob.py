@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, MALFORMED, Cache, Missing, found, names
-from webhook.model.finding import Codes, Finding, Suggestion, error, quoted, warning
+from webhook.model.finding import Codes, Finding, Suggestion, counted, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import TEMPLATE_METADATA, TEXTS, fields, flag, integer, list_of, resource, text, whole
 from webhook.model.tree import Json, dig, is_true, labels_of
@@ -20,6 +20,7 @@ _CONTROLLER = "trainer.kubeflow.org/trainjob-controller"
 _LONGEST_POD_NAME = 63
 _MOST_PATCHES = 32
 _RUNTIME_FIELD = "spec.runtimeRef.name"
+_TRAINER_STEP = f"replicated job whose template has the label {runtime.STEP_LABEL}: trainer"
 
 _TRAINER = fields(numNodes=integer, resourcesPerNode=RESOURCES, image=text, command=WORDS, args=WORDS, env=ENV)
 _PATCH = fields(trainingRuntimeSpec=fields(template=fields(metadata=TEMPLATE_METADATA, spec=fields())))
@@ -52,6 +53,7 @@ def read(obj: Json, cache: Cache) -> Workload:
     rendered = runtime.render(obj, template, origin)
     roles, role_problems = jobset.roles_of(rendered, origin)
     problems += [*role_problems, *_name_length(workload.name, roles), *_pod_group_policy(template, ref, roles)]
+    problems += [*_ignored_num_nodes(obj, template, ref, roles), *_ignored_resources(obj, template, ref, roles)]
     roles = tuple(_pointing_at_trainer(role, obj, template) for role in roles)
     if volumes := runtime.plugin_volumes(workload.name, template):
         roles = tuple(_with_volumes(role, volumes) for role in roles)
@@ -109,6 +111,46 @@ def _node_count(trainjob: Json) -> Iterator[Finding]:
         )
 
 
+def _ignored_num_nodes(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
+    """Trainer gives `numNodes` to the replicated job that trains or, under MPI, to the one that is named `node`."""
+    nodes, runs = dig(trainjob, "spec", "trainer", "numNodes"), max((role.pods for role in roles), default=0)
+    if nodes is None or nodes < 1 or nodes == runs:
+        return
+    if dig(template, "spec", "mlPolicy", "mpi") is not None:
+        lacks = "" if any(role.name == runtime.NODE for role in roles) else "replicated job named node"
+    else:
+        lacks = "" if any(runtime.is_trainer(role.job or {}) for role in roles) else _TRAINER_STEP
+    if lacks:
+        yield _ignored("numNodes", ref, lacks, f"runs {counted(runs, 'pod')} and not {nodes}")
+
+
+def _ignored_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
+    if not any(dig(trainjob, "spec", "trainer", "resourcesPerNode", part) for part in ("requests", "limits")):
+        return
+    takers = [role for role in roles if runtime.takes_resources(role.name, role.job or {}, template)]
+    if template["spec"].get("mlPolicy") is None:
+        lacks = "mlPolicy"
+    elif not takers:
+        lacks = _TRAINER_STEP
+    elif not any(dig(role.pod, "spec", "containers", runtime.NODE) for role in takers):
+        lacks = "container named node in the replicated job that trains"
+    else:
+        return
+    yield _ignored("resourcesPerNode", ref, lacks, "gets only the runtime's own resources")
+
+
+def _ignored(key: str, ref: Ref, lacks: str, outcome: str) -> Finding:
+    problem = f"Trainer ignores this, because {ref.kind.name} {quoted(ref.name)} has no {lacks}. The job {outcome}."
+    return warning("IgnoredByRuntime", f"spec.trainer.{key}", problem, "Have that added, or use another runtime.", ref)
+
+
+def _created(workload: Workload) -> Iterator[Ref]:
+    """Trainer names its own PodGroup, and its JobSet, after the TrainJob."""
+    for kind in (kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP):
+        yield Ref(kind, workload.name, workload.namespace)
+    yield from jobset.claims_created(workload.inherited, workload.name, workload.namespace)
+
+
 def _name_length(name: str, roles: tuple[Role, ...]) -> Iterator[Finding]:
     """Trainer accepts 63 characters, but JobSet then refuses a name that its pods' names would overflow."""
     suffixes = (f"-{role.name}-{max(role.replicas - 1, 0)}-{role.parallelism - 1}-xxxxx" for role in roles)
@@ -145,10 +187,11 @@ INTEGRATION = Integration(
     read=read,
     codes=Codes(
         errors="RuntimeNotFound RuntimeMalformed InvalidNumNodes NameTooLong",
-        warnings="RuntimeUnknown TrainerGroupNeverStarts",
+        warnings="RuntimeUnknown TrainerGroupNeverStarts IgnoredByRuntime",
     ),
     cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS)),  # The rest can hold a whole training script.
     watches=tuple(Watch(kind, runtime.SHAPE, Crd(has_status=False)) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
+    creates=_created,
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
     can_split=True,
     known_to_first_release=True,

@@ -1,7 +1,11 @@
 """Volcano's own Job, which makes its own PodGroup."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
 from webhook.model import kinds
 from webhook.model.cache import Cache
+from webhook.model.finding import Codes, Finding, counted, listed, warning
+from webhook.model.kinds import Ref
 from webhook.model.shape import count, fields, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, labels_of
 from webhook.model.watch import Crd
@@ -17,11 +21,13 @@ _TASK = fields(
     replicas=count,
     minAvailable=count,
     partitionPolicy=fields(minPartitions=count, partitionSize=count),
+    dependsOn=fields(name=list_of(text), iteration=text),
     template=POD_TEMPLATE,
 )
 _GROUP = {"queue": text, "priorityClassName": text}
+_VOLUMES = list_of(fields(volumeClaimName=text))
 _SPEC = fields(
-    **_GROUP, schedulerName=text, minAvailable=count, tasks=list_of(_TASK), plugins=fields(), volumes=list_of(fields())
+    **_GROUP, schedulerName=text, minAvailable=count, tasks=list_of(_TASK), plugins=fields(), volumes=_VOLUMES
 )
 
 
@@ -53,6 +59,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         suspended=suspended,
         explicit_group=group,
         claim_specs=claim_specs,
+        problems=tuple(_deadlock(spec.get("tasks") or (), roles, group.min_member)),
     )
 
 
@@ -71,6 +78,41 @@ def _role(index: int, task: Json, additions: Additions) -> Role:
     )
 
 
+def _deadlock(tasks: Sequence[Json], roles: Sequence[Role], min_available: int) -> Iterator[Finding]:
+    """A task with `dependsOn` gets no pods until others run, and those do not run until the gang is complete.
+
+    This is only a warning, because Volcano can be set up without its gang plugin.
+    """
+    minimums = {role.name: role.minimum for role in roles}
+    waiting = {role.name: role for task, role in zip(tasks, roles, strict=True) if role.pods and _waits(task, minimums)}
+    if not waiting:
+        return
+    first = [role for role in roles if role.name not in waiting]
+    # Volcano also demands each task's own minimum, unless the job's is below their sum.
+    needs_each_task = min_available >= sum(minimums.values()) and any(role.minimum for role in waiting.values())
+    if needs_each_task or min_available > sum(role.pods for role in first):
+        yield warning(
+            "GangWaitsForItself",
+            "spec.minAvailable",
+            f"the job starts only with {counted(min_available, 'pod')}, which counts task {listed(waiting, 'and')}. "
+            "But dependsOn holds those pods back until the others run, so the job will never start.",
+            f"Set minAvailable to {max(sum(role.minimum for role in first), 1)}, or remove dependsOn.",
+        )
+
+
+def _waits(task: Json, minimums: Mapping[str, int]) -> bool:
+    """A task counts as running once its own minimum of pods runs, so nothing waits for one whose minimum is 0."""
+    unmet = [bool(minimums.get(name)) for name in dig(task, "dependsOn", "name") or ()]
+    return bool(unmet) and (all(unmet) if task["dependsOn"].get("iteration") == "any" else any(unmet))
+
+
+def _volume_claims(workload: Workload) -> Iterator[tuple[Ref, str]]:
+    """Volcano creates a claim only for a volume that names none."""
+    for index, volume in enumerate(workload.obj["spec"].get("volumes") or ()):
+        if name := volume.get("volumeClaimName"):
+            yield Ref(kinds.VOLUME_CLAIM, name, workload.namespace), f"spec.volumes[{index}].volumeClaimName"
+
+
 def _phase(obj: Json) -> object:
     return dig(obj, "status", "state", "phase")
 
@@ -82,8 +124,10 @@ INTEGRATION = Integration(
     example=lambda pod: {"tasks": [{"name": "a", "replicas": 2, "template": pod}]},
     shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text))),
     read=read,
+    codes=Codes(warnings="GangWaitsForItself"),
     cached=resource("spec", spec=fields(**_GROUP)),  # Only its PodGroup's review looks at a stored one.
     crd=Crd(short_names=("vcjob",)),
+    refers_to=_volume_claims,
     has_explicit_group=True,
     has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
     role_of_pod=lambda pod, workload: annotations_of(pod).get(TASK, ""),

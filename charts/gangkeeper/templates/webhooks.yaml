@@ -25,12 +25,14 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $tables := include "gangkeeper.tables" . | fromYaml -}}
 {{- $ours := list -}}
 {{- $explicit := list -}}
+{{- $templates := list -}}
 {{- $childRules := list -}}
 {{- $jobOwners := list -}}
 {{- $operated := list -}}
 {{- range $tables.kinds -}}
 {{- $isThisKind := printf "o.kind == '%s' && o.apiVersion.startsWith('%s/')" .kind (first .rule.apiGroups) -}}
-{{- if .hasExplicitGroup }}{{ $explicit = append $explicit .rule }}{{ else }}{{ $ours = append $ours .rule }}{{ end -}}
+{{- if .isTemplate }}{{ $templates = append $templates .rule -}}
+{{- else if .hasExplicitGroup }}{{ $explicit = append $explicit .rule }}{{ else }}{{ $ours = append $ours .rule }}{{ end -}}
 {{- if has .rule (list $pods $jobs) }}{{ $childRules = append $childRules .rule }}{{ end -}}
 {{- if .hasRoleJobs }}{{ $jobOwners = append $jobOwners $isThisKind }}{{ end -}}
 {{- if .hasOperator }}{{ $operated = append $operated $isThisKind }}{{ end -}}
@@ -63,6 +65,10 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
     "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" $changed)
   (dict "name" "update-volcano" "operation" "UPDATE" "failurePolicy" "Ignore"
     "rules" $explicit "namespaces" $governed "when" (printf "!%s && %s" $ourGroup $changed))
+  (dict "name" "templates" "operation" "CREATE" "failurePolicy" "Ignore" "onlyValidates" true
+    "rules" $templates "namespaces" $governed "when" "true")
+  (dict "name" "update-templates" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
+    "rules" $templates "namespaces" $governed "when" $changed)
 -}}
 
 {{- range $kind, $verb := dict "Mutating" "mutate" "Validating" "validate" }}
@@ -81,7 +87,7 @@ metadata:
     {{- end }}
 webhooks:
 {{- range $entry := $entries }}
-{{- if and $entry.rules (or (eq $verb "mutate") (not $entry.onlyMutates)) }}
+{{- if and $entry.rules (not (eq $verb "mutate" | ternary $entry.onlyValidates $entry.onlyMutates)) }}
 - name: {{ $entry.name }}.{{ $verb }}.gangkeeper.io
   admissionReviewVersions: [v1]
   sideEffects: None

@@ -4,7 +4,18 @@ from collections.abc import Callable, Iterable
 from enum import Flag, auto
 from typing import NamedTuple
 
-from webhook.admission.checks import groups, nodes, priority, queue, quotas, spelling, templates, tpu
+from webhook.admission.checks import (
+    groups,
+    kueue_usage,
+    nodes,
+    priority,
+    queue,
+    quotas,
+    references,
+    spelling,
+    templates,
+    tpu,
+)
 from webhook.admission.checks.request import Request
 from webhook.model.finding import Codes, Finding, Severity
 from webhook.schedulers import SCHEDULERS
@@ -58,9 +69,14 @@ CHECKS = (
         quotas.check_kueue,
         ~Scope.EXPLICIT,
         errors="LocalQueueNotFound ClusterQueueNotFound WorkloadPriorityClassNotFound NamespaceNotSelected "
-        "AboveKueueQuota",
-        warnings="KueueNotInstalled KueueQueueStopped KueueResourceNotCovered KueueTooManyRoles KueueAdmitsPodsSingly",
+        "AboveKueueQuota NoKueueFlavor",
+        warnings="KueueNotInstalled KueueQueueStopped KueueResourceNotCovered KueueTooManyRoles KueueAdmitsPodsSingly "
+        "KueueTopologyMismatch",
     ),
+    Check(kueue_usage.check_annotations, Scope.ORDINARY, warnings="MisplacedKey"),
+    Check(kueue_usage.check_pod_group, Scope.ORDINARY, warnings="KueueGroupIsNoGang"),
+    Check(references.check_references, Scope.LOCAL, warnings="ObjectNotFound"),
+    Check(quotas.check_claimed_devices, Scope.LOCAL, errors="AboveResourceQuota"),
     Check(queue.check_queue, Scope.LOCAL, errors="QueueNotAllowed NotTheMirror"),  # Each Scheduler lists its codes.
     Check(queue.check_controlled_pod, Scope.CONTROLLED, errors="QueueNotAllowed OutsideTheQueues"),
     Check(queue.check_node_name, Scope.LOCAL, errors="NodeNameSet", warnings="NodeNameSet"),
@@ -92,7 +108,7 @@ CHECKS = (
 # These are reported before the checks can run, after them, or on UPDATE.
 OTHER_CODES = Codes(
     errors="InvalidField TooLarge TooManyRoles NotStamped ImmutableField",
-    warnings="Audit MalformedObject Unchecked DecidedAtCreation",
+    warnings="Audit MalformedObject Unchecked DecidedAtCreation ScaledTooFar",
 )
 # Only `gangkeeper check` reports these. In a cluster, the API server deals with their causes itself.
 OFFLINE_CODES = Codes(errors="InvalidName", warnings="MisspeltField MisspeltKind PlaceholderName")

@@ -6,11 +6,17 @@ from webhook.admission.checks.request import Request
 from webhook.model import kinds
 from webhook.model.cache import known
 from webhook.model.finding import Finding
-from webhook.quotas import kueue, object_counts, resource_quota
+from webhook.quotas import device_quota, kueue, object_counts, resource_quota
 
 
 def check_kueue(request: Request) -> Iterable[Finding]:
-    return kueue.check(request.workload, request.cache, request.settings)
+    queues = request.plan.scheduler.queues if request.plan.scheduler else None
+    mirrors = request.namespace.allowed_queues if queues and queues.can_mirror else None
+    return kueue.check(request.workload, request.cache, request.settings, allowed_mirrors=mirrors)
+
+
+def check_claimed_devices(request: Request) -> Iterable[Finding]:
+    return device_quota.check(request.plan.submission)
 
 
 def check_resource_quotas(request: Request) -> Iterable[Finding]:

@@ -1,0 +1,70 @@
+"""Tells the author of a template, such as a CronJob's, what will be said to the workloads that are made from it."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from webhook import workloads
+from webhook.admission.decision import Decision
+from webhook.admission.namespace import DISABLED, ENFORCE, Namespace
+from webhook.admission.unknown_keys import unknown_keys
+from webhook.model import keys, kinds
+from webhook.model.cache import Cache, known
+from webhook.model.finding import Finding, Invalid, limited, warning
+from webhook.model.kinds import Kind
+from webhook.model.tree import Json, labels_of, put
+from webhook.quotas import kueue
+from webhook.workloads.integration import Template
+
+_WORKLOAD_LABELS = (keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS, kueue.QUEUE_LABEL, kueue.CLASS_LABEL)
+
+
+def preview(
+    kind: Kind, obj: Json, template: Template, namespace: Namespace, cache: Cache, decide: Callable[[Json], Decision]
+) -> Decision:
+    """The object is never changed or refused. `decide` decides on a workload of the template's kind."""
+    if namespace.mode == DISABLED:
+        return Decision(DISABLED, obj, based_on=(namespace.ref,))
+    try:
+        workloads.require_shape(kind, obj)
+        made = _as_kueue_leaves_it(template.make(obj), workloads.read(kind, obj, cache).labels, namespace, cache)
+    except Invalid as invalid:
+        decision = Decision(namespace.mode, obj, invalid.findings)
+    else:
+        decision = decide(made)
+        findings = [*(_in_template(each, template) for each in decision.findings), *_left_behind(obj, made, template)]
+        decision = replace(decision, obj=obj, findings=limited(findings), plan=None)
+    if decision.mode != ENFORCE:  # The other modes already turn errors into warnings.
+        return decision
+    return replace(decision, findings=tuple(_as_warning(each, template) for each in decision.findings))
+
+
+def _as_kueue_leaves_it(made: Json, labels: Mapping[str, str], namespace: Namespace, cache: Cache) -> Json:
+    """Kueue's webhook sends a workload that names no queue to the LocalQueue `default`, if there is one."""
+    queues = known(cache, kinds.LOCAL_QUEUE, namespace.ref.name)
+    if kueue.QUEUE_LABEL in labels or not any(each["metadata"]["name"] == "default" for each in queues):
+        return made
+    return put(made, ("metadata", "labels"), {**labels, kueue.QUEUE_LABEL: "default"})
+
+
+def _in_template(finding: Finding, template: Template) -> Finding:
+    is_the_workloads = finding.field.partition(".")[0] in ("metadata", "spec")
+    return replace(finding, field=f"{template.field}.{finding.field}") if is_the_workloads else finding
+
+
+def _left_behind(obj: Json, made: Json, template: Template) -> Iterator[Finding]:
+    own, given = labels_of(obj), labels_of(made)
+    yield from unknown_keys((key, "metadata.labels") for key in own if key not in _WORKLOAD_LABELS)
+    for key in _WORKLOAD_LABELS:
+        if key in own and own[key] != given.get(key):
+            problem = f"this has no effect here, because it is not copied to each {template.kind.name}."
+            fix = f"Move it to {template.field}.metadata.labels."
+            yield warning("MisplacedKey", f"metadata.labels[{key}]", problem, fix)
+
+
+def _as_warning(finding: Finding, template: Template) -> Finding:
+    if finding.severity == "warning":
+        return finding
+    return replace(
+        finding, severity="warning", problem=f"(each {template.kind.name} will be refused) {finding.problem}"
+    )
