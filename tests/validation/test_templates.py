@@ -92,6 +92,17 @@ def test_a_trainjobs_variable_is_named_in_the_trainjob():
     assert finding.field == "spec.trainer.env[1].valueFrom.secretKeyRef.key"
 
 
+def test_a_replicated_job_needs_a_name_that_its_jobs_can_have():
+    (finding,) = check(jobset(role("sft_workers"))).errors
+    assert finding.field == "spec.replicatedJobs[0].name"
+
+
+def test_the_labels_that_a_runtime_gives_its_jobset_are_checked():
+    labelled = put(runtime(), ("spec", "template", "metadata", "labels"), {"model": "meta/llama"})
+    (finding,) = check(trainjob(), labelled).errors
+    assert finding.field == "ClusterTrainingRuntime[runtime].spec.template.metadata.labels[model]"
+
+
 def test_every_mistake_is_reported_at_once():
     pod = put(mounting("data"), ("spec", "containers", 0, "name"), "a_b")
     assert len(check(jobset(role("a", pod=pod, backoffLimit=-1), labels={"a": "b c"})).errors) == 4

@@ -19,11 +19,14 @@ from webhook.workloads.workload import Role, Workload
 class Bounds(NamedTuple):
     """One item of a LimitRange."""
 
-    owner: str  # As a message names the LimitRange.
+    limit_range: str
     applies_to: str  # Container, Pod or PersistentVolumeClaim.
     minimum: Resources
     maximum: Resources
     ratio: Resources
+
+    def describe(self, bound: str, value: str) -> str:
+        return f"the {bound}, {value}, that LimitRange {quoted(self.limit_range)} sets for each {self.applies_to}"
 
 
 def check_limit_ranges(
@@ -46,7 +49,7 @@ def check_limit_ranges(
 def _bounds_of(limit_ranges: Collection[Json]) -> list[Bounds]:
     return [
         Bounds(
-            f"LimitRange {quoted(limit_range['metadata']['name'])}",
+            limit_range["metadata"]["name"],
             item.get("type") or "",
             *(parse_all(item.get(key)) for key in ("min", "max", "maxLimitRequestRatio")),
         )
@@ -84,33 +87,35 @@ def _pod_totals(pod: Json, defaults: Defaults) -> tuple[Resources, Resources]:
 
 
 def _breaches(bounds: Bounds, requests: Resources, limits: Resources, copies: int = 1) -> Iterator[tuple[str, str]]:
-    """Each is a problem and its fix."""
-    whose = f"a {bounds.applies_to.lower()}"
+    """Yield a problem and a fix for each bound that is not met."""
     for name, least in bounds.minimum.items():
-        bound = f"the minimum, {render(name, least)}, that {bounds.owner} sets for {whose}"
-        if requests.get(name, 0) < least:
-            yield f"its request of {render(name, requests.get(name, 0))} {name} is below {bound}", "Ask for more."
+        if (amount := requests.get(name, 0)) < least:
+            minimum = bounds.describe("minimum", render(name, least))
+            yield f"its request of {render(name, amount)} {name} is below {minimum}", "Ask for more."
     for name, most in bounds.maximum.items():
-        bound = f"the maximum, {render(name, most)}, that {bounds.owner} sets for {whose}"
         if (amount := max(requests.get(name, 0), limits.get(name, 0))) > most * copies:
-            yield f"{render(name, amount)} {name} is above {bound}", "Ask for less."
+            maximum = bounds.describe("maximum", render(name, most))
+            yield f"{render(name, amount)} {name} is above {maximum}", "Ask for less."
         elif name not in limits and most:
-            yield f"it has no limit for {name} to compare with {bound}", f"Set limits.{name}."
+            maximum = bounds.describe("maximum", render(name, most))
+            yield f"it has no limit for {name} to compare with {maximum}", f"Set limits.{name}."
     for name, ratio in bounds.ratio.items():
-        bound = f"the maxLimitRequestRatio, {ratio / ONE:g}, that {bounds.owner} sets for {whose}"
         request, limit = requests.get(name), limits.get(name)
-        if not request or not limit:
-            yield f"it needs both a request and a limit for {name} to meet {bound}", "Set both."
-        elif limit * ONE > request * ratio:
+        if request and limit and limit * ONE <= request * ratio:
+            continue
+        bound = bounds.describe("maxLimitRequestRatio", f"{ratio / ONE:g}")
+        if request and limit:
             amounts = f"its limit of {render(name, limit)} {name} and request of {render(name, request)}"
             yield f"{amounts} are further apart than {bound}", "Raise the request, or lower the limit."
+        else:
+            yield f"it needs both a request and a limit for {name} to meet {bound}", "Set both."
 
 
 def _claim(claim: Claim, bounds: Bounds) -> Iterator[Finding]:
     least, most = bounds.minimum.get("storage", 0), bounds.maximum.get("storage", claim.size)
     if claim.size and not least <= claim.size <= most:
-        side, bound = ("below the minimum", least) if claim.size < least else ("above the maximum", most)
-        problem = f"{render_size(claim.size)} is {side}, {render_size(bound)}, that {bounds.owner} sets"
+        side, bound, size = ("below", "minimum", least) if claim.size < least else ("above", "maximum", most)
+        problem = f"{render_size(claim.size)} is {side} {bounds.describe(bound, render_size(size))}"
         fix = "Ask for more." if claim.size < least else "Ask for less."
         yield _outside(claim.field, f"this claim cannot be made, because {problem}", fix)
 

@@ -99,6 +99,10 @@ def _huge_pages(name: str, amount: int, has_cpu_or_memory: bool) -> Iterator[Fau
 def _pod_level_faults(spec: Json) -> Iterator[Fault]:
     requests, limits = written(spec, "requests"), written(spec, "limits")
     needed = over_containers(spec, asked_by)
+    largest: Resources = {}
+    for container in spec["containers"]:
+        for name, limit in written(container, "limits").items():
+            largest[name] = max(limit, largest.get(name, 0))
     for name in requests | limits:
         if name not in ("cpu", "memory") and not name.startswith(_HUGE_PAGES):
             yield Fault((), f"{quoted(name)} cannot be set for a whole pod.", "Move it to a container's resources.")
@@ -107,9 +111,8 @@ def _pod_level_faults(spec: Json) -> Iterator[Fault]:
             yield from _tiny_amounts(spec, name)
         if name in requests and requests[name] > limits.get(name, requests[name]):
             yield _mismatch(name, requests[name], "not be above", limits[name])
-        largest_limit = max(written(container, "limits").get(name, 0) for container in spec["containers"])
-        for part, amounts, least in (("request", requests, needed.get(name, 0)), ("limit", limits, largest_limit)):
-            if amounts.get(name, least) < least:
+        for part, amounts, minimums in (("request", requests, needed), ("limit", limits, largest)):
+            if name in amounts and amounts[name] < (least := minimums.get(name, 0)):
                 problem = f"the pod's {part} of {render(name, amounts[name])} {name} is below that of its containers."
                 yield Fault((), problem, f"Use at least {render(name, least)}.")
 

@@ -6,7 +6,7 @@ from itertools import islice
 from webhook.model.finding import Finding, error, warning
 from webhook.model.tree import Path, dig, field_name
 from webhook.validation import job, pod
-from webhook.validation.names import METADATA
+from webhook.validation.names import DNS_LABEL, METADATA
 from webhook.validation.rules import INCOMPLETE, INVALID, MOST_FAULTS, WRONG_TYPE, Fault, has_known_types, under
 from webhook.workloads.workload import Role, Workload
 
@@ -18,6 +18,10 @@ def check_templates(workload: Workload) -> Iterator[Finding]:
 def _findings(workload: Workload) -> Iterator[Finding]:
     for fault in METADATA(workload.obj["metadata"]):
         yield error(INVALID, field_name(("metadata", *fault.path)), fault.problem, fault.fix)
+    if workload.roles and (inherited := workload.inherited.get("metadata")):
+        for fault in METADATA(inherited):
+            field = workload.roles[0].origin + field_name(("metadata", *fault.path))
+            yield error(INVALID, field, fault.problem, fault.fix)
     for role in workload.roles:
         for fault in _faults(role):
             if fault.code == INCOMPLETE and not _is_validated_as_written(role, workload):
@@ -38,6 +42,8 @@ def _faults(role: Role) -> Iterator[Fault]:
             yield from under(role.path, [fault])
     if role.job is None:
         return
+    if role.job_path and (faults := DNS_LABEL(role.name)):  # Jobs that are made from a template are named after it.
+        yield from under((*role.job_path[:-1], "name"), faults)
     if faults := job.JOB(role.job):
         yield from under(role.job_path, faults)
     if readable and (not faults or has_known_types(faults)):
