@@ -53,18 +53,17 @@ def _heartbeats(cluster: Cluster, nodes: list[Json]) -> Iterator[Row]:
     cluster.submit(manifests.jobset("running", manifests.GOVERNED, 2))
     cluster.wait_until(lambda: cluster.api.count(kinds.VOLCANO_GROUP, manifests.GOVERNED), "make the PodGroup")
     time.sleep(3)  # Its Event follows.
-    work, used = _work(cluster), cpu_seconds(cluster.pid)
+    writes, used = _writes(cluster), cpu_seconds(cluster.pid)
     for node in nodes:
         cluster.api.set_status(node, node["status"] | {"conditions": _conditions(datetime.now(UTC))})
     cluster.wait_until(lambda: is_idle(cluster.pid), "fall idle")
     each = 1000 * (cpu_seconds(cluster.pid) - used) / len(nodes)
     yield Row("CPU for one node heartbeat", Figure([each], "ms"))
-    yield Row(f"Reconciles and API writes in {len(nodes):,} heartbeats", Figure([_work(cluster) - work]), at_most(0))
+    yield Row(f"API writes in {len(nodes):,} heartbeats", Figure([_writes(cluster) - writes]), at_most(0))
 
 
-def _work(cluster: Cluster) -> int:
-    writes = [resource for resource in cluster.writes() if resource != kinds.LEASE.plural]
-    return len(writes) + int(cluster.metric("gangkeeper_reconciles_total"))
+def _writes(cluster: Cluster) -> int:
+    return sum(resource != kinds.LEASE.plural for resource in cluster.writes())
 
 
 def _wait_for_the_check(cluster: Cluster, last: int) -> None:

@@ -3,10 +3,12 @@ from random import Random
 import pytest
 
 from tests.manifests import GPU, TPU, node
+from webhook.admission.watches import NODE
 from webhook.model.masks import Ranking
 from webhook.model.node_index import NAME_FIELD, UNLIMITED, NodeIndex
 from webhook.model.quantity import ONE
 from webhook.model.tree import put
+from webhook.model.watch import trimmed
 
 GKE_GPU = {"cloud.google.com/gke-accelerator": "nvidia-l4"}
 
@@ -54,6 +56,12 @@ def test_after_any_events_the_index_is_what_a_new_one_would_be(seed):
 )
 def test_a_heartbeat_a_cordon_or_a_sick_device_changes_nothing(path, value, changes):
     assert NodeIndex([node()]).put(put(node(), path, value)) == changes
+
+
+def test_the_watch_keeps_nothing_that_a_heartbeat_changes():
+    later = put(node(), ("status", "conditions"), [{"type": "Ready", "lastHeartbeatTime": "2026-01-01T00:05:00Z"}])
+    later = put(later, ("metadata", "resourceVersion"), "2")
+    assert trimmed(later, NODE.shape) == trimmed(node(), NODE.shape)
 
 
 @pytest.mark.parametrize(
