@@ -7,10 +7,18 @@ import traceback
 
 from benchmarks import report
 from benchmarks.figures import InvalidMeasurement, Row
-from benchmarks.measurements import burst, check, nodes, pods, reviews, scale
+from benchmarks.measurements import burst, check, heavy, nodes, pods, reviews, scale
 from webhook.sandbox.process import SandboxError
 
-MEASUREMENTS = {"reviews": reviews, "pods": pods, "burst": burst, "check": check, "scale": scale, "nodes": nodes}
+MEASUREMENTS = {
+    "reviews": reviews,
+    "pods": pods,
+    "burst": burst,
+    "check": check,
+    "heavy": heavy,
+    "scale": scale,
+    "nodes": nodes,
+}
 
 
 def main() -> int:

@@ -1,5 +1,7 @@
 """No field that a user writes gets a forbidden queue or class, or accelerators outside every queue."""
 
+import json
+
 import pytest
 
 from tests.cluster import Refused, eventually, unique
@@ -135,6 +137,23 @@ def test_padding_does_not_get_an_update_through_the_hook_that_fails_open(admin, 
     for padding in ([0] * 110_000, "," * 1_100_000):
         with pytest.raises(Refused, match="TooLarge"):
             admin.patch(group, {"spec": {"queue": fence.other_queue, "padding": padding}})
+
+
+@pytest.mark.parametrize("key", [rb"\ud800", b"\xff"], ids=["half a surrogate pair", "not UTF-8"])
+def test_managed_fields_that_are_not_valid_unicode_do_not_make_the_hook_fail_open(admin, fence, key):
+    entry = {"manager": "odd", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    pod = deployments_pod(template(priorityClassName=fence.high), namespace=fence.namespace)
+    pod = put(pod, ("metadata", "managedFields"), [entry | {"fieldsV1": {"f:KEY": {}}}])
+    body, headers = json.dumps(pod).encode().replace(b"KEY", key), {"Content-Type": "application/json"}
+    assert (
+        admin.http.post(f"/api/v1/namespaces/{fence.namespace}/pods", content=body, headers=headers).status_code == 403
+    )
+
+
+def test_an_update_cannot_bring_in_a_workload_that_was_admitted_to_run_elsewhere(admin, fence):
+    created = admin.create(jobset(namespace=fence.namespace, managedBy="example.com/elsewhere"))
+    with pytest.raises(Refused, match="ImmutableField"):
+        admin.patch(created, {"spec": {"managedBy": None}})
 
 
 def test_an_invalid_field_does_not_hide_a_podgroups_new_queue(admin, fence):

@@ -61,6 +61,22 @@ def decide(
     return replace(decision, findings=limited(findings)) if findings else decision
 
 
+def decide_on_guards(workload: Workload, cache: Cache, settings: Settings) -> Decision:
+    """Return all that CREATE would say about the queue, class, scheduler and group of a workload that exists."""
+    namespace = read_namespace(workload.namespace, cache, settings)
+    if namespace.ref.name in settings.exempt_namespaces:
+        return Decision(DISABLED, workload.obj)
+    claim = workloads.claim_of(workload.kind, workload.obj)
+    try:
+        decision = decide_child(workload, claim, namespace, cache, settings) if claim else None
+        decision = decision or _as_enforced(workload, None, namespace, cache, settings, "", only_guards=True)
+    except Invalid as invalid:
+        decision = undecided(workload.obj, namespace, invalid)
+    doubted = (namespace.ref, *([claim.owner.ref] if claim else ()))
+    is_final = namespace.known and not has_errors(decision.findings)
+    return decision if is_final else replace(decision, based_on=(*decision.based_on, *doubted))
+
+
 def undecided(obj: Json, namespace: Namespace, invalid: Invalid) -> Decision:
     """Return the decision on an object that cannot be checked. It still loses any record that it came with."""
     if namespace.mode == DISABLED:
@@ -111,11 +127,17 @@ def _read_afresh(kind: Kind, obj: Json, record: Record | None, cache: Cache) -> 
 
 
 def _as_enforced(
-    workload: Workload, earlier: Record | None, namespace: Namespace, cache: Cache, settings: Settings, seed: str
+    workload: Workload,
+    earlier: Record | None,
+    namespace: Namespace,
+    cache: Cache,
+    settings: Settings,
+    seed: str,
+    only_guards: bool = False,
 ) -> Decision:
     """Decide on a workload that follows no owner, as if its namespace enforced."""
     if workload.explicit_group:
-        return decide_explicit_group(workload, workload.explicit_group, namespace, cache, settings)
+        return decide_explicit_group(workload, workload.explicit_group, namespace, cache, settings, only_guards)
     unnamed = workload
     if not workload.name:
         raise Invalid(
@@ -135,7 +157,7 @@ def _as_enforced(
     if not resolved.names_queue and (theirs := _queue_of_own_groups(plan, namespace)):
         policy, queue = replace(resolved.policy, queue=theirs), queue._replace(name=theirs)
         plan = plan_for(workload, identity, policy, queue, namespace, cache, settings)
-    findings = run_checks(Request(plan, resolved, namespace, earlier))
+    findings = run_checks(Request(plan, resolved, namespace, earlier), only_guards=only_guards)
     untouched = workload.elsewhere or (workload.controlled and not (plan.splits or plan.queue_edits))
     to_reread = plan.own_groups if has_errors(findings) else ()
     return Decision(namespace.mode, unnamed.obj, findings, None if untouched else plan, to_reread)

@@ -23,7 +23,7 @@ DEFAULT = "default"
 
 
 def decide_explicit_group(
-    workload: Workload, group: ExplicitGroup, namespace: Namespace, cache: Cache, settings: Settings
+    workload: Workload, group: ExplicitGroup, namespace: Namespace, cache: Cache, settings: Settings, only_guards: bool
 ) -> Decision:
     owner = owner_of(workload.obj)
     owner = owner if owner and owner.ref.kind in workloads.enabled(settings) else None
@@ -43,7 +43,9 @@ def decide_explicit_group(
         resolved.policy, scheduler=group.scheduler if governed else NONE, queue=queue.name, priority_class=""
     )
     plan = plan_for(workload, workload.identity, policy, queue, namespace, cache, settings)
-    findings = run_checks(Request(plan, resolved, namespace, owner_passed_queue=queue.name == inherited))
+    findings = run_checks(
+        Request(plan, resolved, namespace, owner_passed_queue=queue.name == inherited), only_guards=only_guards
+    )
 
     obj = workload.obj
     if governed and queue.name != group.queue:

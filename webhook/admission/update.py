@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from webhook import workloads
-from webhook.admission.create import decide
+from webhook.admission.create import decide, decide_on_guards
 from webhook.admission.decision import Decision
 from webhook.admission.explicit_groups import DEFAULT
 from webhook.admission.mutation import CONTAINERS
@@ -15,7 +15,7 @@ from webhook.model import keys
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, error, has_errors, limited, quoted, warning
 from webhook.model.kinds import Kind
-from webhook.model.record import Record, record_of, without_record
+from webhook.model.record import Record, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path, dig, field_name, put
 from webhook.quotas import kueue
@@ -44,10 +44,14 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         _read_what_is_valid(kind, old, cache),
     )
     findings += _only_new(new_faults, old_faults)  # A field that cannot be read could hide any change.
+    if record and after and before and before.elsewhere and not after.elsewhere:
+        problem = f"this was left to {quoted(before.managed_by)}, so it has no queue or gang in this cluster."
+        findings.append(error("ImmutableField", "spec", problem, "Keep managedBy, or create the object again."))
     if after and not (before and _guarded_values(after) <= _guarded_values(before)):
-        decision = decide(kind, _as_it_stands(after), cache, settings)
-        known = decide(kind, _as_it_stands(before), cache, settings).findings if before else ()
-        findings += _only_new(decision.findings, known)
+        decision = decide_on_guards(_as_it_stands(after), cache, settings)
+        if has_errors(decision.findings):
+            known = decide_on_guards(_as_it_stands(before), cache, settings).findings if before else ()
+            findings += _only_new(decision.findings, known)
     elif any(each.severity == "error" for each in findings):
         namespace = read_namespace(str(dig(new, "metadata", "namespace") or ""), cache, settings)
         decision = Decision(namespace.mode, new)
@@ -99,12 +103,12 @@ def _only_new(findings: tuple[Finding, ...], known: tuple[Finding, ...]) -> list
     return [each for each in findings if each.severity == "error" and (each.code, each.problem) not in problems]
 
 
-def _as_it_stands(workload: Workload) -> Json:
+def _as_it_stands(workload: Workload) -> Workload:
     """On UPDATE, an explicit group gets no queue from its owner or its namespace, even if it is in `default`."""
     if not (group := workload.explicit_group):
-        return workload.obj
-    obj = put(without_record(workload.obj), ("metadata", "labels", keys.QUEUE), group.queue)
-    return put(obj, ("metadata", "ownerReferences"), None) if group.queue == DEFAULT else obj
+        return workload
+    obj = put(workload.obj, ("metadata", "ownerReferences"), None) if group.queue == DEFAULT else workload.obj
+    return replace(workload, obj=obj, labels={**workload.labels, keys.QUEUE: group.queue})
 
 
 def _check_immutable(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:

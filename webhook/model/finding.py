@@ -15,6 +15,7 @@ from webhook.model.kinds import Ref
 Severity = Literal["error", "warning"]
 
 MOST_OF_ONE_CODE = 20
+MOST_OF_ONE_CHECK = 1000  # A check is stopped here, because writing a finding costs far more than passing a field.
 
 _LONGEST_VALUE = 256
 _NAMES_LISTED = 8
@@ -103,6 +104,7 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 
 def limited(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Drop repeats, keep the first findings of each code, and add one that says how many were left out."""
+    findings = list(findings)
     distinct = {(each.code, each.field, each.problem): each for each in findings}
     if not distinct:
         return ()
@@ -115,6 +117,7 @@ def limited(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     for (severity, code), count in counts.items():
         if count > MOST_OF_ONE_CODE:
             problem = f"{counted(count - MOST_OF_ONE_CODE, 'more finding')} of this kind had to be left out."
+            problem = f"at least {problem}" if len(findings) >= MOST_OF_ONE_CHECK else problem
             kept.append(Finding(severity, code, "", problem, "Fix the others to see the rest."))
     return tuple(kept)
 

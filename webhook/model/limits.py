@@ -15,6 +15,7 @@ MOST_WORKLOAD_BYTES = 3 * 2**20  # The API server accepts no larger request.
 MOST_WORKLOAD_VALUES = 100_000
 MOST_ROLES = 500
 MOST_CONTAINERS = 2_500
+MOST_CONTAINERS_IN_A_POD = 100  # An edit finds its container by name, so editing all of them is quadratic work.
 MOST_RESOURCE_NAMES = 32
 
 # A file can hold many objects, such as all that `kubectl get` prints.
@@ -22,6 +23,7 @@ MOST_FILE_BYTES = 4 * MOST_BYTES
 MOST_FILE_VALUES = 4 * MOST_VALUES
 
 _ENCODER_DEPTH = 254
+_CHARACTERS_IN_A_VALUE = 256
 
 
 def too_large(problem: str, fix: str = "Make it smaller, or divide it into several objects.") -> Invalid:
@@ -39,6 +41,26 @@ def require_within_limits(obj: Any, copies: int = 1) -> None:
     most = MOST_WORKLOAD_VALUES // copies
     if has_more_values(encoded, most) and _has_more_nodes(obj, most):
         raise too_large(f"the object has more than {MOST_WORKLOAD_VALUES:,} values.")
+
+
+class MergeBudget:
+    """Merging a patch visits the patch and its target. All the merges of a workload share one limit on that work."""
+
+    def __init__(self) -> None:
+        self._left = MOST_WORKLOAD_VALUES
+
+    def spend(self, *values: Any) -> None:
+        """Raise Invalid once the values so far are too many. A long text counts as several."""
+        nodes = list(values)
+        for node in nodes:
+            if type(node) in (dict, list):
+                nodes += node.values() if type(node) is dict else node
+            elif type(node) is str:
+                self._left -= len(node) // _CHARACTERS_IN_A_VALUE
+            if len(nodes) > self._left:
+                subject = "the patches, each with the template that it changes,"
+                raise too_large(f"{subject} have more than {MOST_WORKLOAD_VALUES:,} values.", "Use fewer patches.")
+        self._left -= len(nodes)
 
 
 def too_deep(value: Any, most: int = MOST_DEPTH) -> bool:

@@ -6,6 +6,7 @@ older or a newer release.
 
 import zlib
 from base64 import b64decode, b64encode
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import orjson
 from msgspec import Struct
 
 from webhook.model import keys, shape
-from webhook.model.limits import too_deep
+from webhook.model.limits import MOST_CONTAINERS_IN_A_POD, MOST_ROLES, too_deep
 from webhook.model.tree import Json, Path, annotations_of, labels_of, put
 
 VERSION = 1
@@ -22,8 +23,11 @@ _ANNOTATION = ("metadata", "annotations", keys.DECISION)
 _LABEL = ("metadata", "labels", keys.ADMITTED)
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit for all annotations of an object together.
 _MOST_UNCOMPRESSED_BYTES = 2 * 2**20
+# Undoing a change copies the map or the list that it is in. Only a forged record is beyond these bounds.
+_MOST_CHANGES_IN_ONE_PLACE = 10
+_MOST_CONTAINER_CHANGES = 10 * MOST_CONTAINERS_IN_A_POD
 
-_ROLES = shape.map_of(shape.fields(group=shape.text, changes=shape.list_of(shape.anything)))
+_ROLES = shape.map_of(shape.fields(group=shape.text, changes=shape.any_list), MOST_ROLES)
 _RECORD = shape.fields(
     "version",
     "workload",
@@ -39,7 +43,7 @@ _RECORD = shape.fields(
     topology=shape.fields(),
     roles=_ROLES,
     compressedRoles=shape.text,
-    checkedClasses=shape.list_of(shape.text),
+    checkedClasses=shape.list_of(shape.text, MOST_ROLES),
 )
 
 
@@ -105,7 +109,8 @@ def record_of(obj: Json) -> Record | None:
         group_options=data.get("topology"),
     )
     roles = _decompressed(data.get("compressedRoles")) or data.get("roles") or {}
-    records = {name: _role_record(role) for name, role in roles.items() if role is not None}
+    most_changes = _MOST_CHANGES_IN_ONE_PLACE + _MOST_CONTAINER_CHANGES // max(len(roles), 1)
+    records = {name: _role_record(role, most_changes) for name, role in roles.items() if role is not None}
     return Record(data["workload"], policy, records, tuple(data.get("checkedClasses") or ()))
 
 
@@ -168,14 +173,20 @@ def _decompressed(text: str | None) -> Json | None:
         return None
 
 
-def _role_record(data: Json) -> RoleRecord:
+def _role_record(data: Json, most_changes: int) -> RoleRecord:
     more = data.get("moreChanges")
     given = [*(data.get("changes") or ()), *(more if type(more) is list else ())]
-    changes = tuple([Change(tuple(each[0]), each[1], each[2]) for each in given if _list_for(each)])
+    changes = tuple([Change(tuple(each[0]), each[1], each[2]) for each in given[:most_changes] if _list_for(each)])
+    if len(changes) > _MOST_CHANGES_IN_ONE_PLACE and _most_in_one_place(changes) > _MOST_CHANGES_IN_ONE_PLACE:
+        changes = ()
     match data.get("split"):
         case [str(container), str(twin)] if container != twin:
             return RoleRecord(data.get("group"), changes, Split(container, twin))
     return RoleRecord(data.get("group"), changes)
+
+
+def _most_in_one_place(changes: tuple[Change, ...]) -> int:
+    return max(Counter(change.path[:-1] for change in changes).values())
 
 
 def _role_data(role: RoleRecord) -> Json:

@@ -96,6 +96,11 @@ def anything(value: Any) -> Faults:
     return ()
 
 
+@Shape
+def any_list(value: Any) -> Faults:
+    return () if type(value) is list else wrong(value, "a list")
+
+
 def one_of(*values: str) -> Shape:
     """Letter case is ignored."""
     return Shape(lambda value: () if type(value) is str and value.lower() in values else wrong(value, listed(values)))

@@ -57,7 +57,10 @@ def _put(node: Any, path: Path, depth: int, value: Any) -> Any:
 def _position(items: list[Any], step: str | int) -> int:
     if isinstance(step, int):
         return step
-    return next((index for index, item in enumerate(items) if dig(item, "name") == step), len(items))
+    for index, item in enumerate(items):
+        if type(item) is dict and item.get("name") == step:
+            return index
+    return len(items)
 
 
 def patch_between(before: Json, after: Json) -> list[Json]:

@@ -23,6 +23,13 @@ class Quota(NamedTuple):
 
 Amounts = dict[Slot, int]
 
+_NO_QUOTA = Quota()
+
+
+class _Subtree(NamedTuple):
+    quotas: dict[Slot, Quota]  # The quotas of the ClusterQueue or Cohort at its top.
+    amounts: Amounts  # Its own quota, and all that its members lend it.
+
 
 def quotas_of(node: Json) -> dict[Slot, Quota]:
     """Return the quotas of a ClusterQueue or a Cohort."""
@@ -37,7 +44,7 @@ def quotas_of(node: Json) -> dict[Slot, Quota]:
 
 
 def nominal_of(queue: Json) -> Amounts:
-    return {slot: quota.nominal for slot, quota in quotas_of(queue).items()}
+    return _leaf(queue).amounts
 
 
 def ceilings_of(queue: Json, cache: Cache) -> Amounts | None:
@@ -49,12 +56,11 @@ def ceilings_of(queue: Json, cache: Cache) -> Amounts | None:
     subtrees = _subtrees(cohorts[-1][0], slots, cache) if cohorts else {}
     if subtrees is None or not all(name in subtrees for name, _ in cohorts):
         return None
-    line = [(quotas_of(queue), nominal_of(queue))]
-    line += [(quotas_of(cohort or {}), subtrees[name]) for name, cohort in cohorts]
-    ceilings = dict(line.pop()[1])
+    line = [_leaf(queue), *(subtrees[name] for name, _ in cohorts)]
+    ceilings = dict(line.pop().amounts)
     for quotas, subtree in reversed(line):
         for slot in slots:
-            quota = quotas.get(slot, Quota())
+            quota = quotas.get(slot, _NO_QUOTA)
             ceilings[slot] += _kept(subtree[slot], quota)
             if quota.borrowing_limit is not None:
                 ceilings[slot] = min(ceilings[slot], subtree[slot] + quota.borrowing_limit)
@@ -80,28 +86,35 @@ def _cohorts_above(queue: Json, cache: Cache) -> Iterator[tuple[str, Json | None
         name = scope_of(kinds.COHORT, cohort)
 
 
-def _subtrees(root: str, slots: Sequence[Slot], cache: Cache) -> dict[str, Amounts] | None:
-    """For each cohort of a tree, add up its own quota and all that its members lend it."""
+def _subtrees(root: str, slots: Sequence[Slot], cache: Cache) -> dict[str, _Subtree] | None:
+    """Return the subtree under each cohort of a tree."""
     if kinds.CLUSTER_QUEUE in cache.malformed or kinds.COHORT in cache.malformed:
         return None  # The object that cannot be read may be one that lends.
-    tree = [(root, "", quotas_of(found(cache, Ref(kinds.COHORT, root))))]
-    subtrees: dict[str, Amounts] = {}
-    for name, _, quotas in tree:
+    tree = [(root, "", found(cache, Ref(kinds.COHORT, root)))]
+    subtrees: dict[str, _Subtree] = {}
+    for name, _, cohort in tree:
         queues, cohorts = cache.list(kinds.CLUSTER_QUEUE, name), cache.list(kinds.COHORT, name)
         if isinstance(queues, Missing) or isinstance(cohorts, Missing):
             return None
-        subtrees[name] = {slot: quotas.get(slot, Quota()).nominal for slot in slots}
+        quotas = quotas_of(cohort)
+        subtrees[name] = _Subtree(quotas, {slot: quotas.get(slot, _NO_QUOTA).nominal for slot in slots})
         for queue in queues:
-            _lend(subtrees[name], nominal_of(queue), quotas_of(queue))
-        tree += [(cohort["metadata"]["name"], name, quotas_of(cohort)) for cohort in cohorts]
-    for name, parent, quotas in reversed(tree[1:]):  # Each cohort is complete before its parent is reached.
-        _lend(subtrees[parent], subtrees[name], quotas)
+            _lend(subtrees[name].amounts, _leaf(queue))
+        tree += [(each["metadata"]["name"], name, each) for each in cohorts]
+    for name, parent, _ in reversed(tree[1:]):  # Each cohort is complete before its parent is reached.
+        _lend(subtrees[parent].amounts, subtrees[name])
     return subtrees
 
 
-def _lend(cohort: Amounts, member: Amounts, quotas: dict[Slot, Quota]) -> None:
-    for slot in member.keys() & cohort.keys():
-        cohort[slot] += member[slot] - _kept(member[slot], quotas.get(slot, Quota()))
+def _leaf(queue: Json) -> _Subtree:
+    quotas = quotas_of(queue)
+    return _Subtree(quotas, {slot: quota.nominal for slot, quota in quotas.items()})
+
+
+def _lend(cohort: Amounts, member: _Subtree) -> None:
+    for slot, amount in member.amounts.items():
+        if slot in cohort:
+            cohort[slot] += amount - _kept(amount, member.quotas.get(slot, _NO_QUOTA))
 
 
 def _kept(subtree: int, quota: Quota) -> int:

@@ -1,6 +1,6 @@
 """ResourceQuota refuses pods one at a time, so a gang above it is left incomplete for ever."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from webhook.gangs.demand import Demand, measure
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
@@ -22,20 +22,31 @@ _COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu",
 def check(submission: Submission, uncounted: tuple[str, ...] = ()) -> Iterator[Finding]:
     """What is in use now is ignored, because it will be freed."""
     cache, workload = submission.cache, submission.workload
-    elastic = _elastic(submission)
-    for quota in known(cache, kinds.RESOURCE_QUOTA, workload.namespace):
-        defaults = defaults_in(cache, workload.namespace)
+    if not (quotas := known(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
+        return
+    elastic, defaults = _elastic(submission), defaults_in(cache, workload.namespace)
+    for quota, key, limit in _tightest(quotas):
+        if key.removeprefix("requests.") in uncounted:
+            continue
+        if above := _exceeding(submission.demands, key, limit, defaults, cache):
+            yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
+        elif elastic and not is_scoped(quota):
+            outgrown = _exceeding(elastic, key, limit, defaults, cache)
+            yield from (_outgrown(quota, key, demand, amount, limit) for demand, amount in outgrown)
+        if key in _COMPULSORY:
+            for role in workload.roles:
+                yield from _unset(quota, key, role, defaults)
+
+
+def _tightest(quotas: Iterable[Json]) -> Iterable[tuple[Json, str, int]]:
+    """Return the lowest limit for each key, with its quota. Scoped quotas may not apply, so they are kept apart."""
+    tightest: dict[tuple[str, bool], tuple[Json, str, int]] = {}
+    for quota in quotas:
+        scoped = is_scoped(quota)
         for key, limit in parse_all(dig(quota, "spec", "hard")).items():
-            if key.removeprefix("requests.") in uncounted:
-                continue
-            if above := _exceeding(submission.demands, key, limit, defaults, cache):
-                yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
-            elif elastic and not is_scoped(quota):
-                outgrown = _exceeding(elastic, key, limit, defaults, cache)
-                yield from (_outgrown(quota, key, demand, amount, limit) for demand, amount in outgrown)
-            if key in _COMPULSORY:
-                for role in workload.roles:
-                    yield from _unset(quota, key, role, defaults)
+            if (key, scoped) not in tightest or limit < tightest[key, scoped][2]:
+                tightest[key, scoped] = quota, key, limit
+    return tightest.values()
 
 
 def is_scoped(quota: Json) -> bool:

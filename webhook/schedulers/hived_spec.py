@@ -1,8 +1,11 @@
 """HiveD's `pod-scheduling-spec` annotation, in which a pod describes itself and its gang."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 import orjson
 
@@ -14,6 +17,8 @@ from webhook.model.yaml_documents import first_document
 OPPORTUNISTIC, HIGHEST_PRIORITY = -1, 1000
 
 _LONGEST = 4096  # YAML is slow to parse, and a real spec has a few hundred characters.
+_MOST_ENTRIES = 64  # These are counted by their separators. A gang of 16 sizes has about 55.
+_SEPARATOR = re.compile(r"[-?:]\s|[,[{]")
 _MEMBER = fields("podNumber", "leafCellNumber", podNumber=integer, leafCellNumber=integer)
 _SHAPE = fields(
     "virtualCluster",
@@ -66,11 +71,19 @@ def sizes_in(given: Json) -> frozenset[tuple[int, int]]:
     return frozenset((sizes or {given["leafCellNumber"]: 1}).items())
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=1024)
 def _parse(annotation: str) -> Json | None:
-    given: Json = first_document(annotation.replace("gpuType", "leafCellType").replace("gpuNumber", "leafCellNumber"))
+    given: Json = _loaded(annotation.replace("gpuType", "leafCellType").replace("gpuNumber", "leafCellNumber"))
     if _SHAPE.faults(given):
         return None
     sizes = dict(sizes_in(given))
     priority_fits = OPPORTUNISTIC <= (given.get("priority") or 0) <= HIGHEST_PRIORITY
     return given if priority_fits and given["leafCellNumber"] in sizes and min(*sizes, *sizes.values()) > 0 else None
+
+
+def _loaded(annotation: str) -> Any:
+    """Gangkeeper writes JSON, which is far quicker to read than other YAML."""
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(annotation)
+    entries = len(_SEPARATOR.findall(annotation))
+    return first_document(annotation) if entries <= _MOST_ENTRIES else None

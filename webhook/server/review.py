@@ -1,6 +1,7 @@
 """Turns the bytes of an AdmissionReview into the few values that a hook needs."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -23,6 +24,7 @@ _NAMESPACE = re.compile(rb'"namespace"\s*:\s*"([a-z0-9-]{1,63})"')
 _KIND = re.compile(rb'"request":\{"uid":"[\w.-]+","kind":\{"group":"([\w.-]*)","version":"\w+","kind":"(\w+)"')
 _NEVER_REFUSED = {(kind.group.encode(), kind.name.encode()) for kind, each in INTEGRATIONS.items() if each.template}
 _OPERATION = re.compile(rb'"operation"\s*:\s*"(UPDATE)"')
+_SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
 
 
 class Review(Struct, frozen=True):
@@ -71,6 +73,8 @@ def parse_review(body: bytes | bytearray) -> Review:
     except RecursionError:
         return review_beyond_limits(body, 400, f"is nested more than {MOST_DEPTH} levels deep")
     except (msgspec.DecodeError, ValueError) as cause:
+        if _SURROGATE.search(body):  # The API server passes on `managedFields` without looking at their text.
+            return review_beyond_limits(body, 400, "has text that is not valid Unicode")
         raise HTTPException(400, f"this is not an {API_VERSION} AdmissionReview: {str(cause)[:256]}") from None
 
     writes = request.operation in ("CREATE", "UPDATE")
@@ -102,9 +106,11 @@ def _parsed(fields: dict[str, Raw] | None) -> Json:
         return {}
     obj = {key: _loaded(raw) for key, raw in fields.items() if key != "metadata"}
     if "metadata" in fields and (metadata := _METADATA.decode(fields["metadata"])) is not None:
-        if not dig(obj, "spec", "priorityClassName"):
-            metadata.pop("managedFields", None)
+        managers = metadata.pop("managedFields", None)
         obj["metadata"] = {key: _loaded(raw) for key, raw in metadata.items()}
+        if managers and dig(obj, "spec", "priorityClassName"):
+            with suppress(orjson.JSONDecodeError):  # Without them, the class counts as the user's own choice.
+                obj["metadata"]["managedFields"] = orjson.loads(memoryview(managers))
         if not all(isinstance(obj["metadata"].get(part), dict | None) for part in ("labels", "annotations")):
             raise ValueError("an object's labels and annotations must be maps")
     return obj

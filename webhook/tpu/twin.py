@@ -14,6 +14,7 @@ RULES: Path = ("spec", "podFailurePolicy", "rules")
 APP_ARMOR = "container.apparmor.security.beta.kubernetes.io/"
 
 _LONGEST_NAME = 63
+_SOURCE: Path = ("valueFrom", "resourceFieldRef", "containerName")
 _HANDLERS: tuple[Path, ...] = (*((probe,) for probe in PROBES), ("lifecycle", "postStart"), ("lifecycle", "preStop"))
 
 
@@ -86,9 +87,8 @@ def joined_rules(job: Json, split: Split) -> Json:
 
 def _twin_of(container: Json, name: str) -> Json:
     twin = put(container | {"name": name}, ("ports",), None)
-    for index, variable in enumerate(container.get("env") or ()):
-        if dig(variable, "valueFrom", "resourceFieldRef", "containerName") == container["name"]:
-            twin = put(twin, ("env", index, "valueFrom", "resourceFieldRef", "containerName"), name)
+    if env := container.get("env"):
+        twin["env"] = [put(each, _SOURCE, name) if dig(each, *_SOURCE) == container["name"] else each for each in env]
     for handler in _HANDLERS:  # With no ports of its own, the twin cannot refer to one by name.
         for action in ("httpGet", "tcpSocket"):
             port = dig(container, *handler, action, "port")

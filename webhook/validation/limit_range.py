@@ -15,6 +15,8 @@ from webhook.workloads.claims import Claim, claims_of, render_size
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 
+_TIGHTER = {"minimum": -1, "maximum": 1, "ratio": 1}  # With this sign, a lower number is a tighter bound.
+
 
 class Bounds(NamedTuple):
     """One item of a LimitRange."""
@@ -33,7 +35,7 @@ def check_limit_ranges(
     workload: Workload, limit_ranges: Collection[Json], defaults: Defaults, split: Mapping[str, str]
 ) -> Iterator[Finding]:
     """`split` names, by role, the container that will be split into two halves."""
-    bounds = _bounds_of(limit_ranges)
+    bounds = _tightest(_bounds_of(limit_ranges))
     for role in workload.roles:
         yield from _containers(role, bounds, defaults, split.get(role.name))
         for each in bounds:
@@ -56,6 +58,21 @@ def _bounds_of(limit_ranges: Collection[Json]) -> list[Bounds]:
         for limit_range in limit_ranges
         for item in dig(limit_range, "spec", "limits") or ()
     ]
+
+
+def _tightest(bounds: list[Bounds]) -> list[Bounds]:
+    """Keep only the tightest of each bound, so that the work does not grow with the number of LimitRanges."""
+    best: dict[tuple[str, str, str], tuple[int, int]] = {}
+    for index, each in enumerate(bounds):
+        for part, sign in _TIGHTER.items():
+            for name, amount in getattr(each, part).items():
+                key, candidate = (each.applies_to, part, name), (sign * amount, index)
+                best[key] = min(best.get(key, candidate), candidate)
+    kept: dict[int, Bounds] = {}
+    for (_, part, name), (amount, index) in best.items():
+        holder = kept.setdefault(index, bounds[index]._replace(minimum={}, maximum={}, ratio={}))
+        getattr(holder, part)[name] = abs(amount)
+    return list(kept.values())
 
 
 def _containers(role: Role, bounds: list[Bounds], defaults: Defaults, split: str | None) -> Iterator[Finding]:

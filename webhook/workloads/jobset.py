@@ -9,7 +9,7 @@ from itertools import islice
 
 from webhook.model import kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, Invalid, Suggestion, error, quoted
+from webhook.model.finding import MOST_OF_ONE_CHECK, Codes, Finding, Invalid, Suggestion, error, quoted
 from webhook.model.kinds import Ref
 from webhook.model.shape import CONDITIONS, OWNERS, TEMPLATE_METADATA, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
@@ -87,7 +87,8 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
         if name in roles:
             raise Invalid([error("InvalidField", f"{here}.name", f"{quoted(name)} is used twice.", "Rename one.")])
         after = {Dependency(each["name"], each["status"] == "Ready") for each in entry.get("dependsOn") or ()}
-        for unknown in sorted(each.role for each in after if each.role not in roles):
+        room = max(MOST_OF_ONE_CHECK - len(problems), 0)
+        for unknown in sorted(each.role for each in after if each.role not in roles)[:room]:
             problem, fix = f"{quoted(unknown)} is not an earlier replicated job.", _earlier(unknown, entries, index)
             problems.append(error("UnknownDependency", f"{here}.dependsOn", problem, fix))
         if in_order and index:

@@ -6,7 +6,7 @@ It leaves out the initializers' environment, and the files and launch arguments 
 from collections.abc import Iterator
 from typing import Any
 
-from webhook.model.limits import require_within_limits
+from webhook.model.limits import MergeBudget, require_within_limits
 from webhook.model.shape import TEMPLATE_METADATA, fields, flag, integer, require, resource, text, whole
 from webhook.model.tree import Json, Path, dig, labels_of, put
 from webhook.workloads import jobset
@@ -40,8 +40,9 @@ SHAPE = resource("spec", spec=whole(fields("template", template=_TEMPLATE, mlPol
 def render(trainjob: Json, runtime: Json, origin: str) -> Json:
     """Return the JobSet's labels, annotations and spec. Raise Invalid if the patches leave it malformed."""
     template: Json = runtime["spec"]["template"]
+    budget = MergeBudget()
     for patch in _patches(trainjob["spec"], template):
-        require_within_limits(patch)
+        budget.spend(template, patch)
         template = _merged(template, patch)
     require_within_limits(template)
     require(template, _TEMPLATE, origin=origin)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.model.limits import MOST_CONTAINERS_IN_A_POD
 from webhook.model.shape import (
     QUANTITIES,
     REQUIREMENTS,
@@ -20,7 +21,7 @@ NAMED = fields("name", name=text)
 ENV = list_of(fields("name", name=text, value=text, valueFrom=fields(resourceFieldRef=fields())))
 WORDS = list_of(text)
 
-_CONTAINERS = list_of(fields("name", name=text, resources=RESOURCES, restartPolicy=text))
+_CONTAINERS = list_of(fields("name", name=text, resources=RESOURCES, restartPolicy=text), MOST_CONTAINERS_IN_A_POD)
 POD_SPEC = fields(
     "containers",
     containers=_CONTAINERS,

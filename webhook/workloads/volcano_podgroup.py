@@ -10,6 +10,7 @@ from webhook.workloads.integration import Integration
 from webhook.workloads.workload import Editable, ExplicitGroup, Workload
 
 CRD = Crd(has_status=False, short_names=("pg",))
+_AMOUNTS = map_of(quantity, 256)  # Volcano writes each resource under several names.
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -34,7 +35,7 @@ INTEGRATION = Integration(
     names=("podgroup",),
     operator="Volcano",
     example=lambda pod: {"minMember": 2},
-    shape=resource(spec=fields(queue=text, priorityClassName=text, minMember=count, minResources=map_of(quantity))),
+    shape=resource(spec=fields(queue=text, priorityClassName=text, minMember=count, minResources=_AMOUNTS)),
     read=read,
     crd=CRD,
     has_explicit_group=True,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import Flag, auto
+from itertools import islice
 from typing import NamedTuple
 
 from webhook.admission.checks import (
@@ -17,7 +18,7 @@ from webhook.admission.checks import (
     tpu,
 )
 from webhook.admission.checks.request import Request
-from webhook.model.finding import Codes, Finding, Severity
+from webhook.model.finding import MOST_OF_ONE_CHECK, Codes, Finding, Severity
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import Workload
@@ -39,6 +40,7 @@ class Check(NamedTuple):
     scope: Scope
     errors: str = ""  # These two list codes, separated by spaces.
     warnings: str = ""
+    guards: bool = False  # Whether it judges a queue, class, scheduler or group. Only these checks run on UPDATE.
 
 
 CHECKS = (
@@ -48,9 +50,10 @@ CHECKS = (
         Scope.ALL,
         errors="InvalidLabel TwoQueues SchedulerNotInstalled OwnSchedulingNotAllowed",
         warnings="DefaultSchedulerNotInstalled OwnScheduling TpuNotSplit",
+        guards=True,
     ),
-    Check(priority.check_classes, Scope.ALL, errors="PriorityClassNotFound PriorityClassNotAllowed"),
-    Check(priority.check_kueue_class, ~Scope.EXPLICIT, errors="PriorityClassNotAllowed"),
+    Check(priority.check_classes, Scope.ALL, errors="PriorityClassNotFound PriorityClassNotAllowed", guards=True),
+    Check(priority.check_kueue_class, ~Scope.EXPLICIT, errors="PriorityClassNotAllowed", guards=True),
     Check(templates.check_priority_fields, Scope.LOCAL, errors="PriorityMismatch"),
     Check(
         templates.check_templates,
@@ -68,6 +71,7 @@ CHECKS = (
     Check(
         quotas.check_kueue,
         ~Scope.EXPLICIT,
+        guards=True,
         errors="LocalQueueNotFound ClusterQueueNotFound WorkloadPriorityClassNotFound NamespaceNotSelected "
         "AboveKueueQuota NoKueueFlavor",
         warnings="KueueNotInstalled KueueQueueStopped KueueResourceNotCovered KueueTooManyRoles KueueAdmitsPodsSingly "
@@ -77,9 +81,10 @@ CHECKS = (
     Check(kueue_usage.check_pod_group, Scope.ORDINARY, warnings="KueueGroupIsNoGang"),
     Check(references.check_references, Scope.LOCAL, warnings="ObjectNotFound"),
     Check(quotas.check_claimed_devices, Scope.LOCAL, errors="AboveResourceQuota"),
-    Check(queue.check_queue, Scope.LOCAL, errors="QueueNotAllowed NotTheMirror"),  # Each Scheduler lists its codes.
-    Check(queue.check_controlled_pod, Scope.CONTROLLED, errors="QueueNotAllowed OutsideTheQueues"),
-    Check(queue.check_node_name, Scope.LOCAL, errors="NodeNameSet", warnings="NodeNameSet"),
+    # Each Scheduler lists the codes of its own checks.
+    Check(queue.check_queue, Scope.LOCAL, errors="QueueNotAllowed NotTheMirror", guards=True),
+    Check(queue.check_controlled_pod, Scope.CONTROLLED, errors="QueueNotAllowed OutsideTheQueues", guards=True),
+    Check(queue.check_node_name, Scope.LOCAL, errors="NodeNameSet", warnings="NodeNameSet", guards=True),
     Check(groups.check_mixed_priority, Scope.ORDINARY, warnings="MixedPriority"),
     Check(groups.check_min_member, Scope.ORDINARY, warnings="MisplacedKey MinMemberWithoutGang"),
     Check(groups.check_hidden_gpus, Scope.ORDINARY, errors="ContainersFrozen", warnings="GpusHiddenFromKueue"),
@@ -113,13 +118,14 @@ OTHER_CODES = Codes(
 # Only `gangkeeper check` reports these. In a cluster, the API server deals with their causes itself.
 OFFLINE_CODES = Codes(errors="InvalidName", warnings="MisspeltField MisspeltKind PlaceholderName")
 
-_BY_SCOPE = {scope: [check.run for check in CHECKS if scope in check.scope] for scope in Scope}
+_BY_SCOPE = {scope: [check for check in CHECKS if scope in check.scope] for scope in Scope}
 
 
-def run_checks(request: Request) -> tuple[Finding, ...]:
+def run_checks(request: Request, *, only_guards: bool) -> tuple[Finding, ...]:
     findings: list[Finding] = []
-    for run in _BY_SCOPE[_scope_of(request.workload)]:
-        findings += run(request)
+    for check in _BY_SCOPE[_scope_of(request.workload)]:
+        if check.guards or not only_guards:
+            findings += islice(check.run(request), MOST_OF_ONE_CHECK)
     return tuple(findings)
 
 

@@ -1,6 +1,7 @@
 """The limits that are not the scheduler's own."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from webhook.admission.checks.request import Request
 from webhook.model import kinds
@@ -26,7 +27,7 @@ def check_resource_quotas(request: Request) -> Iterable[Finding]:
     if not known(request.cache, kinds.RESOURCE_QUOTA, request.workload.namespace):
         return ()
     group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.gangs else None
-    return (
-        *resource_quota.check(plan.submission, scheduler.takes_over if scheduler else ()),
-        *object_counts.check(plan.submission, group_kind),
+    return chain(
+        resource_quota.check(plan.submission, scheduler.takes_over if scheduler else ()),
+        object_counts.check(plan.submission, group_kind),
     )
