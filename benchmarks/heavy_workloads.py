@@ -126,6 +126,38 @@ def _cohorts(share: float) -> Case:
     return Case(put(_stages(share), ("metadata", "labels", QUEUE_LABEL), "team"), state)
 
 
+@_case("50 other queues to suggest")
+def _other_queues(share: float) -> Case:
+    queues = [make.queue(f"q{index}", parent="small") for index in _upto(50, share)]
+    state = (make.queue("small", capability=_DEVICES), make.queue(capability=_DEVICES), *queues)
+    return Case(_stages(share), state)
+
+
+@_case("50 other LocalQueues to suggest")
+def _other_local_queues(share: float) -> Case:
+    quotas = [{"name": name, "nominalQuota": "1M"} for name in _DEVICES]
+    flavors = [{"name": f"f{index}", "resources": quotas} for index in range(16)]
+    taints = [{"key": "reserved", "effect": "NoSchedule"}]
+    state = (
+        *(make.local_queue(f"q{index}") for index in _upto(50, share)),
+        *(make.manifest(kinds.FLAVOR, each["name"], spec={"nodeTaints": taints}) for each in flavors),
+        make.cluster_queue(quota=[{"coveredResources": list(_DEVICES), "flavors": flavors}]),
+    )
+    return Case(put(_stages(share), ("metadata", "labels", QUEUE_LABEL), "q0"), state)
+
+
+@_case("missing volumes and claims")
+def _missing_objects(share: float) -> Case:
+    def pod(index: int) -> Json:
+        names = [f"v{index}-{number}" for number in range(24)]
+        volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names]
+        return template(volumes=volumes, resourceClaims=[{"name": n, "resourceClaimTemplateName": n} for n in names])
+
+    claims = (make.manifest(kinds.VOLUME_CLAIM, _name(index)) for index in _upto(1000, share))
+    roles = (role(f"r{index}", pod=pod(index)) for index in _upto(MOST_ROLES, share))
+    return Case(jobset(*roles, startupPolicy=_IN_ORDER), (*claims, make.resource_quota({"pods": 1})))
+
+
 @_case("100 ResourceQuotas and LimitRanges")
 def _quotas(share: float) -> Case:
     hard = {f"requests.{name}": 1 for name in _DEVICES} | {"limits.cpu": 1, "limits.memory": 1, "cpu": 1, "pods": 1}

@@ -20,7 +20,7 @@ from webhook.model import kinds
 from webhook.model.cache import Cache, found, known
 from webhook.model.kinds import Ref
 from webhook.model.record import Policy, Record, is_admitted, record_of, with_record
-from webhook.model.tree import Json, put
+from webhook.model.tree import Json, dig, put
 from webhook.quotas.kueue import CLASS_LABEL
 from webhook.schedulers import hived_spec
 from webhook.server.hooks import Hooks
@@ -30,6 +30,7 @@ from webhook.server.review import API_VERSION, parse_review
 _MOST_MILLISECONDS = 500
 _MOST_GROWTH = 20  # Ten times the input may cost twice as much for each part, because it fits no processor cache.
 _RECORD = Record("Job/train", Policy("volcano", "volcano", "default", "", True, "auto", None), {})
+_FIRST_ROLES_REPLICAS = ("spec", "replicatedJobs", 0, "replicas")
 
 Trial = Callable[[], float]
 
@@ -49,7 +50,7 @@ def _slowest_hook(build: Callable[[float], Case], share: float) -> Trial:
 
 
 def hook_trials(case: Case) -> dict[str, Trial]:
-    """Return a trial for each hook and operation. The update changes a class, so that both versions are checked."""
+    """Return a trial for each hook and operation. The update changes a class and a size, so it is checked."""
     cache = cache_of(*case.state)
     hooks = Hooks(cache, _UnchangedCluster(cache), SETTINGS, Metrics(cache, lambda: None))
 
@@ -63,12 +64,13 @@ def hook_trials(case: Case) -> dict[str, Trial]:
     if "[TooLarge]" in str(answer("validate", _body(mutated))) and not case.too_large:
         raise InvalidMeasurement("a heavy workload is beyond the input limits, so it was not checked")
     old = mutated if is_admitted(mutated) else with_record(mutated, _RECORD)
+    smaller = put(old, _FIRST_ROLES_REPLICAS, 0) if dig(old, *_FIRST_ROLES_REPLICAS) else old
     relabelled = ("metadata", "labels", CLASS_LABEL)
     bodies = {
         ("mutate", "CREATE"): _body(case.workload),
         ("validate", "CREATE"): _body(mutated),
         ("mutate", "UPDATE"): _body(put(case.workload, relabelled, "other"), old),
-        ("validate", "UPDATE"): _body(put(old, relabelled, "other"), old),
+        ("validate", "UPDATE"): _body(put(old, relabelled, "other"), smaller),
     }
     return {" ".join(key): partial(_cpu, partial(answer, key[0], body)) for key, body in bodies.items()}
 

@@ -5,6 +5,7 @@ import json
 from tests import manifests as make
 from tests.conformance.examples import EVERY_KIND
 from tests.manifests import GPU, TPU, TPU7X, container, manifest, role, template
+from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
 from webhook.model import keys, kinds
 from webhook.model.tree import dig
 
@@ -12,6 +13,8 @@ _AMOUNTS = {"cpu": "4", GPU: "8"}
 _CONDITIONS = [{"type": "Active", "status": "True", "reason": "Ready", "message": "ready"}]
 _WRONG = [None, True, -1, 0, 2**31 - 1, 2**63 - 1, 1.5, "", "x", "1-x", "²", "a/..%"]
 _WRONG += [[], [None], [{}], [[]], {}, {"": {}}]
+_VOLUME = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+_DEVICES = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu", "count": 2}}]}}
 _RECORD = ("metadata", "annotations", keys.DECISION)
 _SPLIT = ["main", "main-2"]
 _CHANGES = [
@@ -50,6 +53,7 @@ def rich_pod(limits):
         initContainers=[container(name="logs", restartPolicy="Always")],
         nodeSelector=TPU7X,
         affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},
+        resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": "gpu"}],
         tolerations=[{"key": GPU, "operator": "Exists"}],
         volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
     )
@@ -87,6 +91,10 @@ def state_in(namespace):
         make.cluster_queue(labels={keys.MIRROR: "true"}, cohortName="all") | {"status": {"conditions": _CONDITIONS}},
         make.cohort("all", parentName="top", resourceGroups=make.gpu_quota(8, lendingLimit=4)),
         make.hived_config(),
+        manifest(kinds.SERVICE_ACCOUNT, "trainer", namespace),
+        manifest(kinds.VOLUME_CLAIM, "data", namespace, spec=_VOLUME),
+        manifest(CLAIM, "gpu", namespace, spec=_DEVICES),
+        manifest(CLAIM_TEMPLATE, "gpu", namespace, spec={"spec": _DEVICES}),
         runtime,
         manifest(kinds.RUNTIME, "runtime", namespace, spec=runtime["spec"]),
         manifest(kinds.FLAVOR, "gpus", spec={"nodeLabels": TPU7X, "tolerations": [{"operator": "Exists"}]}),

@@ -1,6 +1,7 @@
 """An update that makes a job larger than its queue or quota can ever hold. It is allowed, with a warning."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from webhook.admission.groups import queue_now
 from webhook.admission.namespace import DISABLED, read_namespace
@@ -8,7 +9,7 @@ from webhook.admission.plan import Plan, plan_for
 from webhook.admission.policy import resolve_policy
 from webhook.gangs.submission import Queue
 from webhook.model.cache import Cache
-from webhook.model.finding import Finding, Invalid, warning
+from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, Invalid, warning
 from webhook.model.record import Record
 from webhook.model.settings import Settings
 from webhook.quotas import device_quota, kueue, resource_quota
@@ -24,7 +25,7 @@ def check_scaling(
         return []
     try:
         plan = _plan_as_admitted(after, record, cache, settings)
-        findings = list(_check_size(plan)) if plan else []
+        findings = list(islice(_check_size(plan), MOST_OF_ONE_CHECK)) if plan else []
     except Invalid:
         return []
     fix = "The job cannot run whole at this size. Scale it down again, or have the limit raised."

@@ -5,15 +5,17 @@ A claim that pods name directly is shared, and may be in use already, so it is n
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from webhook.gangs.demand import Demand, measure
 from webhook.gangs.submission import Submission
 from webhook.model.cache import found
 from webhook.model.kinds import Kind, Ref, register
-from webhook.model.quantity import Resources, total
+from webhook.model.quantity import Resources
 from webhook.model.shape import fields, integer, list_of, text
 from webhook.model.tree import Json, dig
 from webhook.model.watch import NAME_ONLY, Watch
+from webhook.workloads.workload import Role
 
 _GROUP = ("resource.k8s.io", ("v1", "v1beta2", "v1beta1"))
 CLAIM = register(Kind(*_GROUP, "ResourceClaim", "resourceclaims"))
@@ -38,13 +40,13 @@ class ClaimedDevices:
         templates = {name: found(submission.cache, ref) for name, ref in refs.items()}
         usages = {name: usage(_requests_of(each)) if each else {} for name, each in templates.items()}
         self._demands = submission.demands
-        self._per_pod = {role: total((names[name], usages[name]) for name in names) for role, names in named.items()}
+        self._named, self._usages = named, usages
         self._templates = {key: refs[name] for name in usages for key in usages[name]}
 
     def above(self, limits: Resources) -> Iterator[tuple[Demand, str, int]]:
         """Yield each demand that is above a limit, with the limit's key and the demand's amount."""
         for key in filter(self._templates.__contains__, limits):
-            amounts = measure(self._demands, key, lambda role: self._per_pod.get(role.name, {}))
+            amounts = measure(self._demands, key, partial(self._per_pod, key))
             for demand, amount in zip(self._demands, amounts, strict=True):
                 if amount > limits[key]:
                     yield demand, key, amount
@@ -52,6 +54,11 @@ class ClaimedDevices:
     def template_of(self, key: str) -> Ref:
         """Return one of the templates that count towards a key."""
         return self._templates[key]
+
+    def _per_pod(self, key: str, role: Role) -> Resources:
+        """A template can name hundreds of classes, so only a key that has a limit is added up."""
+        names = self._named[role.name]
+        return {key: sum(count * self._usages[name].get(key, 0) for name, count in names.items())}
 
 
 def has_claims(submission: Submission) -> bool:

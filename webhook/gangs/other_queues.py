@@ -6,8 +6,14 @@ from itertools import islice
 
 from webhook.model.finding import LazyFix, listed
 
-MOST_TRIED = 32  # Trying a queue can cost as much as checking the workload did.
+_MOST_TRIED = 32
+_MOST_ROLES_TRIED = 256
 _MOST_NAMED = 3
+
+
+def most_tried(roles: int) -> int:
+    """Trying a queue can cost as much as checking the workload did, so fewer are tried for a large workload."""
+    return min(_MOST_TRIED, _MOST_ROLES_TRIED // max(roles, 1))
 
 
 class OtherQueues:

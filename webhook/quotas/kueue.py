@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from webhook.gangs.other_queues import MOST_TRIED, OtherQueues
+from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, names
 from webhook.model.finding import Finding, Suggestion, error, quoted, warning
@@ -110,7 +110,9 @@ def _that_would_admit(
 ) -> Iterator[str]:
     """Yield the other LocalQueues of the namespace against which the same checks find nothing."""
     namespace, none = current.namespace, OtherQueues("LocalQueue", tuple)
-    for name in islice(sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), MOST_TRIED):
+    for name in islice(
+        sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), most_tried(len(pod_sets))
+    ):
         ref = cluster_queue_of(namespace, name, cache)
         if not ref or not (queue := found(cache, ref)):
             continue

@@ -8,7 +8,7 @@ from typing import Any
 
 from webhook.gangs.demand import measure
 from webhook.gangs.gang import Gang
-from webhook.gangs.other_queues import MOST_TRIED, OtherQueues
+from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.priority import priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
@@ -114,7 +114,9 @@ def _allowed(submission: Submission, clusters: Iterable[str]) -> list[str]:
 
 
 def _that_would_hold(submission: Submission, clusters: Mapping[str, tuple[Chain, ...]], config: Ref) -> Iterator[str]:
-    for name in islice(_allowed(submission, clusters.keys() - {submission.queue.name}), MOST_TRIED):
+    for name in islice(
+        _allowed(submission, clusters.keys() - {submission.queue.name}), most_tried(len(submission.workload.roles))
+    ):
         if not has_errors(_check_sizes(submission, clusters[name], config, OtherQueues("", tuple))):
             yield name
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from webhook.gangs.claimed_devices import ClaimedDevices, has_claims
-from webhook.gangs.other_queues import MOST_TRIED, OtherQueues
+from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.submission import Submission
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, known, names, scope_of
-from webhook.model.finding import Finding, LazyFix, Suggestion, error, listed, quoted, warning
+from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, LazyFix, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.settings import Settings
@@ -85,7 +85,7 @@ def _that_would_hold(submission: Submission) -> Iterator[str]:
     roomy = (
         each for each in unmirrored if all(peak.get(name, 0) <= most for name, most in _capability_of(each).items())
     )
-    for queue in islice(roomy, MOST_TRIED):
+    for queue in islice(roomy, most_tried(len(submission.workload.roles))):
         moved = replace(submission, queue=submission.queue._replace(name=_name(queue)))
         if not any(_check_limits(moved, queue, OtherQueues("queue", tuple))):
             yield _name(queue)
@@ -93,7 +93,7 @@ def _that_would_hold(submission: Submission) -> Iterator[str]:
 
 def _check_limits(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
     yield from _check_capability(submission, queue, others)
-    if findings := [*_check_leaf(submission), *_check_ancestors(submission, queue, others)]:
+    if findings := [*_check_leaf(submission), *islice(_check_ancestors(submission, queue, others), MOST_OF_ONE_CHECK)]:
         yield from _as_far_as_enforced(findings, submission, is_hierarchical, "Volcano's queues are hierarchical")
     if has_claims(submission) and (findings := list(_check_devices(submission, queue, others))):
         yield from _as_far_as_enforced(findings, submission, volcano_devices.are_counted, "Volcano counts devices")
