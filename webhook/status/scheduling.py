@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.admission.namespace import read_namespace
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN
@@ -55,7 +56,9 @@ def queue_full(context: Context) -> Reason | None:
         return None
     for gang in context.unplaced:
         if shortage := scheduler.queues.shortage(name, _still_needed(context, gang), context.cache, context.settings):
-            return Reason(shortage, "Wait for other jobs in the queue to end, ask for less, or use another queue.")
+            allowed = read_namespace(context.namespace, context.cache, context.settings).allowed_queues
+            ending = "ask for less, or use another queue" if allowed is None or allowed - {name} else "or ask for less"
+            return Reason(shortage, f"Wait for other jobs in the queue to end, {ending}.")
     return None
 
 

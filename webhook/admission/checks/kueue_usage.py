@@ -17,7 +17,7 @@ def check_annotations(request: Request) -> Iterator[Finding]:
         holders += [(role.job, role.origin, role.job_path)] if role.job and role.job_path else []
     for holder, origin, path in holders:
         annotations = annotations_of(holder)
-        for key in (QUEUE_LABEL, CLASS_LABEL):
+        for key in (QUEUE_LABEL, CLASS_LABEL) if annotations else ():
             if annotations.get(key) and annotations[key] != workload.labels.get(key):
                 field = origin + field_name((*path, "metadata", "annotations", key))
                 fix = "Move it to the workload's metadata.labels."
