@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from tests.cluster import Cluster
-from tests.e2e.kubelet import Kubelet
+from tests.e2e.kubelet import MANAGER_FLAGS, Kubelet
 from tests.e2e.programs import Programs
 from tests.e2e.projects import COSCHEDULING
 from tests.e2e.scene import SCHEDULER_NAMES, Scene
@@ -52,7 +52,8 @@ def control_plane(request, tmp_path_factory, projects):
     crds = tmp_path_factory.mktemp("crds")
     for file in UPSTREAM.crds(projects):
         (crds / file.name).symlink_to(file)
-    with ControlPlane(tmp_path_factory.mktemp(request.path.stem), crds=crds if any(crds.iterdir()) else ()) as plane:
+    folder = tmp_path_factory.mktemp(request.path.stem)
+    with ControlPlane(folder, crds=crds if any(crds.iterdir()) else (), manager_flags=MANAGER_FLAGS) as plane:
         yield plane
 
 

@@ -4,11 +4,12 @@ import threading
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
-from tests.cluster import Cluster, Refused, eventually
+from tests.cluster import Refused, eventually
 from tests.e2e.watch import watching
 from webhook.model import kinds
 
-_HEARTBEAT = 10
+# These nodes send no heartbeat, so the controller manager must be told not to expect one.
+MANAGER_FLAGS = ("--node-monitor-grace-period=24h",)
 _ROOM = {"cpu": "224", "memory": "2Ti", "pods": "110"}
 
 
@@ -17,16 +18,11 @@ class Kubelet(ExitStack):
         super().__init__()
         self.cluster = cluster
         self._started = {}
-        self._stopping = threading.Event()
         self._pulled = threading.Event()
         self._pulled.set()
 
     def __enter__(self):
         self.enter_context(watching(self.cluster.control_plane, kinds.POD, self._sync))
-        heart = threading.Thread(target=self._beat, daemon=True)
-        heart.start()
-        self.callback(heart.join)
-        self.callback(self._stopping.set)
         return self
 
     def add_node(self, name, resources, labels=None):
@@ -79,15 +75,6 @@ class Kubelet(ExitStack):
                 self._started.setdefault(metadata["uid"], pod)
                 client.patch(pod, {"metadata": unchanged, "status": _running(pod)}, "strategic", subresource="status")
 
-    def _beat(self):
-        """Without this the node controller would taint the nodes, and evict their pods."""
-        with Cluster(self.cluster.control_plane) as client:
-            while not self._stopping.wait(_HEARTBEAT):
-                for node in client.list(kinds.NODE):
-                    metadata = {"name": node["metadata"]["name"], "namespace": "kube-node-lease"}
-                    lease = {"apiVersion": kinds.LEASE.api_version, "kind": "Lease", "metadata": metadata}
-                    client.apply(lease | {"spec": {"renewTime": _now("%S.%f")}})
-
 
 @contextmanager
 def _unless_changed():
@@ -118,5 +105,5 @@ def _containers(pod, state, ready):
     ]
 
 
-def _now(seconds="%S"):
-    return datetime.now(UTC).strftime(f"%Y-%m-%dT%H:%M:{seconds}Z")
+def _now():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
