@@ -39,6 +39,7 @@ _VOLUMES: dict[str, Json] = {
     "config": {"configMap": {"name": "decoder-70b"}},
     "scratch": {"emptyDir": {"medium": "Memory", "sizeLimit": "64Gi"}},
 }
+_CLAIM = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Ti"}}}
 
 
 def manifest(kind: Kind, name: str, namespace: str = "", labels: dict[str, str] | None = None, **body: object) -> Json:
@@ -53,6 +54,7 @@ def platform() -> list[Json]:
         manifest(kinds.NAMESPACE, PLAIN),
         manifest(kinds.PRIORITY_CLASS, PRIORITY_CLASS, value=1000),
         queue(QUEUE),
+        *(manifest(kinds.VOLUME_CLAIM, name, GOVERNED, spec=_CLAIM) for name in ("corpus", "checkpoints")),
     ]
 
 

@@ -22,6 +22,7 @@ from benchmarks.figures import Figure, InvalidMeasurement
 from benchmarks.recording import HOOKS, file_for, record
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client, Query
+from webhook.cluster.watch_cache import WatchCache
 from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json
@@ -69,7 +70,10 @@ def _application() -> ASGIApp:
     # A Kueue object makes Kueue count as installed, as its CRDs do in the benchmarks' clusters.
     objects = [*manifests.platform(), manifests.manifest(kinds.FLAVOR, "gpus")]
     cache = FileCache((Manifest("", 0, obj) for obj in objects), whole=True)
-    return build_app(Hooks(cache, _NoCalls(), read_values(None)[1], Metrics(dict, lambda: None)), lambda: True)
+    settings = read_values(None)[1]
+    return build_app(
+        Hooks(cache, _NoCalls(), settings, Metrics(WatchCache(settings), lambda: None), lambda: 0), lambda: True
+    )
 
 
 async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:
@@ -79,20 +83,23 @@ async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:
         raise InvalidMeasurement(f"the recorded JobSet was not patched and passed cleanly. Try --record. {verdict}")
     count = _ROLES_IN_A_BATCH // roles
 
-    async def batch(hook: str) -> float:
-        started = time.process_time()
-        for _ in range(count):
+    async def batch() -> list[float]:
+        """The hooks take turns, as they do for the API server, since the second can reuse the work of the first."""
+        seconds = dict.fromkeys(HOOKS, 0.0)
+        for hook in HOOKS * count:
+            started = time.process_time()
             await _post(app, hook, bodies[hook])
-        return 1000 * (time.process_time() - started) / count
+            seconds[hook] += time.process_time() - started
+        return [1000 * each / count for each in seconds.values()]
 
-    rounds = [[await batch(hook) for hook in HOOKS] for _ in range(_ROUNDS)]
+    rounds = [await batch() for _ in range(_ROUNDS)]
     print(f"{roles} roles: {Figure([sum(each) for each in rounds], 'ms')} of CPU")
     for hook, samples in zip(HOOKS, zip(*rounds, strict=True), strict=True):
         print(f"  {hook}, {len(bodies[hook]) / 1000:.0f} KB: {Figure(samples, 'ms')}")
     if top:
         with cProfile.Profile() as profile:
-            for hook in HOOKS * _ROUNDS:
-                await batch(hook)
+            for _ in range(_ROUNDS):
+                await batch()
         print(f"\nThe profile of {count * _ROUNDS} JobSets:")
         pstats.Stats(profile).strip_dirs().sort_stats(sort).print_stats(top)
 

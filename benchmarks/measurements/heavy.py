@@ -52,7 +52,7 @@ def _slowest_hook(build: Callable[[float], Case], share: float) -> Trial:
 def hook_trials(case: Case) -> dict[str, Trial]:
     """Return a trial for each hook and operation. The update changes a class and a size, so it is checked."""
     cache = cache_of(*case.state)
-    hooks = Hooks(cache, _UnchangedCluster(cache), SETTINGS, Metrics(cache, lambda: None))
+    hooks = Hooks(cache, _UnchangedCluster(cache), SETTINGS, Metrics(cache, lambda: None), lambda: cache.revision)
 
     def answer(hook: str, body: bytes) -> Json:
         return asyncio.run(getattr(hooks, hook)(parse_review(body), enforced=True))

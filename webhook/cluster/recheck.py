@@ -32,6 +32,11 @@ class Recheck:
         self._unknown: set[Ref] = set()
         self._served: dict[Kind, bool] = {}
 
+    @property
+    def was_needed(self) -> bool:
+        """Whether the watched cache alone was not enough."""
+        return bool(self._read or self.unanswered)
+
     async def settle(self, decide: Callable[[Cache], Decision], seconds: float) -> Decision:
         """Decide, read each doubtful object live once, and decide again if that changed anything."""
         decision = decide(self)

@@ -54,6 +54,7 @@ class Store:
         self.settled = asyncio.Event()  # The first list has ended, or found that the kind is not served.
         self.tried = asyncio.Event()  # The store has settled, or the API server keeps refusing to list it.
         self.served = True
+        self.on_change: Callable[[], None] = lambda: None  # This is called whenever any answer could have changed.
         self.listeners: list[Callable[[str], None]] = []  # Each is told the scope of every object that changes.
         self._watch_seconds = watch_seconds
         self._scope_of: dict[Key, str] = {}
@@ -108,6 +109,7 @@ class Store:
             except Exception as failure:  # Nothing may end a watch, not even an answer that makes no sense.
                 status = failure.status if isinstance(failure, ApiError) else 500
                 self._stale_since = self._stale_since or time.monotonic()
+                self.on_change()
                 if status and self.staleness > _PATIENCE:
                     self.tried.set()
                 level = logging.DEBUG if status == 410 else logging.WARNING
@@ -151,6 +153,7 @@ class Store:
         for key, entry in entries.items():
             self._set(key, entry)
         self.served, self._stale_since = served, None
+        self.on_change()
         self.settled.set()
         self.tried.set()
 
@@ -172,6 +175,7 @@ class Store:
 
     def _set_skipped(self, key: Key, reason: str | None) -> None:
         ref = Ref(self.source.kind, key[1], key[0])
+        self.on_change()
         if reason is None:
             self.skipped.pop(ref, None)
         else:
@@ -192,6 +196,7 @@ class Store:
             del self._scope_of[key], self._scopes[old_scope][key]
             if not self._scopes[old_scope]:
                 del self._scopes[old_scope]
+        self.on_change()
         if entry:
             self._scope_of[key] = entry[0]
             self._scopes.setdefault(entry[0], {})[key] = entry[1]

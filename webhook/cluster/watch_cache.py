@@ -66,6 +66,10 @@ class WatchCache:
         config_maps = (settings.config_map(each) for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
         self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in config_maps}
 
+        self.revision = 0  # This rises with every change that a decision could notice.
+        for store in {*self._always, *(store for store, _ in self._on_demand.values())} - {*self.parts.values()}:
+            store.on_change = self._count_change
+
     @property
     def ready(self) -> bool:
         """The cache stays ready through an outage of the API server, or all replicas would leave the Service."""
@@ -126,6 +130,9 @@ class WatchCache:
 
     def nodes(self) -> KnownNodes:
         return self._nodes.known()
+
+    def _count_change(self) -> None:
+        self.revision += 1
 
     def _crd_changed(self, name: str) -> None:
         for kind, store in (*self.stores.items(), *self._other_groups.items()):

@@ -16,13 +16,12 @@ from webhook.model.limits import MOST_BYTES
 from webhook.model.tree import Json
 from webhook.server.hooks import CannotDecide
 from webhook.server.metrics import Metrics
-from webhook.server.review import API_VERSION, HEAD_BYTES, Review, parse_review, review_beyond_limits
+from webhook.server.review import API_VERSION, HEAD_BYTES, LARGE_BYTES, Review, parse_review, review_beyond_limits
 
 log = logging.getLogger(__name__)
 
 Hook = Callable[[Review], Awaitable[Json]]
 
-_LARGE = 256 * 2**10
 _LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the next in line times out.
 
 
@@ -40,7 +39,7 @@ class Endpoint:
             declared = int(dict(scope["headers"]).get(b"content-length", MOST_BYTES))
             if declared > MOST_BYTES:
                 response = await self._respond(_too_large(await _start_of_body(receive)), started)
-            elif declared <= _LARGE:
+            elif declared <= LARGE_BYTES:
                 response = await self._respond(await _review(receive), started)
             else:
                 async with self._turns:

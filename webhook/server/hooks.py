@@ -1,7 +1,8 @@
 """The two hooks. They come to the same decision, from which `/mutate` patches and `/validate` judges."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -22,6 +23,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, patch_between
 from webhook.server import response
 from webhook.server.metrics import Metrics
+from webhook.server.passed import PassedObjects
 from webhook.server.review import Review
 from webhook.workloads import INTEGRATIONS
 
@@ -44,20 +46,28 @@ class Hooks:
     client: Client
     settings: Settings
     metrics: Metrics
+    revision: Callable[[], int]  # This returns the revision of the cache.
+    passed: PassedObjects = field(default_factory=PassedObjects)
 
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
             obj = restored(review.kind, review.obj, review.old, self.cache, self.settings)
             return response.patched(patch_between(review.obj, obj))
-        decision = await self._settled(review, enforced)
+        recheck = Recheck(self.cache, self.client)
+        decision = await self._settled(review, enforced, recheck)
         if decision.findings and any(each.code == "TooLarge" for each in decision.errors):
             # The API server drops some fields after this hook, so `/validate` might see a smaller object and pass it.
             self._report(review, decision)
             return response.verdict(decision)
-        return response.patched(patch_between(review.obj, to_store(decision, review.obj)))
+        obj = to_store(decision, review.obj)
+        if decision.plan and not (decision.findings or recheck.was_needed or review.is_large):
+            self.passed.add(obj, self.revision())
+        return response.patched(patch_between(review.obj, obj))
 
     async def validate(self, review: Review, enforced: bool) -> Json:
-        decision = await self._settled(review, enforced)
+        if review.operation == "CREATE" and review.kind and self.passed.take(review.obj, self.revision()):
+            return {"allowed": True}
+        decision = await self._settled(review, enforced, Recheck(self.cache, self.client))
         if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
             finding = error("NotStamped", lacking, "this is missing or out of date.", fix)
@@ -66,7 +76,7 @@ class Hooks:
             self._report(review, decision)
         return response.verdict(decision)
 
-    async def _settled(self, review: Review, enforced: bool) -> Decision:
+    async def _settled(self, review: Review, enforced: bool, recheck: Recheck) -> Decision:
         def attempt(cache: Cache) -> Decision:
             decision = self._decide(review, cache)
             if enforced and decision.mode != ENFORCE:
@@ -74,7 +84,6 @@ class Hooks:
                 return replace(decision, based_on=(*decision.based_on, namespace))
             return decision
 
-        recheck = Recheck(self.cache, self.client)
         decision = await recheck.settle(attempt, _READ_SECONDS[review.operation])
         if not recheck.unanswered:
             return decision

@@ -50,7 +50,7 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
     """Until SIGTERM or SIGINT. If any part fails, so does the process: half a webhook is worse than a restart."""
     cache, certificate = WatchCache(replica.settings), ServingCertificate()
     metrics = Metrics(cache, lambda: certificate.expires)
-    hooks = Hooks(cache, client, replica.settings, metrics)
+    hooks = Hooks(cache, client, replica.settings, metrics, lambda: cache.revision)
     config = uvicorn.Config(
         build_app(hooks, lambda: cache.ready and certificate.loaded.is_set()),
         ssl_context_factory=lambda *_: certificate.context,

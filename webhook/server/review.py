@@ -16,6 +16,7 @@ from webhook.model.tree import Json, dig
 from webhook.workloads import INTEGRATIONS
 
 API_VERSION = "admission.k8s.io/v1"
+LARGE_BYTES = 256 * 2**10  # A replica holds only a few reviews of more than this in memory.
 
 # The API server writes these fields of a request before any that a user controls, apart from the object's name.
 HEAD_BYTES = 4096
@@ -35,6 +36,7 @@ class Review(Struct, frozen=True):
     old: Json
     user: str = ""
     dry_run: bool = False
+    is_large: bool = False
     beyond_limits: str = ""  # If this says which limit the review is beyond, `obj` holds only the namespace.
 
 
@@ -85,7 +87,9 @@ def parse_review(body: bytes | bytearray) -> Review:
         obj["metadata"]["namespace"] = request.namespace
     user = request.user_info.username if request.user_info else None
     kind = kind if kind in INTEGRATIONS else None
-    return Review(request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run))
+    return Review(
+        request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run), len(body) > LARGE_BYTES
+    )
 
 
 def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) -> Review:
