@@ -27,7 +27,7 @@ def preview(
         return Decision(DISABLED, obj, based_on=(namespace.ref,))
     try:
         workloads.require_shape(kind, obj)
-        made = _as_kueue_leaves_it(template.make(obj), workloads.read(kind, obj, cache).labels, namespace, cache)
+        made = as_kueue_leaves_it(template.make(obj), workloads.read(kind, obj, cache).labels, namespace, cache)
     except Invalid as invalid:
         decision = Decision(namespace.mode, obj, invalid.findings)
     else:
@@ -39,7 +39,7 @@ def preview(
     return replace(decision, findings=tuple(_as_warning(each, template) for each in decision.findings))
 
 
-def _as_kueue_leaves_it(made: Json, labels: Mapping[str, str], namespace: Namespace, cache: Cache) -> Json:
+def as_kueue_leaves_it(made: Json, labels: Mapping[str, str], namespace: Namespace, cache: Cache) -> Json:
     """Kueue's webhook sends a workload that names no queue to the LocalQueue `default`, if there is one."""
     queues = known(cache, kinds.LOCAL_QUEUE, namespace.ref.name)
     if kueue.QUEUE_LABEL in labels or not any(each["metadata"]["name"] == "default" for each in queues):

@@ -13,6 +13,8 @@ from webhook.model.finding import printable
 COMMANDS = {
     "check": "give the webhook's answer for manifests, with no cluster",
     "status": "show each workload's gangs, and why one is Pending",
+    "doctor": "find what is wrong with the installation and the cluster around it",
+    "audit": "show what enforce would change or refuse among today's workloads",
     "sandbox": "try Gangkeeper on a real control plane, on this machine",
     "serve": "run the webhook and its controllers",
     "api": "serve Volcano jobs, queues and PodGroups over REST and MCP",

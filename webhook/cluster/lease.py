@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 
 from webhook.cluster.client import ApiError, Client
 from webhook.model.kinds import Ref
-from webhook.model.tree import Json
+from webhook.model.tree import Json, annotations_of
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,10 @@ async def lead(
     duration: float = 15,
     renew_within: float = 10,
     retry: float = 2,
+    annotations: Callable[[], Json] = dict,
 ) -> None:
-    """Run `work` whenever this process holds the Lease, until cancelled."""
-    candidate = _Candidate(client, lease, identity, duration, renew_within, retry)
+    """Run `work` whenever this process holds the Lease, until cancelled. Each renewal also writes `annotations`."""
+    candidate = _Candidate(client, lease, identity, duration, renew_within, retry, annotations)
     try:
         while True:
             await candidate.campaign()
@@ -66,7 +67,14 @@ async def _until_either_ends(*jobs: Awaitable[None]) -> None:
 
 class _Candidate:
     def __init__(
-        self, client: Client, lease: Ref, identity: str, duration: float, renew_within: float, retry: float
+        self,
+        client: Client,
+        lease: Ref,
+        identity: str,
+        duration: float,
+        renew_within: float,
+        retry: float,
+        annotations: Callable[[], Json],
     ) -> None:
         self._client = client
         self._lease = lease
@@ -74,6 +82,7 @@ class _Candidate:
         self._duration = duration
         self._renew_within = renew_within
         self._retry = retry
+        self._annotations = annotations
         self._seen: Json = {}  # The spec of the Lease as it was last read or written.
         self._seen_at = 0.0  # When that spec was first seen.
         self._safe_until = 0.0  # When the work must stop, unless the Lease is renewed.
@@ -128,9 +137,10 @@ class _Candidate:
     async def _write(self, stored: Json | None, spec: Json) -> None:
         kind, name, namespace = self._lease
         if stored:
-            await self._client.replace(kind, {**stored, "spec": spec})
+            metadata = {**stored["metadata"], "annotations": annotations_of(stored) | self._annotations()}
+            await self._client.replace(kind, {**stored, "metadata": metadata, "spec": spec})
         else:
-            metadata = {"name": name, "namespace": namespace}
+            metadata = {"name": name, "namespace": namespace, "annotations": self._annotations()}
             await self._client.create(
                 kind, {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, "spec": spec}
             )

@@ -25,6 +25,7 @@ MEMBER = PREFIX + "member"  # Selects the pods that an operator makes for an adm
 POD_GROUP = PREFIX + "pod-group"  # Selects our PodGroups. Its value depends on the group's name, so a copy is not ours.
 WORKLOAD = PREFIX + "workload"  # Names the workload that a PodGroup or an operator's pod was made for.
 WOKEN = PREFIX + "woken"  # Holds the time when a PodGroup was last touched to wake its scheduler.
+CERTIFICATE_EXPIRES = PREFIX + "certificate-expires"  # On the Lease, this says when the leader's certificate expires.
 
 WRITTEN_BY_GANGKEEPER = frozenset({DECISION, ADMITTED, EDIT, RANKED, SPLIT, MEMBER, POD_GROUP, WORKLOAD, WOKEN})
 

@@ -5,18 +5,28 @@ from collections.abc import Iterator
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
 from webhook.model import kinds
-from webhook.model.cache import Missing, known
-from webhook.model.finding import Codes, Finding, quoted, warning
+from webhook.model.cache import Cache, Missing, found, known
+from webhook.model.finding import Codes, Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, render_all, total
-from webhook.model.settings import Setting, scheduler_name_setting
+from webhook.model.settings import Setting, Settings, scheduler_name_setting
 from webhook.model.shape import QUANTITIES, count, fields, integer, resource, text
 from webhook.model.tree import Json, Path, dig, labels_of
 from webhook.model.watch import Watch
-from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Progress, Scheduler, Wake
+from webhook.schedulers.scheduler import (
+    SCHEDULER_NAME,
+    Diagnosis,
+    GroupInputs,
+    Groups,
+    PodEdits,
+    Progress,
+    Scheduler,
+    Wake,
+)
 
 GROUP_NAME = "scheduling.x-k8s.io/pod-group"
 _MARKER: Path = ("metadata", "labels", GROUP_NAME)
+_OLD_CRD = "podgroups.scheduling.sigs.k8s.io"
 
 _NAME = scheduler_name_setting("coscheduling", "scheduler-plugins-scheduler")
 _TIMEOUT = Setting(
@@ -82,6 +92,13 @@ def _above(submission: Submission, limits: Resources, holder: str) -> Iterator[F
                 yield warning("AboveElasticQuota", demand.field, problem, fix)
 
 
+def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    if not cache.serves(kinds.COSCHEDULING_GROUP) and found(cache, Ref(kinds.CRD, _OLD_CRD)):
+        problem = f"it has only {_OLD_CRD}, and Gangkeeper writes {kinds.COSCHEDULING_GROUP.resource}."
+        fix = "Upgrade scheduler-plugins and its CRDs to 0.25 or later."
+        yield error("SchedulerTooOld", 'scheduler "coscheduling"', problem, fix)
+
+
 SCHEDULER = Scheduler(
     name="coscheduling",
     settings=(_NAME, _TIMEOUT, _WAKE_SECONDS),
@@ -100,5 +117,6 @@ SCHEDULER = Scheduler(
         phases={"Pending": Progress.WAITING, "Scheduling": Progress.WAITING, "Running": Progress.STARTED},
     ),
     check=_check,
+    diagnosis=Diagnosis(check=_diagnose, codes="SchedulerTooOld"),
     codes=Codes(warnings="AboveElasticQuota"),
 )

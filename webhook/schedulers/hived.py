@@ -12,18 +12,18 @@ from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.priority import priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
-from webhook.model.cache import found
+from webhook.model.cache import Cache, found
 from webhook.model.finding import Codes, Finding, Suggestion, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
 from webhook.model.quantity import ONE
-from webhook.model.settings import config_map_setting, scheduler_name_setting
+from webhook.model.settings import Settings, config_map_setting, scheduler_name_setting
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, annotations_of, dig
 from webhook.schedulers import hived_spec
 from webhook.schedulers.hived_cells import Chain, misfit, virtual_clusters
 from webhook.schedulers.hived_spec import HIGHEST_PRIORITY, OPPORTUNISTIC
-from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits, Queues, Scheduler
+from webhook.schedulers.scheduler import SCHEDULER_NAME, Diagnosis, PodEdits, Queues, Scheduler
 from webhook.workloads.template import POD_IN_DEPTH, containers_of
 from webhook.workloads.workload import Role
 
@@ -187,6 +187,14 @@ def _gpus(pod: Json) -> int:
     return min(sum(asked.get(resource, 0) for resource in _VISIBLE_DEVICES) // ONE, 2**31 - 1)
 
 
+def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    config = settings.config_map(_CONFIG_MAP)
+    config_map = found(cache, config)
+    if config_map and virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "") is None:
+        problem = "it has no valid hivedscheduler.yaml, so Gangkeeper checks no virtual cluster or size."
+        yield error("HivedConfigUnreadable", str(config), problem, "Correct it, or the chart value hived.configMap.")
+
+
 SCHEDULER = Scheduler(
     name="hived",
     settings=(_NAME, _CONFIG_MAP),
@@ -201,6 +209,7 @@ SCHEDULER = Scheduler(
     marker_resources=(ENABLE,),
     queues=Queues(named_in=_named_queues, pod_edits=lambda pod, queue: {} if _own_spec(pod) else None),
     check=_check,
+    diagnosis=Diagnosis(check=_diagnose, codes="HivedConfigUnreadable"),
     codes=Codes(
         errors="QueueNotFound QueueTooSmall InvalidHivedSpec",
         warnings="HivedConfigUnreadable HivedPriorityCapped HivedMixedSizes",

@@ -22,6 +22,7 @@ from webhook.workloads.workload import Role, Workload
 PodEdits = Mapping[Path, Any]
 
 SCHEDULER_NAME: Path = ("spec", "schedulerName")
+CHART_VALUE = "chart value"  # For `doctor`, the subject of a problem with a value is this and the value's path.
 
 
 class GroupInputs(NamedTuple):
@@ -85,6 +86,16 @@ class Queues(Struct, frozen=True, kw_only=True):
     can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
 
 
+class Diagnosis(Struct, frozen=True, kw_only=True):
+    """What `gangkeeper doctor` asks about a scheduler that some namespace uses, even if it is not installed."""
+
+    # An error is a problem, and a warning says what was skipped. The `field` of each is the object that it is about.
+    check: Callable[[Cache, Settings], Iterable[Finding]] = lambda cache, settings: ()
+    # This describes what a PodGroup takes from its queue even while it has no pods, or returns None.
+    held_by: Callable[[Json], str | None] | None = None
+    codes: str = ""  # The codes of the problems, separated by spaces. Each needs a row in docs/doctor.md.
+
+
 class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
     name: str  # The value of the label gangkeeper.io/scheduler, and the scheduler's section of the chart's values.
     settings: tuple[Setting[Any], ...]
@@ -106,6 +117,7 @@ class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
     queues: Queues | None = None
     check: Callable[[Submission], Iterator[Finding]]
     codes: Codes = Codes()
+    diagnosis: Diagnosis = Diagnosis()
 
     def is_installed(self, cache: Cache, settings: Settings) -> bool:
         """Return False only if the scheduler is known not to be installed."""

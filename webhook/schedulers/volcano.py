@@ -13,7 +13,7 @@ from webhook.model.settings import scheduler_name_setting
 from webhook.model.shape import anything, count, fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, Path, annotations_of
 from webhook.model.watch import Watch
-from webhook.schedulers import volcano_hierarchy, volcano_progress, volcano_queues
+from webhook.schedulers import volcano_diagnosis, volcano_hierarchy, volcano_progress, volcano_queues
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.workloads import volcano_podgroup
 from webhook.workloads.volcano_job import TASK
@@ -140,6 +140,7 @@ SCHEDULER = Scheduler(
         can_mirror=True,
     ),
     check=volcano_queues.check,
+    diagnosis=volcano_diagnosis.DIAGNOSIS,
     codes=Codes(
         errors="QueueNotFound QueueClosed QueueNotALeaf QueueTooSmall InvalidTopology",
         warnings="QueueNotReady QueueNotALeaf QueueTooSmall TopologyWithoutTier",

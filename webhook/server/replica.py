@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import Coroutine
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import uvicorn
@@ -20,7 +21,7 @@ from webhook.controllers.mirror import MirrorController
 from webhook.controllers.podgroups import PodGroupController
 from webhook.controllers.twins import TwinController
 from webhook.controllers.wake import keep_waking
-from webhook.model import kinds
+from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
@@ -78,7 +79,7 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
             tasks.create_task(cache.run(client)),
             tasks.create_task(_log_when_ready(cache, certificate)),
             tasks.create_task(_certificates(replica, client, certificate, metrics)),
-            tasks.create_task(_campaign(replica, client, cache, metrics)),
+            tasks.create_task(_campaign(replica, client, cache, certificate, metrics)),
         ]
         await server.serve([listener])
         for task in background:
@@ -100,7 +101,9 @@ def _certificates(
     return keep_certificates(client, replica.namespace, replica.name, replica.values, certificate.load, on_error)
 
 
-async def _campaign(replica: Replica, client: Client, cache: WatchCache, metrics: Metrics) -> None:
+async def _campaign(
+    replica: Replica, client: Client, cache: WatchCache, certificate: ServingCertificate, metrics: Metrics
+) -> None:
     errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror", "twins")}
 
     async def control() -> None:
@@ -124,4 +127,12 @@ async def _campaign(replica: Replica, client: Client, cache: WatchCache, metrics
 
     await cache.wait_until_ready()
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
-    await lead(client, Ref(kinds.LEASE, replica.name, replica.namespace), identity, control)
+    lease = Ref(kinds.LEASE, replica.name, replica.namespace)
+    await lead(client, lease, identity, control, annotations=lambda: _expiry_annotation(certificate))
+
+
+def _expiry_annotation(certificate: ServingCertificate) -> Json:
+    """With this, `gangkeeper doctor` does not need the right to read the Secret."""
+    if certificate.expires is None:
+        return {}
+    return {keys.CERTIFICATE_EXPIRES: datetime.fromtimestamp(certificate.expires, UTC).isoformat()}

@@ -1,0 +1,81 @@
+"""Which stored objects are audited, and what the webhook would be shown for each."""
+
+from typing import NamedTuple
+
+from webhook import workloads
+from webhook.admission.namespace import read_namespace
+from webhook.admission.preview import as_kueue_leaves_it
+from webhook.audit import pod_controllers
+from webhook.model import keys, kinds
+from webhook.model.cache import Cache
+from webhook.model.kinds import Kind, kind_of
+from webhook.model.settings import Settings
+from webhook.model.shape import require
+from webhook.model.tree import Json, dig, labels_of, put
+from webhook.schedulers import GROUPS
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import controller_of
+
+_PODS = pod_controllers.TEMPLATE
+_ADDED_TO_PODS = ("nodeName", "priority", "preemptionPolicy", "ephemeralContainers")
+
+
+class Subject(NamedTuple):
+    kind: str  # These two name the object for the reader.
+    name: str
+    submitted_kind: Kind  # These two are what the webhook would be shown.
+    submitted: Json
+    template_field: str = ""  # Where that is in the stored object, if the stored object is only a template for it.
+
+
+def audited_kinds(settings: Settings) -> list[Kind]:
+    reviewed = workloads.reviewed(settings)
+    return [*reviewed, *(pod_controllers.KINDS if _PODS.kind in reviewed else ())]
+
+
+def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subject | None:
+    """Return None for an object that is left out. Raise Invalid for one that is malformed."""
+    if _has_finished(kind, obj) or _is_a_child(kind, obj):
+        return None
+    name, namespace = obj["metadata"]["name"], obj["metadata"]["namespace"]
+    if kind in pod_controllers.KINDS:
+        require(obj, pod_controllers.SHAPE)
+        return Subject(kind.name, name, _PODS.kind, _PODS.make(obj), _PODS.field)
+    workloads.require_shape(kind, obj)
+    if template := INTEGRATIONS[kind].template:
+        labels = workloads.read(kind, obj, cache).labels
+        made = as_kueue_leaves_it(template.make(obj), labels, read_namespace(namespace, cache, settings), cache)
+        return Subject(kind.name, name, template.kind, made, template.field)
+    if kind is _PODS.kind and (owner := controller_of(obj)):
+        # The pods of a controller that Gangkeeper does not know, such as Spark's, are listed once, under its name.
+        return Subject(owner["kind"], owner["name"], kind, _as_submitted(obj))
+    return Subject(kind.name, name, kind, _as_submitted(obj))
+
+
+def _has_finished(kind: Kind, obj: Json) -> bool:
+    finished = INTEGRATIONS[kind].has_finished if kind in INTEGRATIONS else None
+    return bool(obj["metadata"].get("deletionTimestamp") or (finished and finished(obj)))
+
+
+def _is_a_child(kind: Kind, obj: Json) -> bool:
+    """Return whether some other audited object stands for this one."""
+    if kind in GROUPS and keys.POD_GROUP in labels_of(obj):
+        return True
+    if not (owner := controller_of(obj)):
+        return False
+    owner_kind = kind_of(owner)
+    if owner_kind is kinds.NODE:  # A Node's pods are only copies of those that its kubelet runs by itself.
+        return True
+    if not (integration := INTEGRATIONS.get(owner_kind) if owner_kind else None):
+        return pod_controllers.made_by_one(obj, owner)
+    is_a_part = kind in (_PODS.kind, *pod_controllers.KINDS, *GROUPS)
+    return is_a_part or bool(integration.template or workloads.claim_of(kind, obj))
+
+
+def _as_submitted(obj: Json) -> Json:
+    """Take out what Kubernetes has added to a Pod since. Only managedFields tells whether its author wrote a field."""
+    authors = [each for each in obj["metadata"].get("managedFields") or () if not each.get("subresource")]
+    for field in _ADDED_TO_PODS:
+        if all(dig(author, "fieldsV1", "f:spec", f"f:{field}") is None for author in authors):
+            obj = put(obj, ("spec", field), None)
+    return obj

@@ -1,0 +1,37 @@
+"""An audit for a person to read. Objects that get the same message are named together."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from webhook.audit.collect import Audit, Group
+from webhook.audit.effects import ACTIONS
+from webhook.model.finding import counted
+
+_WIDTH = 116
+
+
+def lines(audit: Audit) -> Iterator[str]:
+    for namespace, groups in groupby(audit.groups, key=lambda each: each.namespace):
+        yield f"Namespace {namespace}"
+        for group in groups:
+            yield from _group(group)
+        yield ""
+    refuse, change, warn = (
+        len({(each.namespace, *obj[:2]) for each in audit.groups if each.action == action for obj in each.objects})
+        for action in ACTIONS
+    )
+    total = counted(audit.audited, "object")
+    yield f"Of {total}, enforce would refuse {refuse}, change {change} and warn about {warn}."
+
+
+def _group(group: Group) -> Iterator[str]:
+    names = defaultdict(list)
+    for each in group.objects:
+        names[f"{each.field}: {each.message}" if each.field else each.message].append(f"{each.kind}/{each.name}")
+    yield f"  {group.action}: {group.code}"
+    for message, affected in names.items():
+        wrapped = textwrap.wrap(", ".join(affected), _WIDTH, break_long_words=False, break_on_hyphens=False)
+        yield from (f"    {line}" for line in wrapped)
+        yield f"      {message}"

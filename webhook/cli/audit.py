@@ -1,0 +1,35 @@
+"""`gangkeeper audit`."""
+
+import argparse
+
+from webhook.audit import table
+from webhook.audit.collect import Audit, CannotAudit, audit
+from webhook.cli.failure import Failure
+from webhook.cli.whole_cluster import add_flags, read_cluster, write
+from webhook.cluster.client import Client
+from webhook.model.tree import Json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0, or 1 if enforce would change or refuse something, or 2 if nothing can be read."
+    scope = parser.add_mutually_exclusive_group().add_argument
+    scope("-n", "--namespace", help="default: the kubeconfig's")
+    scope("-A", "--all-namespaces", action="store_true")
+    add_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.namespace == "":
+        raise Failure("the namespace's name is empty. Use -A for all namespaces.")
+
+    async def read(client: Client, values: Json | None) -> Audit:
+        client.namespace = args.namespace or client.namespace
+        return await audit(client, None if args.all_namespaces else client.namespace, values)
+
+    try:
+        result = read_cluster(args, read)
+    except CannotAudit as failure:
+        raise Failure(str(failure)) from None
+    findings = [group._asdict() | {"objects": [each._asdict() for each in group.objects]} for group in result.groups]
+    write(args, {"audited": result.audited, "findings": findings}, table.lines(result), result.skipped)
+    return 1 if any(group.action != "warn" for group in result.groups) else 0

@@ -1,0 +1,48 @@
+"""`gangkeeper doctor`."""
+
+import argparse
+import re
+from collections.abc import Iterator
+
+from webhook.cli.whole_cluster import add_flags, read_cluster, write
+from webhook.doctor.examine import Report, examine
+from webhook.doctor.kueue import USUAL_CONFIG_MAP
+from webhook.model import kinds
+from webhook.model.finding import counted, quoted
+from webhook.model.kinds import Ref
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0, or 1 if there is a problem, or 2 if the cluster cannot be read."
+    add_flags(parser)
+    parser.add_argument(
+        "--kueue-config",
+        type=_config_map,
+        default=USUAL_CONFIG_MAP,
+        metavar="NAMESPACE/NAME",
+        help="the ConfigMap with Kueue's configuration (default: %(default)s)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    report = read_cluster(args, lambda client, values: examine(client, values, args.kueue_config))
+    problems = [
+        {"code": each.code, "subject": each.field, "message": each.problem, "fix": each.fix} for each in report.problems
+    ]
+    write(args, {"problems": problems}, _lines(report), report.skipped)
+    return 1 if report.problems else 0
+
+
+def _lines(report: Report) -> Iterator[str]:
+    for each in report.problems:
+        yield from (f"{each.code}: {each.field}", f"  {each.problem[:1].upper()}{each.problem[1:]}")
+        yield from (f"  Fix: {each.fix}", "")
+    total = counted(len(report.problems), "problem") if report.problems else "no problems"
+    yield f"Found {total}." + (f" Skipped {counted(len(report.skipped), 'item')}." if report.skipped else "")
+
+
+def _config_map(text: str) -> Ref:
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*", text):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not NAMESPACE/NAME")
+    namespace, _, name = text.partition("/")
+    return Ref(kinds.CONFIG_MAP, name, namespace)

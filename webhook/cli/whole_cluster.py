@@ -1,0 +1,56 @@
+"""What `doctor` and `audit` share: their flags, their connection and their output."""
+
+import argparse
+import asyncio
+import logging
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import orjson
+
+from webhook.cli.failure import Failure
+from webhook.cli.values import read_values
+from webhook.cluster.client import ApiError, Client, NoCluster
+from webhook.cluster.inventory import Skipped
+from webhook.model.finding import printable
+from webhook.model.tree import Json
+
+T = TypeVar("T")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", choices=("table", "json"), default="table")
+    add("--kubeconfig", metavar="FILE")
+    add("--context", metavar="NAME", help="the kubeconfig's context to use")
+    add("--values", metavar="FILE", help="the chart's values to use in place of the installed release's")
+
+
+def read_cluster(args: argparse.Namespace, read: Callable[[Client, Json | None], Awaitable[T]]) -> T:
+    """Call `read` with a client and with the values of `--values`, if any."""
+    logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
+    values = read_values(args.values)[0] if args.values else None
+
+    async def connected() -> T:
+        async with await Client.connect(args.kubeconfig, args.context) as client:
+            return await read(client, values)
+
+    try:
+        return asyncio.run(connected())
+    except NoCluster as failure:
+        raise Failure(str(failure)) from None
+    except ApiError as failure:
+        expired = "the API server does not accept your credentials. Log in again."
+        raise Failure(expired if failure.status == 401 else str(failure)) from None
+
+
+def write(args: argparse.Namespace, document: Json, lines: Iterable[str], skipped: Iterable[Skipped]) -> None:
+    """Print the document or the lines. In a table, what was skipped goes to stderr."""
+    if args.output == "json":
+        document = {**document, "skipped": [each._asdict() for each in skipped]}
+        sys.stdout.buffer.write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        return
+    print(*map(printable, lines), sep="\n", flush=True)
+    for subject, reason in skipped:
+        print(printable(f"skipped: {subject}: {reason}"), file=sys.stderr)

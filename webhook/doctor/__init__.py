@@ -1,0 +1,17 @@
+"""`gangkeeper doctor`: what is wrong with an installation, and with the cluster around it.
+
+Each check yields findings whose `field` is the subject. An error is a problem, and a warning says what was skipped.
+"""
+
+from webhook.schedulers import SCHEDULERS
+
+_OWN_CODES = """
+    NotInstalled SeveralReleases ValuesUnreadable WebhookConfigurationMissing ReplicasNotReady NoLeader
+    CertificateExpiring CaBundleMismatch WebhookUnreachable WebhookNotCalled
+    UnknownKey MisplacedKey InvalidNamespaceLabel TwoQueues SchedulerNotInstalled
+    QueueNotFound QueueNotAllowed QueueClosed QueueNotALeaf PriorityClassNotFound PriorityClassNotAllowed
+    KueueManagesUnlabelledJobs KueueResourcesDiffer IdlePodGroup
+"""
+
+# These are public, and docs/doctor.md explains each of them.
+CODES = frozenset(_OWN_CODES.split()).union(*(each.diagnosis.codes.split() for each in SCHEDULERS.values()))

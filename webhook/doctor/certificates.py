@@ -1,0 +1,106 @@
+"""Whether the API server trusts the serving certificate, and for how much longer.
+
+Most people may not read Secrets. For them, the leader's Lease says when the certificate expires, and the dry run shows
+whether the API server trusts it.
+"""
+
+from base64 import b64decode
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from cryptography import x509
+
+from webhook.cluster.installation import Installation
+from webhook.cluster.inventory import Inventory
+from webhook.doctor.release import logs
+from webhook.model import keys, kinds
+from webhook.model.finding import Finding, error, warning
+from webhook.model.kinds import Ref
+from webhook.model.tree import dig
+from webhook.pki.certificates import expires, read, signed_by
+from webhook.pki.rotation import Policy
+
+_WEEK = 7 * 86400
+_SERVING = "the serving certificate"
+
+
+async def check(inventory: Inventory, installation: Installation, now: float) -> list[Finding]:
+    release = installation.releases[0]
+    secret = await inventory.read(Ref(kinds.SECRET, _secret_name(installation), release.namespace))
+    chain = _certificates_in(dig(secret, "data", "tls.crt"))
+    lease = await inventory.read(release.ref(kinds.LEASE))
+    end = expires(chain[0]) if chain else _time(dig(lease, "metadata", "annotations", keys.CERTIFICATE_EXPIRES))
+    findings = [*_check_bundles(installation, chain, now)]
+    if end is None:
+        return [*findings, warning("Unchecked", _SERVING, "neither the Lease nor the Secret says when it expires.")]
+    return [*findings, *_check_expiry(_SERVING, "it", end, installation, now)]
+
+
+def how_to_match(installation: Installation) -> str:
+    """Return the fix for a `caBundle` that does not match, which depends on who writes it."""
+    return {
+        "provided": "Run `helm upgrade` with the certificate's CA in tls.provided.caBundle.",
+        "certManager": "Make sure that cert-manager's CA injector runs, and that the issuer fills in ca.crt.",
+    }.get(_mode(installation), f"The replicas write it themselves. See why not in {logs(installation.releases[0])}.")
+
+
+def _check_bundles(installation: Installation, chain: list[x509.Certificate], now: float) -> Iterator[Finding]:
+    for kind, configuration in installation.configurations.items():
+        subject = str(installation.releases[0].ref(kind))
+        bundles = (dig(each, "clientConfig", "caBundle") for each in dig(configuration, "webhooks") or ())
+        for trusted in map(_certificates_in, dict.fromkeys(bundles)):
+            signers = [ca for ca in trusted if not chain or any(each == ca or signed_by(each, ca) for each in chain)]
+            if signers:
+                yield from _check_expiry(
+                    subject, "the CA in its caBundle", max(map(expires, signers)), installation, now
+                )
+            else:
+                fault = "did not sign the serving certificate" if trusted else "holds no certificate"
+                problem = f"its caBundle {fault}, so the API server cannot call the webhook."
+                yield error("CaBundleMismatch", subject, problem, how_to_match(installation))
+
+
+def _check_expiry(subject: str, what: str, end: float, installation: Installation, now: float) -> Iterator[Finding]:
+    if end - now >= _margin(installation):
+        return
+    when = f"{'expires' if end > now else 'expired'} on {datetime.fromtimestamp(end, UTC):%Y-%m-%d at %H:%M} UTC"
+    fix = {
+        "provided": "Renew it. `gangkeeper certs make --renew` renews a serving certificate that it made.",
+        "certManager": "See why cert-manager has not renewed it, in the status of the release's Certificates.",
+    }.get(_mode(installation), f"The replicas renew it themselves. See why not in {logs(installation.releases[0])}.")
+    yield error("CertificateExpiring", subject, f"{what} {when}. From then on, no call reaches the webhook.", fix)
+
+
+def _margin(installation: Installation) -> float:
+    """A week, unless the replicas issue certificates so short-lived that a healthy one comes that close to its end."""
+    try:
+        policy = Policy.from_values(installation.values or {}, ())
+    except ValueError:
+        return _WEEK
+    shortest = min(policy.leaf_lifetime, policy.authority_lifetime)
+    return min(_WEEK, shortest / 6) if _mode(installation) == "selfManaged" else _WEEK
+
+
+def _secret_name(installation: Installation) -> str:
+    """These are the names in the chart's _tls.tpl."""
+    name, values = installation.releases[0].name, installation.values
+    names = {"provided": str(dig(values, "tls", "provided", "secretName")), "certManager": f"{name}-issued-tls"}
+    return names.get(_mode(installation), f"{name}-tls")
+
+
+def _mode(installation: Installation) -> str:
+    return str(dig(installation.values, "tls", "mode") or "selfManaged")
+
+
+def _certificates_in(encoded: str | None) -> list[x509.Certificate]:
+    try:
+        return read(b64decode(encoded or ""))
+    except ValueError:
+        return []
+
+
+def _time(text: str | None) -> float | None:
+    try:
+        return datetime.strptime(text or "", "%Y-%m-%dT%H:%M:%S%z").timestamp()
+    except ValueError:
+        return None

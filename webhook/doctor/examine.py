@@ -1,0 +1,68 @@
+"""Runs every check of `doctor`."""
+
+import time
+from asyncio import sleep
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from webhook.cluster.client import Client
+from webhook.cluster.installation import Installation, find_installation
+from webhook.cluster.inventory import Inventory, Skipped
+from webhook.doctor import certificates, dry_run, idle_groups, kueue, namespaces, release
+from webhook.model.cache import Cache
+from webhook.model.finding import Finding, warning
+from webhook.model.kinds import Ref
+from webhook.model.settings import Settings
+from webhook.model.tree import Json
+from webhook.schedulers.scheduler import CHART_VALUE
+
+SECONDS_BETWEEN_LOOKS = 5.0  # A leader renews its Lease twice in this time.
+
+
+class Report(NamedTuple):
+    problems: list[Finding]
+    skipped: list[Skipped]
+
+
+async def examine(client: Client, values: Json | None, kueue_config: Ref) -> Report:
+    """`values` replace those of the release, except in the checks of the running release itself."""
+    inventory = Inventory(client)
+    installation = await find_installation(inventory)
+    settings = installation.settings(values)
+    findings = [*release.check_installation(installation)]
+    if installation.releases:
+        findings += await release.check_replicas(inventory, installation.releases[0])
+        findings += await certificates.check(inventory, installation, time.time())
+        findings += await dry_run.check(client, inventory, installation)
+    findings += await inventory.settle(lambda: _check_configuration(inventory, settings, kueue_config))
+    if values is None and installation.has_unknown_values:
+        findings = [each for each in findings if not each.field.startswith(CHART_VALUE)]
+        problem = "they could not be read, so they were not checked, and the chart's defaults stand in for them."
+        findings.append(warning("Unchecked", "Gangkeeper's values", problem, "Pass --values."))
+
+    momentary = await _check_momentary(inventory, installation, settings)
+    if momentary:
+        await sleep(SECONDS_BETWEEN_LOOKS)
+        lasting = set(map(_identity, await _check_momentary(Inventory(client), installation, settings)))
+        findings += [each for each in momentary if _identity(each) in lasting]
+
+    distinct = {_identity(each): each for each in findings}.values()
+    skipped = [Skipped(each.field, each.message) for each in distinct if each.severity == "warning"]
+    return Report([each for each in distinct if each.severity == "error"], [*skipped, *inventory.skipped()])
+
+
+def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref) -> Iterable[Finding]:
+    findings = [*namespaces.check(cache, settings)]
+    for scheduler in namespaces.schedulers_in_use(cache, settings):
+        findings += scheduler.diagnosis.check(cache, settings)
+    return [*findings, *kueue.check(cache, settings, kueue_config)]
+
+
+async def _check_momentary(inventory: Inventory, installation: Installation, settings: Settings) -> list[Finding]:
+    """A healthy cluster shows these for a moment, such as between the creation of a PodGroup and that of its pods."""
+    leaderless = [await release.check_leader(inventory, each, time.time()) for each in installation.releases[:1]]
+    return [*filter(None, leaderless), *await idle_groups.check(inventory, settings)]
+
+
+def _identity(finding: Finding) -> tuple[str, str, str]:
+    return finding.code, finding.field, finding.problem

@@ -1,0 +1,150 @@
+"""Mistakes in the namespaces' labels and annotations, and in the chart's defaults behind them.
+
+The core is asked about the smallest possible Job, so each scheduler judges its own queues as it does at admission.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from webhook.admission.create import decide
+from webhook.admission.namespace import DISABLED, ENFORCE, Namespace, read_namespace
+from webhook.model import keys, kinds
+from webhook.model.cache import ABSENT, Cache, found, known, names
+from webhook.model.finding import Finding, Suggestion, error, nearest, quoted
+from webhook.model.kinds import Ref
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, annotations_of, labels_of, put
+from webhook.schedulers import SCHEDULERS
+from webhook.schedulers.scheduler import CHART_VALUE, Scheduler
+
+_QUEUE_CODES = ("QueueNotFound", "QueueNotAllowed", "QueueClosed", "QueueNotALeaf")
+_CLASS_CODES = ("PriorityClassNotFound", "PriorityClassNotAllowed")
+_CLASS_KINDS = (kinds.PRIORITY_CLASS, kinds.WORKLOAD_PRIORITY_CLASS)
+_KEYS = (keys.MODE, keys.SCHEDULER, keys.QUEUE, keys.PRIORITY_CLASS, keys.GANG, keys.PARALLEL_CONTAINERS, keys.NODES)
+_ALLOW_LISTS = (keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES)
+
+
+def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    for namespace in every_namespace(cache, settings):
+        yield from (replace(each, severity="error") for each in namespace.findings)
+        yield from _check_prefixes(namespace, cache)
+    for namespace in _enrolled_or_new(cache, settings):
+        yield from _check_scheduler(namespace, cache, settings)
+        yield from _check_defaults(namespace, cache, settings)
+        yield from _check_allowed_queues(namespace, cache, settings)
+        yield from _check_allowed_classes(namespace, cache)
+
+
+def every_namespace(cache: Cache, settings: Settings) -> list[Namespace]:
+    """List the namespaces that are neither exempt nor being deleted."""
+    objects = (obj["metadata"] for obj in known(cache, kinds.NAMESPACE))
+    lasting = {each["name"] for each in objects if not each.get("deletionTimestamp")}
+    return [read_namespace(name, cache, settings) for name in sorted(lasting - settings.exempt_namespaces)]
+
+
+def enrolled(cache: Cache, settings: Settings) -> list[Namespace]:
+    """List the namespaces that are governed, and those that have Gangkeeper's other labels but no mode yet."""
+
+    def is_prepared(namespace: Namespace) -> bool:
+        obj = found(cache, namespace.ref)
+        given = {*labels_of(obj), *annotations_of(obj)}
+        return keys.MODE not in given and not given.isdisjoint((*_KEYS, *_ALLOW_LISTS))
+
+    return [each for each in every_namespace(cache, settings) if each.mode != DISABLED or is_prepared(each)]
+
+
+def schedulers_in_use(cache: Cache, settings: Settings) -> list[Scheduler]:
+    named = {namespace.scheduler for namespace in _enrolled_or_new(cache, settings)}
+    return [scheduler for name, scheduler in SCHEDULERS.items() if name in named]
+
+
+def smallest_job(namespace: str) -> Json:
+    pod = {"restartPolicy": "Never", "containers": [{"name": "doctor", "image": "registry.invalid/never-pulled"}]}
+    return {
+        "apiVersion": kinds.JOB.api_version,
+        "kind": kinds.JOB.name,
+        "metadata": {"generateName": "gangkeeper-doctor-", "namespace": namespace},
+        "spec": {"suspend": True, "template": {"spec": pod}},
+    }
+
+
+def _enrolled_or_new(cache: Cache, settings: Settings) -> list[Namespace]:
+    """Until a namespace is enrolled, one with no name and no labels stands for the first that will be."""
+    if namespaces := enrolled(cache, settings):
+        return namespaces
+    return [read_namespace("", cache, settings)] if known(cache, kinds.NAMESPACE) else []
+
+
+def _check_prefixes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
+    """The webhook is not called for a namespace labelled `gangkeper.io/mode`, so only `doctor` can point that out."""
+    obj = found(cache, namespace.ref)
+    for part, given in (("labels", labels_of(obj)), ("annotations", annotations_of(obj))):
+        for key in given:
+            prefix, _, name = key.rpartition("/")
+            meant = keys.PREFIX + name
+            if key != meant and meant in (*_KEYS, *_ALLOW_LISTS) and nearest(f"{prefix}/", [keys.PREFIX], cutoff=0.8):
+                yield error("UnknownKey", namespace.field(part, key), "this has no effect.", f"Did you mean {meant}?")
+
+
+def _check_scheduler(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
+    scheduler = SCHEDULERS.get(namespace.scheduler)
+    if not scheduler or scheduler.is_installed(cache, settings):
+        return
+    evidence = scheduler.evidence(settings)
+    sign = f"{evidence} does not exist" if evidence.name else f"the cluster does not serve {evidence.kind.resource}"
+    subject, effect = _chart_value("defaults", "scheduler"), "jobs that rely on this default are not gang-scheduled"
+    if namespace.names_scheduler:
+        subject, effect = namespace.field("labels", keys.SCHEDULER), "enforce refuses every job in this namespace"
+    problem = f"scheduler {quoted(scheduler.name)} is not installed ({sign}), so {effect}."
+    yield error("SchedulerNotInstalled", subject, problem, 'Install it, or name another scheduler or "none".')
+
+
+def _check_defaults(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
+    """A namespace may leave the chart's default queue out of its allow-list, to make each job name its own."""
+    queues = SCHEDULERS[namespace.scheduler].queues if namespace.scheduler in SCHEDULERS else None
+    queue_value = _chart_value(*(queues.default.path if queues and queues.default else ("defaults", "queue")))
+    names_class = bool(labels_of(found(cache, namespace.ref)).get(keys.PRIORITY_CLASS))
+    for finding in _errors(smallest_job(namespace.ref.name), cache, settings):
+        if finding.code == "TwoQueues" or (finding.code in _QUEUE_CODES and namespace.queues):
+            yield _with_fix(finding)
+        elif finding.code in _QUEUE_CODES and finding.code != "QueueNotAllowed":
+            yield _with_fix(replace(finding, field=queue_value))
+        elif finding.code in _CLASS_CODES:
+            subject = finding.field if names_class else _chart_value("defaults", "priorityClass")
+            yield _with_fix(replace(finding, field=subject))
+
+
+def _check_allowed_queues(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
+    for name in sorted(namespace.allowed_queues or ()):
+        job = put(smallest_job(namespace.ref.name), ("metadata", "labels", keys.QUEUE), name)
+        for finding in _errors(job, cache, settings):
+            if finding.code == "QueueNotFound":
+                subject = namespace.field("annotations", keys.ALLOWED_QUEUES)
+                yield replace(finding, field=subject, advice="Create it, or correct this list.")
+
+
+def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
+    """The list also covers Kueue's WorkloadPriorityClasses."""
+    for name in sorted(namespace.allowed_classes or ()):
+        if all(cache.get(Ref(kind, name)) is ABSENT for kind in _CLASS_KINDS):
+            existing = [each for kind in _CLASS_KINDS for each in names(cache, kind) if not each.startswith("system-")]
+            subject = namespace.field("annotations", keys.ALLOWED_PRIORITY_CLASSES)
+            problem = f"priority class {quoted(name)} does not exist."
+            yield _with_fix(error("PriorityClassNotFound", subject, problem, Suggestion(name, existing)))
+
+
+def _errors(job: Json, cache: Cache, settings: Settings) -> list[Finding]:
+    return decide(kinds.JOB, job, cache, settings, mode=ENFORCE).errors
+
+
+def _with_fix(finding: Finding) -> Finding:
+    """The core writes for researchers, who cannot create a queue or a class. The readers of `doctor` can."""
+    if not finding.code.endswith("NotFound"):
+        return finding
+    guess = f"{finding.fix} " if finding.fix.startswith("Did you mean") else ""
+    return replace(finding, advice=f"{guess}Create it, or correct this name.")
+
+
+def _chart_value(*path: str) -> str:
+    return f"{CHART_VALUE} {'.'.join(path)}"
