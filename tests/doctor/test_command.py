@@ -254,6 +254,7 @@ def test_only_a_group_that_holds_capacity_with_no_pods_is_idle(site):
         owner = site.cluster.create(trainjob(namespace=namespace))
         groups = [group(name, "Inqueue", {GPU: "8"}) for name in ("by-hand", "busy", "ended")]
         groups += [group("waiting", "Pending", {GPU: "8"}), group("free", "Inqueue", {"pods": "2"})]
+        groups += [put(group("new", "", {GPU: "8"}), ("metadata", "labels", keys.POD_GROUP), "v2.other")]
         groups += [owned_by(group("trainers", "Inqueue", {GPU: "16"}), owner)]
         pods = [bare_pod(name=name, namespace=namespace, annotations={GROUP_NAME: name}) for name in ("busy", "ended")]
         with site.having(*groups, *pods):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from webhook import workloads
-from webhook.model import kinds
+from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, known
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.quantity import parse_all, render
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, flag, list_of, text
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, dig, labels_of
 from webhook.model.yaml_documents import first_document
 from webhook.schedulers.crd_schema import dropped_fields
 from webhook.schedulers.scheduler import CHART_VALUE, Diagnosis
@@ -95,10 +95,16 @@ def _check_hierarchy(plugins: dict[str, Json], subject: str, settings: Settings)
 
 
 def _held_by(group: Json) -> str | None:
-    """A Pending group holds nothing yet, and some operators create no pods until it has left that phase."""
+    """A Pending group holds nothing yet, and some operators create no pods until it has left that phase.
+
+    Volcano has not seen a group with no phase. That counts, unless it is Gangkeeper's, which gives up unused room.
+    """
+    phase = dig(group, "status", "phase")
+    if phase in ("Pending", "Completed") or (not phase and keys.POD_GROUP in labels_of(group)):
+        return None
     amounts = {name: amount for name, amount in parse_all(dig(group, "spec", "minResources")).items() if amount}
     shown = [f"{render(name, amount)} {name}" for name, amount in amounts.items() if not name.startswith(_IGNORED)]
-    if not shown or dig(group, "status", "phase") in ("Pending", "Completed"):
+    if not shown:
         return None
     return f"{', '.join(shown)} in queue {quoted(dig(group, 'spec', 'queue') or 'default')}"
 
