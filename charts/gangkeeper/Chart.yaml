@@ -4,7 +4,7 @@ description: An admission webhook that schedules training jobs all-or-nothing, o
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# The registrations rest on matchConditions, which are stable from 1.30.
+# The webhook configurations need matchConditions, which are stable from 1.30.
 kubeVersion: ">=1.30.0-0"
 keywords: [gang-scheduling, admission-webhook, volcano, kueue, jobset, kubeflow, tpu]
 annotations:

@@ -134,7 +134,8 @@ image:
 # A list of {name: ...}.
 imagePullSecrets: []
 
-# The name of the Deployment, Service, ServiceAccount, Lease and registrations. Made from the release's if empty.
+# The name of the Deployment, Service, ServiceAccount, Lease and webhook configurations. If it is empty, the name
+# is made from the release's.
 fullnameOverride: ""
 
 # The address that the pods listen on. Use "::" on an IPv6 cluster.
@@ -155,7 +156,7 @@ service:
 # The certificate that the API server sees. There is an example of each mode in certs/.
 tls:
   # selfManaged: the replicas make and rotate it, in the Secret <fullname>-tls.
-  # certManager: cert-manager issues it, and injects its CA into the registrations.
+  # certManager: cert-manager issues it, and injects its CA into the webhook configurations.
   # provided: you do. Changing to it takes caBundle from its last writer, so Helm 4 needs --force-conflicts once.
   mode: selfManaged
   selfManaged:

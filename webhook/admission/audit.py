@@ -1,4 +1,4 @@
-"""What audit mode says in place of acting."""
+"""In audit mode nothing is changed. These warnings say what `enforce` would have changed."""
 
 from webhook.admission.decision import Decision
 from webhook.admission.plan import Plan

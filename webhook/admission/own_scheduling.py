@@ -1,4 +1,4 @@
-"""The ways in which a workload's pods can go round the namespace's scheduler.
+"""The ways in which a workload's pods can bypass the namespace's scheduler.
 
 Each is a warning, unless the namespace has `allowed-queues`. There it would take the pods out of every queue.
 """

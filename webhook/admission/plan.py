@@ -31,7 +31,7 @@ from webhook.workloads.workload import Editable, Role, Workload
 
 class Plan(Struct, frozen=True):
     identity: str
-    given: Workload  # The workload as it came. The submission's has the default priority class.
+    given: Workload  # The workload as it was submitted. `submission.workload` also has the default priority class.
     submission: Submission
     groups: Mapping[str, str] = {}  # Each role's group. This is empty where Gangkeeper makes no groups.
     own_groups: tuple[Ref, ...] = ()  # The PodGroups that the workload names instead.

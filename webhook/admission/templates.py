@@ -53,7 +53,7 @@ def class_edits(role: Role, name: str, cache: Cache) -> PodEdits:
     """Return the edits that give a default class to a role that names none."""
     if not name or names_a_class(role, cache):
         return {}
-    # A Pod's priority is the API server's own doing, so `to_store` removes it and no record is kept.
+    # The API server wrote a Pod's priority itself, so `to_store` removes it and does not record that.
     return {PRIORITY_CLASS: name, **FROM_THE_CLASS} if role.path else {PRIORITY_CLASS: name}
 
 

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--values", metavar="FILE", help="the chart's values")
     add("--namespace", default="gangkeeper-system", help="the release's namespace (default: %(default)s)")
-    add("--name", default="gangkeeper", help="of the Service, the Lease and the registrations (default: %(default)s)")
+    add("--name", default="gangkeeper", help="of the Service, Lease and webhook configurations (default: %(default)s)")
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     add("--port", type=int, default=10250, help="(default: %(default)s)")
     add("--cert-dir", type=Path, metavar="DIR", help="serve its tls.crt and tls.key, instead of managing certificates")

@@ -1,1 +1,1 @@
-"""All Kubernetes I/O: the API client and the watched view."""
+"""All Kubernetes I/O: the API client, and the cache that watches keep up to date."""

@@ -57,7 +57,7 @@ async def locate(kubeconfig: str | None = None, address: str | None = None) -> E
         elif not await _load_without_users(files or _DEFAULT_KUBECONFIG, configuration) and (files or not address):
             raise FileNotFoundError("no such file")
         trust = _trust(configuration)
-    except Exception as cause:  # The loader lets out whatever a bad file makes YAML, base64 or ssl raise.
+    except Exception as cause:  # For a bad file, the loader can raise any error of YAML, base64 or ssl.
         source = files or (POD_CA if environ.get("KUBERNETES_SERVICE_HOST") else _DEFAULT_KUBECONFIG)
         raise NoCluster(f"cannot use {source}: {cause}") from cause
     url = _url(address or configuration.host or "")
@@ -120,7 +120,7 @@ class ApiProxy:
     async def call(
         self, token: str, method: str, ref: Ref, query: Mapping[str, str | int], body: bytes | None = None
     ) -> Reply:
-        """Whatever the API server answers. Raises ApiError, with 502 or 504, only if it does not."""
+        """Return the API server's answer, whatever its status. Raise ApiError (502 or 504) if there is none."""
         scope = ("namespaces", ref.namespace) if ref.namespace else ()
         steps = ("apis", ref.kind.api_version, *scope, ref.kind.plural, ref.name)
         try:

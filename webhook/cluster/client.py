@@ -1,4 +1,4 @@
-"""The API server, as raw JSON.
+"""A client for the API server that sends and returns raw JSON.
 
 The `kubernetes` package supplies configuration, credentials and the connection pool. Its generated API classes are
 left alone: loading their models costs more memory than all the rest of the process.
@@ -47,7 +47,7 @@ class ApiError(Exception):
 
 
 class NotServed(ApiError):
-    """A 404 for the kind itself: its CRD is not installed."""
+    """The API server answered 404 for the kind itself, which means that its CRD is not installed."""
 
 
 class Client:
@@ -56,7 +56,7 @@ class Client:
         configuration.connection_pool_maxsize = 0  # No limit: watches hold their connections for minutes.
         configuration.proxy = configuration.proxy or proxy_for(URL(configuration.host), environ)
         configuration.client_session_kwargs = {"trust_env": False}  # Otherwise aiohttp would choose a proxy again.
-        self.namespace = namespace  # The kubeconfig context's.
+        self.namespace = namespace  # The namespace of the kubeconfig's context.
         self._api = ApiClient(configuration)
         self._api.user_agent = f"gangkeeper/{__version__}"
         self._served: dict[Kind, str] = {}
@@ -71,7 +71,7 @@ class Client:
                 return cls(configuration)
             loader = await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
             return cls(configuration, loader.current_context["context"].get("namespace") or "default")
-        except Exception as cause:  # The loader lets out whatever a bad file makes YAML, base64 or ssl raise.
+        except Exception as cause:  # For a bad file, the loader can raise any error of YAML, base64 or ssl.
             raise NoCluster(f"cannot use {kubeconfig or 'the kubeconfig'}: {cause}") from cause
 
     async def __aenter__(self) -> Self:
@@ -84,7 +84,7 @@ class Client:
         return await self._call("GET", ref)
 
     async def find(self, ref: Ref) -> Json | None:
-        """The object, or None if it does not exist."""
+        """Return the object, or None if it does not exist."""
         try:
             return await self.get(ref)
         except ApiError as failure:
@@ -93,7 +93,7 @@ class Client:
             raise
 
     async def pages(self, ref: Ref, query: Query | None = None, *, metadata_only: bool = False) -> AsyncIterator[Json]:
-        """A list, one page at a time, so that a large one is never in memory whole."""
+        """Yield a list one page at a time, so that a large list is never in memory all at once."""
         query = {**(query or {}), "limit": _PAGE}
         headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else {}
         while True:
@@ -111,7 +111,7 @@ class Client:
         return [item async for page in self.pages(ref, query) for item in page["items"]]
 
     async def watch(self, ref: Ref, query: Query, seconds: int, *, metadata_only: bool = False) -> AsyncIterator[Json]:
-        """Events until the server ends the watch, after `seconds`.
+        """Yield events until the server ends the watch, after `seconds`.
 
         A dead connection is as silent as a quiet one, so the request is given up soon after it should have ended.
         """
@@ -209,7 +209,7 @@ def _path(ref: Ref, version: str) -> str:
     steps = ["apis", ref.kind.group, version] if ref.kind.group else ["api", version]
     steps += ["namespaces", ref.namespace] if ref.namespace else []
     steps += [ref.kind.plural, ref.name] if ref.name else [ref.kind.plural]
-    if not all(map(_NAME.fullmatch, steps)):  # Names come from people's annotations, and must not steer the URL.
+    if not all(map(_NAME.fullmatch, steps)):  # Names come from users' annotations, and must not steer the URL.
         raise ApiError(404, "no object can have that name")
     return "".join(f"/{quote(step, safe='')}" for step in steps)
 

@@ -1,4 +1,4 @@
-"""Reads again what a decision is based on. A watch lags, and a queue is often applied just before its job."""
+"""Reads the objects behind a decision again, because a watch may not show a queue that was just applied."""
 
 import asyncio
 from collections.abc import Callable, Collection

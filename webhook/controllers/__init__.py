@@ -1,1 +1,1 @@
-"""What the leader keeps in step: PodGroups, the quota mirror and certificates."""
+"""The controllers. They keep PodGroups, mirrored queues and certificates in sync, and fail crashed TPU pods."""

@@ -24,7 +24,7 @@ class GroupOwner:
     groups: dict[Ref, WantedGroup]
 
     def owns(self, group: Json) -> bool:
-        """The name is not enough, because a deleted workload's group can outlive the creation of its namesake."""
+        """Compare UIDs, because a deleted workload's group may still exist when a new workload gets its name."""
         return not self.uids.isdisjoint(owner_uids(group))
 
 

@@ -122,7 +122,7 @@ class PodGroupController:
         ref, spec, owned = wanted.ref, wanted.manifest["spec"], GROUPS[wanted.ref.kind].owned
         patch = {"spec": spec_patch(stored.get("spec") or {}, spec, owned)}
         if {each["uid"] for each in owner.references} - owner_uids(stored):
-            patch["metadata"] = {"ownerReferences": owner.references}  # Or it would go with a group's first Pod.
+            patch["metadata"] = {"ownerReferences": owner.references}  # Or deleting one Pod would delete the group.
         if not any(patch.values()):
             return
         self._written_at[key] = time.monotonic()

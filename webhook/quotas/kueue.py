@@ -80,7 +80,7 @@ def check(
     if not workload.labels.get(QUEUE_LABEL):
         return
     if not (name := local_queue_of(workload.labels, cache)):
-        problem = "Kueue is not installed, so this label holds nothing back."
+        problem = "Kueue is not installed, so this label has no effect."
         yield warning("KueueNotInstalled", QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
         return
     if priority_class := workload.labels.get(CLASS_LABEL):

@@ -57,7 +57,7 @@ class Groups(Struct, frozen=True, kw_only=True):
     watch: Watch
     marker: Path  # The label or annotation by which a pod joins its group.
     spec: Callable[[GroupInputs], Json]  # Fields with an empty value are left out.
-    # The fields of `spec` that are kept in sync. The queue is not one: moving it would move its pods' accounts.
+    # The fields of `spec` that are kept in sync. The queue is not, because that would move the pods' usage too.
     owned: tuple[str, ...]
     labels: Callable[[GroupInputs], Mapping[str, str]] = lambda inputs: {}
     # This reads the options for the groups from the workload's `option_fields`. They are kept in the record.

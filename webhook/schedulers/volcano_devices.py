@@ -36,7 +36,7 @@ def are_counted(cache: Cache, settings: Settings) -> bool | None:
     """Return None if the scheduler's configuration cannot be read."""
     config_map = cache.get(settings.config_map(CONFIG_MAP))
     if isinstance(config_map, Missing):
-        return None if cache.is_live else True  # Files that set such a limit are taken at their word.
+        return None if cache.is_live else True  # With only files, assume that the limits in them apply.
     answers = {_counts_devices(content) for content in (config_map.get("data") or {}).values()} - {None}
     return answers.pop() if len(answers) == 1 else None
 

@@ -36,7 +36,7 @@ def is_hierarchical(cache: Cache, settings: Settings) -> bool | None:
         return configured
     config_map = cache.get(settings.config_map(CONFIG_MAP))
     if isinstance(config_map, Missing):
-        return None if cache.is_live else True  # Files that describe a tree of queues are taken at their word.
+        return None if cache.is_live else True  # With only files, assume that their tree of queues applies.
     answers = {_enables_hierarchy(content) for content in (config_map.get("data") or {}).values()} - {None}
     return answers.pop() if len(answers) == 1 else None
 

@@ -26,7 +26,7 @@ _LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the ne
 
 
 class Endpoint:
-    """Large bodies take `turns` until they are answered, which bounds the memory that they hold."""
+    """Only a few large bodies are handled at a time, which bounds their memory. The others wait for `turns`."""
 
     def __init__(self, name: str, hook: Hook, metrics: Metrics, turns: asyncio.Semaphore) -> None:
         self._hook, self._turns = hook, turns

@@ -35,7 +35,7 @@ _ESSENTIAL = {kinds.NAMESPACE, *(kind for kind, integration in INTEGRATIONS.item
 
 
 class CannotDecide(Exception):
-    """The failurePolicy of the webhook configuration decides instead."""
+    """Raised when a review cannot be answered. The failurePolicy of the webhook configuration then decides."""
 
 
 @dataclass(frozen=True, slots=True)

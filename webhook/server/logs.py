@@ -1,4 +1,4 @@
-"""Logs, one JSON object on each line. No object is ever logged, since its environment may hold secrets."""
+"""Writes the log as one JSON object on each line. A workload is never logged, since it may hold secrets."""
 
 import json
 import logging

@@ -40,15 +40,15 @@ _LONGEST_DRAIN = 15
 @dataclass(frozen=True, slots=True)
 class Replica:
     namespace: str
-    name: str  # Of the Service, the Lease and the webhook configurations.
+    name: str  # The name of the Service, the Lease and the webhook configurations.
     values: Json
     settings: Settings
-    cert_dir: Path | None  # None: the replicas manage their own certificates.
+    cert_dir: Path | None  # If this is None, the replicas manage their own certificates.
     shutdown_delay: int
 
 
 async def serve(replica: Replica, client: Client, listener: socket.socket) -> None:
-    """Until SIGTERM or SIGINT. If any part fails, so does the process: half a webhook is worse than a restart."""
+    """Run until SIGTERM or SIGINT. If any part fails, the process exits, so that Kubernetes restarts all of it."""
     cache, certificate = WatchCache(replica.settings), ServingCertificate()
     metrics = Metrics(cache, lambda: certificate.expires)
     hooks = Hooks(cache, client, replica.settings, metrics, lambda: cache.revision)
@@ -56,7 +56,7 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
         build_app(hooks, lambda: cache.ready and certificate.loaded.is_set()),
         ssl_context_factory=lambda *_: certificate.context,
         timeout_keep_alive=_KEEP_ALIVE,
-        timeout_lame_duck=replica.shutdown_delay,  # Endpoints lag SIGTERM.
+        timeout_lame_duck=replica.shutdown_delay,  # The Service still sends calls just after SIGTERM.
         timeout_graceful_shutdown=_LONGEST_DRAIN,
         lifespan="off",
         ws="none",

@@ -1,6 +1,6 @@
 """Whether to run a TPU7x pod as two containers of two chips, one on each of its host's NUMA nodes.
 
-This is the one place where Gangkeeper changes what a person's code runs as. When in doubt, it does not split.
+This is the one place where Gangkeeper changes how a user's code runs. When in doubt, it does not split.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _TOOLS_THAT_SPLIT = ("gcluster.google.com/workload", "xpk.google.com/workload")
 
 
 def has_chosen(workload: Workload) -> bool:
-    """Google's tools split by default, so one container from them is the person's own opt-out."""
+    """Google's tools split by default, so one container from them is the user's own opt-out."""
     places = [workload.labels, labels_of(workload.inherited), *(labels_of(role.pod) for role in workload.roles)]
     return any(label in labels for labels in places for label in _TOOLS_THAT_SPLIT)
 

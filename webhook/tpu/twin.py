@@ -1,4 +1,4 @@
-"""Making a container's twin, and taking it back. The pod's totals never change."""
+"""Splits a container into two equal ones, and joins them again. The copy is the twin. The pod's totals never change."""
 
 from collections.abc import Callable
 from contextlib import suppress

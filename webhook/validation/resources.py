@@ -1,4 +1,4 @@
-"""Requests and limits that Kubernetes rejects, or that cannot be what the person meant."""
+"""Requests and limits that Kubernetes rejects, or that cannot be what the user meant."""
 
 from collections.abc import Iterator
 

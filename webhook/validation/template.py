@@ -52,7 +52,7 @@ def _faults(role: Role) -> Iterator[Fault]:
 
 
 def _field(role: Role, path: Path) -> str:
-    """Name a field where the person wrote it, which for a variable can be outside the template."""
+    """Name a field where the user wrote it, which for a variable can be outside the template."""
     match path[len(role.path) :]:
         case ("spec", "containers", container, "env", index, *rest) if role.env_fields:
             name = dig(role.pod, "spec", "containers", container, "env", index, "name")

@@ -47,7 +47,7 @@ def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     size = workload.roles[0].parallelism
     if any(pod["spec"].get("nodeName") for pod in waiting_or_running):  # Nothing replaces a Pod that ends.
         return {MAIN: {min(size, len(waiting_or_running)): 1}}
-    succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in parts) % size  # Whole runs are over.
+    succeeded = sum(dig(pod, "status", "phase") == "Succeeded" for pod in parts) % size  # Leave out earlier runs.
     return {MAIN: {max(size - succeeded, min(size, len(waiting_or_running))): 1}}
 
 

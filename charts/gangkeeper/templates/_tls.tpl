@@ -22,7 +22,7 @@ cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "gangkeeper.
 {{- if eq .Values.tls.mode "provided" -}}
 {{- $pem := .Values.tls.provided.caBundle -}}
 {{- if contains "PRIVATE KEY" $pem -}}
-{{ fail "tls.provided.caBundle holds a private key, which the registrations would publish. Give only the CA's certificate." }}
+{{ fail "tls.provided.caBundle holds a private key, which the webhook configurations would publish. Give only the CA's certificate." }}
 {{- else if not (contains "-----BEGIN CERTIFICATE-----" $pem) -}}
 {{ fail "tls.mode=provided needs tls.provided.caBundle as PEM: --set-file tls.provided.caBundle=ca.crt" }}
 {{- end -}}

@@ -15,7 +15,7 @@ from webhook.workloads.workload import Editable
 
 
 def check_reader_problems(request: Request) -> Iterable[Finding]:
-    """A group that Trainer makes for another scheduler holds nothing back where Gangkeeper makes the gangs."""
+    """Report what the reader found. Trainer's own group cannot block pods that join Gangkeeper's groups."""
     problems = request.workload.problems
     return [each for each in problems if each.code != "TrainerGroupNeverStarts"] if request.plan.groups else problems
 
