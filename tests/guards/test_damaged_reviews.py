@@ -6,7 +6,7 @@ import pytest
 
 from tests.core import SETTINGS, cache_of
 from tests.guards.damage import damaged, state_in, workloads_in
-from tests.manifests import namespace, owned_by
+from tests.manifests import hived_config, job, namespace, owned_by
 from webhook import workloads
 from webhook.admission.create import decide, to_store
 from webhook.admission.restore import restored
@@ -66,3 +66,11 @@ def test_a_damaged_review_gets_an_answer(index):
             child = random.choice([child, damaged(child, random)])
             if is_a_review(child):
                 created(owned_by(put(child, ("metadata", "labels"), labels), stored), cluster_with(random, old))
+
+
+@pytest.mark.parametrize("env", [[{"name": []}], 1, "text"])
+def test_a_variable_is_restored_beside_others_that_are_malformed(env):
+    cache = cache_of(namespace({keys.SCHEDULER: "hived"}), hived_config())
+    stored, path = created(job(), cache), ("spec", "template", "spec", "containers", 0, "env")
+    for new, old in ((put(job(), path, env), stored), (job(), put(stored, path, env))):
+        assert record_of(restored(kind_of(new), new, old, cache, SETTINGS)) == record_of(stored)

@@ -1,6 +1,6 @@
 """Writes a plan into an object, and takes an earlier one out again."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from webhook.admission.plan import Plan, why_frozen
@@ -135,10 +135,12 @@ def has_its_container(pod: Json, path: Path) -> bool:
 
 def ordered_like(obj: Json, model: Json, path: Path) -> Json:
     """Put the named items of a list in the order that they have in another object. New items come last."""
-    items: Sequence[Json] = dig(obj, *path) or ()
-    places = {dig(item, "name"): index for index, item in enumerate(dig(model, *path) or ())}
-    ordered = sorted(items, key=lambda item: places.get(dig(item, "name"), len(places)))
-    return put(obj, path, ordered) if items and ordered != items else obj
+    items, models = dig(obj, *path), dig(model, *path)
+    if type(items) is not list or type(models) is not list:  # No shape vouches for a list such as `env`.
+        return obj
+    places = {str(dig(item, "name")): index for index, item in enumerate(models)}
+    ordered = sorted(items, key=lambda item: places.get(str(dig(item, "name")), len(places)))
+    return put(obj, path, ordered) if ordered != items else obj
 
 
 def _container_edits(plan: Plan, pod: Json) -> PodEdits:
