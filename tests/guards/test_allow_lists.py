@@ -150,12 +150,6 @@ def test_managed_fields_that_are_not_valid_unicode_do_not_make_the_hook_fail_ope
     )
 
 
-def test_an_update_cannot_bring_in_a_workload_that_was_admitted_to_run_elsewhere(admin, fence):
-    created = admin.create(jobset(namespace=fence.namespace, managedBy="example.com/elsewhere"))
-    with pytest.raises(Refused, match="ImmutableField"):
-        admin.patch(created, {"spec": {"managedBy": None}})
-
-
 def test_an_invalid_field_does_not_hide_a_podgroups_new_queue(admin, fence):
     group = admin.create(pod_group(namespace=fence.namespace))
     with pytest.raises(Refused, match="QueueNotAllowed"):

@@ -56,7 +56,7 @@ def test_damaged_objects_of_every_kind_hurt_no_job_in_another_namespace(tmp_path
         namespace, reviewed = admin.namespace(), admin.namespace({keys.MODE: "warn"})
         admitted = [admin.dry_run(each) for each in workloads_in(reviewed)]
         examples = [*state_in(namespace), *(_as_new(each, namespace) for each in admitted)]
-        for kind in dict.fromkeys(watch.kind for watch in watches.EVERY):
+        for kind in dict.fromkeys(watch.kind for watch in reversed(watches.EVERY)):  # Pods come before their quotas.
             if admin.http.get(f"/apis/{kind.api_version}").is_error and kind.group:
                 continue  # This release of Kubernetes does not serve it.
             stored = []

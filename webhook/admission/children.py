@@ -92,8 +92,6 @@ def _follow_policy(
 ) -> Decision | None:
     if relation.shares_name and child.name != owner.name:
         return None
-    if child.elsewhere and namespace.allowed_queues is not None:
-        return None  # It needs a record of its own, or an update could move it to this cluster unchecked.
     if not record or child.elsewhere:
         return Decision(namespace.mode, child.obj if namespace.mode == AUDIT else _without_template_records(child))
     if relation.decided_afresh:

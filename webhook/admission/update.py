@@ -44,9 +44,6 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         _read_what_is_valid(kind, old, cache),
     )
     findings += _only_new(new_faults, old_faults)  # A field that cannot be read could hide any change.
-    if record and after and before and before.elsewhere and not after.elsewhere:
-        problem = f"this was left to {quoted(before.managed_by)}, so it has no queue or gang in this cluster."
-        findings.append(error("ImmutableField", "spec", problem, "Keep managedBy, or create the object again."))
     if after and not (before and _guarded_values(after) <= _guarded_values(before)):
         decision = decide_on_guards(_as_it_stands(after), cache, settings)
         if has_errors(decision.findings):
@@ -73,7 +70,9 @@ def _read_what_is_valid(kind: Kind, obj: Json, cache: Cache) -> tuple[Workload |
         return workloads.read(kind, obj, cache), ()
     except Invalid as invalid:
         faults = invalid.findings
-    for path, *_ in INTEGRATIONS[kind].shape.faults(obj):
+    if not (removable := INTEGRATIONS[kind].shape.faults(obj)):
+        return None, faults
+    for path, *_ in removable:
         obj = put(obj, path[:2], None)
     try:
         workloads.require_shape(kind, obj)

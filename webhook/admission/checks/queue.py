@@ -21,7 +21,10 @@ def check_queue(request: Request) -> Iterator[Finding]:
     if queue.mirror and resolved.names_queue and resolved.queue.name != queue.name:
         problem = f"this job's Kueue queue is mirrored by queue {quoted(queue.name)}, so it cannot also go to"
         yield error("NotTheMirror", resolved.queue.field, f"{problem} {quoted(resolved.queue.name)}.", "Remove this.")
-    if plan.own_groups and not resolved.names_queue and all(found(request.cache, ref) for ref in plan.own_groups):
+    groups = [found(request.cache, ref) for ref in plan.own_groups]
+    # The cache may have only a group's name. Where its queue is needed, the refusal below has the whole group read.
+    needs_their_queue = any(check_allowed(queue, request.namespace)) and not all("spec" in each for each in groups)
+    if groups and all(groups) and not resolved.names_queue and not needs_their_queue:
         return  # Such a group has a queue of its own, which was checked when the group was created.
     yield from _check_usable(request, plan.scheduler)
 
