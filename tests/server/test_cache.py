@@ -19,6 +19,7 @@ from tests.manifests import (
     template,
     tpu7x,
 )
+from tests.operator_manifests import KUBEFLOW, kubeflow_job, pod_of
 from tests.server.lagging import LaggingProxy
 from tests.waiting import await_event, await_gangs, open_queue
 from webhook.model import keys, kinds
@@ -112,6 +113,15 @@ def test_a_scheduler_installed_later_is_picked_up(plane, admin):
     await_gangs(admin, ns, 2, kind=kinds.COSCHEDULING_GROUP)
     admin.patch(stored, {"spec": {"suspend": True}})
     await_gangs(admin, ns, kind=kinds.COSCHEDULING_GROUP)
+
+
+@pytest.mark.parametrize("form", ["PyTorchJob", "MPIJob-v1"])
+def test_a_kind_of_workload_installed_later_is_picked_up(plane, admin, ns, form):
+    plane.install_crds([KUBEFLOW[form][0]])
+    stored = eventually(lambda: admin.create(kubeflow_job(form, {"Launcher": 1, "Worker": 2}, namespace=ns)))
+    admin.create(pod_of(stored, "worker"))
+    (group,) = await_gangs(admin, ns, 3)
+    assert group["metadata"]["ownerReferences"][0]["apiVersion"] == "kubeflow.org/v1"
 
 
 def test_coscheduling_is_woken_while_a_gang_waits_and_only_then(plane, admin):

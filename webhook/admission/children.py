@@ -11,7 +11,7 @@ from webhook.admission.accelerators import takes_more_than
 from webhook.admission.checks.allow_lists import check_allow_lists
 from webhook.admission.checks.queue import check_allowed
 from webhook.admission.decision import Decision
-from webhook.admission.groups import queue_now
+from webhook.admission.groups import queue_now, was_moved
 from webhook.admission.mutation import SPLIT_LABEL
 from webhook.admission.namespace import AUDIT, DISABLED, Namespace
 from webhook.admission.plan import plan_for
@@ -109,7 +109,7 @@ def _follow_role(
     name = relation.role_of(child.obj, owner.name)
     if not any(role.name == name for role in owner.roles):
         return None
-    if not record:
+    if not record or (relation.may_be_moved and was_moved(child.roles[0].pod, record)):
         return Decision(namespace.mode, child.obj if namespace.mode == AUDIT else _without_template_records(child))
     (role,), recorded = child.roles, record.roles.get(name, RoleRecord())
     # A real child has all of these edits already, from its template.

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook import workloads
+from webhook.admission.own_scheduling import NO_PREFERENCE
 from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.names import group_label
 from webhook.gangs.requests import defaults_in, pod_requests
@@ -16,11 +17,11 @@ from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.record import Policy, Record
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, labels_of
+from webhook.model.tree import Json, dig, labels_of
 from webhook.quotas import kueue
 from webhook.quotas.mirror import mirror_for
 from webhook.schedulers import SCHEDULERS
-from webhook.schedulers.scheduler import GroupInputs, Groups
+from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups
 from webhook.workloads import INTEGRATIONS, pod
 from webhook.workloads.workload import PodsLeft, Workload
 
@@ -77,10 +78,22 @@ def pods_left(stored: StoredWorkload) -> PodsLeft:
     if not integration.pods_left or workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
         return {}
     if scheduler and integration.parts and integration.parts.label == keys.MEMBER:
-        # An operator whose own gang scheduling is on moves its pods to a group of its own, and ours must not exist.
-        ours = set(stored.record.groups.values())
-        parts = [each for each in parts if scheduler.named_group(each) in ours]
+        parts = [each for each in parts if scheduler.named_group(each) and not was_moved(each, stored.record)]
     return integration.pods_left(workload, parts)
+
+
+def was_moved(pod: Json, record: Record) -> bool:
+    """Return whether a pod names another scheduler or group than its workload's record does.
+
+    An operator whose own gang scheduling is on does that to its pods. A group of ours would then stay empty.
+    """
+    scheduler, scheduler_name = SCHEDULERS.get(record.policy.scheduler), dig(pod, *SCHEDULER_NAME)
+    if not scheduler or scheduler_name in NO_PREFERENCE:  # No operator gangs pods with the default scheduler.
+        return False
+    if scheduler_name != record.policy.scheduler_name:
+        return True
+    group = scheduler.named_group(pod)
+    return bool(group and record.roles) and all(group != role.group for role in record.roles.values())
 
 
 def mirror_of(

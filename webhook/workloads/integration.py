@@ -29,6 +29,7 @@ class RoleChild(NamedTuple):
 
     kind: Kind
     role_of: Callable[[Json, str], str]  # Given the child and its owner's name, this returns the role's name.
+    may_be_moved: bool = False  # Its operator may put it in a group or under a scheduler of the operator's choice.
 
 
 class WorkloadChild(NamedTuple):

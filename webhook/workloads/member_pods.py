@@ -59,7 +59,7 @@ MEMBER_PODS = Parts(
     label=keys.MEMBER,
     shape=fields(
         metadata=fields(name=text, namespace=text, labels=_KEYS, annotations=_KEYS, deletionTimestamp=text),
-        spec=fields(schedulingGates=list_of(NAMED)),
+        spec=fields(schedulerName=text, schedulingGates=list_of(NAMED)),
         status=fields(phase=text),
     ),
     workload_name=lambda member: _identity(member).partition("/")[2],

@@ -65,7 +65,7 @@ INTEGRATION = Integration(
     read=read,
     codes=Codes(errors="InvalidReplicas NameTooLong", warnings=kubeflow.CODES.warnings),
     # Under v2beta1 the launcher is a Job. As a workload of its own it would leave the workers waiting for it for ever.
-    children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER),),
+    children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
     immutable={("spec", "launcherCreationPolicy"): "AtStartup"},
     operator_users=("system:serviceaccount:mpi-operator:mpi-operator", kubeflow.TRAINING_OPERATOR),
     pods_left=kubeflow.pods_left,
