@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.admission.groups import StoredWorkload, pods_left, queue_now, wanted_gangs
+from webhook.admission.groups import StoredWorkload, pods_left, queue_now, wanted_gangs, was_moved
 from webhook.gangs.demand import explicit_demand
 from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.names import name_groups
@@ -80,7 +80,7 @@ def progress_of(tree: WorkloadTree, cache: UserCache, settings: Settings) -> Wor
     workload, record = tree.workload, record_of(tree.workload.obj)
     left = _pods_left(tree)
     ahead = {**workload.all_pods, **left}
-    wanted = sum(pods * jobs for role in ahead.values() for pods, jobs in role.items())
+    wanted = workload.copies * sum(pods * jobs for role in ahead.values() for pods, jobs in role.items())
     scheduler = _scheduler(tree, settings)
     gangs = tuple(
         _explicit_group(tree, left, cache)
@@ -130,6 +130,8 @@ def _gangs(
 ) -> Iterator[GangProgress]:
     workload, record = tree.workload, record_of(tree.workload.obj)
     named = {role.name: name for role in workload.roles if (name := _named_group(tree, role, scheduler))}
+    if record and any(was_moved(each, record) for pods in (tree.pods or {}).values() for each in pods[:1]):
+        record = None  # Its operator makes the groups, so those in the record will never exist.
     if record and scheduler and not record.roles and not named:
         record = _as_its_child_will_have_it(record, tree)
     ours = record.groups if record else {}
@@ -188,7 +190,7 @@ def _named_group(tree: WorkloadTree, role: Role, scheduler: Scheduler | None) ->
     """Volcano makes a group for pods that name none, and writes its name only on the pods."""
     if not scheduler or not scheduler.groups:
         return None
-    candidates = (role.pod, *(tree.pods or {}).get(role.name, ())[:1])
+    candidates = (*(tree.pods or {}).get(role.name, ())[:1], role.pod)
     return next(filter(None, map(scheduler.named_group, candidates)), None)
 
 

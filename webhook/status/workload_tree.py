@@ -101,6 +101,10 @@ def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
 def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, cache: UserCache) -> WorkloadTree:
     """A TrainJob's runtime may have changed since its JobSet was made, so only the JobSet is read once it exists."""
     children = _children(child_kind, head, cache)
+    for later in integration.children[1:]:  # A RayJob's submitter is what to look at for as long as it has to wait.
+        jobs = [each for each in _children(later.kind, head, cache) or () if not has_finished(later.kind, each)]
+        if jobs and not (children and all(map(says_it_runs, jobs))):
+            child_kind, children = later.kind, jobs
     if not children:
         workload = _read(integration.kind, head, cache)
         tree = WorkloadTree(head, workload, None, suspended=workload.suspended)

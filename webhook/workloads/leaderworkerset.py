@@ -55,6 +55,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         roles,
         Editable.TEMPLATES,
         subgroups=subgroups if size > 1 else None,
+        copies=spec.get("replicas") or 1,
         problems=tuple(_check_startup_policy(spec, size)),
     )
 

@@ -140,6 +140,7 @@ class Workload(Struct, frozen=True):
     queues: tuple[Named, ...] = ()  # The queues that it names in fields that only its kind has.
     classes: tuple[Named, ...] = ()  # The priority classes that it names for its gangs, outside the pod templates.
     subgroups: Subgroups | None = None
+    copies: int = 1  # How many times its roles run side by side. Only a LeaderWorkerSet has more than one.
     resizable: bool = False  # Whether Kueue can lower the parallelism of its only role.
     claim_specs: tuple[tuple[str, Json], ...] = ()  # The field and spec of each claim that its controller creates.
     also_creates: tuple[str, ...] = ()  # Other resources that its controller must create, such as "services".
