@@ -43,6 +43,8 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
             assert re.search(r"PodGroup \S+ 2 pods together .* later", shown["jobset.yaml"])
             assert re.search(r"Pod actor, Pod learner PodGroup \S+ 2 pods", shown["pod-group.yaml"])
             assert "admitted TrainJob distill" in shown["trainjob.yaml"]
+            for kind in ("PyTorchJob", "MPIJob", "RayCluster", "LeaderWorkerSet"):
+                assert re.search(rf"admitted {kind} \S+ later Its PodGroup [^.]*\.$", shown[f"{kind.lower()}.yaml"])
             assert re.search(r"container jax: .* container jax-2: .*2 google.com/tpu", shown["tpu7x-job.yaml"])
             assert re.search(r'refused .*Did you mean "demo-training"', shown["refused-queue-typo.yaml"])
             assert re.search(r"refused .*128 nvidia.com/gpu", shown["refused-too-big.yaml"])
@@ -52,7 +54,7 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
             assert kubectl("get", "queue", "default", "--output=jsonpath={.status.state}").stdout == "Open"
 
             # Argo CD makes this comparison when it is set up as in examples/argocd/jobs.yaml.
-            for name in ("job", "jobset", "trainjob", "pod-group", "tpu7x-job"):
+            for name in ("job", "jobset", "trainjob", "pod-group", "tpu7x-job", "raycluster"):
                 copy = tmp_path / f"{name}.yaml"
                 copy.write_text(re.sub(r"(?m)^(  name: .*)", r"\1-synced", (EXAMPLES / copy.name).read_text()))
                 assert kubectl("apply", "--server-side", "--filename", copy).returncode == 0

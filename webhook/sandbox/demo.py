@@ -15,6 +15,8 @@ from webhook.sandbox.bundled import EXAMPLES
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import Process, SandboxError
 from webhook.sandbox.volcano import open_queues
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.member_pods import MEMBER_PODS
 
 NAMESPACE = "gangkeeper-demo"
 
@@ -35,6 +37,7 @@ class Outcome:
     stored: tuple[Json, ...] = ()
     groups: tuple[Json, ...] = ()
     later_groups: tuple[str, ...] = ()  # The groups that pod templates name, but whose stage has not started yet.
+    operator: str = ""  # The operator whose pods its PodGroup waits for.
 
 
 def set_up(plane: ControlPlane) -> None:
@@ -80,6 +83,8 @@ def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
 
     answer = json.loads(applied.stdout)
     stored = tuple(answer.get("items", [answer]))
+    if operator := _operator_of(stored[0]):
+        return Outcome(file, summary, warnings=warnings, stored=stored, operator=operator)
     named = dict.fromkeys(_group_names(list(stored)))
 
     def groups() -> dict[str, Json]:
@@ -91,6 +96,12 @@ def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
     made = groups()
     later = tuple(name for name in named if name not in made)
     return Outcome(file, summary, warnings=warnings, stored=stored, groups=tuple(made.values()), later_groups=later)
+
+
+def _operator_of(obj: Json) -> str:
+    """Return the operator that has to create an object's pods before its PodGroup is made, if there is one."""
+    integration = INTEGRATIONS.get(kind) if (kind := kinds.kind_of(obj)) else None
+    return integration.operator if integration and integration.parts is MEMBER_PODS else ""
 
 
 def _group_names(node: Any) -> Iterator[str]:

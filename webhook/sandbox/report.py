@@ -39,6 +39,8 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
         yield "PodGroup", "cyan", _describe(group)
     for name in outcome.later_groups:
         yield "later", "cyan", f"{name}: made when its stage can start, so it holds no capacity until then."
+    if outcome.operator:
+        yield "later", "cyan", f"Its PodGroup comes with its first pod, and {outcome.operator} does not run here."
     for obj in outcome.stored:
         if kinds.kind_of(obj) == kinds.TRAIN_JOB:
             yield "later", "cyan", "Its PodGroup comes with the JobSet that Trainer makes. No Trainer runs here."
