@@ -12,6 +12,7 @@ import yaml
 
 from tests.cluster import Cluster
 from tests.e2e.kubelet import MANAGER_FLAGS, Kubelet
+from tests.e2e.operator_scenarios import own_gangs, tight_namespace  # noqa: F401
 from tests.e2e.programs import Programs
 from tests.e2e.projects import COSCHEDULING
 from tests.e2e.scene import SCHEDULER_NAMES, Scene

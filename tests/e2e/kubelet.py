@@ -58,6 +58,10 @@ class Kubelet(ExitStack):
                 each["state"] = {"terminated": {"exitCode": 0}}
         self.cluster.patch_status(pod, status)
 
+    def kill(self, pod):
+        """The pod fails as if by SIGKILL, which operators take to be worth another try."""
+        self.cluster.patch_status(pod, _ended(pod, 137))
+
     def _sync(self, client, event, pod):
         if event == "DELETED" or not pod["spec"].get("nodeName"):
             return

@@ -11,10 +11,10 @@ from tests.operations.background import Background
 class TcpProxy(Background):
     """Joins each new connection to the next port in `backends`. Like kube-proxy, it never tries a second one."""
 
-    def __init__(self, *backends, port=0):
+    def __init__(self, *backends, port=0, listener=None):
         self.backends = list(backends)
         self.connections = 0
-        self._listener = socket.create_server(("127.0.0.1", port))
+        self._listener = listener or socket.create_server(("127.0.0.1", port))
         self.port = self._listener.getsockname()[1]
         self._turns = itertools.count()
         self._open = set()
