@@ -1,6 +1,8 @@
 """Other people's manifests, under the real CRDs: what the cluster stores must be what `check` said.
 
-GANGKEEPER_SAMPLES names a folder that holds `crds/`, `runtimes/` and `manifests/`.
+GANGKEEPER_SAMPLES names a folder that holds `crds/`, `runtimes/` and `manifests/`. It may also hold `crds-kinds/` and
+`manifests-kinds/`, for Kubeflow's v1 jobs, MPIJob, Ray and LeaderWorkerSet, with the v1 MPIJob's CRD in
+`crds-kinds/mpijob-v1/`.
 """
 
 import json
@@ -13,26 +15,32 @@ from pathlib import Path
 import pytest
 
 from tests.cluster import eventually
+from tests.conformance.examples import read
 from tests.gangkeeper import installed
-from tests.manifests import child_job, cluster_queue, local_queue, priority_class
+from tests.manifests import child_job, cluster_queue, local_queue, priority_class, template
+from tests.operator_manifests import pod_of
 from tests.waiting import groups_in, settle
 from webhook.model import keys, kinds
+from webhook.model.kinds import Ref
 from webhook.model.quantity import parse_all
 from webhook.model.record import record_of
 from webhook.model.tree import dig, labels_of, put
 from webhook.offline.files import read_manifests
 from webhook.quotas.kueue import QUEUE_LABEL
 from webhook.sandbox.control_plane import ControlPlane
-from webhook.workloads import INTEGRATIONS
+from webhook.workloads import INTEGRATIONS, mpijob
+from webhook.workloads.member_pods import MEMBER_PODS
 
 SAMPLES = Path(os.environ["GANGKEEPER_SAMPLES"])
-FILES = sorted((SAMPLES / "manifests").iterdir())
+FILES = sorted((SAMPLES / "manifests").iterdir()) + sorted(SAMPLES.glob("manifests-kinds/*"))
 
 
 @pytest.fixture(scope="module")
 def gangkeeper():
     with ControlPlane(crds=SAMPLES / "crds") as plane, installed(plane) as running:
         plane.kubectl("apply", "--filename", SAMPLES / "runtimes")
+        if (SAMPLES / "crds-kinds").exists():
+            plane.install_crds(SAMPLES / "crds-kinds")
         running.cluster.create(cluster_queue())
         running.cluster.create(priority_class("medium"))
         yield running
@@ -47,10 +55,12 @@ def tally():
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_the_cluster_agrees_with_check(gangkeeper, admin, ns, tally, file):
-    for _, _, given in read_manifests([str(file)]):
+    for given in (each.obj for each in read_manifests([str(file)])):
         obj = given | {"metadata": {"name": "generated", **given["metadata"], "namespace": ns}}
         if name := labels_of(obj).get(QUEUE_LABEL):
             admin.apply(local_queue(name, namespace=ns))
+        if kinds.kind_of(obj) is mpijob.KIND:
+            serve_mpijobs_as(admin, obj["apiVersion"].partition("/")[2])
         result = check(obj, gangkeeper.plane.kubeconfig) if kinds.kind_of(obj) in INTEGRATIONS else None
         applied = admin.kubectl("apply", "--filename=-", stdin=obj, check=False)
         if result and result["errors"]:
@@ -67,6 +77,14 @@ def test_the_cluster_agrees_with_check(gangkeeper, admin, ns, tally, file):
             tally["splits"] += compare_splits(admin, stored, result)
             admin.kubectl("apply", "--filename=-", stdin=obj)
             assert admin.get(obj)["spec"] == stored["spec"]
+
+
+def serve_mpijobs_as(admin, version):
+    """Both versions of the MPIJob have the same CRD name, so one has to make way for the other."""
+    if admin.get(Ref(kinds.CRD, mpijob.KIND.resource))["spec"]["versions"][0]["name"] != version:
+        admin.kubectl("delete", "crd", mpijob.KIND.resource)
+        admin.control_plane.install_crds(SAMPLES / "crds-kinds" / ("mpijob-v1" if version == "v1" else ""))
+        admin.kubectl("api-resources")  # This refreshes kubectl's own list of kinds.
 
 
 def check(obj, kubeconfig):
@@ -98,9 +116,12 @@ def assert_holds(stored, expected, at=""):
 
 
 def compare_groups(admin, stored, result):
-    """With no Trainer or JobSet controller, only the first stage of what is not suspended is live."""
-    namespace = stored["metadata"]["namespace"]
-    held = result["kind"] == "TrainJob" or stored["spec"].get("suspend")
+    """With no controllers, only the first stage of what is not suspended is live, and only if it needs no child."""
+    namespace, integration = stored["metadata"]["namespace"], INTEGRATIONS[kinds.kind_of(stored)]
+    held = not integration.pods_left or stored["spec"].get("suspend")
+    if integration.parts is MEMBER_PODS:
+        pod = pod_of(stored, read(stored).roles[0].name)
+        admin.create(pod | {"spec": template(schedulerName="volcano")["spec"]})
     wanted = {group["metadata"]["name"]: group["spec"] for group in result["podGroups"][: 0 if held else 1]}
     settle(admin, namespace)
     eventually(lambda: {group["metadata"]["name"]: group["spec"] for group in groups_in(admin, namespace)} == wanted)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tests import manifests as build
 from tests.cluster import eventually
 from tests.manifests import role, template, tpu7x
+from tests.operator_manifests import pod_of, pytorch_job
 from tests.waiting import groups_in
 from webhook.model import keys, kinds
 from webhook.model.tree import put
@@ -60,6 +61,7 @@ WORKLOADS = {
     "job-with-more-changes": Workload(
         [build.job(pod=template(priority=0))], namespace_labels={keys.PRIORITY_CLASS: "training"}, is_new=True
     ),
+    "pytorchjob": Workload([pytorch_job(pod=_POD)], children=lambda job: [pod_of(job, "master")], is_new=True),
     "jobset-with-compressed-roles": Workload(
         [build.jobset(*(role(f"{'w' * 40}-{number}", 1) for number in range(350)))], is_new=True
     ),
