@@ -7,7 +7,7 @@ import traceback
 
 from benchmarks import report
 from benchmarks.figures import InvalidMeasurement, Row
-from benchmarks.measurements import burst, check, heavy, nodes, pods, reviews, scale
+from benchmarks.measurements import burst, check, heavy, members, nodes, pods, reviews, scale
 from webhook.sandbox.process import SandboxError
 
 MEASUREMENTS = {
@@ -18,6 +18,7 @@ MEASUREMENTS = {
     "heavy": heavy,
     "scale": scale,
     "nodes": nodes,
+    "members": members,
 }
 
 
