@@ -21,10 +21,14 @@ def read(obj):
     return workloads.read(kind_of(obj), obj, cache_of(runtime()))
 
 
+def first_roles(obj):
+    return [role for role in read(obj).roles if not role.after]
+
+
 def first_pods(obj):
-    """One pod for each role, with none of the labels that the operator itself would add."""
+    """One pod for each role that starts at once, with none of the labels that the operator itself would add."""
     name, namespace = obj["metadata"]["name"], obj["metadata"]["namespace"]
     return [
         manifest(kinds.POD, f"{name}-{index}", namespace, **role.pod.get("metadata", {}), spec=role.pod["spec"])
-        for index, role in enumerate(read(obj).roles)
+        for index, role in enumerate(first_roles(obj))
     ]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.chart.helm import one, render
 from tests.cluster import eventually
-from tests.conformance.examples import EVERY_KIND, example, first_pods, name_of
+from tests.conformance.examples import EVERY_KIND, example, first_pods, first_roles, name_of
 from tests.core import SETTINGS
 from tests.manifests import job, namespace, owned_by, runtime
 from webhook.admission.settings import load_settings
@@ -63,7 +63,7 @@ def test_each_kind_is_reviewed_and_gets_its_group(integration, admin, ns):
     if integration.parts and integration.parts.label == keys.MEMBER:
         for pod in first_pods(stored):
             admin.create(owned_by(pod, stored))
-    wanted = set(record_of(stored).groups.values())
+    wanted = {record_of(stored).groups[role.name] for role in first_roles(stored)}  # Later stages have no group yet.
     kind = SCHEDULERS["volcano"].groups.kind
     assert eventually(lambda: {group["metadata"]["name"] for group in admin.list(kind, ns)} == wanted)
 
