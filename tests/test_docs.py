@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from tests.manual.examples import ENTRY, PAGE, SEVERITIES
 from webhook.admission.checks import all_codes
 from webhook.model import keys
 
@@ -13,11 +14,8 @@ PAGES = sorted(
 
 
 def test_the_finding_codes_are_the_documented_ones():
-    page = (ROOT / "docs/checks.md").read_text()
-    documented = set()
-    for severity, section in zip(("error", "warning"), page.split("\n## ")[1:3], strict=True):
-        first_cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
-        documented |= {(severity, code) for code in re.findall(r"\w+", " ".join(first_cells))}
+    entries = ENTRY.finditer(PAGE.read_text())
+    documented = {(severity, entry["code"]) for entry in entries for severity in SEVERITIES[entry["level"]]}
     assert documented == all_codes()
 
 

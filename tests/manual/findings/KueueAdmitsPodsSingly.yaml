@@ -1,0 +1,36 @@
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: LocalQueue
+metadata: {name: team, namespace: ml}
+spec: {clusterQueue: pool}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ClusterQueue
+metadata: {name: pool}
+spec:
+  namespaceSelector: {}
+  resourceGroups:
+  - coveredResources: [nvidia.com/gpu]
+    flavors:
+    - name: gpus
+      resources:
+      - {name: nvidia.com/gpu, nominalQuota: 16}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ResourceFlavor
+metadata: {name: gpus}
+spec: {}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: solo
+  namespace: ml
+  labels: {gangkeeper.io/group: ring, kueue.x-k8s.io/queue-name: team}
+  annotations: {scheduling.volcano.sh/group-min-member: '2'}
+spec:
+  restartPolicy: Never
+  containers:
+  - name: main
+    image: trainer:1
+    resources:
+      limits: {nvidia.com/gpu: '8'}

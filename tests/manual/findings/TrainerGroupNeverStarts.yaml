@@ -1,0 +1,46 @@
+apiVersion: trainer.kubeflow.org/v1alpha1
+kind: ClusterTrainingRuntime
+metadata: {name: pytorch}
+spec:
+  mlPolicy: {numNodes: 1}
+  template:
+    spec:
+      replicatedJobs:
+      - name: prepare
+        template:
+          spec:
+            completionMode: Indexed
+            template:
+              spec:
+                restartPolicy: Never
+                containers:
+                - name: main
+                  image: trainer:1
+                  resources:
+                    limits: {nvidia.com/gpu: '8'}
+        replicas: 1
+      - name: node
+        template:
+          metadata:
+            labels: {trainer.kubeflow.org/trainjob-ancestor-step: trainer}
+          spec:
+            completionMode: Indexed
+            template:
+              spec:
+                restartPolicy: Never
+                containers:
+                - name: node
+                  image: trainer:1
+                  resources:
+                    limits: {nvidia.com/gpu: '8'}
+        replicas: 1
+        dependsOn:
+        - {name: prepare, status: Complete}
+  podGroupPolicy:
+    volcano: {}
+---
+apiVersion: trainer.kubeflow.org/v1alpha1
+kind: TrainJob
+metadata: {name: train, namespace: ml}
+spec:
+  runtimeRef: {name: pytorch}

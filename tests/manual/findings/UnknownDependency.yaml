@@ -1,0 +1,37 @@
+apiVersion: jobset.x-k8s.io/v1alpha2
+kind: JobSet
+metadata: {name: train, namespace: ml}
+spec:
+  replicatedJobs:
+  - name: tokenize
+    template:
+      spec:
+        completionMode: Indexed
+        parallelism: 1
+        completions: 1
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+            - name: main
+              image: trainer:1
+              resources:
+                limits: {nvidia.com/gpu: '8'}
+    replicas: 1
+  - name: workers
+    template:
+      spec:
+        completionMode: Indexed
+        parallelism: 2
+        completions: 2
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+            - name: main
+              image: trainer:1
+              resources:
+                limits: {nvidia.com/gpu: '8'}
+    dependsOn:
+    - {name: tokenise, status: Complete}
+    replicas: 1
