@@ -39,7 +39,7 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- end -}}
 {{- $operators := hasKey .Values "operatorUsers" | ternary .Values.operatorUsers $tables.operatorUsers -}}
 
-{{- /* Only the requesting user lets anything skip us: no field that a person can write does. */ -}}
+{{- /* Only the requesting user lets anything skip us: no field that a user can write does. */ -}}
 {{- $owners := "object.metadata.?ownerReferences.orValue([])" -}}
 {{- $trustedPod := printf "(object.kind == 'Pod' && request.userInfo.username in ['system:serviceaccount:kube-system:job-controller', 'system:kube-controller-manager'] && %s.exists(o, o.apiVersion == 'batch/v1' && o.kind == 'Job'))" $owners -}}
 {{- if and $operators $operated -}}
