@@ -89,6 +89,20 @@ kinds:
     apiGroups: [scheduling.volcano.sh]
     apiVersions: [v1beta1]
     resources: [podgroups]
+- hasExplicitGroup: true
+  hasOperator: false
+  hasRoleJobs: false
+  isTemplate: false
+  kind: PodGroup
+  name: kaipodgroup
+  needs: []
+  reads:
+  - apiGroups: [scheduling.run.ai]
+    resources: [podgroups]
+  rule:
+    apiGroups: [scheduling.run.ai]
+    apiVersions: [v2alpha2]
+    resources: [podgroups]
 - hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
@@ -264,6 +278,8 @@ podGroups:
   resources: [podgroups]
 - apiGroups: [scheduling.x-k8s.io]
   resources: [podgroups]
+- apiGroups: [scheduling.run.ai]
+  resources: [podgroups]
 reads:
 - apiGroups: ['']
   resources: [namespaces, limitranges, resourcequotas, serviceaccounts, persistentvolumeclaims]
@@ -279,4 +295,8 @@ reads:
   resources: [queues]
 - apiGroups: [scheduling.x-k8s.io]
   resources: [elasticquotas]
-settings: [accelerators, coscheduling, hived, nodes, tpu, volcano]
+- apiGroups: [scheduling.run.ai]
+  resources: [queues]
+- apiGroups: [kai.scheduler]
+  resources: [topologies]
+settings: [accelerators, coscheduling, hived, kai, nodes, tpu, volcano]

@@ -42,6 +42,7 @@ kinds:
   vcjob: true
   pod: true
   podgroup: true
+  kaipodgroup: true
   pytorchjob: true
   tfjob: true
   xgboostjob: true
@@ -113,6 +114,16 @@ hived:
   schedulerName: hivedscheduler-ds-{queue}
   # The namespace/name of its configuration.
   configMap: default/hivedscheduler-config
+
+kai:
+  schedulerName: kai-scheduler
+  # The queue for a job when neither the job nor its namespace names one. It takes the place of defaults.queue.
+  defaultQueue: default-queue
+  # Set this to false if KAI runs with --full-hierarchy-fairness=false, which makes it ignore parent queues.
+  hierarchicalQueues: true
+  # How long a gang may run below its minimum before KAI evicts it. A negative time means for ever, and an empty value
+  # leaves this to KAI.
+  stalenessGracePeriod: -1s
 
 # `python -m webhook.chart` writes the defaults down to here.
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.core import SETTINGS, admitted, cache_of, check
+from tests.kai import kai_queue
 from tests.manifests import hived_config, limit_range, namespace, priority_class, runtime, trainjob, volcano_job
 from tests.strategies import WORKLOADS, jobsets
 from webhook.admission.create import decide, to_store
@@ -23,7 +24,8 @@ def clusters(draw):
     labels = {keys.SCHEDULER: draw(st.sampled_from(SCHEDULER_NAMES))}
     labels |= {keys.PRIORITY_CLASS: "low"} if draw(st.booleans()) else {}
     ranges = [limit_range(defaultRequest={"cpu": "100m"})] * draw(st.booleans())
-    return [namespace(labels), priority_class("low", 1), priority_class("high", 2), hived_config(nodes=99), *ranges]
+    queues = [hived_config(nodes=99), kai_queue()]
+    return [namespace(labels), priority_class("low", 1), priority_class("high", 2), *queues, *ranges]
 
 
 def unshared(obj):

@@ -4,6 +4,7 @@ import json
 
 from tests import manifests as make
 from tests.conformance.examples import EVERY_KIND
+from tests.kai import kai_queue, kai_topology
 from tests.manifests import GPU, TPU, TPU7X, container, manifest, role, template
 from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
 from webhook.model import keys, kinds
@@ -91,6 +92,8 @@ def state_in(namespace):
         make.cluster_queue(labels={keys.MIRROR: "true"}, cohortName="all") | {"status": {"conditions": _CONDITIONS}},
         make.cohort("all", parentName="top", resourceGroups=make.gpu_quota(8, lendingLimit=4)),
         make.hived_config(),
+        kai_queue(parent="default-queue", gpu={"limit": 8}),
+        kai_topology("cluster", {"nodeLabel": "rack", "alias": "row"}),
         manifest(kinds.SERVICE_ACCOUNT, "trainer", namespace),
         manifest(kinds.VOLUME_CLAIM, "data", namespace, spec=_VOLUME),
         manifest(CLAIM, "gpu", namespace, spec=_DEVICES),

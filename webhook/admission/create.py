@@ -122,7 +122,8 @@ def _read_afresh(kind: Kind, obj: Json, record: Record | None, cache: Cache) -> 
     workload = workloads.read(kind, without_record(obj), cache)
     if not record:
         return workload
-    undone = in_default_queue(workload.obj, record) if workload.explicit_group else without_mutations(workload, record)
+    group = workload.explicit_group
+    undone = in_default_queue(workload.obj, group, record) if group else without_mutations(workload, record)
     return workload if undone is workload.obj else workloads.read(kind, undone, cache)
 
 

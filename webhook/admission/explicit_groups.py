@@ -1,4 +1,4 @@
-"""A scheduler's own kinds, such as a Volcano Job, specify their group themselves. Only a `default` queue is changed."""
+"""A scheduler's own kinds, such as a Volcano Job, specify their group themselves. Only a default queue is changed."""
 
 from msgspec.structs import replace
 
@@ -19,7 +19,6 @@ from webhook.schedulers import NONE
 from webhook.workloads.workload import ExplicitGroup, Workload, owner_of
 
 QUEUE = ("spec", "queue")
-DEFAULT = "default"
 
 
 def decide_explicit_group(
@@ -32,13 +31,13 @@ def decide_explicit_group(
     if owner and stored and workloads.INTEGRATIONS[owner.ref.kind].has_explicit_group and not workload.roles:
         asked = workloads.read(owner.ref.kind, stored, cache).explicit_group
         # A Volcano Job gets its PodGroup again at each restart, whatever has happened to its queue since.
-        if asked and group.queue in (DEFAULT, asked.queue) and group.priority_class == asked.priority_class:
+        if asked and group.queue in (group.default_queue, asked.queue) and group.priority_class == asked.priority_class:
             return Decision(namespace.mode, _in_queue(workload.obj, group, asked.queue))
 
     resolved = resolve_policy(workload, namespace, cache, settings)
     governed = resolved.policy.scheduler == group.scheduler
     inherited = _recorded_queue(stored, group.scheduler, cache, settings) if stored else None
-    queue = Queue(inherited, "spec.queue") if inherited and group.queue == DEFAULT else resolved.queue
+    queue = Queue(inherited, "spec.queue") if inherited and not group.names_queue else resolved.queue
     policy = replace(
         resolved.policy, scheduler=group.scheduler if governed else NONE, queue=queue.name, priority_class=""
     )
@@ -53,9 +52,9 @@ def decide_explicit_group(
     return Decision(namespace.mode, obj, findings, based_on=(owner.ref,) if owner and not stored else ())
 
 
-def in_default_queue(obj: Json, record: Record) -> Json:
+def in_default_queue(obj: Json, group: ExplicitGroup, record: Record) -> Json:
     """Return the object as it was before Gangkeeper chose its queue."""
-    return put(obj, QUEUE, DEFAULT) if dig(obj, *QUEUE) == record.policy.queue else obj
+    return put(obj, QUEUE, group.default_queue) if dig(obj, *QUEUE) == record.policy.queue else obj
 
 
 def _in_queue(obj: Json, group: ExplicitGroup, queue: str) -> Json:

@@ -75,7 +75,7 @@ def resolve_policy(workload: Workload, namespace: Namespace, cache: Cache, setti
 def queues_named_by(workload: Workload, queues: Queues | None) -> tuple[Queue, ...]:
     """List every mention of a queue in the object or, if it has none, in its runtime."""
     own = [Queue(*each) for each in workload.queues] + _mentions(workload.obj, workload.labels, "", queues)
-    if workload.explicit_group and workload.explicit_group.queue != "default":
+    if workload.explicit_group and workload.explicit_group.names_queue:
         own.insert(0, Queue(workload.explicit_group.queue, "spec.queue"))
     in_templates = [queue for role in workload.roles if "metadata" in role.pod for queue in _in_template(role, queues)]
     if not workload.inherited:

@@ -6,7 +6,7 @@ It touches only fields that have gone back to how CREATE found them. So a real e
 from msgspec.structs import replace
 
 from webhook import workloads
-from webhook.admission.explicit_groups import DEFAULT, QUEUE
+from webhook.admission.explicit_groups import QUEUE
 from webhook.admission.mutation import EDIT_LABEL, has_its_container, joining_edits, ordered_like
 from webhook.admission.own_scheduling import NO_PREFERENCE
 from webhook.admission.templates import NO_RECORD, class_edits, edited, pasted_edits
@@ -47,7 +47,7 @@ def restored(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings)
 def _restored(workload: Workload, stored: Workload, record: Record, cache: Cache) -> Json:
     obj = workload.obj
     if workload.explicit_group:
-        was_chosen = dig(stored.obj, *QUEUE) == record.policy.queue and workload.explicit_group.queue == DEFAULT
+        was_chosen = dig(stored.obj, *QUEUE) == record.policy.queue and not workload.explicit_group.names_queue
         return put(obj, QUEUE, record.policy.queue) if was_chosen else obj
     old_roles = {role.name: role for role in stored.roles}
     for role in workload.roles if workload.editable is not Editable.NOTHING else ():

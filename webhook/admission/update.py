@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from webhook import workloads
 from webhook.admission.create import decide, decide_on_guards
 from webhook.admission.decision import Decision
-from webhook.admission.explicit_groups import DEFAULT
 from webhook.admission.mutation import CONTAINERS
 from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.admission.scaling import check_scaling
@@ -103,10 +102,10 @@ def _only_new(findings: tuple[Finding, ...], known: tuple[Finding, ...]) -> list
 
 
 def _as_it_stands(workload: Workload) -> Workload:
-    """On UPDATE, an explicit group gets no queue from its owner or its namespace, even if it is in `default`."""
+    """On UPDATE, an explicit group gets no queue from its owner or its namespace, even in the default queue."""
     if not (group := workload.explicit_group):
         return workload
-    obj = put(workload.obj, ("metadata", "ownerReferences"), None) if group.queue == DEFAULT else workload.obj
+    obj = workload.obj if group.names_queue else put(workload.obj, ("metadata", "ownerReferences"), None)
     return replace(workload, obj=obj, labels={**workload.labels, keys.QUEUE: group.queue})
 
 

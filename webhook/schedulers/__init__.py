@@ -1,7 +1,7 @@
 """The table of the schedulers. Nothing outside this package asks which scheduler it has."""
 
 from webhook.model.kinds import Kind
-from webhook.schedulers import coscheduling, hived, volcano
+from webhook.schedulers import coscheduling, hived, kai, volcano
 from webhook.schedulers.scheduler import Groups, Scheduler
 
 NONE = "none"  # The value of gangkeeper.io/scheduler that asks for the checks but for no gangs.
@@ -10,6 +10,7 @@ _TABLE = (
     volcano.SCHEDULER,
     coscheduling.SCHEDULER,
     hived.SCHEDULER,
+    kai.SCHEDULER,
 )
 
 SCHEDULERS: dict[str, Scheduler] = {scheduler.name: scheduler for scheduler in _TABLE}

@@ -90,13 +90,16 @@ def progress_of(tree: WorkloadTree, cache: UserCache, settings: Settings) -> Wor
     if not scheduler or not scheduler.queues:
         return WorkloadProgress(scheduler, None, gangs, wanted)
 
-    queues = [dig(each.group, "spec", "queue") or "default" for each in gangs if isinstance(each.group, dict)]
+    default = settings[scheduler.queues.default] if scheduler.queues.default else "default"
+    queues = [dig(each.group, "spec", "queue") or default for each in gangs if isinstance(each.group, dict)]
     if workload.explicit_group:
         queues.append(workload.explicit_group.queue)
     elif record:
         queues.append(queue_now(record.policy, workload.namespace, workload.labels, cache, settings))
-    elif not any(each.gang.name for each in gangs):  # Volcano will make it a group.
-        queues += [annotations_of(role.pod).get(keys.QUEUE_NAME) or "default" for role in workload.roles]
+    elif not any(each.gang.name for each in gangs):  # The scheduler will make it a group.
+        pods = [role.pod for role in workload.roles]
+        queues += [name for holder in (workload.obj, *pods) for _, name in scheduler.queues.named_in(holder)]
+        queues += [annotations_of(each).get(keys.QUEUE_NAME) or default for each in pods]
     return WorkloadProgress(scheduler, next(iter(queues), None), gangs, wanted)
 
 

@@ -109,6 +109,11 @@ class ExplicitGroup(Struct, frozen=True):
     min_member: int
     resources: Resources | None = None  # If this is None, the resources are those of the roles' pods.
     scheduler_name: str = ""  # The scheduler for pod templates that name none.
+    default_queue: str = "default"  # What `queue` holds if nobody chose one.
+
+    @property
+    def names_queue(self) -> bool:
+        return self.queue != self.default_queue
 
 
 class Subgroups(NamedTuple):

@@ -10,7 +10,8 @@ from webhook.model.tree import Path, annotations_of, field_name, labels_of
 from webhook.schedulers import GROUPS
 from webhook.workloads.workload import Workload
 
-_OPTIONS = {str(path[-1]): "the workload" for groups in GROUPS.values() for path in groups.option_fields}
+_OPTION_FIELDS = [path for groups in GROUPS.values() for path in groups.option_fields]
+_OPTIONS = {str(key): "the workload" for _, part, key in _OPTION_FIELDS if part == "annotations"}
 _NOT_ON_PODS = {**_OPTIONS, keys.MIN_MEMBER: "the Job or the Job template"}
 _NOT_ON_JOB_TEMPLATES = {**_OPTIONS, keys.QUEUE_NAME: "the workload or the pod template"}
 _WORKLOAD_LABELS = frozenset({keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS})

@@ -1,0 +1,107 @@
+"""The labels and annotations that KAI's pod-grouper would read. Some go into the PodGroup, and some are lost."""
+
+from collections.abc import Iterator
+
+from webhook.gangs.gang import Gang
+from webhook.model.finding import Finding, listed, quoted, warning
+from webhook.model.record import Policy
+from webhook.model.shape import fields, text
+from webhook.model.tree import Json, Path, annotations_of, dig, field_name, labels_of
+from webhook.workloads.workload import Workload
+
+PREEMPTIBILITY = "kai.scheduler/preemptibility"
+PREEMPTIBLE, NON_PREEMPTIBLE = "preemptible", "non-preemptible"
+NODE_POOL = "kai.scheduler/node-pool"
+# Each field of a PodGroup's `topologyConstraint`, and the annotation that it comes from.
+TOPOLOGY_KEYS = {
+    "topology": "kai.scheduler/topology",
+    "requiredTopologyLevel": "kai.scheduler/topology-required-placement",
+    "preferredTopologyLevel": "kai.scheduler/topology-preferred-placement",
+}
+FIELDS: tuple[Path, ...] = (
+    *(("metadata", "labels", key) for key in (PREEMPTIBILITY, NODE_POOL)),
+    *(("metadata", "annotations", key) for key in TOPOLOGY_KEYS.values()),
+)
+
+_OPTIONS = fields(preemptibility=text, nodePool=text, topologyConstraint=fields(**dict.fromkeys(TOPOLOGY_KEYS, text)))
+_REMOVE = "Remove it."
+_NOT_CARRIED_OVER = {
+    ("labels", "priorityClassName"): "Set priorityClassName in the pod template's spec.",
+    ("annotations", "kai.scheduler/batch-min-member"): "Use the annotation scheduling.volcano.sh/group-min-member.",
+    ("annotations", "kai.scheduler/staleness-grace-period"): "Remove it. Your platform team sets this for all jobs.",
+    ("annotations", "kai.scheduler/preemption-delay"): _REMOVE,
+    ("annotations", "kai.scheduler/segment-size"): _REMOVE,
+    ("annotations", "kai.scheduler/segment-topology-required-placement"): _REMOVE,
+    ("annotations", "kai.scheduler/segment-topology-preferred-placement"): _REMOVE,
+}
+
+
+def read(workload: Workload) -> tuple[Json | None, list[Finding]]:
+    """Return the options to keep in the record. A value that the pod-grouper would ignore only gets a warning."""
+    if workload.explicit_group:
+        return None, []
+    findings: list[Finding] = []
+    options = {
+        "preemptibility": _preemptibility(workload, findings),
+        "nodePool": workload.labels.get(NODE_POOL) or labels_of(workload.inherited).get(NODE_POOL),
+        "topologyConstraint": _topology(workload, findings),
+    }
+    findings += _not_carried_over(workload)
+    return {name: value for name, value in options.items() if value} or None, findings
+
+
+def recorded(policy: Policy) -> Json:
+    """Return what `read` put in the record. Options that are malformed count as absent."""
+    options = policy.group_options
+    return _OPTIONS.trim(options) if options and not _OPTIONS.faults(options) else {}
+
+
+def node_pool_of(gang: Gang, policy: Policy) -> str:
+    """Return the shard of KAI that is to schedule a gang. The name is empty for the default shard."""
+    of_pods = (labels_of(member.role.pod).get(NODE_POOL) for member in gang.members)
+    return recorded(policy).get("nodePool") or next(filter(None, of_pods), "")
+
+
+def _preemptibility(workload: Workload, findings: list[Finding]) -> str | None:
+    path = ("metadata", "labels", PREEMPTIBILITY)
+    for holder, origin, at in _holders(workload):
+        if (value := dig(holder, *path)) in (PREEMPTIBLE, NON_PREEMPTIBLE):
+            return str(value)
+        if value:
+            problem, fix = f"{quoted(value)} is not valid, so it is ignored.", listed((PREEMPTIBLE, NON_PREEMPTIBLE))
+            findings.append(warning("KaiKeyIgnored", origin + field_name((*at, *path)), problem, f"Use {fix}."))
+    return None
+
+
+def _topology(workload: Workload, findings: list[Finding]) -> Json | None:
+    annotations = {**annotations_of(workload.inherited), **workload.annotations}
+    constraint = {name: annotations[key] for name, key in TOPOLOGY_KEYS.items() if annotations.get(key)}
+    if "topology" in constraint:
+        return constraint
+    for name in constraint:
+        fix = f"Name one in the annotation {TOPOLOGY_KEYS['topology']}."
+        findings.append(warning("KaiKeyIgnored", topology_field(name), "this has no effect without a topology.", fix))
+    return None
+
+
+def topology_field(name: str) -> str:
+    return field_name(("metadata", "annotations", TOPOLOGY_KEYS[name]))
+
+
+def _not_carried_over(workload: Workload) -> Iterator[Finding]:
+    for holder, origin, at in _holders(workload):
+        for (part, key), fix in _NOT_CARRIED_OVER.items():
+            if dig(holder, "metadata", part, key) is not None:
+                problem = "this has no effect, because Gangkeeper groups these pods in place of KAI's pod-grouper."
+                yield warning("KaiKeyIgnored", origin + field_name((*at, "metadata", part, key)), problem, fix)
+
+
+def _holders(workload: Workload) -> Iterator[tuple[Json, str, Path]]:
+    """Yield the workload and then its templates, each with the prefix and the path for the names of its fields."""
+    yield workload.obj, "", ()
+    if workload.inherited and workload.roles:
+        yield workload.inherited, workload.roles[0].origin, ()
+    for role in workload.roles:
+        for template, at in ((role.job, role.job_path), (role.pod, role.path)):
+            if template and at and "metadata" in template:
+                yield template, role.origin, at
