@@ -8,7 +8,7 @@ from tests.manifests import GPU, TPU, container, job, jobset, priority_class, ro
 from webhook.model import keys
 from webhook.model.quantity import parse_all
 from webhook.offline.files import Unreadable
-from webhook.schedulers import kai_queues
+from webhook.schedulers import kai, kai_queues
 from webhook.schedulers.kai_options import PREEMPTIBILITY
 
 FLAT = {"kai": {"hierarchicalQueues": False}}
@@ -117,3 +117,10 @@ def test_status_names_the_queue_that_is_full(gpus, said):
     lab = kai_queue("lab", gpu={"limit": 16}) | {"status": {"allocated": {GPU: "9500m"}}}
     cache = cache_of(kai_queue("vision", "lab"), lab)
     assert kai_queues.shortage("vision", parse_all({GPU: gpus}), cache, SETTINGS) == said
+
+
+def test_doctor_names_each_queue_at_which_a_tree_is_broken():
+    parents = {"top": None, "leaf": "top", "orphan": "gone", "below": "orphan", "loop": "loop", "below-loop": "loop"}
+    cache = cache_of(*(kai_queue(name, parent) for name, parent in parents.items()))
+    problems = kai.SCHEDULER.diagnosis.check(cache, SETTINGS)
+    assert sorted(each.field for each in problems) == ["Queue loop", "Queue orphan"]

@@ -61,7 +61,9 @@ def _is_a_child(kind: Kind, obj: Json) -> bool:
     """Return whether some other audited object stands for this one."""
     if kind in GROUPS and keys.POD_GROUP in labels_of(obj):
         return True
-    if not (owner := controller_of(obj)):
+    owners = obj["metadata"].get("ownerReferences") or ()
+    # Some schedulers give a group an owner without calling that its controller.
+    if not (owner := controller_of(obj) or (owners[0] if owners and kind in GROUPS else None)):
         return False
     owner_kind = kind_of(owner)
     if owner_kind is kinds.NODE:  # A Node's pods are only copies of those that its kubelet runs by itself.

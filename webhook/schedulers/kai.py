@@ -6,6 +6,7 @@ Job needs only one pod. So Gangkeeper makes the groups, and tells the pod-groupe
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from hashlib import blake2s
 
 from webhook.gangs.gang import Gang
@@ -17,8 +18,8 @@ from webhook.model.settings import Setting, scheduler_name_setting
 from webhook.model.shape import Faults, Shape, anything, count, fields, resource, text, wrong
 from webhook.model.tree import Json, Path, annotations_of, labels_of
 from webhook.model.watch import Watch
-from webhook.schedulers import kai_options, kai_queue_tree, kai_queues, kai_resources, kai_topology
-from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
+from webhook.schedulers import kai_diagnosis, kai_options, kai_queue_tree, kai_queues, kai_resources, kai_topology
+from webhook.schedulers.scheduler import SCHEDULER_NAME, Diagnosis, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.workloads import kai_podgroup
 from webhook.workloads.workload import Role
 
@@ -153,6 +154,7 @@ SCHEDULER = Scheduler(
     ),
     queues=Queues(default=_DEFAULT_QUEUE, named_in=_named_queue, pod_edits=_queue_edits, shortage=kai_queues.shortage),
     check=_check,
+    diagnosis=Diagnosis(check=partial(kai_diagnosis.check, _OWNED), codes=kai_diagnosis.CODES),
     codes=Codes(
         errors="QueueNotFound QueueNotALeaf QueueTooSmall BrokenQueueTree InvalidTopology InvalidGpuSharing",
         warnings="KaiKeyIgnored QueueInOtherNodePool",
