@@ -96,3 +96,11 @@ def test_without_its_config_map_it_is_not_installed():
 
 def test_a_quota_that_keeps_pods_off_the_device_plugin_refuses_nothing():
     assert admitted(job(), *HERE, resource_quota({f"requests.{GPU}": 0})).warnings == []
+
+
+@pytest.mark.parametrize("state", [HERE, ()], ids=["hived", "volcano"])
+def test_a_template_pasted_from_an_admitted_job_ends_as_the_original_would(state):
+    pasted = admitted(job(name="first"), *HERE).obj["spec"]["template"]
+    result, fresh = admitted(job(pod=pasted), *state), admitted(job(), *state)
+    assert (result.pods, result.pod_groups) == (fresh.pods, fresh.pod_groups)
+    assert [gang.resources for gang in result.gangs] == [gang.resources for gang in fresh.gangs]

@@ -50,13 +50,14 @@ def mutated(plan: Plan, earlier: Record | None = None) -> Json:
 def mutated_roles(plan: Plan, earlier: Record | None = None, *, containers: bool) -> Iterator[MutatedRole]:
     """Yield each role's new pod template. A split is not among the recorded changes, since joining undoes it."""
     workload, cache = plan.given, plan.submission.cache
+    editable = workload.editable is Editable.CONTAINERS
     joining = joining_edits(plan.submission, plan.identity, plan.groups)
     defaults = defaults_in(cache, workload.namespace) if containers and plan.splits else None
     for role, prepared in zip(workload.roles, plan.submission.workload.roles, strict=True):
         changes: dict[Path, Change] = {}
         pod, split = role.pod, plan.splits.get(role.name)
         if prepared is not role:
-            pasted = {path: value for path, value in pasted_edits(pod).items() if containers or path[:2] != CONTAINERS}
+            pasted = {path: value for path, value in pasted_edits(pod).items() if editable or path[:2] != CONTAINERS}
             pod = edited(pod, {**pasted, **class_edits(role, plan.policy.priority_class, cache)}, changes)
         pod = edited(pod, plan.queue_edits if workload.controlled else joining[role.name], changes)
         if containers and not why_frozen(workload):

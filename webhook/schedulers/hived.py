@@ -84,6 +84,9 @@ def _pasted_edits(pod: Json) -> PodEdits:
             if dig(holder, "resources", part, ENABLE) is not None:
                 at = ("spec", "containers", holder["name"], "resources", part)
                 edits |= {(*at, resource): str(spec["leafCellNumber"]), (*at, ENABLE): None}
+        # Under another scheduler this variable would be empty, and would hide the GPUs from the container.
+        if dig(holder, "env", _VISIBLE_DEVICES[resource], "valueFrom", "fieldRef", "fieldPath") == _ISOLATION:
+            edits["spec", "containers", holder["name"], "env", _VISIBLE_DEVICES[resource]] = None
     return edits
 
 
