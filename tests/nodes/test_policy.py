@@ -21,6 +21,7 @@ from tests.manifests import (
     trainjob,
     volcano_job,
 )
+from tests.operator_manifests import ray_cluster, worker_group
 from webhook.admission.create import decide
 from webhook.model import keys, kinds
 from webhook.model.finding import has_errors
@@ -142,3 +143,12 @@ def test_default_tolerations_that_cannot_be_read_tolerate_nothing(annotation):
 def test_without_a_state_a_node_counts_only_if_it_describes_its_machine(given, refused):
     cache = FileCache([Manifest("input", 1, each) for each in (fixed(), given)], whole=False)
     assert has_errors(decide(kinds.JOB, job(), cache, SETTINGS).findings) == refused
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [({"replicas": 1, "minReplicas": 1}, ERROR), ({"replicas": 1}, WARNING), ({"replicas": 0}, SILENCE)],
+)
+def test_an_autoscaled_ray_group_is_refused_only_if_the_cluster_needs_it(counts, expected):
+    cluster = ray_cluster(worker_group(**counts), pod=template(gpus=1), enableInTreeAutoscaling=True)
+    assert verdict(cluster, SMALL) == expected

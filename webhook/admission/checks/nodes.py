@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from webhook.admission.checks.request import Request
 from webhook.admission.own_scheduling import NO_PREFERENCE
 from webhook.gangs.gang import Member
+from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, MALFORMED, UNKNOWN, Cache, Missing
 from webhook.model.finding import Finding, error, warning
@@ -79,7 +80,12 @@ def _members(request: Request) -> list[Member]:
     """Return one member for each role that has pods."""
     submission = request.plan.submission
     holders = submission.demands if submission.workload.explicit_group else submission.gangs
-    return [member for each in holders for member in each.members if member.role.pods]
+    members = [member for each in holders for member in each.members if member.role.pods]
+    for role in () if submission.workload.explicit_group else submission.workload.roles:
+        if role.pods and not role.minimum:  # It is in no gang, as a Ray worker group that may shrink to nothing.
+            defaults = defaults_in(request.cache, submission.workload.namespace)
+            members.append(Member(role, 0, 0, pod_requests(role.full_pod, defaults, request.cache)))
+    return members
 
 
 def _may_be_edited(workload: Workload) -> bool:
@@ -90,7 +96,7 @@ def _may_be_edited(workload: Workload) -> bool:
 def _is_optional(roles: Sequence[Role], workload: Workload) -> bool:
     """Return whether a job that sets its own minimum, as a Volcano Job does, can start without these roles."""
     if not (group := workload.explicit_group):
-        return False
+        return not any(role.minimum for role in roles)
     if group.min_member >= sum(role.minimum for role in workload.roles) and any(role.minimum for role in roles):
         return False  # Each role's own minimum applies.
     return sum(role.pods for role in workload.roles) - sum(role.pods for role in roles) >= group.min_member
