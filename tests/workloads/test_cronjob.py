@@ -55,3 +55,10 @@ def test_a_label_on_the_cronjob_itself_is_misplaced_unless_the_template_has_it_t
 @pytest.mark.parametrize("path", [("spec", "jobTemplate"), ("spec", "jobTemplate", "metadata"), ("metadata", "labels")])
 def test_even_a_cronjob_that_cannot_be_read_is_not_refused(path):
     assert codes(admitted(put(cron_job(job()), path, 3)).warnings) == ["InvalidField"]
+
+
+@pytest.mark.parametrize(("in_template", "expected"), [(None, ["MisplacedKey"]), ("default", [])])
+def test_a_queue_annotation_on_the_cron_job_itself_does_not_reach_its_jobs(in_template, expected):
+    path = ("metadata", "annotations", keys.QUEUE_NAME)
+    obj = put(put(cron_job(job()), path, "default"), ("spec", "jobTemplate", *path), in_template)
+    assert codes(admitted(obj).warnings) == expected

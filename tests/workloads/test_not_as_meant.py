@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core import admitted, codes
-from tests.manifests import GPU, role, runtime, template, trainer_role, trainjob, volcano_job
+from tests.manifests import GPU, TPU, container, role, runtime, template, trainer_role, trainjob, volcano_job
 from webhook.model.tree import put
 from webhook.workloads.runtime import STEP_LABEL
 
@@ -58,3 +58,9 @@ def test_a_volcano_job_must_be_able_to_start_without_its_later_tasks(tasks, min_
     assert codes(warnings) == ["GangWaitsForItself"] * bool(better)
     assert all(f"minAvailable to {better}," in each.fix for each in warnings)
     assert admitted(volcano_job(tasks=tasks, minAvailable=better or min_available)).warnings == []
+
+
+@pytest.mark.parametrize(("chips", "expected"), [(4, []), (16, ["TpuChipsAboveHost"])])
+def test_a_volcano_job_is_told_that_no_host_has_its_chips(chips, expected):
+    obj = put(volcano_job(), ("spec", "tasks", 0, "template"), template(container({TPU: chips})))
+    assert codes(admitted(obj).warnings) == expected

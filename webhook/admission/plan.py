@@ -59,7 +59,8 @@ def plan_for(
     if given.explicit_group:
         demand = explicit_demand(given, given.explicit_group, cache)
         submission = Submission(given, policy, (), (demand,), queue, cache, settings, namespace.allowed_queues)
-        return Plan(identity, given, submission)
+        tpu_roles = tuple(role for role in given.roles if asks_for_tpus(role.pod) and not POD_IN_DEPTH.faults(role.pod))
+        return Plan(identity, given, submission, tpu_roles=tpu_roles)
 
     workload = with_class(without_pasted_edits(given), policy.priority_class, cache)
     groups = name_groups(workload.namespace, identity, workload.roles, policy.gang)

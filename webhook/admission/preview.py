@@ -12,11 +12,12 @@ from webhook.model import keys, kinds
 from webhook.model.cache import Cache, known
 from webhook.model.finding import Finding, Invalid, limited, warning
 from webhook.model.kinds import Kind
-from webhook.model.tree import Json, labels_of, put
+from webhook.model.tree import Json, dig, labels_of, put
 from webhook.quotas import kueue
 from webhook.workloads.integration import Template
 
 _WORKLOAD_LABELS = (keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS, kueue.QUEUE_LABEL, kueue.CLASS_LABEL)
+_WORKLOAD_ANNOTATIONS = (keys.QUEUE_NAME, keys.MIN_MEMBER, kueue.MIN_PARALLELISM)
 
 
 def preview(
@@ -53,13 +54,13 @@ def _in_template(finding: Finding, template: Template) -> Finding:
 
 
 def _left_behind(obj: Json, made: Json, template: Template) -> Iterator[Finding]:
-    own, given = labels_of(obj), labels_of(made)
-    yield from unknown_keys((key, "metadata.labels") for key in own if key not in _WORKLOAD_LABELS)
-    for key in _WORKLOAD_LABELS:
-        if key in own and own[key] != given.get(key):
-            problem = f"this has no effect here, because it is not copied to each {template.kind.name}."
-            fix = f"Move it to {template.field}.metadata.labels."
-            yield warning("MisplacedKey", f"metadata.labels[{key}]", problem, fix)
+    yield from unknown_keys((key, "metadata.labels") for key in labels_of(obj) if key not in _WORKLOAD_LABELS)
+    for part, known_keys in (("labels", _WORKLOAD_LABELS), ("annotations", _WORKLOAD_ANNOTATIONS)):
+        for key in known_keys:
+            if dig(obj, "metadata", part, key) not in (None, dig(made, "metadata", part, key)):
+                problem = f"this has no effect here, because it is not copied to each {template.kind.name}."
+                fix = f"Move it to {template.field}.metadata.{part}."
+                yield warning("MisplacedKey", f"metadata.{part}[{key}]", problem, fix)
 
 
 def _as_warning(finding: Finding, template: Template) -> Finding:
