@@ -77,7 +77,7 @@ def check(
     workload: Workload, cache: Cache, settings: Settings, allowed_mirrors: Collection[str] | None = None
 ) -> Iterator[Finding]:
     """A fix suggests a mirrored ClusterQueue only if it is among `allowed_mirrors`. None means any."""
-    if not workload.labels.get(QUEUE_LABEL):
+    if not workload.labels.get(QUEUE_LABEL) or workload.skipped_by_kueue:
         return
     if not (name := local_queue_of(workload.labels, cache)):
         problem = "Kueue is not installed, so this label has no effect."

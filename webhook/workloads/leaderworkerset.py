@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from webhook.model.cache import Cache
 from webhook.model.finding import Codes, Finding, warning
 from webhook.model.kinds import Kind, register
-from webhook.model.shape import count, fields, resource, text
-from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.model.shape import count, fields, list_of, resource, text
+from webhook.model.tree import Json, annotations_of, dig, labels_of
 from webhook.workloads.integration import Integration
 from webhook.workloads.member_pods import MEMBER_PODS, while_pods_exist
 from webhook.workloads.template import POD_TEMPLATE
-from webhook.workloads.workload import Editable, Role, Subgroups, Workload
+from webhook.workloads.workload import Additions, Editable, Role, Subgroups, Workload
 
 KIND = register(Kind("leaderworkerset.x-k8s.io", ("v1",), "LeaderWorkerSet", "leaderworkersets"))
 
@@ -23,7 +23,13 @@ _WORKER_INDEX = f"{_PREFIX}worker-index"
 _SAME_REPLICA = (f"{_PREFIX}group-index", f"{_PREFIX}template-revision-hash")
 _WORKERS_ONLY = {"matchExpressions": [{"key": _WORKER_INDEX, "operator": "NotIn", "values": ["0"]}]}
 
-_GROUP = fields("workerTemplate", size=count, leaderTemplate=POD_TEMPLATE, workerTemplate=POD_TEMPLATE)
+_GROUP = fields(
+    "workerTemplate",
+    size=count,
+    leaderTemplate=POD_TEMPLATE,
+    workerTemplate=POD_TEMPLATE,
+    volumeClaimTemplates=list_of(fields(metadata=fields(name=text))),
+)
 _SPEC = fields("leaderWorkerTemplate", replicas=count, startupPolicy=text, leaderWorkerTemplate=_GROUP)
 
 
@@ -32,6 +38,7 @@ def read(obj: Json, cache: Cache) -> Workload:
     size, replicas = group.get("size") or 1, 0 if spec.get("replicas") == 0 else 1
     # Such workers are created only once their leader is ready or placed, so the gang cannot wait for them.
     late_workers = spec.get("startupPolicy") == "LeaderReady" or f"{_PREFIX}exclusive-topology" in annotations_of(obj)
+    claims = frozenset(dig(each, "metadata", "name") or "" for each in group.get("volumeClaimTemplates") or ())
 
     def role(name: str, pods: int, leaders: int) -> Role:
         return Role(
@@ -43,6 +50,7 @@ def read(obj: Json, cache: Cache) -> Workload:
             parallelism=pods,
             minimum=pods,
             first_pods=leaders if late_workers else None,
+            additions=Additions(volumes=claims),
         )
 
     has_leader_template = group.get("leaderTemplate") is not None

@@ -14,13 +14,14 @@ from webhook.workloads import kubeflow
 from webhook.workloads.integration import Integration, RoleChild
 from webhook.workloads.kubeflow import WORKER
 from webhook.workloads.member_pods import MEMBER_PODS
-from webhook.workloads.workload import Dependency, Role, Workload
+from webhook.workloads.workload import Additions, Dependency, Role, Workload
 
 KIND = register(Kind(kubeflow.GROUP, ("v2beta1", "v1"), "MPIJob", "mpijobs"))
 
 _SPECS = "mpiReplicaSpecs"
 _LAUNCHER = "launcher"
 _LONGEST_HOSTNAME = 63
+_ADDITIONS = Additions(volumes=frozenset({"mpi-job-config", "mpi-job-kubectl", "ssh-auth"}))
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -31,7 +32,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         roles = kubeflow.with_fewest_workers(obj, roles)
     elif WORKER in roles and (launcher := roles.pop(_LAUNCHER, None)):  # It is created once every worker is Ready.
         roles[_LAUNCHER] = replace(launcher, after=frozenset({Dependency(WORKER, keeps_running=True)}))
-    return kubeflow.workload_of(KIND, obj, list(roles.values()), problems)
+    return kubeflow.workload_of(KIND, obj, [replace(role, additions=_ADDITIONS) for role in roles.values()], problems)
 
 
 def _check_launcher(roles: Mapping[str, Role]) -> Iterator[Finding]:
@@ -43,12 +44,12 @@ def _check_launcher(roles: Mapping[str, Role]) -> Iterator[Finding]:
 
 
 def _check_workers(obj: Json, roles: Mapping[str, Role]) -> Iterator[Finding]:
-    if not (workers := roles.get(WORKER)):
-        return
-    if not workers.pods:
+    workers = roles.get(WORKER)
+    if workers and not workers.pods:
         problem = "the MPI operator does not run a job whose Worker has no replicas, and the default is 0."
         yield error("InvalidReplicas", workers.size_field, problem, "Set replicas to 1 or more, or remove the Worker.")
-    name, suffix = obj["metadata"].get("name") or "", f"-worker-{max(workers.pods - 1, 0)}"
+    last = max(workers.pods - 1, 0) if workers else 0  # The operator tests the name even if there are no workers.
+    name, suffix = obj["metadata"].get("name") or "", f"-worker-{last}"
     if len(name + suffix) > _LONGEST_HOSTNAME:
         problem = f'the name has {len(name)} characters, but its pods\' names add "{suffix}" and must fit in 63.'
         yield error(

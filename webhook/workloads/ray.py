@@ -32,7 +32,7 @@ _ENDED = ("Complete", "Failed", "ValidationFailed")
 _CODES = Codes(errors="InvalidReplicas NameTooLong", warnings="SliceMayStartInPart")
 
 _AUTOSCALER_RESOURCES = {part: {"cpu": "500m", "memory": "512Mi"} for part in ("requests", "limits")}
-_ADDITIONS = Additions(volumes=frozenset({"shared-mem", "ray-logs"}))
+_ADDITIONS = Additions(volumes=frozenset({"shared-mem", "ray-logs", "ray-token", "ray-tls", "gcs-storage"}))
 _SUBMITTER = {
     "name": "ray-job-submitter",
     "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
@@ -108,6 +108,7 @@ def _workload(
         editable,
         suspended=bool(obj["spec"].get("suspend")),
         managed_by=foreign_manager(obj["spec"], _CONTROLLER),
+        skipped_by_kueue=kind is JOB and bool(obj["spec"].get("clusterSelector")),
         queues=queues,
         classes=classes,
         problems=(*problems, *_check_name(kind, obj["metadata"].get("name") or "")),
@@ -117,10 +118,8 @@ def _workload(
 def _cluster_roles(obj: Json, at: Path) -> tuple[list[Role], list[Finding]]:
     spec = dig(obj, *at)
     autoscales = bool(spec.get("enableInTreeAutoscaling"))
-    autoscaler = {
-        "name": "autoscaler",
-        "resources": dig(spec, "autoscalerOptions", "resources") or _AUTOSCALER_RESOURCES,
-    }
+    resources = dig(spec, "autoscalerOptions", "resources")
+    autoscaler = {"name": "autoscaler", "resources": _AUTOSCALER_RESOURCES if resources is None else resources}
     head = Role(
         _HEAD,
         pod=spec["headGroupSpec"]["template"],
@@ -162,7 +161,7 @@ def _check_replicas(group: Json, field: str, autoscales: bool) -> Iterator[Findi
     if most is not None and fewest > most:
         problem = f"KubeRay does not run a group whose minReplicas, {fewest}, is above its maxReplicas, {most}."
         yield error("InvalidReplicas", f"{field}.minReplicas", problem, "Lower minReplicas, or raise maxReplicas.")
-    elif autoscales and hosts > 1 and (most is None or most > fewest):
+    elif autoscales and hosts > 1 and not group.get("suspend") and (most is None or most > fewest):
         problem = f"replicas above minReplicas are placed pod by pod, so one may get only some of its {hosts} hosts."
         yield warning("SliceMayStartInPart", f"{field}.numOfHosts", problem, "Set minReplicas equal to maxReplicas.")
 

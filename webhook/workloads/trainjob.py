@@ -1,6 +1,6 @@
 """The TrainJob. It is read as the JobSet that Trainer will make of it, so that a refusal reaches the user."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -19,6 +19,8 @@ from webhook.workloads.workload import Editable, Role, Workload, foreign_manager
 _CONTROLLER = "trainer.kubeflow.org/trainjob-controller"
 _LONGEST_POD_NAME = 63
 _MOST_PATCHES = 32
+_KUEUE = "kueue.x-k8s.io/"
+_KUEUE_QUEUE = f"{_KUEUE}queue-name"
 _RUNTIME_FIELD = "spec.runtimeRef.name"
 _TRAINER_STEP = f"replicated job whose template has the label {runtime.STEP_LABEL}: trainer"
 
@@ -41,7 +43,7 @@ _SPEC = fields(
 def read(obj: Json, cache: Cache) -> Workload:
     suspended, manager = bool(obj["spec"].get("suspend")), foreign_manager(obj["spec"], _CONTROLLER)
     workload = Workload(
-        kinds.TRAIN_JOB, obj, labels_of(obj), (), Editable.NOTHING, suspended=suspended, managed_by=manager
+        kinds.TRAIN_JOB, obj, _labels(obj), (), Editable.NOTHING, suspended=suspended, managed_by=manager
     )
     problems = list(_node_count(obj))
     ref = runtime_of(obj)
@@ -72,6 +74,14 @@ def runtime_of(trainjob: Json) -> Ref:
     if reference.get("kind") == kinds.RUNTIME.name:
         return Ref(kinds.RUNTIME, reference["name"], trainjob["metadata"].get("namespace") or "")
     return Ref(kinds.CLUSTER_RUNTIME, reference["name"])
+
+
+def _labels(trainjob: Json) -> Mapping[str, str]:
+    """Trainer 2.0 and 2.1 give `spec.labels` to the JobSet. If only those name a LocalQueue, Kueue admits that."""
+    own, given = labels_of(trainjob), trainjob["spec"].get("labels") or {}
+    if _KUEUE_QUEUE in own or _KUEUE_QUEUE not in given:
+        return own
+    return {**own, **{key: value for key, value in given.items() if key.startswith(_KUEUE)}}
 
 
 def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:

@@ -146,6 +146,7 @@ class Workload(Struct, frozen=True):
     classes: tuple[Named, ...] = ()  # The priority classes that it names for its gangs, outside the pod templates.
     subgroups: Subgroups | None = None
     copies: int = 1  # How many times its roles run side by side. Only a LeaderWorkerSet has more than one.
+    skipped_by_kueue: bool = False  # Kueue neither holds it back nor counts it, even if it has Kueue's label.
     resizable: bool = False  # Whether Kueue can lower the parallelism of its only role.
     claim_specs: tuple[tuple[str, Json], ...] = ()  # The field and spec of each claim that its controller creates.
     also_creates: tuple[str, ...] = ()  # Other resources that its controller must create, such as "services".
