@@ -67,3 +67,9 @@ def test_a_kustomization_and_its_patches_are_skipped_and_its_resources_are_not(t
     kustomization = "resources: [../job.yaml]\npatches: [{path: a.yaml}]\npatchesStrategicMerge: [../b.yaml]\n"
     write(tmp_path, {"prod/kustomization.yaml": kustomization, "prod/a.yaml": JOB, "b.yaml": JOB, "job.yaml": JOB})
     assert [each.file for each in read_input([str(tmp_path)]).manifests] == [str(tmp_path / "job.yaml")]
+
+
+def test_a_link_that_leads_nowhere_does_not_stop_its_folder(tmp_path):
+    (tmp_path / "job.yaml").write_text(JOB)
+    (tmp_path / "built.yaml").symlink_to("missing.yaml")
+    assert [each.obj for each in read_input([str(tmp_path)]).manifests] == [job()]

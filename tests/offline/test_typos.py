@@ -2,12 +2,15 @@ import pytest
 
 from tests.core import SETTINGS, cache_of
 from tests.manifests import bare_pod, container, job, jobset, pod_group, role, runtime, template, trainjob, volcano_job
+from tests.operator_manifests import kubeflow_job, lws, mpi_job, ray_cluster, ray_job, ray_spec, worker_group
+from webhook.model.tree import put
 from webhook.offline import typos
 from webhook.offline.api_fields import FIELDS, TYPES
 from webhook.offline.files import Manifest
 from webhook.offline.report import reports_for
 
 POD = "spec.template.spec"
+WORKER = ("spec", "mpiReplicaSpecs", "Worker")
 
 
 def results(obj):
@@ -37,6 +40,10 @@ def typos_in(obj):
         (trainjob(resourcePerNode={"limits": {}}), "spec.trainer.resourcePerNode", "resourcesPerNode"),
         (volcano_job(minAvaliable=2), "spec.minAvaliable", "minAvailable"),
         (pod_group(minMembers=2), "spec.minMembers", "minMember"),
+        (put(mpi_job(), (*WORKER, "replica"), 2), "spec.mpiReplicaSpecs.Worker.replica", "replicas"),
+        (ray_cluster(worker_group(numOfHost=2)), "spec.workerGroupSpecs[0].numOfHost", "numOfHosts"),
+        (ray_job(ray_spec(workerGroupSpec=[])), "spec.rayClusterSpec.workerGroupSpec", "workerGroupSpecs"),
+        (lws(replica=2), "spec.replica", "replicas"),
         (job() | {"kind": "job"}, "kind", "Job"),
         (job() | {"kind": "Jobs"}, "kind", "Job"),
         (jobset() | {"kind": "Jobset"}, "kind", "JobSet"),
@@ -54,6 +61,7 @@ def test_a_near_miss_gets_a_warning_with_the_real_name(obj, field, meant):
     "obj",
     [
         job(fieldOfANewerRelease=1),
+        kubeflow_job("TFJob", {"worker": 1, "PS": 1}),
         job(backoffLimitRules=[]) | {"x-defaults": {"imgae": "a"}},
         job(pod=template(limit=1)),
         job(labels={"lables": "a"}, pod=template(nodeSelector={"nodeSelecter": "a"})),

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 
 from webhook.model import kinds
 
+ANY_KEY = "*"  # This stands for every key of a map.
+
 _OBJECT = "apiVersion kind metadata:ObjectMeta status"
 _SECURITY = "appArmorProfile runAsGroup runAsNonRoot runAsUser seLinuxOptions seccompProfile windowsOptions"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -112,11 +114,58 @@ _VOLCANO = {
     "PodGroupSpec": """minMember minResources minTaskMember networkTopology:NetworkTopology priorityClassName queue
         subGroupPolicy""",
 }
+_KUBEFLOW = {
+    "PyTorchJob": f"{_OBJECT} spec:PyTorchJobSpec",
+    "PyTorchJobSpec": "elasticPolicy:ElasticPolicy nprocPerNode pytorchReplicaSpecs:ReplicaSpecs runPolicy:RunPolicy",
+    "TFJob": f"{_OBJECT} spec:TFJobSpec",
+    "TFJobSpec": "enableDynamicWorker runPolicy:RunPolicy successPolicy tfReplicaSpecs:ReplicaSpecs",
+    "XGBoostJob": f"{_OBJECT} spec:XGBoostJobSpec",
+    "XGBoostJobSpec": "runPolicy:RunPolicy xgbReplicaSpecs:ReplicaSpecs",
+    "PaddleJob": f"{_OBJECT} spec:PaddleJobSpec",
+    "PaddleJobSpec": "elasticPolicy:ElasticPolicy paddleReplicaSpecs:ReplicaSpecs runPolicy:RunPolicy",
+    "JAXJob": f"{_OBJECT} spec:JAXJobSpec",
+    "JAXJobSpec": "jaxReplicaSpecs:ReplicaSpecs runPolicy:RunPolicy",
+    "MPIJob": f"{_OBJECT} spec:MPIJobSpec",
+    "MPIJobSpec": """cleanPodPolicy launcherCreationPolicy mainContainer mpiImplementation mpiReplicaSpecs:ReplicaSpecs
+        runLauncherAsWorker runPolicy:RunPolicy slotsPerWorker sshAuthMountPath""",
+    "ReplicaSpecs": f"{ANY_KEY}:ReplicaSpec",
+    "ReplicaSpec": "replicas restartPolicy template:Pod",
+    "ElasticPolicy": """maxReplicas maxRestarts metrics minReplicas nProcPerNode rdzvBackend rdzvConf rdzvHost rdzvId
+        rdzvPort standalone""",
+    "RunPolicy": """activeDeadlineSeconds backoffLimit cleanPodPolicy managedBy schedulingPolicy:SchedulingPolicy
+        suspend ttlSecondsAfterFinished""",
+    "SchedulingPolicy": "minAvailable minResources priorityClass queue scheduleTimeoutSeconds",
+}
+_RAY = {
+    "RayCluster": f"{_OBJECT} spec:RayClusterSpec",
+    "RayClusterSpec": """authOptions autoscalerOptions enableInTreeAutoscaling gcsFaultToleranceOptions
+        headGroupSpec:HeadGroup headServiceAnnotations historyServerOptions managedBy networkPolicy rayVersion suspend
+        tlsOptions upgradeStrategy workerGroupSpecs:WorkerGroup""",
+    "HeadGroup": "enableIngress headService ingressOptions labels rayStartParams resources serviceType template:Pod",
+    "WorkerGroup": """groupName idleTimeoutSeconds labels maxReplicas minReplicas numOfHosts priority rayStartParams
+        replicas resources scaleStrategy suspend template:Pod""",
+    "RayJob": f"{_OBJECT} spec:RayJobSpec",
+    "RayJobSpec": """activeDeadlineSeconds backoffLimit clusterSelector deletionPolicy deletionStrategy entrypoint
+        entrypointNumCpus entrypointNumGpus entrypointResources jobId managedBy metadata preRunningDeadlineSeconds
+        rayClusterSpec:RayClusterSpec runtimeEnvYAML shutdownAfterJobFinishes submissionMode submitterConfig
+        submitterPodTemplate:Pod suspend ttlSecondsAfterFinished""",
+    "RayService": f"{_OBJECT} spec:RayServiceSpec",
+    "RayServiceSpec": """deploymentUnhealthySecondThreshold excludeHeadPodFromServeSvc managedBy
+        rayClusterConfig:RayClusterSpec rayClusterDeletionDelaySeconds serveConfigV2 serveService
+        serviceUnhealthySecondThreshold suspend upgradeStrategy""",
+}
+_LEADER_WORKER_SET = {
+    "LeaderWorkerSet": f"{_OBJECT} spec:LeaderWorkerSetSpec",
+    "LeaderWorkerSetSpec": """leaderWorkerTemplate:LeaderWorkerTemplate networkConfig replicas rolloutStrategy
+        startupPolicy""",
+    "LeaderWorkerTemplate": """leaderTemplate:Pod persistentVolumeClaimRetentionPolicy restartPolicy size subGroupPolicy
+        volumeClaimTemplates workerTemplate:Pod""",
+}
 
 # For each type, its fields and their types.
 FIELDS: Mapping[str, Mapping[str, str]] = {
     name: dict(field.partition(":")[::2] for field in fields.split())
-    for name, fields in (_KUBERNETES | _JOB_SET | _TRAINER | _VOLCANO).items()
+    for name, fields in (_KUBERNETES | _JOB_SET | _TRAINER | _VOLCANO | _KUBEFLOW | _RAY | _LEADER_WORKER_SET).items()
 }
 
 # The type of each kind, by its API group and name. Of any other kind, only the metadata and pod templates are known.
@@ -128,4 +177,7 @@ TYPES: Mapping[tuple[str, str], str] = {
     (kinds.TRAIN_JOB.group, "TrainJob"): "TrainJob",
     (kinds.VOLCANO_JOB.group, "Job"): "VolcanoJob",
     (kinds.VOLCANO_GROUP.group, "PodGroup"): "PodGroup",
+    **{("kubeflow.org", name): name for name in ("PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob", "MPIJob")},
+    **{("ray.io", name): name for name in ("RayCluster", "RayJob", "RayService")},
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): "LeaderWorkerSet",
 }

@@ -19,7 +19,7 @@ _ACTION = r"(?m)^[ \t-]*([\w./-]+: +)?\{[{%]"
 
 def files_in(folder: str) -> list[str]:
     """Lists the YAML and JSON files in a folder and below it, in order. Hidden files and folders are left out."""
-    paths = (path for path in Path(folder).rglob("*") if path.suffix.lower() in _SUFFIXES and not path.is_dir())
+    paths = (path for path in Path(folder).rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
     files = sorted(str(path) for path in paths if not any(p.startswith(".") for p in path.relative_to(folder).parts))
     if not files:
         raise Unreadable(folder, None, "this folder has no .yaml, .yml or .json files")

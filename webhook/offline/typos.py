@@ -14,7 +14,7 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, nearest, quoted, warning
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.tree import Json, Path, dig, field_name
-from webhook.offline.api_fields import FIELDS, TYPES
+from webhook.offline.api_fields import ANY_KEY, FIELDS, TYPES
 from webhook.workloads import INTEGRATIONS, read, require_shape
 
 _LIKENESS = 0.8  # With less, real kinds would be taken for each other, such as RayCronJob and RayJob.
@@ -74,10 +74,10 @@ def _unknown(value: Any, type_name: str, at: Path) -> Iterator[tuple[Path, str]]
     elif type(value) is dict:
         known = FIELDS[type_name]
         for key, item in value.items():
-            if key not in known:
+            if (item_type := known.get(key, known.get(ANY_KEY))) is None:
                 yield (*at, key), type_name
-            elif known[key]:
-                yield from _unknown(item, known[key], (*at, key))
+            elif item_type:
+                yield from _unknown(item, item_type, (*at, key))
 
 
 @lru_cache(maxsize=256)
