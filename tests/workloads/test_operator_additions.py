@@ -61,3 +61,9 @@ def test_kueue_does_not_hold_back_a_ray_job_that_uses_an_existing_cluster(select
 def test_a_trainjob_is_held_to_the_local_queue_that_its_jobset_will_name(own, for_its_jobset, expected):
     obj = put(trainjob(labels=own), ("spec", "labels"), for_its_jobset)
     assert codes(check(obj, runtime(), *KUEUE).errors) == expected
+
+
+@pytest.mark.parametrize(("form", "expected"), [("MPIJob-v1", []), ("MPIJob", ["ObjectNotFound"])])
+def test_only_the_training_operator_creates_a_launchers_service_account(form, expected):
+    obj = kubeflow_job(form, {"Launcher": 1}, template(serviceAccountName="mpi"))
+    assert codes(admitted(obj, manifest(kinds.SERVICE_ACCOUNT, "default")).warnings) == expected

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import Codes, Finding, error
-from webhook.model.kinds import Kind, register
+from webhook.model.kinds import Kind, Ref, register
 from webhook.model.shape import text
 from webhook.model.tree import Json
 from webhook.workloads import kubeflow
@@ -25,7 +25,7 @@ _ADDITIONS = Additions(volumes=frozenset({"mpi-job-config", "mpi-job-kubectl", "
 
 
 def read(obj: Json, cache: Cache) -> Workload:
-    is_v1 = str(obj.get("apiVersion")).endswith("/v1")
+    is_v1 = _is_v1(obj)
     roles = kubeflow.roles_of(obj, _SPECS, {WORKER: 0})
     problems = [*_check_launcher(roles), *(() if is_v1 else _check_workers(obj, roles))]
     if is_v1 or obj["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
@@ -33,6 +33,17 @@ def read(obj: Json, cache: Cache) -> Workload:
     elif WORKER in roles and (launcher := roles.pop(_LAUNCHER, None)):  # It is created once every worker is Ready.
         roles[_LAUNCHER] = replace(launcher, after=frozenset({Dependency(WORKER, keeps_running=True)}))
     return kubeflow.workload_of(KIND, obj, [replace(role, additions=_ADDITIONS) for role in roles.values()], problems)
+
+
+def _is_v1(obj: Json) -> bool:
+    return str(obj.get("apiVersion")).endswith("/v1")
+
+
+def _created(workload: Workload) -> Iterator[Ref]:
+    """The training-operator creates the launcher's service account if it is missing, whatever its name."""
+    for role in workload.roles if _is_v1(workload.obj) else ():
+        if role.name == _LAUNCHER and type(name := role.pod["spec"].get("serviceAccountName")) is str:
+            yield Ref(kinds.SERVICE_ACCOUNT, name, workload.namespace)
 
 
 def _check_launcher(roles: Mapping[str, Role]) -> Iterator[Finding]:
@@ -64,6 +75,7 @@ INTEGRATION = Integration(
     example=lambda pod: {_SPECS: {"Launcher": {"template": pod}, "Worker": {"replicas": 2, "template": pod}}},
     shape=kubeflow.shape_of(_SPECS, launcherCreationPolicy=text),
     read=read,
+    creates=_created,
     codes=Codes(errors="InvalidReplicas NameTooLong", warnings=kubeflow.CODES.warnings),
     # Under v2beta1 the launcher is a Job. As a workload of its own it would leave the workers waiting for it for ever.
     children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
