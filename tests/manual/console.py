@@ -22,7 +22,6 @@ from tests.manifests import manifest
 from webhook.model import kinds
 from webhook.sandbox import demo
 from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.volcano import open_queues
 
 ROOT = Path(__file__).parent.parent.parent
 PAGES = ("README.md", "docs/running-a-job.md", "docs/installing.md")
@@ -58,10 +57,7 @@ def terminal():
 
         def run(command):
             shell = ["sh", "-c", f"exec 2>&1\n{prelude}{command}"]
-            output = subprocess.run(shell, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True, check=False).stdout
-            if "queue.scheduling.volcano.sh" in output:
-                open_queues(plane)
-            return output
+            return subprocess.run(shell, cwd=ROOT, env=env, stdout=subprocess.PIPE, text=True, check=False).stdout
 
         yield run
 
