@@ -19,6 +19,7 @@ from webhook.model.shape import anything
 from webhook.model.tree import Json, put
 from webhook.sandbox.bundled import CHART
 from webhook.schedulers import GROUPS, SCHEDULER_NAMES, SCHEDULERS
+from webhook.status.rights import LISTED
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import Integration, RoleChild
 
@@ -41,6 +42,12 @@ _OPERATOR_USERS = Setting(
     anything,
     "The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.",
 )
+_STATUS_ROLE = Setting(
+    ("status", "clusterRole"),
+    False,
+    anything,
+    "Create a ClusterRole with the rights that `gangkeeper status` needs, for you to bind. See docs/status.md.",
+)
 
 
 def chart_files(chart: Path = CHART) -> dict[Path, str]:
@@ -49,7 +56,7 @@ def chart_files(chart: Path = CHART) -> dict[Path, str]:
     after = rest.partition(_END)[2]
     by_hand = yaml.safe_load(before + after)
     switches = [Setting(("kinds", each.name), True, anything) for each in INTEGRATIONS.values()]
-    every: list[Setting[Any]] = [*switches, _OPERATOR_USERS, *SETTINGS]
+    every: list[Setting[Any]] = [*switches, _OPERATOR_USERS, _STATUS_ROLE, *SETTINGS]
     settings = [each for each in every if each.path[0] not in by_hand]
     schema = _schema(json.loads((chart / "values.schema.json").read_text()), settings)
     return {
@@ -66,6 +73,7 @@ def _tables() -> Json:
         "kinds": [_kind(integration) for integration in INTEGRATIONS.values()],
         "reads": _rules(watch.kind for watch in watches.COMMON),
         "podGroups": _rules(GROUPS),
+        "statusReads": _rules(LISTED),
         "configMaps": [{"section": each.path[0], "default": each.default} for each in config_maps],
         "operatorUsers": _OPERATOR_USERS.default,
         "settings": sorted({each.path[0] for each in SETTINGS}),

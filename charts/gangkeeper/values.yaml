@@ -61,6 +61,10 @@ operatorUsers:
 - system:serviceaccount:kubeflow:training-operator
 - system:serviceaccount:mpi-operator:mpi-operator
 
+status:
+  # Create a ClusterRole with the rights that `gangkeeper status` needs, for you to bind. See docs/status.md.
+  clusterRole: false
+
 # The resources that a namespace with allowed-queues gives out only through a queue. * matches any text. Resource
 # claims always count.
 accelerators:
@@ -92,6 +96,13 @@ tpu:
   # Fail a split TPU7x pod when one of its two containers has crashed and the other runs on. Set to false to also
   # withhold the right to patch pods. See docs/tpu.md.
   failCrashedTwins: true
+
+events:
+  # Repeat each warning of admission as an Event on the stored workload. See docs/events.md.
+  warnings: true
+  # After this long, a workload that waits gets an Event with the cause. Set to 0 to switch that off, and to withhold
+  # the right to list Events and Kueue's Workloads.
+  waitingSeconds: 60
 
 volcano:
   schedulerName: volcano

@@ -8,7 +8,7 @@ from tests.api.test_rest import ROUTES
 from tests.api.test_tools import TOOLS
 from tests.cluster import eventually
 
-ARGUMENTS = {"namespace": "default", "name": "train", "body": job()}
+ARGUMENTS = {"namespace": "default", "name": "train", "kind": "job", "body": job()}
 
 
 def request(http, route):
@@ -50,15 +50,16 @@ def test_a_token_that_the_api_server_does_not_know_is_401(api):
     assert api.tool("expired", "list-scheduling-queues").content[0].text == "401 Unauthorized: Unauthorized"
 
 
-@pytest.mark.parametrize("route", ROUTES)
+# `check` needs no rights, and says what it could not read. test_questions.py covers that.
+@pytest.mark.parametrize("route", [each for each in ROUTES if "/check/" not in each])
 def test_a_caller_without_rights_gets_403_from_every_route(api, nobody, route):
     with api.rest(nobody) as http:
         code, message = status_of(request(http, route))
     assert code == 403
-    assert 'User "system:serviceaccount:' in message
+    assert ("you may not" if "/status/" in route else 'User "system:serviceaccount:') in message
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", [each for each in TOOLS if each != "check-manifest"])
 def test_a_caller_without_rights_gets_403_from_every_tool(api, nobody, tool):
     result = api.tool(nobody, tool, **{name: ARGUMENTS[name] for name in TOOLS[tool][0]})
     assert result.is_error

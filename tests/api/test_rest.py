@@ -20,6 +20,9 @@ ROUTES = {
     "GET /v1/podgroups/{namespace}": "list-namespaced-podgroups",
     "POST /v1/podgroups/{namespace}": "create-namespaced-podgroup",
     "GET /v1/podgroups/{namespace}/{name}": "get-namespaced-podgroup",
+    "GET /v1/status/{namespace}": "list-workload-status",
+    "GET /v1/status/{namespace}/{kind}/{name}": "get-workload-status",
+    "POST /v1/check/{namespace}": "check-manifest",
 }
 
 

@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from mcp import MCPError
 
 from tests.api.harness import job
 from tests.cluster import unique
@@ -20,6 +21,9 @@ TOOLS = {
     "inspect-scheduling-queue": (["name"], READS),
     "list-podgroups": (["namespace"], READS),
     "inspect-podgroup": (["namespace", "name"], READS),
+    "list-workload-status": (["namespace"], READS),
+    "inspect-workload-status": (["namespace", "kind", "name"], READS),
+    "check-manifest": (["namespace", "manifest"], READS),
 }
 
 
@@ -42,7 +46,7 @@ def trimmed(obj):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_ten_tools_state_their_parameters_and_all_three_hints(api, control_plane, mode):
+def test_the_tools_state_their_parameters_and_all_three_hints(api, control_plane, mode):
     async def ask():
         async with api.assistant(control_plane.token, mode=mode) as client:
             queues = await client.call_tool("list-scheduling-queues")
@@ -110,10 +114,20 @@ def test_each_warning_follows_the_object_as_text(api, control_plane, namespace):
         ("list-cluster-jobs", {"limit": True}, "400 BadRequest: limit must be a whole number"),
         ("create-scheduling-queue", {"body": "{}"}, "400 BadRequest: body must be a JSON object"),
         ("create-scheduling-queue", {"body": {}}, "422 Invalid: "),
-        ("list-batch-job", {}, '404 NotFound: there is no tool "list-batch-job". Did you mean "list-batch-jobs"?'),
     ],
 )
 def test_a_failure_gives_its_code_reason_and_message(api, control_plane, tool, arguments, text):
     result = api.tool(control_plane.token, tool, **arguments)
     assert result.is_error
     assert result.content[0].text.startswith(text)
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_an_unknown_tool_is_a_protocol_error(api, control_plane, mode):
+    async def call():
+        async with api.assistant(control_plane.token, mode=mode) as client:
+            with pytest.raises(MCPError, match='Did you mean "list-batch-jobs"') as raised:
+                await client.call_tool("list-batch-job")
+            return raised.value.code
+
+    assert asyncio.run(call()) == -32602

@@ -20,6 +20,7 @@ EVERY_OPTION = {
     "networkPolicy": {"enabled": True, "from": [{"ipBlock": {"cidr": "10.0.0.0/28"}}]},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
     "prometheusRule": {"enabled": True, "labels": {"release": "prometheus"}},
+    "status": {"clusterRole": True},
     "imagePullSecrets": [{"name": "pull"}],
     "priorityClassName": "system-cluster-critical",
     "tolerations": [{"operator": "Exists"}],

@@ -84,7 +84,8 @@ def test_the_webhook_may_write_only_its_own_objects(rights):
 
 
 def test_switching_a_feature_off_removes_its_rights(rights):
-    may = rights(MODES["certManager"] | {"kueue": {"mirror": False}})
+    may = rights(MODES["certManager"] | {"kueue": {"mirror": False}, "events": {"waitingSeconds": 0}})
+    assert not may("list", "events")
     assert not may("get", "secrets", "{}-tls")
     assert not may("patch", MUTATING_WEBHOOKS, "{}")
     assert not may("create", "queues.scheduling.volcano.sh")

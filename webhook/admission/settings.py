@@ -3,6 +3,7 @@
 from typing import Any
 
 from webhook.admission.accelerators import ACCELERATORS
+from webhook.admission.event_settings import WAITING_SECONDS, WARNING_EVENTS
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import fields, one_of, require
 from webhook.model.tree import Json, dig
@@ -14,6 +15,8 @@ SETTINGS: tuple[Setting[Any], ...] = (
     ACCELERATORS,
     *assumptions.SETTINGS,
     FAIL_CRASHED_TWINS,
+    WARNING_EVENTS,
+    WAITING_SECONDS,
     *(setting for scheduler in SCHEDULERS.values() for setting in scheduler.settings),
 )
 

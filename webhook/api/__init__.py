@@ -1,1 +1,1 @@
-"""Serves Volcano's jobs, queues and PodGroups over REST and MCP. Each call uses the caller's own Kubernetes rights."""
+"""Serves Volcano's objects, `status` and `check` over REST and MCP. Each call uses the caller's own rights."""

@@ -1,13 +1,14 @@
-"""Checks the arguments of an operation, and turns them into one call to the API server."""
+"""Checks the arguments of an operation, and performs it with the caller's token."""
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from webhook.api.answer import Answer, Refusal, failure, proxied
 from webhook.api.operations import PARAMETERS, Operation
+from webhook.api.questions import Questions
 from webhook.cluster.api_proxy import ApiProxy
 from webhook.cluster.client import ApiError
 from webhook.model.finding import listed, quoted
@@ -25,12 +26,19 @@ _NAMES = {
 }
 
 
+class Backend(NamedTuple):
+    proxy: ApiProxy
+    questions: Questions
+
+
 async def perform(
-    proxy: ApiProxy, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
+    backend: Backend, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
 ) -> Answer:
     """Run the operation with the caller's token. Nothing is sent to the API server unless every argument is valid."""
     try:
         given = _checked(operation, arguments)
+        if not operation.kind:
+            return await backend.questions.answer(token, operation.verb, given, page_size)
         ref = Ref(operation.kind, given.get("name", ""), given.get("namespace", ""))
         query: dict[str, str | int] = {}
         body = None
@@ -39,7 +47,7 @@ async def perform(
         elif operation.verb == "create":
             query = {"fieldValidation": "Strict"}  # By default the API server would drop a misspelt field.
             body = _encoded(_completed(given["body"], ref))
-        return proxied(await proxy.call(token, operation.method, ref, query, body), operation.kind)
+        return proxied(await backend.proxy.call(token, operation.method, ref, query, body), operation.kind)
     except Refusal as refusal:
         return refusal.answer
     except ApiError as error:

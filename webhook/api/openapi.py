@@ -10,6 +10,7 @@ from webhook.model.tree import Json
 
 _TEXT = {"type": "string"}
 _OPEN = {"type": "object", "additionalProperties": True}
+_OBJECTS = {"type": "array", "items": _OPEN}
 _FAILURES = {
     "400": "A name, a parameter or the body is not valid.",
     "401": "The token is missing, or the API server does not accept it.",
@@ -32,13 +33,13 @@ def document(title: str) -> Json:
     for operation in OPERATIONS:
         if operation.path:
             paths.setdefault(operation.path, {})[operation.method.lower()] = _operation(operation)
-            schemas |= _schemas(operation.kind)
+            schemas |= _schemas(operation.kind) if operation.kind else {}
     return {
         "openapi": "3.1.0",
         "info": {
             "title": title,
             "version": __version__,
-            "description": "Volcano's jobs, queues and PodGroups, with the caller's own Kubernetes rights.",
+            "description": "Volcano's objects, and status and check for any workload, with the caller's own rights.",
         },
         "security": [{"kubernetesToken": []}],
         "paths": paths,
@@ -50,18 +51,21 @@ def document(title: str) -> Json:
 
 
 def _operation(operation: Operation) -> Json:
-    one = _named(operation.kind.name)
+    kind = operation.kind.name if operation.kind else ""
+    one = _named(kind)
     code, description, result = {
-        "list": ("200", "One page.", _named(f"{operation.kind.name}List")),
+        "list": ("200", "One page.", _named(f"{kind}List")),
         "get": ("200", "The object.", one),
         "create": ("201", "The object as stored.", one),
         "delete": ("200", "A Status, or the object if finalizers still hold it.", {"anyOf": [_named("Status"), one]}),
+        "status": ("200", "What `gangkeeper status -o json` prints.", _object(workloads=_OBJECTS, queues=_OBJECTS)),
+        "check": ("200", "What `gangkeeper check -o json` prints, even for a refusal.", _object(results=_OBJECTS)),
     }[operation.verb]
     failures = _FAILURES | (_CREATION_FAILURES if operation.verb == "create" else {})
     described = {
         "operationId": operation.name,
         "summary": operation.summary,
-        "tags": [operation.kind.plural],
+        "tags": [operation.kind.plural if operation.kind else "workloads"],
         "parameters": [_parameter(name, "path") for name in operation.in_path]
         + [_parameter(name, "query") for name in operation.optional],
         "responses": {code: _content(description, result)}
@@ -69,6 +73,10 @@ def _operation(operation: Operation) -> Json:
     }
     if operation.verb == "create":
         return described | {"requestBody": {"required": True, **_content(PARAMETERS["body"]["description"], one)}}
+    if operation.verb == "check":
+        content = {"application/yaml": {"schema": _TEXT}, "application/json": {"schema": _OPEN}}
+        body = {"required": True, "description": PARAMETERS["manifest"]["description"], "content": content}
+        return described | {"requestBody": body}
     return described
 
 

@@ -6,11 +6,12 @@ from typing import Literal
 
 from webhook.model.kinds import QUEUE, VOLCANO_GROUP, VOLCANO_JOB, Kind
 from webhook.model.tree import Json
+from webhook.status.workload_tree import WORDS
 
 MOST_ITEMS = 500
 
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_METHODS = {"list": "GET", "get": "GET", "create": "POST", "delete": "DELETE"}
+_METHODS = {"list": "GET", "get": "GET", "create": "POST", "delete": "DELETE", "status": "GET", "check": "POST"}
 _PAGING = ("labelSelector", "limit", "continue")
 
 # The JSON Schema of each parameter. These are published to callers, and each call is checked against them.
@@ -31,6 +32,8 @@ PARAMETERS: dict[str, Json] = {
         "type": "object",
         "description": "The Kubernetes object. A missing apiVersion, kind or metadata.namespace is filled in.",
     },
+    "kind": {"type": "string", "description": f"The kind of workload: {', '.join(WORDS.values())}."},
+    "manifest": {"type": "string", "description": "One or more Kubernetes objects, as YAML or JSON text."},
     "labelSelector": {"type": "string", "description": "List only objects with these labels, such as team=vision."},
     "limit": {
         "type": "integer",
@@ -48,8 +51,8 @@ PARAMETERS: dict[str, Json] = {
 @dataclass(frozen=True, slots=True)
 class Operation:
     name: str
-    verb: Literal["list", "get", "create", "delete"]
-    kind: Kind
+    verb: Literal["list", "get", "create", "delete", "status", "check"]
+    kind: Kind | None  # None for `status` and `check`, which cover every kind of workload.
     path: str | None  # None if the operation is offered only as an MCP tool.
     tool: str | None
     summary: str
@@ -64,10 +67,12 @@ class Operation:
 
     @property
     def required(self) -> tuple[str, ...]:
-        return (*self.in_path, "body") if self.verb == "create" else self.in_path
+        return (*self.in_path, *{"create": ["body"], "check": ["manifest"]}.get(self.verb, ()))
 
     @property
     def optional(self) -> tuple[str, ...]:
+        if self.verb == "status":
+            return () if "name" in self.in_path else ("limit",)
         return _PAGING if self.verb == "list" else ()
 
 
@@ -103,5 +108,13 @@ OPERATIONS = (
               "Create a Volcano PodGroup (scheduling.volcano.sh/v1beta1)."),
     Operation("get-namespaced-podgroup", "get", VOLCANO_GROUP, "/v1/podgroups/{namespace}/{name}", "inspect-podgroup",
               "Get a PodGroup, with its phase and the scheduler's conditions."),
+
+    Operation("list-workload-status", "status", None, "/v1/status/{namespace}", "list-workload-status",
+              "List the unfinished workloads of every kind in a namespace, each with why it waits and the fix."),
+    Operation("get-workload-status", "status", None, "/v1/status/{namespace}/{kind}/{name}", "inspect-workload-status",
+              "Say why one workload of any kind waits, and how to fix that."),
+    Operation("check-manifest", "check", None, "/v1/check/{namespace}", "check-manifest",
+              "Say whether the workloads in a manifest would be admitted, with each error, warning and fix. "
+              "Nothing is created."),
 )
 # fmt: on

@@ -12,9 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.api import openapi
 from webhook.api.answer import Answer, Refusal, failure
-from webhook.api.call import perform, unknown_parameter
+from webhook.api.call import Backend, perform, unknown_parameter
 from webhook.api.operations import MOST_ITEMS, OPERATIONS, Operation
-from webhook.cluster.api_proxy import ApiProxy
 from webhook.model.finding import listed, quoted
 from webhook.model.tree import Json
 
@@ -23,11 +22,11 @@ NAME = "volcano-batch-api"
 Handler = Callable[[Request], Awaitable[Answer]]
 
 
-def application(proxy: ApiProxy) -> ASGIApp:
+def application(backend: Backend) -> ASGIApp:
     paths: dict[str, dict[str, Handler]] = defaultdict(dict, {"/openapi.json": {"GET": _describe}})
     for operation in OPERATIONS:
         if operation.path:
-            paths[operation.path][operation.method] = partial(_serve, proxy, operation)
+            paths[operation.path][operation.method] = partial(_serve, backend, operation)
     return router({path: _Methods(handlers) for path, handlers in paths.items()})
 
 
@@ -71,7 +70,7 @@ async def _describe(request: Request) -> Answer:
     return Answer(200, openapi.document(NAME))
 
 
-async def _serve(proxy: ApiProxy, operation: Operation, request: Request) -> Answer:
+async def _serve(backend: Backend, operation: Operation, request: Request) -> Answer:
     # The router has decoded "%2F" to "/", and so has split one name into two.
     if b"%2f" in request.scope["raw_path"].lower():
         raise Refusal(400, 'a namespace or name cannot hold "/"')
@@ -81,7 +80,12 @@ async def _serve(proxy: ApiProxy, operation: Operation, request: Request) -> Ans
             arguments["body"] = orjson.loads(await request.body())
         except orjson.JSONDecodeError as cause:
             raise Refusal(400, f"the body is not JSON: {cause}") from cause
-    return await perform(proxy, request.auth, operation, arguments, MOST_ITEMS)
+    elif operation.verb == "check":
+        try:
+            arguments["manifest"] = (await request.body()).decode()
+        except UnicodeDecodeError as cause:
+            raise Refusal(400, "the body is not UTF-8 text") from cause
+    return await perform(backend, request.auth, operation, arguments, MOST_ITEMS)
 
 
 def _query(request: Request, operation: Operation) -> Json:

@@ -9,20 +9,24 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.api import rest, tools
+from webhook.api.call import Backend
 from webhook.api.gate import Gate
+from webhook.api.questions import Questions
 from webhook.cluster.api_proxy import ApiProxy
+from webhook.model.settings import Settings
 
 _LAME_DUCK = 5  # Seconds. A Service goes on sending requests to a pod for a moment after its SIGTERM.
 
 
 @asynccontextmanager
 async def applications(
-    proxy: ApiProxy, *, loopback: bool, default_token: str | None = None
+    proxy: ApiProxy, *, loopback: bool, default_token: str | None = None, settings: Settings | None = None
 ) -> AsyncIterator[tuple[ASGIApp, ASGIApp]]:
     """Yield the REST application and the MCP application, each behind a `Gate`."""
-    async with proxy, tools.application(proxy) as mcp:
+    backend = Backend(proxy, Questions(proxy, settings or Settings.from_values({})))
+    async with proxy, tools.application(backend) as mcp:
         yield (
-            Gate(rest.application(proxy), rest.NAME, loopback, default_token),
+            Gate(rest.application(backend), rest.NAME, loopback, default_token),
             Gate(mcp, tools.NAME, loopback, default_token, same_origin=True),
         )
 
@@ -35,10 +39,12 @@ async def serve(
     *,
     loopback: bool,
     default_token: str | None,
+    settings: Settings,
 ) -> None:
     """Serve both ports until SIGTERM or SIGINT."""
     mcp_port = mcp_socket.getsockname()[1]
-    async with applications(proxy, loopback=loopback, default_token=default_token) as (rest_app, mcp_app):
+    both = applications(proxy, loopback=loopback, default_token=default_token, settings=settings)
+    async with both as (rest_app, mcp_app):
 
         async def by_port(scope: Scope, receive: Receive, send: Send) -> None:
             await (mcp_app if scope["server"][1] == mcp_port else rest_app)(scope, receive, send)

@@ -10,18 +10,17 @@ from functools import partial
 from typing import Any
 
 import orjson
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from starlette.types import ASGIApp
 
 from webhook import __version__
-from webhook.api.answer import Answer, failure
-from webhook.api.call import perform
+from webhook.api.answer import Answer
+from webhook.api.call import Backend, perform
 from webhook.api.operations import OPERATIONS, Operation, schema
 from webhook.api.rest import router
-from webhook.cluster.api_proxy import ApiProxy
 from webhook.model.finding import Suggestion, quoted
 from webhook.model.tree import Json, put
 
@@ -32,14 +31,15 @@ _TOOLS = {operation.tool: operation for operation in OPERATIONS if operation.too
 
 
 @asynccontextmanager
-async def application(proxy: ApiProxy) -> AsyncIterator[ASGIApp]:
+async def application(backend: Backend) -> AsyncIterator[ASGIApp]:
     """Yield the MCP application. It keeps no sessions, so any replica can serve a call, with that call's own token."""
     server = Server(
         NAME,
         version=__version__,
-        instructions="Volcano batch jobs, queues and PodGroups in a Kubernetes cluster, with the caller's own rights.",
+        instructions="Volcano batch jobs, queues and PodGroups in a Kubernetes cluster, with the caller's own rights. "
+        "For a training job of any kind, it can also check a manifest and say why the job waits.",
         on_list_tools=_list_tools,
-        on_call_tool=partial(_call_tool, proxy),
+        on_call_tool=partial(_call_tool, backend),
     )
     transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)  # `Gate` checks Origin.
     async with transport.run():
@@ -61,7 +61,7 @@ def _tool(name: str, operation: Operation) -> types.Tool:
             "additionalProperties": False,
         },
         annotations=types.ToolAnnotations(
-            read_only_hint=operation.verb in ("list", "get"),
+            read_only_hint=operation.verb not in ("create", "delete"),
             destructive_hint=operation.verb == "delete",
             idempotent_hint=operation.verb != "create",
             open_world_hint=False,
@@ -70,12 +70,14 @@ def _tool(name: str, operation: Operation) -> types.Tool:
 
 
 async def _call_tool(
-    proxy: ApiProxy, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    backend: Backend, context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
     if params.name not in _TOOLS:
-        return _result(failure(404, f"there is no tool {quoted(params.name)}. {Suggestion(params.name, _TOOLS)}"))
+        message = f"Unknown tool: {quoted(params.name)}. {Suggestion(params.name, _TOOLS)}"
+        raise MCPError(types.INVALID_PARAMS, message)
     assert context.request is not None  # HTTP is the only transport.
-    return _result(await perform(proxy, context.request.auth, _TOOLS[params.name], params.arguments or {}, _PAGE_SIZE))
+    operation = _TOOLS[params.name]
+    return _result(await perform(backend, context.request.auth, operation, params.arguments or {}, _PAGE_SIZE))
 
 
 def _result(answer: Answer) -> types.CallToolResult:

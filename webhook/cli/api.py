@@ -11,6 +11,7 @@ from pathlib import Path
 
 from webhook.api.gate import TOKEN, is_loopback
 from webhook.cli.failure import Failure
+from webhook.cli.values import read_values
 from webhook.cluster.api_proxy import ApiProxy, Endpoint, locate
 from webhook.cluster.client import NoCluster
 from webhook.model.finding import quoted
@@ -50,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kubeconfig", metavar="FILE", help="gives the API server's address and CA, never credentials")
     parser.add_argument("--tls-cert", type=Path, metavar="FILE", help="for both ports, in PEM; reloaded as it changes")
     parser.add_argument("--tls-key", type=Path, metavar="FILE", help="its private key")
+    parser.add_argument("--values", metavar="FILE", help="the chart's values, for status and check")
     parser.epilog = (
         "KUBERNETES_API_SERVER replaces the API server's address. "
         "KUBERNETES_TOKEN serves callers who send no token, on loopback only."
@@ -73,6 +75,7 @@ def run(args: argparse.Namespace) -> int:
 async def _serve(args: argparse.Namespace) -> None:
     loopback = is_loopback(args.host)
     token = _default_token(args.host)
+    _, settings = read_values(args.values)
     tls = _certificate(args)
     endpoint = await _endpoint(args.kubeconfig)
     log_start("api", vars(args), apiServer=str(endpoint.url), defaultToken=token is not None)
@@ -84,7 +87,8 @@ async def _serve(args: argparse.Namespace) -> None:
         rest_url, mcp_url = (f"{'https' if tls else 'http'}://{host}:{each.getsockname()[1]}" for each in (rest, mcp))
         log_ready(rest=rest_url, mcp=f"{mcp_url}/mcp")
         renewal = asyncio.create_task(tls.follow()) if tls else None
-        await serve(ApiProxy(endpoint), rest, mcp, tls.context if tls else None, loopback=loopback, default_token=token)
+        proxy, context = ApiProxy(endpoint), tls.context if tls else None
+        await serve(proxy, rest, mcp, context, loopback=loopback, default_token=token, settings=settings)
         if renewal:
             renewal.cancel()
 

@@ -12,22 +12,12 @@ import orjson
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.client import ApiError, Client, NoCluster
-from webhook.model.cache import ABSENT
-from webhook.model.finding import listed, nearest, printable, quoted
+from webhook.model.finding import listed, printable, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.status import table
-from webhook.status.collect import NotFound, inspect, list_reports
-from webhook.status.report import Report
-from webhook.status.workload_tree import WORDS
-from webhook.workloads import INTEGRATIONS
-
-# The long forms are those that `kubectl get -o name` prints.
-_SPELLINGS = {
-    spelling: kind
-    for kind, word in WORDS.items()
-    for spelling in (*INTEGRATIONS[kind].names, f"{word}s", f"{kind.name.lower()}.{kind.group}", kind.resource)
-}
+from webhook.status.collect import Listing, NotFound, inspect, list_reports
+from webhook.status.workload_tree import SPELLINGS, WORDS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
     _, settings = read_values(args.values)
     try:
-        reports = asyncio.run(_read(args, settings))
+        listing = asyncio.run(_read(args, settings))
     except NoCluster as failure:
         raise Failure(str(failure)) from None
     except ApiError as failure:
@@ -56,51 +46,44 @@ def run(args: argparse.Namespace) -> int:
         raise Failure(expired if failure.status == 401 else str(failure)) from None
 
     if args.output == "json":
-        document = {"workloads": [each.as_json() for each in reports]}
+        document = {"workloads": listing.as_json()["workloads"]} if args.workload else listing.as_json()
         sys.stdout.buffer.write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
-    elif reports:
+    elif reports := listing.reports:
         lines = table.overview(reports, with_namespace=args.all_namespaces)
-        print(*lines, *(table.details(reports[0]) if args.workload else ()), sep="\n", flush=True)
+        below = table.details(reports[0]) if args.workload else table.queues(listing.queues)
+        print(*lines, *below, sep="\n", flush=True)
         if unread := sorted({kind for each in reports for kind in each.unread}):
             _note(f"you may not read these kinds, so a cause may be hidden: {', '.join(unread)}")
     return 0
 
 
-async def _read(args: argparse.Namespace, settings: Settings) -> list[Report]:
+async def _read(args: argparse.Namespace, settings: Settings) -> Listing:
     async with await Client.connect(args.kubeconfig, args.context) as client:
         client.namespace = namespace = args.namespace or client.namespace
         place = "across namespaces" if args.all_namespaces else f"in namespace {quoted(namespace)}"
         if args.workload:
             ref = args.workload._replace(namespace=namespace)
             try:
-                return [await inspect(client, ref, settings, datetime.now(UTC))]
+                return Listing([await inspect(client, ref, settings, datetime.now(UTC))], [], [])
             except NotFound as failure:
-                raise _not_found(ref, failure, place) from None
+                raise Failure(str(failure), status=2 if failure.is_forbidden else 1) from None
         seen = await list_reports(client, None if args.all_namespaces else namespace, settings, datetime.now(UTC))
     if len(seen.unlisted) == len(WORDS):
-        raise Failure(f"you may not list any kind of workload {place}. Name a namespace of yours with -n.")
+        raise Failure(f"you may not list any kind of workload {place}. Use -n to name a namespace that you may read.")
     if seen.unlisted:
         _note(
             f"you may not list these {place}, so any are left out: {', '.join(f'{WORDS[k]}s' for k in seen.unlisted)}"
         )
     elif not seen.reports:
         _note(f"there are no unfinished workloads {place}")
-    return seen.reports
-
-
-def _not_found(ref: Ref, failure: NotFound, place: str) -> Failure:
-    subject = f"{WORDS[ref.kind]} {quoted(ref.name)} {place}"
-    if failure.missing is not ABSENT:
-        return Failure(f"you may not read {subject}.")
-    match = nearest(ref.name, failure.others)
-    return Failure(f"there is no {subject}." + (f" Did you mean {quoted(match)}?" if match else ""), status=1)
+    return seen
 
 
 def _workload(text: str) -> Ref:
     word, _, name = text.partition("/")
-    if not name or word.lower() not in _SPELLINGS:
+    if not name or word.lower() not in SPELLINGS:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not KIND/NAME, where KIND is {listed(WORDS.values())}")
-    return Ref(_SPELLINGS[word.lower()], name)
+    return Ref(SPELLINGS[word.lower()], name)
 
 
 def _namespace(text: str) -> str:

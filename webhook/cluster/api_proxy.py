@@ -122,7 +122,7 @@ class ApiProxy:
     ) -> Reply:
         """Return the API server's answer, whatever its status. Raise ApiError (502 or 504) if there is none."""
         scope = ("namespaces", ref.namespace) if ref.namespace else ()
-        steps = ("apis", ref.kind.api_version, *scope, ref.kind.plural, ref.name)
+        steps = ("apis" if ref.kind.group else "api", ref.kind.api_version, *scope, ref.kind.plural, ref.name)
         try:
             async with self._session.request(
                 method,

@@ -205,6 +205,11 @@ class Client:
             raise ApiError(0, f"no answer from the API server: {str(cause) or type(cause).__name__}") from cause
 
 
+def is_a_name(text: str) -> bool:
+    """Return whether the text is safe as one step of a URL's path."""
+    return _NAME.fullmatch(text) is not None
+
+
 def _path(ref: Ref, version: str) -> str:
     steps = ["apis", ref.kind.group, version] if ref.kind.group else ["api", version]
     steps += ["namespaces", ref.namespace] if ref.namespace else []

@@ -47,6 +47,21 @@ class Events:
             await asyncio.sleep(_PAUSE)
 
 
+async def write_once(
+    client: Client, name: str, kind: Kind, obj: Json, severity: str, reason: str, message: str
+) -> None:
+    """Write an Event under a fixed name, so that a retry or a new leader cannot repeat it."""
+    event = _event(kind, obj, severity, reason, message)
+    event["metadata"] = {"name": name, "namespace": event["metadata"]["namespace"]}
+    try:
+        await client.create(kinds.EVENT, event)
+    except ApiError as failure:
+        if failure.status in (403, 404):  # The namespace is being deleted, or its quota allows no more Events.
+            log.info("an Event was not written: %s", failure)
+        elif failure.status != 409:
+            raise
+
+
 def _event(kind: Kind, obj: Json, severity: str, reason: str, message: str) -> Json:
     metadata, now = obj["metadata"], datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     about = {key: metadata[key] for key in ("name", "namespace", "uid") if key in metadata}

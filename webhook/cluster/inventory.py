@@ -25,6 +25,7 @@ class Inventory(Snapshot):
 
     def __init__(self, client: Client, namespace: str | None = None) -> None:
         super().__init__(client)
+        self._client: Client = client  # A Snapshot needs only a Reader, which cannot select.
         self._namespace = namespace
         self._failures: dict[Ref, str] = {}
 

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from webhook.admission.watches import SHAPES
-from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.cluster.client import ApiError, NotServed
 from webhook.model.cache import UNKNOWN, KnownNodes, Missing, index_nodes
 from webhook.model.finding import Invalid
 from webhook.model.kinds import DEVICE_CLASS, NODE, Kind, Ref
@@ -16,6 +16,16 @@ from webhook.model.watch import reason_for, trimmed
 T = TypeVar("T")
 
 
+class Reader(Protocol):
+    """The part of a `Client` that a snapshot uses."""
+
+    namespace: str
+
+    async def get(self, ref: Ref) -> Json: ...
+
+    async def list(self, ref: Ref) -> list[Json]: ...
+
+
 class Snapshot:
     """The core cannot wait for I/O. So it runs, then whatever it asked for in vain is read, and then it runs again.
 
@@ -24,7 +34,7 @@ class Snapshot:
 
     is_live = True
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Reader) -> None:
         self.unread: set[Ref] = set()  # What the caller was not allowed to see.
         self._client = client
         self._objects = Objects()

@@ -56,6 +56,7 @@ class Store:
         self.served = True
         self.on_change: Callable[[], None] = lambda: None  # This is called whenever any answer could have changed.
         self.listeners: list[Callable[[str], None]] = []  # Each is told the scope of every object that changes.
+        self.key_listeners: list[Callable[[Key], None]] = []  # Each is told the key of every object that changes.
         self._watch_seconds = watch_seconds
         self._scope_of: dict[Key, str] = {}
         self._scopes: dict[str, dict[Key, Any]] = {}
@@ -83,6 +84,9 @@ class Store:
         if not (held := self._scopes.get(scope)):
             return []
         return list(map(orjson.loads, held.values()) if self.source.packed else held.values())
+
+    def all_keys(self) -> list[Key]:
+        return list(self._scope_of)
 
     def scopes(self) -> Iterable[str]:
         return self._scopes.keys()
@@ -204,6 +208,8 @@ class Store:
             if scope is not None:
                 for listener in self.listeners:
                     listener(scope)
+        for key_listener in self.key_listeners:
+            key_listener(key)
 
 
 def _key(obj: Json) -> Key:

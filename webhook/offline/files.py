@@ -10,7 +10,7 @@ from webhook.offline.documents import STDIN, Parsed, Unreadable, parse, read_byt
 from webhook.offline.folders import files_in, kustomize_files, parse_if_manifest
 from webhook.offline.lines import Source
 
-__all__ = ["Input", "Manifest", "Unreadable", "read_documents", "read_input", "read_manifests"]
+__all__ = ["Input", "Manifest", "Unreadable", "manifests_in", "read_documents", "read_input", "read_manifests"]
 
 
 class Manifest(NamedTuple):
@@ -38,13 +38,13 @@ def read_input(arguments: Iterable[str]) -> Input:
     skipped = []
     for argument in arguments:
         if argument == STDIN or not os.path.isdir(argument):  # noqa: PTH112 - Path("") would be the current folder.
-            manifests += _manifests_in(argument, parse(argument, read_bytes(argument)))
+            manifests += manifests_in(argument, parse(argument, read_bytes(argument)))
             continue
         files = files_in(argument)
         for_kustomize = kustomize_files(files)
         for file in files:
             if file not in for_kustomize and (parsed := parse_if_manifest(file)):
-                manifests += _manifests_in(file, parsed)
+                manifests += manifests_in(file, parsed)
             else:
                 skipped.append(file)
     return Input(manifests, skipped)
@@ -59,7 +59,7 @@ def read_documents(file: str) -> list[tuple[int, Any]]:
     return [(line, document) for line, document in parse(file, read_bytes(file)).documents if document is not None]
 
 
-def _manifests_in(file: str, parsed: Parsed) -> Iterator[Manifest]:
+def manifests_in(file: str, parsed: Parsed) -> Iterator[Manifest]:
     name = os.fsencode(file).decode(errors="backslashreplace")  # JSON cannot hold a name that is not Unicode.
     source = Source(parsed.text, parsed.is_json)
     for index, (line, document) in enumerate(parsed.documents):

@@ -83,6 +83,8 @@ class Queues(Struct, frozen=True, kw_only=True):
     pod_edits: Callable[[Json, str], PodEdits | None] = lambda pod, queue: None
     # For `status`, this says why a queue has no room for some resources now, or returns None if it has.
     shortage: Callable[[str, Resources, Cache, Settings], str | None] = lambda queue, needed, cache, settings: None
+    # For `status`, this returns a queue's capacity and what is in use, or None if the queue cannot be read.
+    usage: Callable[[str, Cache], tuple[Resources, Resources] | None] = lambda queue, cache: None
     can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
 
 

@@ -137,6 +137,7 @@ SCHEDULER = Scheduler(
         # Volcano's controller makes a group in this queue for a pod that names no group.
         pod_edits=lambda pod, queue: {("metadata", "annotations", keys.QUEUE_NAME): queue},
         shortage=volcano_queues.shortage,
+        usage=volcano_queues.usage,
         can_mirror=True,
     ),
     check=volcano_queues.check,

@@ -55,6 +55,12 @@ def check(submission: Submission) -> Iterator[Finding]:
     yield from _check_limits(submission, queue, others)
 
 
+def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
+    queue = found(cache, Ref(kinds.QUEUE, name))
+    allocated = dig(queue, "status", "allocated") or {}
+    return (_capability_of(queue), parse_all(allocated)) if queue and not _AMOUNTS.faults(allocated) else None
+
+
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
     queue = found(cache, Ref(kinds.QUEUE, name))
     for holder in _lineage(queue, cache) if queue else ():

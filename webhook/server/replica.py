@@ -5,6 +5,7 @@ import gc
 import secrets
 import signal
 import socket
+import time
 from collections.abc import Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ from webhook.controllers.mirror import MirrorController
 from webhook.controllers.podgroups import PodGroupController
 from webhook.controllers.twins import TwinController
 from webhook.controllers.wake import keep_waking
+from webhook.controllers.workload_events import keep_writing_events
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -104,7 +106,8 @@ def _certificates(
 async def _campaign(
     replica: Replica, client: Client, cache: WatchCache, certificate: ServingCertificate, metrics: Metrics
 ) -> None:
-    errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror", "twins")}
+    errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror", "twins", "events")}
+    started = time.time()
 
     async def control() -> None:
         events = Events(client)
@@ -118,6 +121,7 @@ async def _campaign(
                     tasks.create_task(MirrorController(client, cache, events, errors["mirror"]).run())
                 if replica.settings[FAIL_CRASHED_TWINS]:
                     tasks.create_task(TwinController(client, events, errors["twins"]).run())
+                tasks.create_task(keep_writing_events(client, cache, replica.settings, started, errors["events"]))
                 for kind, groups in GROUPS.items():
                     if groups.wake:
                         store = cache.stores[kind]

@@ -1,5 +1,6 @@
 """The causes that hold a workload back before any scheduler is asked."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,15 +14,18 @@ from webhook.model.finding import Finding, counted, limited, listed, quoted
 from webhook.model.record import Policy, record_of
 from webhook.model.tree import Json, condition, dig
 from webhook.quotas import kueue, resource_quota
+from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
 from webhook.status.progress import GangProgress
+from webhook.status.templates import broken_namespace_rules, invalid_templates
 from webhook.status.user_cache import name_of, owners_of
 from webhook.validation.resources import check_resources
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.pod import KUEUE_GATE
 
-# From the Job controller, JobSet's and Trainer's.
+# These are the reasons of the Events that the Job controller, JobSet and Trainer write when a creation fails.
 _CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCreationFailed")
+_BROKEN_RULE = re.compile("violates PodSecurity| per (Container|Pod) ")  # The second wording is LimitRanger's.
 
 
 def elsewhere(context: Context) -> Reason | None:
@@ -29,7 +33,9 @@ def elsewhere(context: Context) -> Reason | None:
     if not workload.elsewhere:
         return None
     manager = quoted(workload.managed_by)
-    return Reason(f"it is managed by {manager}, not by this cluster", "Ask the cluster that it was sent to.")
+    return Reason(
+        f"it is managed by {manager}, not by this cluster", "Run this command against the cluster that it was sent to."
+    )
 
 
 def invalid(context: Context) -> Reason | None:
@@ -45,15 +51,16 @@ def explain_invalid(errors: list[Finding]) -> Reason:
 
 
 def _findings(context: Context) -> Iterator[Finding]:
-    """The checks whose failure holds a stored workload back, made against the queue and gangs that it really has.
+    """Run the checks whose failure holds a stored workload back, against the queue and gangs that it really has.
 
-    Deciding afresh would not do. It would follow labels and allow-lists that have changed since, which stop nothing.
+    This does not call `decide`, which would use today's labels and allow-lists. A change to those stops no workload.
     """
     workload, progress, cache = context.tree.workload, context.progress, context.cache
     anything_goes = replace(read_namespace(context.namespace, cache, context.settings), allowed_classes=None)
     yield from workload.problems
     yield from check_named_classes(workload, anything_goes, cache)
     yield from check_resources(workload, cache)
+    yield from invalid_templates(context)
     if _awaits_kueue(context):
         yield from kueue.check(workload, cache, context.settings)
         if kueue.at_its_smallest(workload, cache) is not workload:
@@ -70,7 +77,7 @@ def _findings(context: Context) -> Iterator[Finding]:
     record = record_of(workload.obj)
     policy = record.policy if record else Policy("", "", "", "", False, "never", None)
     queue = Queue(progress.queue or "", "")
-    allowed = anything_goes.allowed_queues  # A fix names only these.
+    allowed = anything_goes.allowed_queues  # A fix suggests only these queues.
     submission = Submission(workload, policy, gangs, tuple(demands), queue, cache, context.settings, allowed)
     if gangs and progress.scheduler and progress.queue:
         yield from progress.scheduler.check(submission)
@@ -86,7 +93,8 @@ def unadmitted(context: Context) -> Reason | None:
         return None
     lead = f"Kueue has not admitted it from LocalQueue {quoted(name)}"
     if admission:
-        fix = f"Wait for quota, or ask for less. For more: kubectl describe workload {admission['metadata']['name']}"
+        command = f"kubectl describe workload {admission['metadata']['name']}"
+        fix = f"Wait for quota, or ask for less. For details, run: {command}"
         return Reason(": ".join(filter(None, (lead, _kueues_reason(admission)))), fix)
     if kinds.KUEUE_WORKLOAD in context.cache.unread:
         return Reason(lead, "Wait for quota. Someone who may read its Kueue Workload can see why.")
@@ -99,7 +107,7 @@ def _awaits_kueue(context: Context) -> bool:
 
 
 def _kueue_workload(context: Context) -> Json:
-    """The newest, as a job that was resized has several."""
+    """Return the newest of the job's Kueue Workloads. A job that was resized has several."""
     labels, kind = context.tree.workload.labels, kinds.KUEUE_WORKLOAD
     name = labels.get(kueue.PREBUILT_LABEL) or labels.get(kueue.POD_GROUP_LABEL) or ""
     candidates = [*(context.cache.where(kind, context.namespace, name_of, name) or ())]
@@ -134,11 +142,16 @@ def not_created(context: Context) -> Reason | None:
         return None
     if tree.workload.group:
         return Reason(missing, "Create the rest of the group's Pods: none starts until all of them exist.")
+    broken = list(limited(broken_namespace_rules(context)))
+    foreseen = explain_invalid(broken) if broken else None
     if event := context.last_event(tree.members, *_CREATION_FAILURES):
-        return Reason(f"{missing}: {event.get('message')}", "Mend what that names. The controller keeps trying.")
-    return Reason(
-        missing, "Wait a moment: a failed pod is replaced after a delay. If it lasts, the controller is down."
-    )
+        # A namespace can be exempt from Pod Security, so the checks give the fix only if the Event agrees with them.
+        agrees = foreseen and _BROKEN_RULE.search(event.get("message") or "")
+        fix = "Correct the problem that the message describes. The controller keeps trying."
+        return Reason(f"{missing}: {event.get('message')}", foreseen.fix if foreseen and agrees else fix)
+    if reason := last_failure(context) or foreseen:
+        return Reason(f"{missing}: {reason.message}", reason.fix)
+    return Reason(missing, "Wait a moment. If nothing is created, ask your platform team to check the controller.")
 
 
 def _shortfall(context: Context, gang: GangProgress) -> str | None:

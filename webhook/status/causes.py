@@ -1,17 +1,36 @@
-"""Every cause, in the order in which they stop a workload. The names are public: see docs/status.md."""
+"""The table of causes, in the order in which they are tried. Their names are public, and docs/status.md lists them."""
 
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from webhook.model.finding import quoted
-from webhook.status import before_scheduling, scheduling
+from webhook.status import before_scheduling, containers, scheduling
 from webhook.status.context import Context, Reason
+from webhook.status.nodes import why_waiting_cannot_help
+
+_ADVISE_WAITING = ("Kueue", "QueueFull", "Unschedulable")
 
 
 def diagnose(context: Context) -> tuple[str, Reason]:
-    """The first cause that holds. The last always does."""
-    return next((name, reason) for name, cause in CAUSES.items() if (reason := cause(context)))
+    """Return the first cause that applies. The last one in the table always applies."""
+    name, reason = next((name, reason) for name, cause in CAUSES.items() if (reason := cause(context)))
+    return name, _unless_in_vain(reason, context) if name in _ADVISE_WAITING else reason
+
+
+def diagnose_running(context: Context) -> tuple[str, Reason] | None:
+    """Return what is wrong with a workload whose gangs all have enough running pods, if anything is."""
+    if reason := containers.crash_loop(context):
+        return "CrashLoop", reason
+    return ("Starting", reason) if (reason := containers.cannot_start(context)) else None
+
+
+def _unless_in_vain(reason: Reason, context: Context) -> Reason:
+    """Replace the advice to wait if the workload would not fit on the nodes afterwards."""
+    if not (misfit := why_waiting_cannot_help(context)):
+        return reason
+    message = f"{reason.message.removesuffix('.')}; it would not fit even on empty nodes: {misfit.message}"
+    return Reason(message, f"{misfit.fix} Otherwise it cannot start until suitable nodes are added.")
 
 
 def dependency(context: Context) -> Reason | None:
@@ -33,14 +52,16 @@ def dependency(context: Context) -> Reason | None:
     goal = "be ready" if earlier.keeps_running else "complete"
     lead = f"role {quoted(role)} waits for role {quoted(earlier.role)} to {goal}"
     if not is_stuck(earlier.role):
-        return Reason(lead, "Wait for it.")
+        if misfit := why_waiting_cannot_help(context):
+            return Reason(lead, f"Even then it will not fit on the nodes: {misfit.message}. {misfit.fix}")
+        return Reason(lead, "Wait for the earlier role.")
     name, reason = diagnose(replace(context, gangs=(gang_of[earlier.role],)))
     return Reason(f"{lead}, which is held up ({name}): {reason.message}", reason.fix)
 
 
 def unknown(context: Context) -> Reason:
     if context.cache.unread:
-        return Reason("no cause shows in what you may read", "Ask someone with more rights to run this command.")
+        return Reason("no cause can be found in what you may read", "Ask someone with more rights to run this command.")
     if not context.progress.gangs:
         return Reason("it has no pods to run", "Raise its parallelism or replicas above 0.")
     return Reason("nothing is wrong so far, and the scheduler has yet to answer", "Ask again in a minute.")
@@ -51,14 +72,15 @@ CAUSES: dict[str, Callable[[Context], Reason | None]] = {
     "Invalid": before_scheduling.invalid,
     "Kueue": before_scheduling.unadmitted,
     "Suspended": before_scheduling.suspended,
+    "CrashLoop": containers.crash_loop,
     "Dependency": dependency,
     "NotCreated": before_scheduling.not_created,
     "Gated": before_scheduling.gated,
     "NoPodGroup": scheduling.no_pod_group,
-    "QueueFull": scheduling.queue_full,
     "NoSuchNode": scheduling.no_such_node,
+    "QueueFull": scheduling.queue_full,
     "Unschedulable": scheduling.unschedulable,
     "SchedulerSilent": scheduling.scheduler_silent,
-    "Starting": scheduling.starting,
+    "Starting": containers.starting,
     "Unknown": unknown,
 }

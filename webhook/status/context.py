@@ -1,4 +1,4 @@
-"""All that a cause may look at, and what it says."""
+"""The facts that a cause may look at, and the answer that it gives."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -22,7 +22,7 @@ class Reason(NamedTuple):
 class Context(Struct, frozen=True):
     tree: WorkloadTree
     progress: WorkloadProgress
-    gangs: tuple[GangProgress, ...]  # The ones to explain: none of them is running.
+    gangs: tuple[GangProgress, ...]  # These are the gangs to explain. None of them is running.
     cache: UserCache
     settings: Settings
     now: datetime
@@ -40,7 +40,7 @@ class Context(Struct, frozen=True):
         events = [
             event
             for obj in objects
-            for event in self.cache.where(kinds.EVENT, self.namespace, _subject, obj["metadata"]["name"]) or ()
+            for event in self.cache.where(kinds.EVENT, self.namespace, subject_of, obj["metadata"]["name"]) or ()
             if event.get("reason") in reasons and event["involvedObject"].get("uid") in (None, obj["metadata"]["uid"])
         ]
         return max(events, key=_last_seen, default=None)
@@ -54,11 +54,11 @@ def duration(seconds: float) -> str:
     return f"{seconds // size:.0f} {unit}"
 
 
-def _subject(event: Json) -> Iterable[str]:
+def subject_of(event: Json) -> Iterable[str]:
     return (event["involvedObject"].get("name", ""),)
 
 
 def _last_seen(event: Json) -> tuple[str, str]:
-    """Times are in whole seconds, so the name, which ends in a finer one, breaks ties."""
+    """Timestamps are in whole seconds. An Event's name ends in a more exact time, so it breaks the ties."""
     metadata = event["metadata"]
     return event.get("lastTimestamp") or event.get("eventTime") or metadata["creationTimestamp"], metadata["name"]

@@ -1,12 +1,16 @@
-"""Whether any node could hold a waiting pod if it were empty. These are the tests that the node check makes."""
+"""Whether the nodes could hold a waiting pod or gang if they were empty. The node check makes the same tests."""
 
 from msgspec.structs import replace
 
+from webhook.admission.namespace import read_namespace
+from webhook.gangs.demand import demands_of, explicit_demand
+from webhook.model import kinds
 from webhook.model.quantity import Resources
+from webhook.model.settings import AUTOSCALED
 from webhook.model.tree import Json, dig
 from webhook.nodes.assumptions import assumptions_in
 from webhook.nodes.pod import fit_of, obstacles
-from webhook.nodes.workload import scheduling_of
+from webhook.nodes.workload import misfits, scheduling_of
 from webhook.status.context import Context, Reason
 
 
@@ -21,4 +25,25 @@ def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason
     if dig(pod, "metadata", "uid"):  # A stored Pod already has every toleration that it will get.
         assumed = replace(assumed, extended_resource_toleration=False, tolerations=())
     obstacle = next(obstacles(fit_of(pod["spec"], requests, scheduling, nodes.index, assumed), nodes.index), None)
+    return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None
+
+
+def why_waiting_cannot_help(context: Context) -> Reason | None:
+    """Say why the waiting gangs could not start even if every other workload had ended."""
+    workload, cache, scheduler = context.tree.workload, context.cache, context.progress.scheduler
+    waiting = [each for each in context.gangs if not each.placed]
+    if not waiting or workload.group or (scheduler and scheduler.takes_over) or not cache.can_list(kinds.NODE):
+        return None
+    nodes = cache.nodes()
+    if not nodes.index.everyone or read_namespace(context.namespace, cache, context.settings).nodes == AUTOSCALED:
+        return None
+    if workload.explicit_group:
+        demands = [explicit_demand(workload, workload.explicit_group, cache)]
+    else:  # Someone else's group may need fewer pods than its workload has.
+        demands = list(demands_of(tuple(each.gang for each in waiting if each.ours), workload.roles))
+    members = [member for each in waiting for member in each.gang.members]
+    assumed = assumptions_in(context.namespace, nodes, cache, context.settings)
+    assumed = replace(assumed, tolerations=({"operator": "Exists"},))  # Kueue or a webhook may add any toleration.
+    found = misfits(members, demands, nodes.index, assumed, cache)
+    obstacle = next((each.obstacle for each in found if not each.in_doubt), None)
     return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None

@@ -1,6 +1,7 @@
 """A workload's gangs, and how far each has come.
 
-They follow the record, as the controller does. Without one they follow what the pods say, never today's labels.
+The gangs come from the record, as they do in the controller. For a workload with no record they come from its pods.
+The namespace's current labels are never used.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,10 +32,10 @@ class GangProgress(Struct, frozen=True):
     gang: Gang  # It has no name if its pods are in no group.
     min_member: int
     resources: Resources
-    live: bool  # Its turn has come.
-    ours: bool  # Gangkeeper makes its group.
-    group: Json | Missing | None  # None if it needs none.
-    pods: tuple[Json, ...]  # All that have not ended.
+    live: bool  # Whether the stages that it waits for have been reached.
+    ours: bool  # Whether Gangkeeper makes its group.
+    group: Json | Missing | None  # This is None if the gang needs no group.
+    pods: tuple[Json, ...]  # These are its pods that have not ended.
     succeeded: int
 
     @property
@@ -43,7 +44,7 @@ class GangProgress(Struct, frozen=True):
 
     @property
     def needed(self) -> int:
-        """Our groups shrink as pods succeed. Others do not, and may be shared with other workloads."""
+        """Count the pods that must run. Our groups shrink as pods succeed, but other groups keep their size."""
         return max(min(self.gang.min_member, self.min_member - (0 if self.ours else self.succeeded)), 1)
 
     @property
@@ -63,7 +64,7 @@ class GangProgress(Struct, frozen=True):
         return self._suffice([each for each in self.pods if dig(each, "status", "phase") == "Running"])
 
     def _suffice(self, pods: Sequence[Json]) -> bool:
-        """Under exclusive placement the minimum counts only leaders, who can do nothing without their followers."""
+        """Under exclusive placement the minimum counts only each Job's first pod, but the job needs all of its pods."""
         if any(role.exclusive for role in self.roles) and len(pods) < len(self.pods):
             return False
         return len(pods) >= self.needed
@@ -198,6 +199,6 @@ def _named_group(tree: WorkloadTree, role: Role, scheduler: Scheduler | None) ->
 
 
 def _find(ref: Ref, cache: UserCache) -> Json | Missing:
-    """Never by name, which would be one call for each gang."""
+    """Search the list of groups, because getting each one by name could cost a call for each gang."""
     matches = cache.where(ref.kind, ref.namespace, name_of, ref.name)
     return UNKNOWN if matches is None else matches[0] if matches else ABSENT

@@ -1,4 +1,4 @@
-"""What there is to say about one workload."""
+"""The report on one workload: its state, its gangs, and why it waits."""
 
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -13,7 +13,7 @@ from webhook.model.tree import Json
 from webhook.model.watch import reason_for
 from webhook.quotas import kueue
 from webhook.status.before_scheduling import explain_invalid
-from webhook.status.causes import diagnose
+from webhook.status.causes import diagnose, diagnose_running
 from webhook.status.context import Context, Reason
 from webhook.status.progress import WorkloadProgress, progress_of
 from webhook.status.user_cache import UserCache
@@ -23,7 +23,19 @@ from webhook.status.workload_tree import WorkloadTree, group_of, has_finished, s
 class GangReport(NamedTuple):
     name: str
     min_member: int
-    scheduled: int | None  # None if the person may not see the pods.
+    scheduled: int | None  # This is None if the user may not see the pods.
+
+
+class Competitors(NamedTuple):
+    """The other workloads in a queue that is full."""
+
+    holders: tuple[tuple[str, str], ...]  # Each is a namespace, and a name of the form `job/train`.
+    ahead: int
+    complete: bool  # Whether the workloads of every namespace were counted.
+
+    def as_json(self) -> Json:
+        holders = [{"namespace": namespace, "workload": name} for namespace, name in self.holders]
+        return {"holders": holders, "ahead": self.ahead, "allNamespaces": self.complete}
 
 
 class Report(Struct, frozen=True):
@@ -38,6 +50,10 @@ class Report(Struct, frozen=True):
     scheduled: int | None = 0
     wanted: int = 0
     unread: tuple[str, ...] = ()
+    created: str = ""
+    scheduler: str = ""  # This names the scheduler that the queue belongs to. It is empty for a Kueue LocalQueue.
+    priority_class: str = ""
+    competitors: Competitors | None = None
 
     def as_json(self) -> Json:
         return {
@@ -51,13 +67,15 @@ class Report(Struct, frozen=True):
             "fix": self.reason and self.reason.fix,
             "gangs": [{"name": name, "minMember": least, "scheduled": bound} for name, least, bound in self.gangs],
             "unread": list(self.unread),
-        }
+        } | ({"competitors": self.competitors.as_json()} if self.competitors else {})
 
 
 def report_on(kind: Kind, head: Json, cache: UserCache, settings: Settings, now: datetime) -> Report:
     cache.unread.clear()
     metadata = head["metadata"]
-    report = Report(kind, metadata["namespace"], group_of(head) or metadata["name"])
+    report = Report(
+        kind, metadata["namespace"], group_of(head) or metadata["name"], created=metadata["creationTimestamp"]
+    )
     try:
         tree = tree_of(kind, head, cache)
         progress = progress_of(tree, cache, settings)
@@ -86,6 +104,8 @@ def _with_progress(report: Report, tree: WorkloadTree, progress: WorkloadProgres
     return replace(
         report,
         queue=progress.queue or tree.workload.labels.get(kueue.QUEUE_LABEL),
+        scheduler=progress.scheduler.name if progress.scheduler and progress.queue else "",
+        priority_class=next((each.gang.priority_class for each in progress.gangs if each.live), ""),
         gangs=tuple(
             GangReport(each.gang.name, each.min_member, len(each.bound) if seen else None)
             for each in progress.gangs
@@ -97,7 +117,7 @@ def _with_progress(report: Report, tree: WorkloadTree, progress: WorkloadProgres
 
 
 def _with_cause(report: Report, context: Context) -> Report:
-    """A workload whose present stage runs is Running. If a later one has to wait, it has a cause all the same."""
+    """A workload whose present stage runs is Running. It still has a cause if a later stage waits."""
     tree = context.tree
     if tree.pods is None or tree.workload.elsewhere:
         running = says_it_runs(tree.head) and not tree.suspended
@@ -107,5 +127,5 @@ def _with_cause(report: Report, context: Context) -> Report:
         started = len(context.gangs) < len(context.progress.gangs) or (not context.gangs and any(tree.pods.values()))
         running = started and not any(each.live for each in context.gangs)
         explained = running and not context.gangs
-    cause, reason = (None, None) if explained else diagnose(context)
+    cause, reason = (diagnose_running(context) or (None, None)) if explained else diagnose(context)
     return replace(report, state="Running" if running else "Pending", cause=cause, reason=reason)

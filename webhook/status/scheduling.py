@@ -1,4 +1,4 @@
-"""The causes that lie between a pod's creation and its start."""
+"""The causes that keep a pod from being given a node."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import why_no_node_fits
 from webhook.status.progress import GangProgress
 
-_PATIENCE = 60  # Seconds. A scheduler that is running has something to say well within this.
+_PATIENCE = 60  # Seconds. A scheduler that is running reports on a pod in far less time than this.
 _USUAL_LEASE = Ref(kinds.LEASE, "gangkeeper", "gangkeeper-system")
 
 
@@ -24,20 +24,24 @@ def no_pod_group(context: Context) -> Reason | None:
         return None
     missing = f"PodGroup {quoted(gang.gang.name)} does not exist"
     if not gang.ours:
-        return Reason(f"its pods name a group of their own, but {missing}", "Create it, or take its name off the pods.")
+        return Reason(
+            f"its pods name a group of their own, but {missing}",
+            "Create the PodGroup, or remove its name from the pods.",
+        )
     event = context.last_event(context.tree.members, "PodGroupFailed", "PodGroupCreated")
     if event and event["reason"] == "PodGroupFailed":
-        return Reason(f"{missing}: {event.get('message')}", "Mend what that names. Gangkeeper keeps trying.")
+        fix = "Correct the problem that the message describes. Gangkeeper keeps trying to create the PodGroup."
+        return Reason(f"{missing}: {event.get('message')}", fix)
     if context.last_event(context.tree.members, "ReservationPaused"):
         fix = "Gangkeeper creates it again shortly. The Events of its pods say why they could not be placed."
-        return Reason(f"{missing} for now, so that other jobs can use the room that it could not", fix)
-    message = "; ".join(filter(None, (missing, _last_sign_of_the_controller(context))))
+        return Reason(f"{missing} for now, because its pods could not be placed and other jobs need the room", fix)
+    message = "; ".join(filter(None, (missing, _state_of_the_lease(context))))
     return Reason(
-        message, "Gangkeeper makes it within seconds. If it does not, have your platform team check its pods."
+        message, "Gangkeeper normally creates it within seconds. Ask your platform team to check Gangkeeper's pods."
     )
 
 
-def _last_sign_of_the_controller(context: Context) -> str | None:
+def _state_of_the_lease(context: Context) -> str | None:
     """The Lease has the name and the namespace of the Service that the release's webhooks call."""
     services = (
         dig(each, "webhooks", 0, "clientConfig", "service")
@@ -58,18 +62,23 @@ def queue_full(context: Context) -> Reason | None:
         if shortage := scheduler.queues.shortage(name, _still_needed(context, gang), context.cache, context.settings):
             allowed = read_namespace(context.namespace, context.cache, context.settings).allowed_queues
             ending = "ask for less, or use another queue" if allowed is None or allowed - {name} else "or ask for less"
-            return Reason(shortage, f"Wait for other jobs in the queue to end, {ending}.")
+            fix = f"Wait for other jobs in the queue to end, {ending}."
+            if context.cache.can_list(kinds.NODE) and not context.cache.nodes().index.everyone:
+                fix += " The cluster also has no nodes, so some must be added."
+            return Reason(shortage, fix)
     return None
 
 
 def _still_needed(context: Context, gang: GangProgress) -> Resources:
-    """A gang's own bound pods are in `allocated` already."""
+    """Leave out the gang's pods that have a node, because the queue already counts those as allocated."""
     return total([(1, gang.resources), *((-1, _requests(context, each)) for each in gang.bound)])
 
 
 def no_such_node(context: Context) -> Reason | None:
-    if not context.unplaced or context.cache.every(kinds.NODE) is None:
+    if not context.unplaced or not context.cache.can_list(kinds.NODE):
         return None
+    if not context.cache.nodes().index.everyone and queue_full(context):
+        return None  # A cluster with no nodes at all is likely to scale up from zero, once the queue has room.
     for pod in (each for gang in context.unplaced for each in _samples(context, gang)):
         requests = _requests(context, pod)
         for marker in (name for scheduler in SCHEDULERS.values() for name in scheduler.marker_resources):
@@ -80,7 +89,7 @@ def no_such_node(context: Context) -> Reason | None:
 
 
 def _samples(context: Context, gang: GangProgress) -> Iterator[Json]:
-    """A waiting pod of each role, since webhooks add selectors and tolerations. Failing that, its template."""
+    """Yield one waiting pod of each role, or its template if it has no pods. Webhooks can add selectors to a pod."""
     if context.tree.workload.group:  # These Pods need not be alike.
         yield from gang.unbound
         return
@@ -103,7 +112,7 @@ def unschedulable(context: Context) -> Reason | None:
 
 def scheduler_silent(context: Context) -> Reason | None:
     for gang in context.unplaced:
-        # The scheduler could do nothing until the last of these was there.
+        # The scheduler could not act until the newest of these objects had been created.
         awaited = [*gang.unbound, *([gang.group] if isinstance(gang.group, dict) else ())]
         waited = min((context.seconds_since(each["metadata"]["creationTimestamp"]) for each in awaited), default=0)
         if gang.group is not UNKNOWN and waited >= _PATIENCE:
@@ -118,34 +127,6 @@ def _scheduler_name(context: Context) -> str:
     return (
         scheduler.scheduler_name(context.settings, context.progress.queue or "") if scheduler else "default-scheduler"
     )
-
-
-def starting(context: Context) -> Reason | None:
-    pods = [each for gang in context.gangs if gang.placed for each in gang.bound]
-    if not (pods := [each for each in pods if dig(each, "status", "phase") != "Running"]):
-        return None
-    told = ((each, wait) for each in pods if (wait := _waits_on(context, each)))
-    pod, wait = next(told, (pods[0], f"has not been started by node {quoted(pods[0]['spec']['nodeName'])}"))
-    name = pod["metadata"]["name"]
-    return Reason(
-        f"pod {quoted(name)} {wait}", f"Wait. If it lasts: kubectl describe pod {name} -n {context.namespace}"
-    )
-
-
-def _waits_on(context: Context, pod: Json) -> str | None:
-    inits, containers = (dig(pod, "status", each) or () for each in ("initContainerStatuses", "containerStatuses"))
-    for status in (*inits, *containers):
-        waiting = dig(status, "state", "waiting") or {}
-        if waiting.get("reason") not in (None, "PodInitializing", "ContainerCreating"):
-            said = ": ".join(filter(None, (waiting["reason"], waiting.get("message"))))
-            return f"cannot start container {quoted(status['name'])}: {said}"
-    for status in inits:
-        is_sidecar = dig(pod, "spec", "initContainers", status["name"], "restartPolicy") == "Always"
-        if dig(status, "state", "running") is not None and not (is_sidecar and status.get("started")):
-            return f"is running init container {quoted(status['name'])}"
-    if event := context.last_event([pod], "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "Pulling"):
-        return f"is being set up: {event.get('message')}"
-    return "is being set up: ContainerCreating" if containers else None
 
 
 def _requests(context: Context, pod: Json) -> Resources:

@@ -1,8 +1,10 @@
-"""Reports for a person to read, laid out as kubectl would: one line for each row, so that grep works."""
+"""Prints reports as kubectl prints its tables. Each row stays on one line, so that grep works."""
 
 from collections.abc import Iterator, Sequence
 
 from webhook.model.finding import printable
+from webhook.model.quantity import Resources, render_all
+from webhook.status.queues import QueueSummary
 from webhook.status.report import Report
 from webhook.status.workload_tree import WORDS
 
@@ -24,6 +26,23 @@ def details(report: Report) -> Iterator[str]:
     if report.cause and report.reason:
         yield ""
         yield from _aligned([("Cause:", report.cause), ("Fix:", report.reason.fix)])
+
+
+def queues(summaries: Sequence[QueueSummary]) -> Iterator[str]:
+    rows = [("QUEUE", "CAPACITY", "IN USE", "RUNNING", "WAITING")]
+    for name, capacity, in_use, running, waiting in summaries:
+        if capacity and in_use is not None:  # Only the resources that have a limit are worth a column's width.
+            in_use = {resource: in_use.get(resource, 0) for resource in capacity}
+        rows.append((name, _amounts(capacity, "no limit"), _amounts(in_use, "-"), str(running), str(waiting)))
+    if summaries:
+        yield ""
+        yield from _aligned(rows)
+
+
+def _amounts(resources: Resources | None, if_empty: str) -> str:
+    if resources is None:
+        return "?"
+    return ", ".join(f"{amount} {name}" for name, amount in render_all(resources).items()) or if_empty
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -1,16 +1,19 @@
-"""The cluster as one user may see it. What they may not read is noted, and never taken to be absent."""
+"""The cluster as one user may see it. A kind that the user may not read is noted, and is never taken to be absent."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from functools import lru_cache
+
+from msgspec import Struct
 
 from webhook.model import kinds
 from webhook.model.cache import UNKNOWN, Cache, KnownNodes, Missing, known
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
-from webhook.model.tree import Json
+from webhook.model.tree import Json, labels_of
 
 Keys = Callable[[Json], Iterable[str]]
+Index = Mapping[str, Sequence[Json]]
 
 _ONLY_EVER_ONE = (kinds.LEASE, kinds.CONFIG_MAP)  # These are not worth listing in every namespace.
 
@@ -44,6 +47,9 @@ class UserCache:
     def nodes(self) -> KnownNodes:
         return self._snapshot.nodes()
 
+    def can_list(self, kind: Kind, within: str | None = None) -> bool:
+        return self.every(kind, within) is not None
+
     def every(self, kind: Kind, within: str | None = None) -> Collection[Json] | None:
         """List a kind, or return None if the user may not."""
         if whole := self._whole(kind):
@@ -65,12 +71,25 @@ class UserCache:
             whole.add(kind, obj)
         return whole
 
-    def _make_index(self, kind: Kind, namespace: str, keys: Keys) -> dict[str, Sequence[Json]]:
-        index = defaultdict(list)
-        for obj in self.every(kind, namespace) or ():
-            for key in keys(obj):
-                index[key].append(obj)
-        return dict(index)
+    def _make_index(self, kind: Kind, namespace: str, keys: Keys) -> Index:
+        return indexed(self.every(kind, namespace) or (), keys)
+
+
+def indexed(objects: Iterable[Json], keys: Keys) -> Index:
+    index = defaultdict(list)
+    for obj in objects:
+        for key in keys(obj):
+            index[key].append(obj)
+    return dict(index)
+
+
+class Label(Struct, frozen=True):
+    """The `Keys` that finds objects by the value of one label."""
+
+    key: str
+
+    def __call__(self, obj: Json) -> Iterable[str]:
+        return filter(None, [labels_of(obj).get(self.key)])
 
 
 def name_of(obj: Json) -> Iterable[str]:

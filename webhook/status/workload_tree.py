@@ -8,17 +8,24 @@ from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.model import kinds
-from webhook.model.kinds import Kind
+from webhook.model.cache import MALFORMED, Missing
+from webhook.model.kinds import Kind, Ref
 from webhook.model.record import record_of
 from webhook.model.tree import Json, labels_of
 from webhook.schedulers import SCHEDULERS
-from webhook.status.user_cache import UserCache, name_of, owners_of
+from webhook.status.user_cache import Label, UserCache, name_of, owners_of
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
 from webhook.workloads.workload import MAIN, POD_GROUP, Workload, controller_of, owner_of
 
 # The kinds that are listed, and what each is called.
 WORDS = {kind: integration.name for kind, integration in INTEGRATIONS.items() if integration.has_finished}
+# The names that a user may give for each kind. The long forms are those that `kubectl get -o name` prints.
+SPELLINGS = {
+    spelling: kind
+    for kind, word in WORDS.items()
+    for spelling in (*INTEGRATIONS[kind].names, f"{word}s", f"{kind.name.lower()}.{kind.group}", kind.resource)
+}
 
 
 class WorkloadTree(Struct, frozen=True):
@@ -43,6 +50,14 @@ def heads(kind: Kind, namespace: str | None, cache: UserCache) -> Iterable[Json]
     for obj in cache.every(kind, namespace) or ():
         if not has_finished(kind, obj) and not _is_a_controlled_pod(obj) and head_of(kind, obj, cache)[1] is obj:
             yield obj
+
+
+def find_head(ref: Ref, cache: UserCache) -> tuple[Kind, Json] | Missing:
+    """Find the workload that an object is part of. A group of Pods can also be found by the group's name."""
+    obj = cache.get(ref)
+    if isinstance(obj, Missing) and obj is not MALFORMED and ref.kind is kinds.POD:
+        obj = first_in_group(ref.kind, ref.namespace, ref.name, cache) or obj
+    return obj if isinstance(obj, Missing) else head_of(ref.kind, obj, cache)
 
 
 def head_of(kind: Kind, obj: Json, cache: UserCache) -> tuple[Kind, Json]:
@@ -75,7 +90,7 @@ def has_finished(kind: Kind, obj: Json) -> bool:
 
 
 def says_it_runs(obj: Json) -> bool:
-    """Go by the workload's own status, for when its pods cannot be seen."""
+    """Return whether the workload's own status says that it runs. This is for when its pods cannot be seen."""
     status = obj.get("status") or {}
     roles = status.get("replicatedJobsStatus") or status.get("jobsStatus") or ()
     return any(each.get("ready") or each.get("running") for each in (status, *roles))
@@ -119,7 +134,7 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
     head, pods = workload.obj, defaultdict[str, list[Json]](list)
     for each in _own_pods(integration, workload, cache):
         pods[integration.role_of_pod(each, workload)].append(each)
-    visible = cache.every(kinds.POD, workload.namespace) is not None
+    visible = cache.can_list(kinds.POD, workload.namespace)
     tree = WorkloadTree(head, workload, pods if visible else None, suspended=workload.suspended)
 
     for relation in (each for each in integration.children if isinstance(each, RoleChild)):
@@ -142,8 +157,7 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
 def _own_pods(integration: Integration, workload: Workload, cache: UserCache) -> Iterable[Json]:
     if not integration.pod_label:
         return _children(kinds.POD, workload.obj, cache) or ()
-    every = cache.every(kinds.POD, workload.namespace) or ()
-    return (each for each in every if labels_of(each).get(integration.pod_label) == workload.name)
+    return cache.where(kinds.POD, workload.namespace, Label(integration.pod_label), workload.name) or ()
 
 
 def _read(kind: Kind, obj: Json, cache: UserCache) -> Workload:

@@ -83,6 +83,7 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     has_finished: Callable[[Json], bool] | None = None
     role_of_pod: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
     pod_label: str = ""  # The label that names the workload on its pods, if it does not own them.
+    name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.
     how_to_resume: str = "Set spec.suspend to false."
 
     @property

@@ -241,4 +241,5 @@ INTEGRATION = Integration(
     ),
     known_to_first_release=True,
     has_finished=has_ended,
+    name_labels={kinds.JOB: NAME_LABEL},
 )

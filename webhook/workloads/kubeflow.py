@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import Codes, Finding, Invalid, counted, error, quoted, warning
 from webhook.model.kinds import Kind, register
@@ -18,6 +19,7 @@ from webhook.workloads.workload import Editable, Named, PodsLeft, Role, Workload
 GROUP = "kubeflow.org"
 WORKER = "worker"
 TRAINING_OPERATOR = "system:serviceaccount:kubeflow:training-operator"
+NAME_LABELS = {kinds.POD: "training.kubeflow.org/job-name", kinds.JOB: "app"}  # Only an MPIJob has a Job.
 CODES = Codes(warnings="MinAvailableAboveAll")
 
 _CONTROLLERS = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
@@ -122,6 +124,7 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         pods_left=pods_left,
         parts=MEMBER_PODS,
         has_finished=has_finished,
+        name_labels=NAME_LABELS,
         role_of_pod=role_of_pod,
         how_to_resume="Set spec.runPolicy.suspend to false.",
     )

@@ -84,6 +84,7 @@ INTEGRATION = Integration(
     pods_left=kubeflow.pods_left,
     parts=MEMBER_PODS,
     has_finished=kubeflow.has_finished,
+    name_labels=kubeflow.NAME_LABELS,
     role_of_pod=kubeflow.role_of_pod,
     how_to_resume="Set spec.runPolicy.suspend to false.",
 )

@@ -28,6 +28,7 @@ _CONTROLLER = "ray.io/kuberay-operator"
 _QUEUE_LABEL = "volcano.sh/queue-name"
 _CLASS_LABEL = "ray.io/priority-class-name"
 _LONGEST_NAME = {CLUSTER: 53, JOB: 47, SERVICE: 47}
+_ORIGIN_LABEL = "ray.io/originated-from-cr-name"
 _ENDED = ("Complete", "Failed", "ValidationFailed")
 _CODES = Codes(errors="InvalidReplicas NameTooLong", warnings="SliceMayStartInPart")
 
@@ -198,6 +199,7 @@ RAY_CLUSTER = Integration(
     pods_left=while_pods_exist(_role_of_pod),
     parts=MEMBER_PODS,
     has_finished=lambda cluster: False,
+    name_labels={kinds.POD: "ray.io/cluster"},
     role_of_pod=_role_of_pod,
 )
 RAY_JOB = Integration(
@@ -211,6 +213,7 @@ RAY_JOB = Integration(
     children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
     reserves_later_stages=False,  # The cluster is a workload of its own, which knows nothing of the submitter.
     has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
+    name_labels={CLUSTER: _ORIGIN_LABEL},
 )
 RAY_SERVICE = Integration(
     kind=SERVICE,
@@ -224,4 +227,5 @@ RAY_SERVICE = Integration(
     codes=_CODES,
     children=(WorkloadChild(CLUSTER, decided_afresh=True),),  # An upgrade runs a second cluster, from an edited spec.
     has_finished=lambda service: False,
+    name_labels={CLUSTER: _ORIGIN_LABEL},
 )

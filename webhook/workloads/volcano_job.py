@@ -130,6 +130,7 @@ INTEGRATION = Integration(
     refers_to=_volume_claims,
     has_explicit_group=True,
     has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
+    name_labels={kinds.POD: "volcano.sh/job-name"},
     role_of_pod=lambda pod, workload: annotations_of(pod).get(TASK, ""),
     how_to_resume="Resume it: vcctl job resume --name {name}",
 )

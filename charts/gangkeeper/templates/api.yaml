@@ -18,10 +18,8 @@ spec:
     metadata:
       labels:
         {{- include "gangkeeper.podLabels" (list . "api") | nindent 8 }}
-      {{- with .Values.podAnnotations }}
       annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+        {{- merge (dict "checksum/values" (include "gangkeeper.values" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "gangkeeper.fullname" . }}-api
       {{- include "gangkeeper.pod" (list . "api") | nindent 6 }}
@@ -32,6 +30,7 @@ spec:
             - "--host={{ .Values.listenAddress }}"
             - --port=8080
             - --mcp-port=9090
+            - --values=/etc/gangkeeper/config/values.yaml
             - --tls-cert=/etc/gangkeeper/tls/tls.crt
             - --tls-key=/etc/gangkeeper/tls/tls.key
             {{- range .Values.api.extraArgs }}
@@ -48,9 +47,12 @@ spec:
           resources:
             {{- toYaml .Values.api.resources | nindent 12 }}
           volumeMounts:
+            - {name: config, mountPath: /etc/gangkeeper/config, readOnly: true}
             - {name: tls, mountPath: /etc/gangkeeper/tls, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
+        - name: config
+          configMap: {name: {{ include "gangkeeper.fullname" . }}}
         - name: tls
           secret:
             secretName: {{ required "api.enabled needs api.tls.secretName, since callers send their tokens" .Values.api.tls.secretName | quote }}

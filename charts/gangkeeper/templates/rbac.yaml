@@ -62,6 +62,15 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if dig "waitingSeconds" 60 (.Values.events | default dict) }}
+  # To say why a workload waits.
+  - apiGroups: [""]
+    resources: [events, pods]
+    verbs: [list]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list]
+  {{- end }}
   {{- if $selfManaged }}
 
   # To keep caBundle right.

@@ -1,0 +1,56 @@
+"""Reads the cluster for `status` and `check`, with one caller's token and within a limit on the bytes read."""
+
+from webhook.api.answer import Refusal, proxied
+from webhook.cluster.api_proxy import ApiProxy
+from webhook.cluster.client import ApiError, NotServed, is_a_name
+from webhook.model.kinds import Ref
+from webhook.model.tree import Json, dig
+
+MOST_BYTES = 32 * 2**20  # Parsed objects take several times this much memory.
+
+_PAGE = 250
+
+
+class CallerReader:
+    """A `Reader` for one request. Nothing that it reads is kept for another request."""
+
+    def __init__(self, proxy: ApiProxy, token: str, namespace: str) -> None:
+        self.namespace = namespace
+        self._proxy, self._token = proxy, token
+        self._bytes = 0
+
+    async def get(self, ref: Ref) -> Json:
+        return await self._call(ref, {})
+
+    async def list(self, ref: Ref) -> list[Json]:
+        items: list[Json] = []
+        query: dict[str, str | int] = {"limit": _PAGE}
+        while True:
+            page = await self._call(ref, query)
+            for item in page.get("items") or ():
+                item["metadata"].pop("managedFields", None)
+                items.append({"apiVersion": ref.kind.api_version, "kind": ref.kind.name, **item})
+            if not (more := page["metadata"].get("continue")):
+                return items
+            query["continue"] = more
+
+    async def _call(self, ref: Ref, query: dict[str, str | int]) -> Json:
+        if not all(is_a_name(each) for each in (ref.namespace, ref.name) if each):  # A manifest can name anything.
+            raise ApiError(404, "no object can have that name")
+        for version in ref.kind.versions:
+            self._require_room()
+            served = ref._replace(kind=ref.kind._replace(versions=(version,)))
+            reply = await self._proxy.call(self._token, "GET", served, query)
+            self._bytes += len(reply.body)
+            self._require_room()
+            answer = proxied(reply, ref.kind)
+            if not answer.failed:
+                return answer.body
+            if answer.code != 404 or dig(answer.body, "details", "name"):
+                raise ApiError(answer.code, str(answer.body.get("message")))
+        raise NotServed(404, f"the cluster does not serve {ref.kind.resource}")
+
+    def _require_room(self) -> None:
+        if self._bytes > MOST_BYTES:
+            problem = f"the answer needs more than {MOST_BYTES >> 20} MiB of objects from the cluster."
+            raise Refusal(413, f"{problem} Use the gangkeeper command, which has no such limit.")

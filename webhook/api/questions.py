@@ -1,0 +1,103 @@
+"""Answers `status` and `check`, with the same code and the same JSON as the commands."""
+
+import asyncio
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import orjson
+from msgspec.structs import replace
+
+from webhook.api.answer import Answer, Refusal
+from webhook.api.caller_reader import CallerReader
+from webhook.cluster.api_proxy import TIMEOUT, ApiProxy
+from webhook.cluster.snapshot import Snapshot
+from webhook.model.finding import listed, quoted
+from webhook.model.kinds import Ref
+from webhook.model.limits import has_more_values
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, dig
+from webhook.offline.documents import Unreadable, parse
+from webhook.offline.files import Manifest, manifests_in
+from webhook.offline.report import reports_for
+from webhook.offline.results import in_namespace
+from webhook.offline.state import FileCache, as_in_a_cluster
+from webhook.status.collect import NotFound, inspect, list_reports
+from webhook.status.workload_tree import SPELLINGS, WORDS
+
+MOST_MANIFEST_BYTES = 2**20
+MOST_OBJECTS = 50
+
+_MOST_VALUES = 100_000
+_AT_ONCE = 2  # Each can hold tens of megabytes of objects.
+
+
+class Questions:
+    """Every read is made with the token that the question came with."""
+
+    def __init__(self, proxy: ApiProxy, settings: Settings) -> None:
+        self._proxy, self._settings = proxy, settings
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def answer(self, token: str, verb: str, arguments: Json, page_size: int) -> Answer:
+        reader = CallerReader(self._proxy, token, arguments["namespace"])
+        try:
+            async with asyncio.timeout(TIMEOUT), self._turns:
+                if verb == "check":
+                    return Answer(200, await self._check(reader, arguments["manifest"]))
+                if "name" in arguments:
+                    return Answer(200, await self._one(reader, arguments["kind"], arguments["name"]))
+                return Answer(200, await self._all(reader, arguments.get("limit", page_size)))
+        except TimeoutError:
+            raise Refusal(504, f"the answer was not ready within {TIMEOUT:g} s") from None
+
+    async def _all(self, reader: CallerReader, limit: int) -> Json:
+        listing = await list_reports(reader, reader.namespace, self._settings, datetime.now(UTC))
+        if len(listing.unlisted) == len(WORDS):
+            raise Refusal(403, f"you may not list any kind of workload in namespace {quoted(reader.namespace)}")
+        kept = sorted(listing.reports, key=lambda each: each.cause is None)[:limit]  # Those that wait come first.
+        left_out = {"omitted": len(listing.reports) - len(kept), "unlisted": [WORDS[each] for each in listing.unlisted]}
+        return replace(listing, reports=kept).as_json() | left_out
+
+    async def _one(self, reader: CallerReader, word: str, name: str) -> Json:
+        if not (kind := SPELLINGS.get(word.lower())):
+            raise Refusal(400, f"kind must be one of {', '.join(WORDS.values())}, but is {quoted(word)}")
+        try:
+            report = await inspect(reader, Ref(kind, name, reader.namespace), self._settings, datetime.now(UTC))
+        except NotFound as failure:
+            raise Refusal(403 if failure.is_forbidden else 404, str(failure)) from None
+        return {"workloads": [report.as_json()]}
+
+    async def _check(self, reader: CallerReader, text: str) -> Json:
+        namespace, snapshot = reader.namespace, Snapshot(reader)
+        try:
+            manifests = await asyncio.to_thread(_manifests, text, namespace)
+            placed = [each._replace(obj=in_namespace(each.obj, namespace)) for each in as_in_a_cluster(manifests)]
+
+            def results() -> list[Json]:
+                cache = FileCache(placed, whole=False, cluster=snapshot)
+                return [each.as_json() for each in reports_for(manifests, namespace, cache, self._settings, None)]
+
+            found = await snapshot.settle(results)
+        except Unreadable as unreadable:
+            raise Refusal(400, str(unreadable)) from None
+        if not found:
+            raise Refusal(400, "the manifest has no workload to check")
+        return {"results": found, "unread": sorted(map(str, snapshot.unread))}
+
+
+def _manifests(text: str, namespace: str) -> list[Manifest]:
+    data = text.encode(errors="replace")
+    if len(data) > MOST_MANIFEST_BYTES or has_more_values(data, _MOST_VALUES):
+        raise Refusal(413, f"the manifest is larger than {MOST_MANIFEST_BYTES >> 20} MiB or {_MOST_VALUES:,} values")
+    manifests = list(manifests_in("manifest", parse("manifest", data)))
+    if len(manifests) > MOST_OBJECTS:
+        raise Refusal(413, f"the manifest has {len(manifests)} objects, and the limit is {MOST_OBJECTS}")
+    if sum(len(orjson.dumps(each.obj)) for each in manifests) > 2 * MOST_MANIFEST_BYTES:
+        raise Refusal(413, "the manifest is too large once its YAML aliases are expanded")
+    if others := sorted(set(_namespaces_in(manifests)) - {namespace}):
+        raise Refusal(400, f"the manifest must be in namespace {quoted(namespace)}, but names {listed(others, 'and')}")
+    return manifests
+
+
+def _namespaces_in(manifests: list[Manifest]) -> Iterator[str]:
+    return (str(name) for each in manifests if (name := dig(each.obj, "metadata", "namespace")))

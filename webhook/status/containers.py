@@ -1,0 +1,105 @@
+"""The causes that hold a pod back after it has been given a node."""
+
+from collections.abc import Iterable, Iterator
+
+from webhook.model.finding import quoted
+from webhook.model.tree import Json, dig
+from webhook.status.context import Context, Reason
+
+_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_BAD_CONFIGURATION = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_LONGEST_MESSAGE = 200  # A termination message can be the last 4 KiB of a log.
+
+
+def crash_loop(context: Context) -> Reason | None:
+    """This looks at the running gangs too, because a pod's phase stays Running while its container crashes."""
+    for pod, status in _statuses(each for gang in context.progress.gangs for each in gang.bound):
+        restarts = status.get("restartCount") or 0
+        backing_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
+        if backing_off or (restarts > 1 and dig(status, "state", "terminated", "exitCode")):
+            ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
+            last = f"; its last run {_how_it_ended(ended)}" if ended else ""
+            message = f"{_container(pod, status)} keeps crashing (restart count {restarts}){last}"
+            return Reason(message, _read_the_log(pod, status, " --previous" * backing_off))
+    return None
+
+
+def last_failure(context: Context) -> Reason | None:
+    """Describe the newest pod that failed. Under `restartPolicy: Never`, a crash loop is a series of such pods."""
+    pods = (each for role in (context.tree.pods or {}).values() for each in role)
+    failed = [each for each in pods if dig(each, "status", "phase") == "Failed"]
+    for pod, status in _statuses(sorted(failed, key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)):
+        if (ended := dig(status, "state", "terminated")) and ended.get("exitCode"):
+            return Reason(f"{_container(pod, status)} {_how_it_ended(ended)}", _read_the_log(pod, status))
+    return None
+
+
+def cannot_start(context: Context) -> Reason | None:
+    """Find a container that will not start until someone corrects its image or its configuration."""
+    for pod, status in _statuses(each for gang in context.progress.gangs for each in gang.bound):
+        if dig(pod, "status", "phase") == "Running" and not status.get("restartCount"):
+            continue  # In a running pod, only a container that is being restarted can be waiting.
+        reason = dig(status, "state", "waiting", "reason")
+        if reason in _CANNOT_PULL:
+            fix = "Check the name and tag of the image, and that the pod's imagePullSecrets allow pulling it."
+        elif reason in _BAD_CONFIGURATION:
+            fix = "Correct the container's command, or create the Secret or ConfigMap that the message names."
+        else:
+            continue
+        return Reason(f"pod {quoted(pod['metadata']['name'])} {_why_it_waits(status)}", fix)
+    return None
+
+
+def starting(context: Context) -> Reason | None:
+    if reason := cannot_start(context):
+        return reason
+    pods = [each for gang in context.gangs if gang.placed for each in gang.bound]
+    if not (pods := [each for each in pods if dig(each, "status", "phase") != "Running"]):
+        return None
+    explained = ((each, wait) for each in pods if (wait := _waits_on(context, each)))
+    pod, wait = next(explained, (pods[0], f"has not been started by node {quoted(pods[0]['spec']['nodeName'])}"))
+    name = pod["metadata"]["name"]
+    fix = f"Wait for it. If it does not start, run: kubectl describe pod {name} -n {context.namespace}"
+    return Reason(f"pod {quoted(name)} {wait}", fix)
+
+
+def _waits_on(context: Context, pod: Json) -> str | None:
+    for _, status in _statuses([pod]):
+        if dig(status, "state", "waiting", "reason") not in (None, "PodInitializing", "ContainerCreating"):
+            return _why_it_waits(status)
+    for status in dig(pod, "status", "initContainerStatuses") or ():
+        is_sidecar = dig(pod, "spec", "initContainers", status["name"], "restartPolicy") == "Always"
+        if dig(status, "state", "running") is not None and not (is_sidecar and status.get("started")):
+            return f"is running init container {quoted(status['name'])}"
+    if event := context.last_event([pod], "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "Pulling"):
+        return f"is being set up: {event.get('message')}"
+    return "is being set up: ContainerCreating" if dig(pod, "status", "containerStatuses") else None
+
+
+def _statuses(pods: Iterable[Json]) -> Iterator[tuple[Json, Json]]:
+    for pod in pods:
+        for field in ("initContainerStatuses", "containerStatuses"):
+            yield from ((pod, status) for status in dig(pod, "status", field) or ())
+
+
+def _why_it_waits(status: Json) -> str:
+    waiting = status["state"]["waiting"]
+    said = ": ".join(filter(None, (waiting["reason"], waiting.get("message"))))
+    return f"cannot start container {quoted(status['name'])}: {said}"
+
+
+def _container(pod: Json, status: Json) -> str:
+    return f"container {quoted(status['name'])} of pod {quoted(pod['metadata']['name'])}"
+
+
+def _how_it_ended(ended: Json) -> str:
+    reason = f" ({ended['reason']})" if ended.get("reason") not in (None, "Error") else ""
+    message = (ended.get("message") or "").strip()[-_LONGEST_MESSAGE:]
+    return f"ended with exit code {ended.get('exitCode')}{reason}" + (f": {message}" if message else "")
+
+
+def _read_the_log(pod: Json, status: Json, flags: str = "") -> str:
+    killed = any(dig(status, each, "terminated", "reason") == "OOMKilled" for each in ("state", "lastState"))
+    lead = "Raise the container's memory limit, or use less memory." if killed else "Correct the error in its log."
+    name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+    return f"{lead} To read the log, run: kubectl logs {name} -c {status['name']} -n {namespace}{flags}"

@@ -1,0 +1,154 @@
+"""The cache with which the leader diagnoses one workload.
+
+The `status` command lists whole namespaces, which would be too much to hold in the webhook's memory. This cache takes
+the state of the cluster from the watches, and reads only the objects that belong to one workload.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import NamedTuple, TypeVar
+
+from webhook.model import keys, kinds
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
+from webhook.model.kinds import Kind, Ref
+from webhook.model.objects import Objects
+from webhook.model.tree import Json, dig, labels_of
+from webhook.schedulers import GROUPS
+from webhook.status.context import subject_of
+from webhook.status.user_cache import Index, Keys, Label, UserCache, indexed, name_of, owners_of
+from webhook.status.workload_tree import WORDS
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.integration import RoleChild, WorkloadChild
+
+T = TypeVar("T")
+
+_JOB_UID = "batch.kubernetes.io/controller-uid"
+_KUEUE_JOB_UID = "kueue.x-k8s.io/job-uid"
+_JOBS_PER_SELECTOR = 100
+_MOST_SUBJECTS = 4  # A workload can have thousands of Jobs or pods, and the Events of the first few are enough.
+
+
+class Selection(NamedTuple):
+    """The arguments of one list call."""
+
+    kind: Kind
+    namespace: str
+    labels: str = ""
+    fields: str = ""
+
+
+# This makes a list call. It returns None if the call is forbidden.
+Read = Callable[[Selection], Awaitable[Sequence[Json] | None]]
+
+
+class OneWorkloadCache(UserCache):
+    def __init__(self, watched: Cache) -> None:
+        super().__init__(watched, frozenset(), everywhere=False)
+        self._lists: dict[Selection, Sequence[Json] | None] = {}
+        self._indexes: dict[tuple[Selection, Keys], Index] = {}
+        self._wanted: Selection | None = None
+        self._owners: dict[str, tuple[Kind, Json]] = {}
+        self._job_selectors: dict[str, str] = {}
+        self._queues = Objects()
+
+    async def settle(self, compute: Callable[[], T], read: Read) -> T:
+        """Run `compute` until it asks for nothing new.
+
+        Only the first thing that a pass lacks is read, because the pass may have asked for the rest by mistake.
+        """
+        while True:
+            result = compute()
+            selection, self._wanted = self._wanted, None
+            if not selection:
+                for held in (self._lists, self._indexes, self._owners):
+                    held.clear()  # A UserCache refers to itself, so these would stay until the next garbage collection.
+                return result
+            objects = self._lists[selection] = await read(selection)
+            self._note(selection.kind, objects or ())
+
+    def get(self, ref: Ref) -> Json | Missing:
+        if ref.kind is kinds.QUEUE:  # The watch leaves out what a queue has allocated, since that changes often.
+            return UNKNOWN if self._read(Selection(ref.kind, "")) is None else self._queues.get(ref)
+        if ref.kind not in WORDS:
+            return super().get(ref)
+        matches = self.where(ref.kind, ref.namespace, name_of, ref.name)
+        return UNKNOWN if matches is None else matches[0] if matches else ABSENT
+
+    def can_list(self, kind: Kind, within: str | None = None) -> bool:
+        if kind is kinds.NODE:
+            return self.nodes().current
+        return kind not in self.unread
+
+    def every(self, kind: Kind, within: str | None = None) -> Collection[Json] | None:
+        objects = self._snapshot.list(kind, within)
+        return None if isinstance(objects, Missing) else objects
+
+    def where(self, kind: Kind, namespace: str, keys: Keys, key: str) -> Sequence[Json] | None:
+        if not key or not (selection := self._select(kind, namespace, keys, key)):
+            return ()
+        if self._read(selection) is None:
+            return None
+        if selection in self._lists and (selection, keys) not in self._indexes:
+            self._indexes[selection, keys] = indexed(self._lists[selection] or (), keys)
+        return self._indexes.get((selection, keys), {}).get(key, ())
+
+    def _read(self, selection: Selection) -> Sequence[Json] | None:
+        if selection not in self._lists:
+            self._wanted = self._wanted or selection
+            return ()
+        if self._lists[selection] is None:
+            self.unread.add(selection.kind)
+        return self._lists[selection]
+
+    def _select(self, kind: Kind, namespace: str, keys_of: Keys, key: str) -> Selection | None:
+        """Return the narrowest list that has every object with this key, or None if it is not worth a call."""
+        everything = Selection(kind, namespace)
+        if keys_of is name_of:
+            return everything._replace(fields=f"metadata.name={key}")
+        if keys_of is subject_of:
+            selection = everything._replace(fields=f"involvedObject.name={key}")
+            is_spent = sum(each.kind is kind for each in self._lists) >= _MOST_SUBJECTS
+            return None if is_spent and selection not in self._lists else selection
+        if keys_of is owners_of:
+            return self._select_children(everything, key)
+        return everything._replace(labels=f"{keys_of.key if isinstance(keys_of, Label) else keys.GROUP}={key}")
+
+    def _select_children(self, everything: Selection, uid: str) -> Selection | None:
+        kind, (owner_kind, owner) = everything.kind, self._owners[uid]
+        integration, name = INTEGRATIONS[owner_kind], owner["metadata"]["name"]
+        if kind is kinds.KUEUE_WORKLOAD:  # Kueue makes no Workload for the children of a workload.
+            is_head = uid == next(iter(self._owners))
+            return everything._replace(labels=f"{_KUEUE_JOB_UID}={uid}") if is_head else None
+        if kind in GROUPS:
+            return everything._replace(fields=f"metadata.name={name}-{uid}")
+        if WorkloadChild(kind, shares_name=True) in integration.children:
+            return everything._replace(fields=f"metadata.name={name}")
+        if kind is kinds.POD and uid in self._job_selectors:
+            return everything._replace(labels=self._job_selectors[uid])
+        if label := integration.name_labels.get(kind):
+            return everything._replace(labels=f"{label}={name}")
+        has_role_jobs = any(isinstance(each, RoleChild) for each in integration.children)
+        return None if kind is kinds.POD and has_role_jobs else everything  # A JobSet owns no pods itself.
+
+    def _note(self, kind: Kind, objects: Sequence[Json]) -> None:
+        if kind in WORDS:
+            self._owners |= {obj["metadata"]["uid"]: (kind, obj) for obj in objects}
+        if kind is kinds.JOB:
+            self._job_selectors |= _pod_selectors(objects)
+        for queue in objects if kind is kinds.QUEUE else ():
+            if Ref.to(kind, queue) not in self.malformed.get(kind, ()):
+                self._queues.add(kind, queue)
+
+
+def _pod_selectors(jobs: Sequence[Json]) -> dict[str, str]:
+    """Return a selector for the pods of each Job, by its UID. Jobs share one where they can, to save calls."""
+    selectors, generated = {}, []
+    for job in jobs:
+        uid, labels = job["metadata"]["uid"], labels_of(dig(job, "spec", "template"))
+        if labels.get(_JOB_UID) == uid:
+            generated.append(uid)
+        else:  # The Job has a `manualSelector`.
+            selectors[uid] = ",".join(f"{key}={value}" for key, value in labels.items())
+    for start in range(0, len(generated), _JOBS_PER_SELECTOR):
+        uids = generated[start : start + _JOBS_PER_SELECTOR]
+        selectors |= dict.fromkeys(uids, f"{_JOB_UID} in ({','.join(uids)})")
+    return selectors

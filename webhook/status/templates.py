@@ -1,0 +1,43 @@
+"""The checks of admission that explain why a controller cannot create a workload's Jobs or pods."""
+
+from collections.abc import Iterator
+
+from webhook.gangs.requests import defaults_in
+from webhook.model import kinds
+from webhook.model.cache import found, known
+from webhook.model.finding import Finding
+from webhook.model.kinds import Ref
+from webhook.model.record import record_of
+from webhook.model.tree import dig, labels_of
+from webhook.status.context import Context
+from webhook.validation.limit_range import check_limit_ranges
+from webhook.validation.pod_security import check_pod_security
+from webhook.validation.template import check_templates
+
+
+def invalid_templates(context: Context) -> Iterator[Finding]:
+    """A template from which a pod has been made is valid, so this checks only a workload that has no pods."""
+    if not any((context.tree.pods or {}).values()):
+        yield from check_templates(context.tree.workload)
+
+
+def broken_namespace_rules(context: Context) -> Iterator[Finding]:
+    """Check the templates against the namespace's LimitRanges and its Pod Security level, as they are now."""
+    workload, cache, namespace = context.tree.workload, context.cache, context.namespace
+    if limit_ranges := known(cache, kinds.LIMIT_RANGE, namespace):
+        yield from check_limit_ranges(workload, limit_ranges, defaults_in(cache, namespace), _to_be_split(context))
+    labels = labels_of(found(cache, Ref(kinds.NAMESPACE, namespace)))
+    for role in workload.roles:
+        yield from check_pod_security(role, namespace, labels)
+
+
+def _to_be_split(context: Context) -> dict[str, str]:
+    """Name, by role, the TPU container that is still whole in the template, and will be split in the role's Job."""
+    workload = context.tree.workload
+    record = record_of(workload.obj)
+    splits = {name: role.split for name, role in record.roles.items() if role.split} if record else {}
+    return {
+        role.name: split.container
+        for role in workload.roles
+        if (split := splits.get(role.name)) and not dig(role.pod, "spec", "containers", split.twin)
+    }
