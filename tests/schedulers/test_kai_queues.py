@@ -117,6 +117,7 @@ def test_status_names_the_queue_that_is_full(gpus, said):
     lab = kai_queue("lab", gpu={"limit": 16}) | {"status": {"allocated": {GPU: "9500m"}}}
     cache = cache_of(kai_queue("vision", "lab"), lab)
     assert kai_queues.shortage("vision", parse_all({GPU: gpus}), cache, SETTINGS) == said
+    assert [each[GPU] for each in kai_queues.usage("lab", cache)] == [*parse_all({"most": 16, "used": "9.5"}).values()]
 
 
 def test_doctor_names_each_queue_at_which_a_tree_is_broken():

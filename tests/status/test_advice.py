@@ -44,7 +44,7 @@ def test_a_full_queue_names_its_holders_as_far_as_the_caller_may_see(scene, caps
 
     def as_a_member():
         message = run(scene, capsys, "job/second")
-        assert "held by job/holder; 1 workload waits ahead of this one; you may not see" in message
+        assert "held by job/holder; 1 workload waits ahead of this one; workloads in other namespaces" in message
         return True
 
     eventually(as_a_member)

@@ -152,7 +152,13 @@ SCHEDULER = Scheduler(
         options=kai_options.read,
         option_fields=kai_options.FIELDS,
     ),
-    queues=Queues(default=_DEFAULT_QUEUE, named_in=_named_queue, pod_edits=_queue_edits, shortage=kai_queues.shortage),
+    queues=Queues(
+        default=_DEFAULT_QUEUE,
+        named_in=_named_queue,
+        pod_edits=_queue_edits,
+        shortage=kai_queues.shortage,
+        usage=kai_queues.usage,
+    ),
     check=_check,
     diagnosis=Diagnosis(check=partial(kai_diagnosis.check, _OWNED), codes=kai_diagnosis.CODES),
     codes=Codes(

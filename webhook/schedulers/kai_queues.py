@@ -62,6 +62,12 @@ def check(submission: Submission) -> Iterator[Finding]:
     yield from _check_node_pool(submission, queue)
 
 
+def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
+    if not (queue := found(cache, Ref(QUEUE, name))):
+        return None
+    return dict(bounds_of(queue, "limit")), as_kai_counts(parse_all(dig(queue, "status", "allocated")))
+
+
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
     queue, counted = found(cache, Ref(QUEUE, name)), as_kai_counts(needed)
     for holder in lineage_of(queue, cache, settings).queues if queue else ():

@@ -101,7 +101,7 @@ def with_competitors(
         here = (each for each in nearby if (each.scheduler, each.queue) == (scheduler, queue))
         tenants = [_tenant(each, cache) for each in here if each.scheduled or _is_active(each)]
         groups = SCHEDULERS[scheduler].groups
-        if not namespace or not groups:
+        if not namespace or not groups or not groups.phases:  # Without phases, a PodGroup does not say if it holds.
             return tenants, namespace is None
         everywhere = cache.every(groups.kind)
         others = (each for each in everywhere or () if each["metadata"]["namespace"] != namespace)
@@ -154,7 +154,7 @@ def _among(report: Report, tenants: Sequence[_Tenant], complete: bool, cache: Us
     if names or ahead:
         facts.append(f"{ahead} {'workload waits' if ahead == 1 else 'workloads wait'} ahead of this one")
     if not complete:
-        facts.append("you may not see the workloads of other namespaces")
+        facts.append("workloads in other namespaces are not counted")
     listed = tuple((each.namespace, each.name) for each in holders[:_MOST_LISTED])
     reason = Reason("; ".join([report.reason.message, *facts]), report.reason.fix)
     return replace(report, reason=reason, competitors=Competitors(listed, ahead, complete))
