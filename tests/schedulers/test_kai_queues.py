@@ -6,7 +6,7 @@ from tests.core import SETTINGS, cache_of, check, codes
 from tests.kai import kai_namespace, kai_queue
 from tests.manifests import GPU, TPU, container, job, jobset, priority_class, role, template
 from webhook.model import keys
-from webhook.model.quantity import parse_all
+from webhook.model.quantity import parse_all, render
 from webhook.offline.files import Unreadable
 from webhook.schedulers import kai, kai_queues
 from webhook.schedulers.kai_options import PREEMPTIBILITY
@@ -117,7 +117,7 @@ def test_status_names_the_queue_that_is_full(gpus, said):
     lab = kai_queue("lab", gpu={"limit": 16}) | {"status": {"allocated": {GPU: "9500m"}}}
     cache = cache_of(kai_queue("vision", "lab"), lab)
     assert kai_queues.shortage("vision", parse_all({GPU: gpus}), cache, SETTINGS) == said
-    assert [each[GPU] for each in kai_queues.usage("lab", cache)] == [*parse_all({"most": 16, "used": "9.5"}).values()]
+    assert [render("gpu", each["gpu"]) for each in kai_queues.usage("lab", cache)] == ["16", "9500m"]
 
 
 def test_doctor_names_each_queue_at_which_a_tree_is_broken():
