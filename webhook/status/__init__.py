@@ -1,1 +1,1 @@
-"""Why a workload is Pending. `survey` reads the cluster; the rest is pure."""
+"""Works out why a workload is Pending, for `gangkeeper status`, the API and Events."""
