@@ -118,7 +118,7 @@ def own_gangs(request, programs):
 @pytest.fixture
 def tight_namespace(own_gangs, scene, gangkeeper, groups_made):
     """A namespace whose queue has room for just the four nodes, so that a spare PodGroup would hold up the pods."""
-    scene.nodes(4)
+    scene.nodes(4, {GPU: 8, "ephemeral-storage": "1Ti"})  # The init container of a v1 MPIJob's launcher needs storage.
     queue = unique("team")
     scene.provide(manifest(kinds.QUEUE, queue, spec={"capability": {GPU: 32}}))
     soon(lambda: dig(scene.cluster.get(manifest(kinds.QUEUE, queue)), "status", "state") == "Open")
