@@ -155,8 +155,8 @@ def test_a_job_and_its_submitter_run_in_the_queue_that_kueue_admits_them_to(scen
     queue, labels = scenarios.kueue_queue(scene, namespace)
     job = scene.cluster.create(ray_job(namespace=namespace, labels=labels, shutdownAfterJobFinishes=True))
 
+    scene.running(Ref(kinds.JOB, "train", namespace), main=1)  # Until Kueue admits it, its cluster's name can change.
     scene.running(cluster_of(scene, job), headgroup=1, gpu=2)
-    scene.running(Ref(kinds.JOB, "train", namespace), main=1)
     specs = [group["spec"] for group in scene.groups(namespace)]
     assert [(spec["queue"], spec.get("minResources")) for spec in specs] == [(queue, None)] * 2
 
