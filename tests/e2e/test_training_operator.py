@@ -3,11 +3,13 @@
 import pytest
 
 from tests.e2e import operator_scenarios as scenarios
+from tests.e2e.kubelet import Kubelet
 from tests.e2e.operator_scenarios import apply, apply_again, gangs_are, is_quiet, pod_reviews, replace_a_pod, status_of
 from tests.e2e.operators import TRAINING_OPERATOR, kueue_for
 from tests.e2e.projects import VOLCANO
 from tests.e2e.scene import holds, is_bound, soon
 from tests.operator_manifests import KUBEFLOW, kubeflow_job, pytorch_job
+from webhook.model.tree import put
 
 OPERATOR = TRAINING_OPERATOR
 PROJECTS = (VOLCANO, OPERATOR, kueue_for("kubeflow.org/pytorchjob"))
@@ -51,23 +53,26 @@ def test_a_job_runs_through_a_suspension_a_scaling_and_a_lost_pod(scene, gangkee
     assert pod_reviews(gangkeeper) == reviews
 
 
-def test_a_v1_mpijob_keeps_its_group_until_its_workers_are_gone(scene, gangkeeper, tight_namespace, own_gangs):
+@pytest.mark.parametrize(("end", "outcome"), [(Kubelet.succeed, "Succeeded"), (Kubelet.fail, "Failed")])
+def test_a_v1_mpijob_keeps_its_group_until_its_workers_are_gone(
+    scene, gangkeeper, tight_namespace, own_gangs, end, outcome
+):
+    """The operator fails such a job as soon as a pod is stopped, so it is suspended only before it starts."""
     namespace, reviews = tight_namespace, pod_reviews(gangkeeper)
-    file = kubeflow_job("MPIJob-v1", {"Launcher": 1, "Worker": 2}, namespace=namespace)
+    file = kubeflow_job("MPIJob-v1", {"Launcher": 1, "Worker": 2}, namespace=namespace, restart="Never")
+    apply(scene, put(file, ("spec", "runPolicy"), {"suspend": True}))
+    soon(lambda: holds(scene.cluster.get(file), "Suspended"))
+    assert not scene.groups(namespace)
     stored = apply(scene, file)
     scene.running(file, launcher=1, worker=2)
-    scene.cluster.patch(file, {"spec": {"runPolicy": {"suspend": True}}})
-    scene.stopped(file)
-    scene.cluster.patch(file, {"spec": {"runPolicy": {"suspend": False}}})
-    replace_a_pod(scene, file, scene.cluster.delete, launcher=1, worker=2)
     assert apply_again(scene, file)["spec"] == stored["spec"]
     scene.cluster.patch(file, {"spec": {"mpiReplicaSpecs": {"Worker": {"replicas": 3}}}})
     pods = scene.running(file, launcher=1, worker=3)
     gangs_are(scene, namespace, 4)
     assert status_of(scene, file) == ("Running", None)
 
-    scene.kubelet.succeed(*(pod for pod in pods if scene.role_of(pod) == "launcher"))
-    soon(lambda: holds(scene.cluster.get(file), "Succeeded"))
+    end(scene.kubelet, next(pod for pod in pods if scene.role_of(pod) == "launcher"))
+    soon(lambda: holds(scene.cluster.get(file), outcome))
     if not own_gangs:
         gangs_are(scene, namespace, 3)
     scene.kubelet.succeed(*scene.pods(file))
