@@ -99,6 +99,9 @@ def test_kai_starts_the_largest_job_that_we_admit_and_not_the_next(scene, progra
     record_property("KAI: the largest admitted started", CASES - len(stuck))
     assert stuck == {}
 
+    # Deleting this many pods can take longer than the scene waits by itself.
+    soon(lambda: scene.clear_workloads() is None, timeout=300)
+
 
 def _largest(case):
     """Search offline, where it is quick. Return None if no size is refused, as with pod-level resources."""
