@@ -39,7 +39,7 @@ def run(args: Namespace) -> int:
             if args.dir:
                 stack.enter_context(_claimed(args.dir))
             console.print("Starting etcd, kube-apiserver and kube-controller-manager on 127.0.0.1...")
-            plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.ALL))
+            plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.FOR_DEMO))
             console.print("Installing the chart, and starting the webhook under its service account...")
             demo.set_up(plane)
             replica = stack.enter_context(Replica(install_chart(plane)))

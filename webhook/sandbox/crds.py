@@ -5,6 +5,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
 from webhook.model.watch import Crd, any_object
+from webhook.workloads import kai_podgroup
 
 # `gangkeeper status` also reads Kueue's Workloads.
 _CRDS = {kinds.KUEUE_WORKLOAD: Crd()} | {watch.kind: watch.crd for watch in watches.EVERY if watch.kind.is_custom}
@@ -21,6 +22,9 @@ TRAINER = of_groups(kinds.TRAIN_JOB.group)
 VOLCANO = of_groups(kinds.QUEUE.group, kinds.VOLCANO_JOB.group)
 COSCHEDULING = of_groups(kinds.COSCHEDULING_GROUP.group)
 KUEUE = of_groups(kinds.LOCAL_QUEUE.group)
+KAI = of_groups(kai_podgroup.KIND.group)
+# With KAI's CRDs, `kubectl get queues` and `kubectl get podgroups` would show KAI's kinds instead of Volcano's.
+FOR_DEMO = tuple(kind for kind in ALL if kind not in KAI)
 
 
 def minimal_crd(kind: Kind) -> Json:
