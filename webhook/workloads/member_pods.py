@@ -19,9 +19,9 @@ from webhook.workloads.workload import PodsLeft, Role, Workload
 
 RoleOfPod = Callable[[Json, Workload], str]
 
-# There can be tens of thousands of these pods, so the cache keeps only the keys that name a pod's role or its group.
-_USEFUL = ("gangkeeper.io/", "scheduling.", "pod-group", "training.kubeflow.org/", "ray.io/", "leaderworkerset.")
-_KEYS = Shape(TEXTS.faults, lambda given: {key: value for key, value in given.items() if key.startswith(_USEFUL)})
+# There can be tens of thousands of these pods. A long annotation names neither a role nor a group, so it is not kept.
+_LONGEST_KEPT = 400
+_SHORT = Shape(TEXTS.faults, lambda given: {key: value for key, value in given.items() if len(value) <= _LONGEST_KEPT})
 
 
 class RolePods(NamedTuple):
@@ -58,7 +58,7 @@ MEMBER_PODS = Parts(
     kinds.POD,
     label=keys.MEMBER,
     shape=fields(
-        metadata=fields(name=text, namespace=text, labels=_KEYS, annotations=_KEYS, deletionTimestamp=text),
+        metadata=fields(name=text, namespace=text, labels=TEXTS, annotations=_SHORT, deletionTimestamp=text),
         spec=fields(schedulerName=text, schedulingGates=list_of(NAMED)),
         status=fields(phase=text),
     ),
