@@ -4,6 +4,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Kind
 from webhook.model.shape import fields, resource
 from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.schedulers import GROUPS
 from webhook.workloads.integration import Template
 from webhook.workloads.template import POD_TEMPLATE
 
@@ -33,5 +34,5 @@ def made_by_one(obj: Json, owner: Json) -> bool:
     if owner.get("apiVersion") != KINDS[0].api_version:
         return False
     if owner.get("kind") == "ReplicaSet":  # A Deployment gives its pods this label. A PodGroup follows its pods.
-        return "pod-template-hash" in labels_of(obj) or obj["kind"] != kinds.POD.name
+        return "pod-template-hash" in labels_of(obj) or kinds.kind_of(obj) in GROUPS
     return owner.get("kind") in {kind.name for kind in KINDS}

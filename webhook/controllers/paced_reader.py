@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from webhook.cluster.client import ApiError, Client
 from webhook.model import kinds
-from webhook.model.kinds import Ref
-from webhook.model.tree import Json
+from webhook.model.kinds import Kind, Ref
+from webhook.model.tree import Json, dig
 from webhook.status.one_workload import Selection
 
 _PAUSE = 0.1  # This comes before each call, so there are at most 10 calls a second.
@@ -48,7 +48,7 @@ class PacedReader:
         await self.pause()
         try:
             async for page in self._client.pages(Ref(kind, namespace=namespace), query):
-                objects += (_slimmed(obj) for obj in page["items"])
+                objects += (_slimmed(kind, obj) for obj in page["items"])
                 if len(objects) > _MOST_OBJECTS:
                     raise TooMany
                 if page["metadata"].get("continue"):
@@ -61,10 +61,10 @@ class PacedReader:
         return objects
 
 
-def _slimmed(obj: Json) -> Json:
-    """Drop the largest fields that no diagnosis reads."""
+def _slimmed(kind: Kind, obj: Json) -> Json:
+    """Drop the largest fields that no diagnosis reads. Only a built-in kind is sure to be well formed."""
     obj["metadata"].pop("managedFields", None)
-    if obj["kind"] == kinds.POD.name:
+    if not kind.is_custom and dig(obj, "spec", "containers"):
         obj["spec"].pop("volumes", None)
         for container in (*obj["spec"]["containers"], *(obj["spec"].get("initContainers") or ())):
             for field in _UNREAD_IN_CONTAINERS:

@@ -20,6 +20,7 @@ from webhook.model.settings import Settings
 from webhook.model.shape import OWNERS, fields, text
 from webhook.model.tree import Json
 from webhook.status.workload_tree import WORDS
+from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import controller_of
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class SubmittedWorkloads:
         await self._wait_for_a_lenient_namespace()
         async with asyncio.TaskGroup() as tasks:
             for store in self._stores:
-                if store.source.query and store.source.kind is not kinds.POD:
+                if store.source.query and not INTEGRATIONS[store.source.kind].made_in_bulk:
                     tasks.create_task(self._watch_unrecorded(store.source.kind))
             await asyncio.Future()  # The listeners on the cache must stay even if there is nothing more to watch.
 
@@ -106,7 +107,7 @@ class SubmittedWorkloads:
             log.exception("cannot follow %s", ref)
 
     def _is_submitted(self, ref: Ref, obj: Json) -> bool:
-        if workloads.claim_of(ref.kind, obj) or (ref.kind is kinds.POD and controller_of(obj)):
+        if workloads.claim_of(ref.kind, obj) or (INTEGRATIONS[ref.kind].made_in_bulk and controller_of(obj)):
             return False
         return is_admitted(obj) or self._mode_of(ref.namespace) != DISABLED
 

@@ -27,6 +27,7 @@ from webhook.schedulers import GROUPS
 from webhook.status.one_workload import OneWorkloadCache, Selection
 from webhook.status.report import Report, report_on
 from webhook.status.workload_tree import WORDS, find_head, group_of, has_finished
+from webhook.workloads import INTEGRATIONS
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class WaitingEvents:
         if not obj or has_finished(ref.kind, obj):
             self._forget(ref)
             return
-        group = group_of(obj) if ref.kind is kinds.POD else None
+        group = group_of(obj) if INTEGRATIONS[ref.kind].forms_groups else None
         ref, uid = (ref._replace(name=group), "") if group else (ref, obj["metadata"]["uid"])
         if ref in self._followed and self._followed[ref].uid == uid:
             self._look_again(ref)

@@ -3,34 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from webhook.model import kinds
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json, dig
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.integration import NameRule
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
-_LONGEST_LABEL = 63
-_LONGEST_SUBDOMAIN = 253
-_LONGEST_CRON_JOB = 52  # Its Jobs' names add 11 characters.
+_NAMESPACE = NameRule(63, dots=False)
 _PLACEHOLDER = re.compile(r"\$[{(\w]|{{")
 
 
 def check_names(obj: Json, kind: Kind) -> Iterator[Finding]:
-    yield from _check(obj, "name", *_rule_for(obj, kind))
-    yield from _check(obj, "generateName", _LONGEST_SUBDOMAIN, dots=True)
-    yield from _check(obj, "namespace", _LONGEST_LABEL, dots=False)
-
-
-def _rule_for(obj: Json, kind: Kind) -> tuple[int, bool]:
-    """Returns how long the object's name may be, and whether it may have dots."""
-    if kind is kinds.JOB:
-        completions = dig(obj, "spec", "completions")
-        if dig(obj, "spec", "completionMode") == "Indexed" and type(completions) is int and completions > 0:
-            return _LONGEST_LABEL - len(f"-{completions - 1}"), False  # With an index, it is each pod's host name.
-        if not dig(obj, "spec", "manualSelector"):
-            return _LONGEST_LABEL, True  # It is the value of a label on each pod.
-    return _LONGEST_CRON_JOB if (kind.group, kind.name) == ("batch", "CronJob") else _LONGEST_SUBDOMAIN, True
+    yield from _check(obj, "name", *INTEGRATIONS[kind].name_rule(obj))
+    yield from _check(obj, "generateName", *NameRule())
+    yield from _check(obj, "namespace", *_NAMESPACE)
 
 
 def _check(obj: Json, key: str, longest: int, dots: bool) -> Iterator[Finding]:

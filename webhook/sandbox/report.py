@@ -10,6 +10,7 @@ from webhook.model.finding import counted, printable
 from webhook.model.tree import Json, dig
 from webhook.sandbox.bundled import EXAMPLES
 from webhook.sandbox.demo import Outcome
+from webhook.workloads import INTEGRATIONS
 
 _MARGIN = 13
 _TPU = "google.com/tpu"
@@ -42,8 +43,14 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
     if outcome.operator:
         yield "later", "cyan", f"Its PodGroup comes with its first pod, and {outcome.operator} does not run here."
     for obj in outcome.stored:
-        if kinds.kind_of(obj) == kinds.TRAIN_JOB:
-            yield "later", "cyan", "Its PodGroup comes with the JobSet that Trainer makes. No Trainer runs here."
+        integration = INTEGRATIONS.get(kind) if (kind := kinds.kind_of(obj)) else None
+        if integration and integration.children and not integration.pods_left:
+            child, operator = integration.children[0].kind.name, integration.operator
+            yield (
+                "later",
+                "cyan",
+                f"Its PodGroup comes with the {child} that {operator} makes. No {operator} runs here.",
+            )
         for container in dig(obj, "spec", "template", "spec", "containers") or ():
             if _TPU in (limits := dig(container, "resources", "limits") or {}):
                 yield "container", "cyan", f"{container['name']}: {_amounts(limits)}"

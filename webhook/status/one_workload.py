@@ -11,7 +11,7 @@ from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
-from webhook.model.tree import Json, dig, labels_of
+from webhook.model.tree import Json
 from webhook.schedulers import GROUPS
 from webhook.status.context import subject_of
 from webhook.status.user_cache import Index, Keys, Label, UserCache, indexed, name_of, owners_of
@@ -21,9 +21,7 @@ from webhook.workloads.integration import RoleChild, WorkloadChild
 
 T = TypeVar("T")
 
-_JOB_UID = "batch.kubernetes.io/controller-uid"
 _KUEUE_JOB_UID = "kueue.x-k8s.io/job-uid"
-_JOBS_PER_SELECTOR = 100
 _MOST_SUBJECTS = 4  # A workload can have thousands of Jobs or pods, and the Events of the first few are enough.
 
 
@@ -47,7 +45,7 @@ class OneWorkloadCache(UserCache):
         self._indexes: dict[tuple[Selection, Keys], Index] = {}
         self._wanted: Selection | None = None
         self._owners: dict[str, tuple[Kind, Json]] = {}
-        self._job_selectors: dict[str, str] = {}
+        self._selectors: dict[tuple[Kind, str], str] = {}  # By the children's kind and their owner's UID.
         self._queues = Objects()
 
     async def settle(self, compute: Callable[[], T], read: Read) -> T:
@@ -122,33 +120,18 @@ class OneWorkloadCache(UserCache):
             return everything._replace(fields=f"metadata.name={name}-{uid}")
         if WorkloadChild(kind, shares_name=True) in integration.children:
             return everything._replace(fields=f"metadata.name={name}")
-        if kind is kinds.POD and uid in self._job_selectors:
-            return everything._replace(labels=self._job_selectors[uid])
+        if (kind, uid) in self._selectors:
+            return everything._replace(labels=self._selectors[kind, uid])
         if label := integration.name_labels.get(kind):
             return everything._replace(labels=f"{label}={name}")
-        has_role_jobs = any(isinstance(each, RoleChild) for each in integration.children)
-        return None if kind is kinds.POD and has_role_jobs else everything  # A JobSet owns no pods itself.
+        role_kinds = {each.kind for each in integration.children if isinstance(each, RoleChild)}
+        return everything if kind in role_kinds or not role_kinds else None  # A JobSet owns no pods itself.
 
     def _note(self, kind: Kind, objects: Sequence[Json]) -> None:
         if kind in WORDS:
             self._owners |= {obj["metadata"]["uid"]: (kind, obj) for obj in objects}
-        if kind is kinds.JOB:
-            self._job_selectors |= _pod_selectors(objects)
+            selectors = INTEGRATIONS[kind].pod_selectors(objects)
+            self._selectors |= {(kinds.POD, uid): selector for uid, selector in selectors.items()}
         for queue in objects if kind is kinds.QUEUE else ():
             if Ref.to(kind, queue) not in self.malformed.get(kind, ()):
                 self._queues.add(kind, queue)
-
-
-def _pod_selectors(jobs: Sequence[Json]) -> dict[str, str]:
-    """Return a selector for the pods of each Job, by its UID. Jobs share one where they can, to save calls."""
-    selectors, generated = {}, []
-    for job in jobs:
-        uid, labels = job["metadata"]["uid"], labels_of(dig(job, "spec", "template"))
-        if labels.get(_JOB_UID) == uid:
-            generated.append(uid)
-        else:  # The Job has a `manualSelector`.
-            selectors[uid] = ",".join(f"{key}={value}" for key, value in labels.items())
-    for start in range(0, len(generated), _JOBS_PER_SELECTOR):
-        uids = generated[start : start + _JOBS_PER_SELECTOR]
-        selectors |= dict.fromkeys(uids, f"{_JOB_UID} in ({','.join(uids)})")
-    return selectors

@@ -55,7 +55,7 @@ def heads(kind: Kind, namespace: str | None, cache: UserCache) -> Iterable[Json]
 def find_head(ref: Ref, cache: UserCache) -> tuple[Kind, Json] | Missing:
     """Find the workload that an object is part of. A group of Pods can also be found by the group's name."""
     obj = cache.get(ref)
-    if isinstance(obj, Missing) and obj is not MALFORMED and ref.kind is kinds.POD:
+    if isinstance(obj, Missing) and obj is not MALFORMED and INTEGRATIONS[ref.kind].forms_groups:
         obj = first_in_group(ref.kind, ref.namespace, ref.name, cache) or obj
     return obj if isinstance(obj, Missing) else head_of(ref.kind, obj, cache)
 

@@ -5,11 +5,11 @@ from webhook.model.kinds import Kind, register
 from webhook.model.shape import TEMPLATE_METADATA, fields, resource
 from webhook.model.tree import Json, annotations_of, labels_of
 from webhook.workloads import job
-from webhook.workloads.integration import Integration, Template
+from webhook.workloads.integration import Integration, NameRule, Template
 
 CRON_JOB = register(Kind("batch", ("v1",), "CronJob", "cronjobs"))
 
-_LONGEST_NAME = 52
+_LONGEST_NAME = 52  # With the suffix, it has to fit in a label.
 _SUFFIX = "-30000000"  # The controller adds the time at which the Job is due, in minutes.
 
 
@@ -35,5 +35,6 @@ INTEGRATION = Integration(
     ),
     read=lambda cron_job, cache: job.read(job_of(cron_job), cache),
     example=lambda pod: {"schedule": "0 2 * * *", "jobTemplate": {"spec": job.INTEGRATION.example(pod)}},
+    name_rule=lambda cron_job: NameRule(_LONGEST_NAME),
     template=Template(kinds.JOB, "spec.jobTemplate", job_of),
 )

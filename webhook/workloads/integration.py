@@ -48,6 +48,13 @@ class Template(NamedTuple):
     make: Callable[[Json], Json]
 
 
+class NameRule(NamedTuple):
+    """What the API server demands of an object's name."""
+
+    longest: int = 253
+    dots: bool = True
+
+
 class Integration(Struct, frozen=True, kw_only=True, eq=False):
     kind: Kind
     names: tuple[str, ...]  # What `status` accepts. The first is what it prints, and the kind's switch in the chart.
@@ -61,6 +68,8 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     cached: Shape | None = None  # The fields that the cache keeps, if they are fewer than those of `shape`.
     watches: tuple[Watch, ...] = ()  # The other kinds that the reader looks up.
     crd: Crd = Crd()
+    name_rule: Callable[[Json], NameRule] = lambda obj: NameRule()
+    forms_groups: bool = False  # Several objects can be one workload, which then has the name of their group.
 
     # Admission.
     template: Template | None = None
@@ -73,6 +82,10 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     immutable: Mapping[Path, str] = {}  # The fields that decide its gangs but can be edited, with their defaults.
     operator_users: tuple[str, ...] = ()  # The users who create its pods. Those pods skip the webhook.
 
+    # Events.
+    as_submitted: Callable[[Json], Json] = lambda stored: stored  # This undoes what the cluster did to the spec since.
+    made_in_bulk: bool = False  # Controllers of any kind make most such objects, so few of them are a user's own.
+
     # Its PodGroups. A kind with no `pods_left` gets none, although its children may.
     pods_left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None  # It is given the workload's parts.
     parts: Parts | None = None
@@ -84,6 +97,7 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     role_of_pod: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
     pod_label: str = ""  # The label that names the workload on its pods, if it does not own them.
     name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.
+    pod_selectors: Callable[[Sequence[Json]], Mapping[str, str]] = lambda objects: {}  # By the UID of the pods' owner.
     how_to_resume: str = "Set spec.suspend to false."
 
     @property

@@ -8,8 +8,8 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Codes, Finding, error
 from webhook.model.kinds import Kind
 from webhook.model.shape import CONDITIONS, anything, count, fields, flag, list_of, resource, text
-from webhook.model.tree import Json, Path, field_name, is_true, labels_of
-from webhook.workloads.integration import Integration
+from webhook.model.tree import Json, Path, dig, field_name, is_true, labels_of
+from webhook.workloads.integration import Integration, NameRule
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import MAIN, Editable, Owner, PodsLeft, Role, Workload, foreign_manager
@@ -17,6 +17,9 @@ from webhook.workloads.workload import MAIN, Editable, Owner, PodsLeft, Role, Wo
 COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 MOST_FAILURE_RULES = 20
 _CONTROLLER = "kubernetes.io/job-controller"
+_CONTROLLER_UID = "batch.kubernetes.io/controller-uid"
+_JOBS_PER_SELECTOR = 100
+_LONGEST_LABEL = 63
 
 SPEC = fields(
     "template",
@@ -128,6 +131,30 @@ def _indexes_in(intervals: str) -> int:
     return sum(int(pair[-1]) - int(pair[0]) + 1 for pair in bounds)
 
 
+def _name_rule(job: Json) -> NameRule:
+    completions = dig(job, "spec", "completions")
+    if dig(job, "spec", "completionMode") == "Indexed" and type(completions) is int and completions > 0:
+        return NameRule(_LONGEST_LABEL - len(f"-{completions - 1}"), dots=False)  # With an index, it is a host name.
+    if not dig(job, "spec", "manualSelector"):
+        return NameRule(_LONGEST_LABEL)  # It is the value of a label on each pod.
+    return NameRule()
+
+
+def _pod_selectors(jobs: Sequence[Json]) -> dict[str, str]:
+    """Return a selector for the pods of each Job, by its UID. Jobs share one where they can, to save calls."""
+    selectors, generated = {}, []
+    for job in jobs:
+        uid, labels = job["metadata"]["uid"], labels_of(dig(job, "spec", "template"))
+        if labels.get(_CONTROLLER_UID) == uid:
+            generated.append(uid)
+        else:  # The Job has a `manualSelector`.
+            selectors[uid] = ",".join(f"{key}={value}" for key, value in labels.items())
+    for start in range(0, len(generated), _JOBS_PER_SELECTOR):
+        uids = generated[start : start + _JOBS_PER_SELECTOR]
+        selectors |= dict.fromkeys(uids, f"{_CONTROLLER_UID} in ({','.join(uids)})")
+    return selectors
+
+
 INTEGRATION = Integration(
     kind=kinds.JOB,
     names=("job",),
@@ -136,8 +163,10 @@ INTEGRATION = Integration(
     shape=resource("spec", spec=SPEC, status=STATUS),
     read=read,
     codes=Codes(errors="CompletionsMissing InvalidMinMember"),
+    name_rule=_name_rule,
     can_split=True,
     pods_left=pods_left,
     known_to_first_release=True,
     has_finished=has_ended,
+    pod_selectors=_pod_selectors,
 )

@@ -7,7 +7,7 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Codes, error, quoted
 from webhook.model.record import record_of
 from webhook.model.shape import fields, resource, text
-from webhook.model.tree import Json, dig, labels_of
+from webhook.model.tree import Json, dig, labels_of, put
 from webhook.workloads.integration import Integration
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_SPEC
@@ -61,6 +61,13 @@ def is_active(pod: Json) -> bool:
     return not (has_ended(pod) or gated or pod["metadata"].get("deletionTimestamp"))
 
 
+def _as_submitted(pod: Json) -> Json:
+    """A scheduler may have given the Pod its node by now. Only a `nodeName` that a user wrote has a field manager."""
+    managers = pod["metadata"].get("managedFields") or ()
+    is_users = any(dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None for each in managers)
+    return pod if is_users else put(pod, ("spec", "nodeName"), None)
+
+
 INTEGRATION = Integration(
     kind=kinds.POD,
     names=("pod", "po"),
@@ -69,7 +76,10 @@ INTEGRATION = Integration(
     shape=resource("spec", spec=POD_SPEC, status=fields(phase=text)),
     read=read,
     codes=Codes(errors="GroupSizeMissing InvalidMinMember"),
+    forms_groups=True,
     can_split=True,
+    as_submitted=_as_submitted,
+    made_in_bulk=True,
     pods_left=pods_left,
     known_to_first_release=True,
     has_finished=has_ended,
