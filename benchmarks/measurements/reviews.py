@@ -35,9 +35,9 @@ def measure(quick: bool) -> Iterator[Row]:
         theirs = read(batches[peer, roles]) if (peer, roles) in batches else None
         return Row(f"{what}, {roles} roles", read(batches[us.name, roles]), target, peer, theirs)
 
-    yield row("Review CPU", cpu, 2, KUEUE, at_most(0.5))
+    yield row("Review CPU", cpu, 2, KUEUE, at_most(0.45))
     yield row("Review CPU", cpu, 2, KOPF, at_most(0.33))
-    yield row("Review CPU", cpu, 20, KUEUE, at_most(0.35))
+    yield row("Review CPU", cpu, 20, KUEUE, at_most(0.3))
     yield row("Review CPU", cpu, 20, KOPF, None)
     yield Row("Review CPU, 20 roles", cpu(batches[us.name, 20]), at_most(10), "2 roles", cpu(batches[us.name, 2]))
     yield row("Dry-run create", latency, 2, KUEUE, below(1))
