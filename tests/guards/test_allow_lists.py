@@ -25,6 +25,7 @@ from tests.manifests import (
     trainjob,
     volcano_job,
 )
+from tests.operator_manifests import mpi_job, ray_cluster
 from webhook.model import keys
 from webhook.model.tree import annotations_of, put
 from webhook.quotas.kueue import QUEUE_LABEL
@@ -188,3 +189,16 @@ def test_a_childs_kueue_label_does_not_lead_to_a_forbidden_mirror(admin, fence):
     child = owned_by(jobset(role("node"), namespace=fence.namespace, labels={QUEUE_LABEL: "other"}), owner)
     eventually(lambda: "QueueNotAllowed" in admin.refusal_of(child))
     admin.delete(mirrored)
+
+
+@pytest.mark.parametrize(
+    ("make", "path"), [(ray_cluster, ("spec", "managedBy")), (mpi_job, ("spec", "runPolicy", "managedBy"))]
+)
+def test_a_workload_for_another_cluster_cannot_be_made_to_run_outside_the_queues(admin, fence, ns, make, path):
+    def take_back(namespace):
+        stored = admin.create(put(make(namespace=namespace), path, "kueue.x-k8s.io/multikueue"))
+        admin.replace(put(stored, path, None))
+
+    take_back(ns)
+    with pytest.raises(Refused, match="managedBy cannot be changed"):
+        take_back(fence.namespace)

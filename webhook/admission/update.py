@@ -43,6 +43,8 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         _read_what_is_valid(kind, old, cache),
     )
     findings += _only_new(new_faults, old_faults)  # A field that cannot be read could hide any change.
+    if before and after and before.elsewhere and not after.elsewhere:
+        findings += _check_taken_back(before, cache, settings)
     if after and not (before and _guarded_values(after) <= _guarded_values(before)):
         decision = decide_on_guards(_as_it_stands(after), cache, settings)
         if has_errors(decision.findings):
@@ -114,6 +116,14 @@ def _check_immutable(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:
         if (dig(new, *path) or default) != (dig(old, *path) or default):
             problem = "this decides which pods start together, so it cannot be changed."
             yield error("ImmutableField", field_name(path), problem, "Delete the object, and create it again.")
+
+
+def _check_taken_back(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Finding]:
+    """Some CRDs let `managedBy` be removed. The workload would then run here, although it was never given a queue."""
+    namespace = read_namespace(workload.namespace, cache, settings)
+    if namespace.allowed_queues is not None or namespace.allowed_classes is not None:
+        problem = f"this was accepted for {quoted(workload.managed_by)} to run, so its managedBy cannot be changed."
+        yield error("ImmutableField", "spec", problem, "Delete the object, and create it again.")
 
 
 def _check_too_late(new: Json, old: Json, record: Record) -> Iterator[Finding]:

@@ -29,13 +29,14 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $childRules := list -}}
 {{- $jobOwners := list -}}
 {{- $operated := list -}}
+{{- $operatedRules := list -}}
 {{- range $tables.kinds -}}
 {{- $isThisKind := printf "o.kind == '%s' && o.apiVersion.startsWith('%s/')" .kind (first .rule.apiGroups) -}}
 {{- if .isTemplate }}{{ $templates = append $templates .rule -}}
 {{- else if .hasExplicitGroup }}{{ $explicit = append $explicit .rule }}{{ else }}{{ $ours = append $ours .rule }}{{ end -}}
 {{- if has .rule (list $pods $jobs) }}{{ $childRules = append $childRules .rule }}{{ end -}}
 {{- if .hasRoleJobs }}{{ $jobOwners = append $jobOwners $isThisKind }}{{ end -}}
-{{- if .hasOperator }}{{ $operated = append $operated $isThisKind }}{{ end -}}
+{{- if .hasOperator }}{{ $operated = append $operated $isThisKind }}{{ $operatedRules = append $operatedRules .rule }}{{ end -}}
 {{- end -}}
 {{- $operators := hasKey .Values "operatorUsers" | ternary .Values.operatorUsers $tables.operatorUsers -}}
 
@@ -51,6 +52,8 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && (%s)))" $owners (join " || " $jobOwners | default "false") -}}
 {{- /* Finalizers and status never wait for us. */ -}}
 {{- $changed := "(object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations)" -}}
+{{- /* A workload with a foreign managedBy has no record, so the entry "update" does not select it. */ -}}
+{{- $managerChanged := "object.?spec.?managedBy != oldObject.?spec.?managedBy || object.?spec.?runPolicy.?managedBy != oldObject.?spec.?runPolicy.?managedBy" -}}
 
 {{- $entries := list
   (dict "name" "enforce" "operation" "CREATE" "failurePolicy" "Fail" "path" "/enforce"
@@ -65,6 +68,8 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
     "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" $changed)
   (dict "name" "update-volcano" "operation" "UPDATE" "failurePolicy" "Ignore"
     "rules" $explicit "namespaces" $governed "when" (printf "!%s && %s" $ourGroup $changed))
+  (dict "name" "update-manager" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
+    "rules" $operatedRules "namespaces" $enforced "when" $managerChanged)
   (dict "name" "templates" "operation" "CREATE" "failurePolicy" "Ignore" "onlyValidates" true
     "rules" $templates "namespaces" $governed "when" "true")
   (dict "name" "update-templates" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
