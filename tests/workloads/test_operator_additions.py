@@ -56,6 +56,18 @@ def test_kueue_does_not_hold_back_a_ray_job_that_uses_an_existing_cluster(select
 
 
 @pytest.mark.parametrize(
+    ("size", "expected"),
+    [
+        ({"replicas": 1, "minReplicas": 100}, []),
+        ({"replicas": 100, "maxReplicas": 1}, ["AboveKueueQuota"]),
+        ({"replicas": 100, "suspend": True}, ["AboveKueueQuota"]),
+    ],
+)
+def test_kueue_counts_the_replicas_of_a_ray_group_as_they_are_written(size, expected):
+    assert codes(check(ray_cluster(worker_group(**size), labels=TEAM), *KUEUE).errors) == expected
+
+
+@pytest.mark.parametrize(
     ("own", "for_its_jobset", "expected"), [(None, GONE, ["LocalQueueNotFound"]), (None, TEAM, []), (TEAM, GONE, [])]
 )
 def test_a_trainjob_is_held_to_the_local_queue_that_its_jobset_will_name(own, for_its_jobset, expected):

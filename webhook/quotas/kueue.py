@@ -134,7 +134,11 @@ def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
     """Kueue admits Pods one by one, unless they share its own group label."""
     if workload.group and POD_GROUP_LABEL not in workload.labels:
         return replace(workload, roles=(replace(workload.roles[0], parallelism=1),))
-    return at_its_smallest(workload, cache)
+    roles = tuple(
+        role if role.written_parallelism is None else replace(role, parallelism=role.written_parallelism)
+        for role in workload.roles
+    )
+    return at_its_smallest(replace(workload, roles=roles), cache)
 
 
 def _exists(ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:

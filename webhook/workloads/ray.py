@@ -152,6 +152,7 @@ def _worker_role(group: Json, at: Path, autoscales: bool) -> Role:
         size_field=field_name(at),
         parallelism=replicas * hosts,
         minimum=(min(fewest, replicas) if autoscales else replicas) * hosts,
+        written_parallelism=(group.get("replicas") or 0) * max(hosts, 1),
         slice_hosts=hosts,
         additions=_ADDITIONS,
     )

@@ -59,6 +59,7 @@ class Role(Struct, frozen=True):
     parallelism: int = 1
     minimum: int = 1  # How many pods of one Job are enough to start.
     after: frozenset[Dependency] = frozenset()
+    written_parallelism: int | None = None  # What Kueue counts, if the operator adjusts that to get `parallelism`.
     first_pods: int | None = None  # If set, each Job has only this many pods until the gang has been placed.
     slice_hosts: int | None = None  # How many of these pods make up one TPU slice, if that is known.
     job: Json | None = None  # The Job or Job template that holds the pod template, if there is one.
