@@ -66,6 +66,16 @@ def test_only_the_flavors_that_match_count(flavors, spec, code):
     assert (codes(result.errors), result.warnings) == ([code] if code else [], [])
 
 
+@pytest.mark.parametrize(
+    ("make", "plugin", "expected"),
+    [(bare_pod, True, []), (bare_pod, False, ["NoKueueFlavor"]), (job, True, ["NoKueueFlavor"])],
+)
+def test_only_a_bare_pod_reaches_kueue_with_the_toleration_for_its_gpus(make, plugin, expected):
+    state = kueue_with(({"nodeTaints": [{"key": GPU, "effect": "NoSchedule"}]}, 16))
+    result = check(make(labels=TEAM), *state, values={"nodes": {"extendedResourceToleration": plugin}})
+    assert codes(result.errors) == expected
+
+
 def test_roles_that_match_the_same_flavors_add_up_in_them():
     pinned, state = template(nodeSelector={"pool": "h100"}), kueue_with((H100, 16), (L4, 64))
     assert check(jobset(role("a", 2, pinned), role("b"), labels=TEAM), *state).errors == []

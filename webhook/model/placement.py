@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, text
+from webhook.model.quantity import is_extended
+from webhook.model.settings import Setting
+from webhook.model.shape import REQUIREMENTS, TEXTS, fields, flag, list_of, text
 from webhook.model.tree import Json, dig
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -20,6 +22,14 @@ PLACEMENT = fields(
     nodeSelector=TEXTS,
     affinity=fields(nodeAffinity=fields(requiredDuringSchedulingIgnoredDuringExecution=_TERMS)),
     tolerations=TOLERATIONS,
+)
+
+EXTENDED_RESOURCE_TOLERATION = Setting(
+    ("nodes", "extendedResourceToleration"),
+    True,
+    flag,
+    "Whether the API server may run the admission plugin ExtendedResourceToleration. If it does, a pod that asks for "
+    "nvidia.com/gpu tolerates the taint of that name.",
 )
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
@@ -118,3 +128,8 @@ def toleration_for(taint: Taint) -> str:
     """A toleration of this taint, as one line of YAML to paste into `tolerations`."""
     value = f'value: "{taint.value}"' if taint.value else "operator: Exists"
     return f'{{key: "{taint.key}", {value}, effect: {taint.effect}}}'
+
+
+def extended_resource_tolerations(resources: Iterable[str]) -> list[Json]:
+    """Return what the admission plugin ExtendedResourceToleration adds to a pod that asks for these resources."""
+    return [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in resources if is_extended(name)]

@@ -9,7 +9,7 @@ from webhook.gangs.requests import defaults_in
 from webhook.model import kinds
 from webhook.model.cache import Cache, KnownNodes, found
 from webhook.model.kinds import Ref
-from webhook.model.placement import TOLERATIONS
+from webhook.model.placement import EXTENDED_RESOURCE_TOLERATION, TOLERATIONS
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import flag, list_of, text
 from webhook.model.tree import Json, annotations_of, dig
@@ -29,13 +29,6 @@ WATCH = Setting(
     True,
     flag,
     "Whether jobs are compared with the cluster's nodes. If false, Gangkeeper may not read Nodes. See docs/nodes.md.",
-)
-EXTENDED_RESOURCE_TOLERATION = Setting(
-    ("nodes", "extendedResourceToleration"),
-    True,
-    flag,
-    "Whether the API server may run the admission plugin ExtendedResourceToleration. If it does, a pod that asks for "
-    "nvidia.com/gpu tolerates the taint of that name.",
 )
 IGNORED_TAINTS = _prefixes("ignoredTaints", "Prefixes of taints that pass, or that a webhook tolerates for the pod.")
 IGNORED_LABELS = _prefixes("ignoredLabels", "Prefixes of node selector keys that a webhook removes or rewrites.")

@@ -7,8 +7,8 @@ from msgspec import Struct
 from webhook.gangs.requests import asked_by
 from webhook.model.masks import Mask
 from webhook.model.node_index import NodeIndex
-from webhook.model.placement import Taint
-from webhook.model.quantity import Resources, is_extended
+from webhook.model.placement import Taint, extended_resource_tolerations
+from webhook.model.quantity import Resources
 from webhook.model.tree import Json
 from webhook.nodes import selection, size, taints
 from webhook.nodes.assumptions import Assumptions
@@ -67,6 +67,5 @@ def _tolerations(spec: Json, scheduling: Json, assumed: Assumptions) -> Iterator
     yield from assumed.tolerations
     if assumed.extended_resource_toleration:  # That admission plugin goes by the names, so a request of 0 counts too.
         containers = (*spec["containers"], *(spec.get("initContainers") or ()))
-        for resource in {*assumed.default_resources, *(name for each in containers for name in asked_by(each))}:
-            if is_extended(resource):
-                yield {"key": resource, "operator": "Exists", "effect": "NoSchedule"}
+        asked = (name for each in containers for name in asked_by(each))
+        yield from extended_resource_tolerations({*assumed.default_resources, *asked})

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from webhook.gangs.other_queues import OtherQueues
-from webhook.gangs.requests import Defaults, defaults_in, over_containers, overhead, written
+from webhook.gangs.requests import Defaults, asked_by, defaults_in, over_containers, overhead, written
 from webhook.model import kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, counted, error, listed, quoted, warning
 from webhook.model.kinds import Ref
+from webhook.model.placement import EXTENDED_RESOURCE_TOLERATION, TOLERATIONS, extended_resource_tolerations
 from webhook.model.quantity import ONE, Resources, render, total
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, dig, put
 from webhook.quotas.ceilings import Amounts, Slot, ceilings_of, nominal_of
 from webhook.quotas.kueue_flavors import can_be_matched, has_topology, mismatch, topology_request
 from webhook.workloads.workload import Role, Workload
@@ -40,7 +43,8 @@ class _Group(NamedTuple):
 
 def pod_sets_of(workload: Workload, cache: Cache, settings: Settings) -> list[PodSet]:
     defaults = defaults_in(cache, workload.namespace)
-    return [PodSet(role, _requests(role, defaults, cache, settings)) for role in workload.roles if role.pods]
+    roles = (role if role.path else _as_stored(role, settings) for role in workload.roles if role.pods)
+    return [PodSet(role, _requests(role, defaults, cache, settings)) for role in roles]
 
 
 def check_fit(pod_sets: Sequence[PodSet], queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
@@ -58,6 +62,15 @@ def check_fit(pod_sets: Sequence[PodSet], queue: Json, cache: Cache, others: Oth
             for field, problem in _too_large(group, holder, ceilings):
                 fix = others.or_else("Ask for less", "have the quota raised")
                 yield error("AboveKueueQuota", field, problem, fix, *_QUOTAS, *_passed_over(group))
+
+
+def _as_stored(role: Role, settings: Settings) -> Role:
+    """Kueue sees a bare Pod with the tolerations that the API server adds, which a Pod in a file does not have yet."""
+    spec = role.pod["spec"]
+    if not settings[EXTENDED_RESOURCE_TOLERATION] or TOLERATIONS.faults(own := spec.get("tolerations") or []):
+        return role
+    added = extended_resource_tolerations(over_containers(spec, asked_by))
+    return replace(role, pod=put(role.pod, ("spec", "tolerations"), [*own, *added]))
 
 
 def _requests(role: Role, defaults: Defaults, cache: Cache, settings: Settings) -> Resources:
