@@ -92,7 +92,7 @@ def test_before_the_install_it_groups_changes_and_refusals_by_code(cluster, team
     assert effects(done) == {
         ("refuse", "PriorityClassNotFound"): ["CronJob/broken", "Job/b"],
         ("change", "PriorityClassSet"): ["CronJob/nightly", "Job/a", "Job/tpu"],
-        ("change", "QueueSet"): ["Job/v", "PodGroup/own"],
+        ("change", "QueueSet"): ["Job.batch.volcano.sh/v", "PodGroup.scheduling.volcano.sh/own"],
         ("change", "SchedulerSet"): ["CronJob/nightly", "Job/a", "Job/tpu"],
         ("change", "TpuSplit"): ["Job/tpu"],
     }
@@ -102,14 +102,17 @@ def test_before_the_install_it_groups_changes_and_refusals_by_code(cluster, team
 
 
 def test_every_kind_that_is_read_is_audited(cluster, team):
-    ns = team({keys.PRIORITY_CLASS: "gone", keys.QUEUE: "gone"})
+    """A group is judged only in a namespace of its own scheduler, so each kind is tried with both that have queues."""
     stored = cluster.create(runtime(name=unique("runtime")))
     examples = {kind: each for kind, each in INTEGRATIONS.items() if not each.template and kind is not kinds.TRAIN_JOB}
-    for kind, integration in examples.items():
-        cluster.create(manifest(kind, integration.name, ns, spec=integration.example(template())))
-    cluster.create(trainjob(stored["metadata"]["name"], name="trainjob", namespace=ns))
-    names = {name.partition("/")[2] for name in effects(audit(cluster, "-n", ns))["refuse", "QueueNotFound"]}
-    assert names == {"trainjob", *(each.name for each in examples.values())}
+    refused = set()
+    for scheduler in ("volcano", "kai"):
+        ns = team({keys.SCHEDULER: scheduler, keys.PRIORITY_CLASS: "gone", keys.QUEUE: "gone"})
+        for kind, integration in examples.items():
+            cluster.create(manifest(kind, integration.name, ns, spec=integration.example(template())))
+        cluster.create(trainjob(stored["metadata"]["name"], name="trainjob", namespace=ns))
+        refused |= {name.partition("/")[2] for name in effects(audit(cluster, "-n", ns))["refuse", "QueueNotFound"]}
+    assert refused == {"trainjob", *(each.name for each in examples.values())}
     cluster.delete(stored)
 
 

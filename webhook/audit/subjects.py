@@ -49,7 +49,12 @@ def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subje
     if kind is _PODS.kind and (owner := controller_of(obj)):
         # The pods of a controller that Gangkeeper does not know, such as Spark's, are listed once, under its name.
         return Subject(owner["kind"], owner["name"], kind, _as_submitted(obj))
-    return Subject(kind.name, name, kind, _as_submitted(obj))
+    return Subject(_name_of(kind), name, kind, _as_submitted(obj))
+
+
+def _name_of(kind: Kind) -> str:
+    """Volcano has a kind Job too, and several schedulers have a PodGroup. kubectl tells them apart by their group."""
+    return f"{kind.name}.{kind.group}" if INTEGRATIONS[kind].has_explicit_group else kind.name
 
 
 def _has_finished(kind: Kind, obj: Json) -> bool:
