@@ -33,7 +33,8 @@ def test_the_controller_check_and_status_agree(workload):
     result = check(workload, *STATE)
     if result.errors:
         return
-    stored = put(result.obj, ("metadata", "uid"), "1")
+    from_the_server = {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    stored = put(result.obj, ("metadata",), result.obj["metadata"] | from_the_server)
     cache = watch_cache_with(namespace(), queue(), *STATE, stored)
     (owner,) = group_owners(f"ml/{record_of(stored).workload}", workloads.INTEGRATIONS.values(), cache, SETTINGS)
     made = [group.manifest for group in owner.groups.values()]

@@ -1,5 +1,7 @@
 """`audit` on real clusters: `cluster` has no Gangkeeper, and `admin` is the client of one that has."""
 
+from collections import Counter
+
 import pytest
 import yaml
 
@@ -192,14 +194,15 @@ def test_the_calls_do_not_grow_with_workloads_or_namespaces(cluster, team, tmp_p
         return ns
 
     def first_pages(done):
-        return sorted(path for _, path, query in done.requests if "continue" not in (query or {}))
+        return Counter(path for _, path, query in done.requests if "continue" not in (query or {}))
 
     first = populate(1)
     before = audit(cluster, "-A")
     second, exempt = populate(10), populate(1)
     (tmp_path / "values.yaml").write_text(yaml.safe_dump({"exemptNamespaces": [exempt]}))
     after = audit(cluster, "-A", "--values", tmp_path / "values.yaml")
-    assert first_pages(after) == first_pages(before)
+    # The calls can become fewer, because the namespaces of earlier tests are still being deleted.
+    assert first_pages(after) <= first_pages(before)
     assert len(audit(cluster, "-n", first).requests) == len(audit(cluster, "-n", second).requests)
     assert {each["namespace"] for each in after.json["findings"]} & {first, second, exempt} == {first, second}
 

@@ -14,6 +14,7 @@ from tests.operations.tcp_proxy import TcpProxy
 from webhook.cluster.client import Client
 from webhook.cluster.store import Source, Store
 from webhook.model.kinds import LIMIT_RANGE, Ref
+from webhook.model.watch import NAMES
 from webhook.sandbox.control_plane import ControlPlane
 
 
@@ -28,7 +29,7 @@ def forgetful():
 class Watched:
     def __init__(self, cluster):
         self.namespace = cluster.namespace()
-        self.store = Store(Source(LIMIT_RANGE, self.namespace), watch_seconds=2)
+        self.store = Store(Source(LIMIT_RANGE, NAMES, self.namespace), watch_seconds=2)
         self._cluster = cluster
         self._create("old")
 
