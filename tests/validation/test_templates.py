@@ -143,3 +143,24 @@ def test_priority_fields_must_be_those_of_the_class(fields, state, expected):
 def test_a_volcano_job_gives_its_class_to_tasks_that_name_none():
     obj = volcano_job_of(template(priority=100), priorityClassName="low")
     assert admitted(obj, priority_class("low")).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("read_only", "faulty"),
+    [((True, True), []), ((True, 1), [1]), ((1, True), [0]), ((1, 1), [0, 1])],
+)
+def test_a_part_is_skipped_only_if_the_very_same_has_passed_in_another_role(read_only, faulty):
+    def pod(value):
+        mounts = [{"name": "data", "mountPath": "/data", "readOnly": value}]
+        return template(container(volumeMounts=mounts), volumes=[{"name": "data", "emptyDir": {}}])
+
+    obj = jobset(*(role(f"role-{index}", pod=pod(value)) for index, value in enumerate(read_only)))
+    assert [each.field.partition(".template")[0] for each in check(obj).errors] == [
+        f"spec.replicatedJobs[{index}]" for index in faulty
+    ]
+
+
+def test_a_mount_that_passed_in_one_role_still_needs_its_volume_in_another():
+    with_volume = put(mounting("data"), ("spec", "volumes"), [{"name": "data", "emptyDir": {}}])
+    (error,) = check(jobset(role("first", pod=with_volume), role("second", pod=mounting("data")))).errors
+    assert error.field.startswith("spec.replicatedJobs[1]")

@@ -18,7 +18,7 @@ PRIORITY_CLASS: Path = ("spec", "priorityClassName")
 FROM_THE_CLASS: PodEdits = {("spec", "priority"): None, ("spec", "preemptionPolicy"): None}
 # A Job's pods skip the webhook, so a record in their template would reach the controller as if it were real.
 NO_RECORD: PodEdits = {("metadata", "labels", keys.ADMITTED): None, ("metadata", "annotations", keys.DECISION): None}
-_NO_MEMBERSHIP: PodEdits = {("metadata", "labels", keys.MEMBER): None, ("metadata", "annotations", keys.WORKLOAD): None}
+_OUR_KEYS = (*NO_RECORD, ("metadata", "labels", keys.MEMBER), ("metadata", "annotations", keys.WORKLOAD))
 
 
 def edited(pod: Json, edits: PodEdits, changes: dict[Path, Change] | None = None) -> Json:
@@ -35,9 +35,9 @@ def edited(pod: Json, edits: PodEdits, changes: dict[Path, Change] | None = None
 
 def pasted_edits(pod: Json) -> PodEdits:
     """Return the edits that undo Gangkeeper's in a template that was copied from an admitted workload."""
-    if not pod.get("metadata"):
+    if not (metadata := pod.get("metadata")):
         return {}
-    edits: dict[Path, Any] = {**NO_RECORD, **_NO_MEMBERSHIP}
+    edits: dict[Path, Any] = {path: None for path in _OUR_KEYS if path[2] in (metadata.get(path[1]) or ())}
     for scheduler in SCHEDULERS.values():
         edits |= scheduler.pasted_edits(pod)
     return edits

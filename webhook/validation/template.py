@@ -7,6 +7,7 @@ from webhook.model.finding import Finding, error, warning
 from webhook.model.tree import Path, dig, field_name
 from webhook.validation import job, pod
 from webhook.validation.names import DNS_LABEL, METADATA
+from webhook.validation.repeats import Part, without_repeats
 from webhook.validation.rules import INCOMPLETE, INVALID, MOST_FAULTS, WRONG_TYPE, Fault, has_known_types, under
 from webhook.workloads.workload import Role, Workload
 
@@ -22,8 +23,9 @@ def _findings(workload: Workload) -> Iterator[Finding]:
         for fault in METADATA(inherited):
             field = workload.roles[0].origin + field_name(("metadata", *fault.path))
             yield error(INVALID, field, fault.problem, fault.fix)
+    passed: set[Part] = set()
     for role in workload.roles:
-        for fault in _faults(role):
+        for fault in _faults(role, passed):
             if fault.code == INCOMPLETE and not _is_validated_as_written(role, workload):
                 problem = f"{fault.problem} No pod can be made, unless the operator or a webhook completes it."
                 yield warning(INCOMPLETE, _field(role, fault.path), problem, fault.fix)
@@ -32,10 +34,12 @@ def _findings(workload: Workload) -> Iterator[Finding]:
                 yield error(code, _field(role, fault.path), fault.problem, fault.fix)
 
 
-def _faults(role: Role) -> Iterator[Fault]:
-    faults = pod.TEMPLATE(role.pod)
-    if faults:
+def _faults(role: Role, passed: set[Part]) -> Iterator[Fault]:
+    unchecked, parts = without_repeats(role.pod, passed)
+    if faults := pod.TEMPLATE(unchecked):
         yield from under(role.path, faults)
+    else:
+        passed.update(parts)
     readable = not faults or has_known_types(faults)
     if readable:
         for fault in pod.contradictions(role.pod, role.additions):
