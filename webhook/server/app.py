@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.server.endpoint import Endpoint
 from webhook.server.hooks import Hooks
+from webhook.server.review import parse_review
 
 _LARGE_BODIES_AT_ONCE = 2
 
@@ -32,9 +33,12 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> ASGIApp:
 
     turns = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
     endpoints = {
-        f"/{name}{suffix}": Endpoint(name, partial(hook, enforced=enforced), hooks.metrics, turns)
+        f"/{name}{suffix}": Endpoint(name, parse, partial(hook, enforced=enforced), hooks.metrics, turns)
         for suffix, enforced in (("/enforce", True), ("", False))
-        for name, hook in (("mutate", hooks.mutate), ("validate", hooks.validate))
+        for name, parse, hook in (
+            ("mutate", parse_review, hooks.mutate),
+            ("validate", partial(parse_review, has_passed=hooks.has_passed), hooks.validate),
+        )
     }
     routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]
     router = Router([*routes, Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", scrape)])

@@ -16,11 +16,12 @@ from webhook.model.limits import MOST_BYTES
 from webhook.model.tree import Json
 from webhook.server.hooks import CannotDecide
 from webhook.server.metrics import Metrics
-from webhook.server.review import API_VERSION, HEAD_BYTES, LARGE_BYTES, Review, parse_review, review_beyond_limits
+from webhook.server.review import API_VERSION, HEAD_BYTES, LARGE_BYTES, Review, review_beyond_limits
 
 log = logging.getLogger(__name__)
 
 Hook = Callable[[Review], Awaitable[Json]]
+Parser = Callable[[bytearray], Review]
 
 _LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the next in line times out.
 
@@ -28,8 +29,8 @@ _LONGEST_READ = 8  # Seconds. A stalled body must give up its turn before the ne
 class Endpoint:
     """Only a few large bodies are handled at a time, which bounds their memory. The others wait for `turns`."""
 
-    def __init__(self, name: str, hook: Hook, metrics: Metrics, turns: asyncio.Semaphore) -> None:
-        self._hook, self._turns = hook, turns
+    def __init__(self, name: str, parse: Parser, hook: Hook, metrics: Metrics, turns: asyncio.Semaphore) -> None:
+        self._parse, self._hook, self._turns = parse, hook, turns
         self._duration = metrics.duration.labels(name)
         self._counter = cache(lambda *labels: metrics.reviews.labels(name, *labels))
 
@@ -40,10 +41,10 @@ class Endpoint:
             if declared > MOST_BYTES:
                 response = await self._respond(_too_large(await _start_of_body(receive)), started)
             elif declared <= LARGE_BYTES:
-                response = await self._respond(await _review(receive), started)
+                response = await self._respond(await _review(receive, self._parse), started)
             else:
                 async with self._turns:
-                    response = await self._respond(await _review_in_time(receive), started)
+                    response = await self._respond(await _review_in_time(receive, self._parse), started)
         except HTTPException as refusal:
             response = PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
         await response(scope, receive, send)
@@ -68,21 +69,21 @@ class Endpoint:
         return response
 
 
-async def _review(receive: Receive) -> Review:
+async def _review(receive: Receive, parse: Parser) -> Review:
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")
         if len(body) > MOST_BYTES:
             return _too_large(body)
         if not message.get("more_body"):
-            return parse_review(body)
+            return parse(body)
     raise _never_came()
 
 
-async def _review_in_time(receive: Receive) -> Review:
+async def _review_in_time(receive: Receive, parse: Parser) -> Review:
     try:
         async with asyncio.timeout(_LONGEST_READ):
-            return await _review(receive)
+            return await _review(receive, parse)
     except TimeoutError:
         raise _never_came() from None
 

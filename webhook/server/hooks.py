@@ -64,8 +64,11 @@ class Hooks:
             self.passed.add(obj, self.revision())
         return response.patched(patch_between(review.obj, obj))
 
+    def has_passed(self, head: Json, spec: bytes) -> bool:
+        return self.passed.take(head, spec, self.revision())
+
     async def validate(self, review: Review, enforced: bool) -> Json:
-        if review.operation == "CREATE" and review.kind and self.passed.take(review.obj, self.revision()):
+        if review.has_passed:
             return {"allowed": True}
         decision = await self._settled(review, enforced, Recheck(self.cache, self.client))
         if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):

@@ -29,6 +29,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.schedulers import GROUPS
 from webhook.server.app import build_app
+from webhook.server.coalescing import CoalescingProtocol
 from webhook.server.hooks import Hooks
 from webhook.server.logs import log_ready
 from webhook.server.metrics import Metrics
@@ -60,6 +61,7 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
         timeout_keep_alive=_KEEP_ALIVE,
         timeout_lame_duck=replica.shutdown_delay,  # The Service still sends calls just after SIGTERM.
         timeout_graceful_shutdown=_LONGEST_DRAIN,
+        http=CoalescingProtocol,
         lifespan="off",
         ws="none",
         log_config=None,

@@ -1,6 +1,7 @@
 """Turns the bytes of an AdmissionReview into the few values that a hook needs."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,7 @@ from webhook.workloads import INTEGRATIONS
 
 API_VERSION = "admission.k8s.io/v1"
 LARGE_BYTES = 256 * 2**10  # A replica holds only a few reviews of more than this in memory.
+_WRITES = ("CREATE", "UPDATE")
 
 # The API server writes these fields of a request before any that a user controls, apart from the object's name.
 HEAD_BYTES = 4096
@@ -37,7 +39,11 @@ class Review(Struct, frozen=True):
     user: str = ""
     dry_run: bool = False
     is_large: bool = False
+    has_passed: bool = False  # If so, nothing is left to decide, and `obj` has no spec.
     beyond_limits: str = ""  # If this says which limit the review is beyond, `obj` holds only the namespace.
+
+
+HasPassed = Callable[[Json, bytes], bool]  # It is given a new object without its spec, and the spec as JSON text.
 
 
 class _User(Struct):
@@ -65,13 +71,20 @@ _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _METADATA = msgspec.json.Decoder(dict[str, Raw] | None)
 
 
-def parse_review(body: bytes | bytearray) -> Review:
+def parse_review(body: bytes | bytearray, has_passed: HasPassed | None = None) -> Review:
     """Raise HTTPException if the body is not a review."""
     if has_more_values(body, MOST_VALUES):
         return review_beyond_limits(body, 413, f"has more than {MOST_VALUES:,} values")
     try:
         request = _ENVELOPE.decode(body).request
-        obj, old = _parsed(request.object), _parsed(request.old_object)
+        new_fields, old_fields = request.object or {}, request.old_object or {}
+        obj, old = _without_spec(new_fields, request.namespace), _without_spec(old_fields, None)
+        kind = kind_of(obj) if request.operation in _WRITES and not request.sub_resource else None
+        is_new = kind and request.operation == "CREATE" and "spec" in new_fields
+        if has_passed and is_new and has_passed(obj, bytes(new_fields["spec"])):
+            return Review(request.uid, request.operation, kind, obj, old, has_passed=True)
+        _add_spec(obj, new_fields)
+        _add_spec(old, old_fields)
     except RecursionError:
         return review_beyond_limits(body, 400, f"is nested more than {MOST_DEPTH} levels deep")
     except (msgspec.DecodeError, ValueError) as cause:
@@ -79,12 +92,9 @@ def parse_review(body: bytes | bytearray) -> Review:
             return review_beyond_limits(body, 400, "has text that is not valid Unicode")
         raise HTTPException(400, f"this is not an {API_VERSION} AdmissionReview: {str(cause)[:256]}") from None
 
-    writes = request.operation in ("CREATE", "UPDATE")
+    writes = request.operation in _WRITES
     if (writes and request.object is None) or (request.operation == "UPDATE" and request.old_object is None):
         raise HTTPException(400, f"this {request.operation} review lacks its object or oldObject")
-    kind = kind_of(obj) if writes and not request.sub_resource else None
-    if obj.get("metadata") and request.namespace and not obj["metadata"].get("namespace"):
-        obj["metadata"]["namespace"] = request.namespace
     user = request.user_info.username if request.user_info else None
     kind = kind if kind in INTEGRATIONS else None
     return Review(
@@ -104,20 +114,26 @@ def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) ->
     return Review(uid[1].decode(), operation, None, obj, {}, beyond_limits=f"the request {problem}.")
 
 
-def _parsed(fields: dict[str, Raw] | None) -> Json:
-    """Half of a review is `managedFields`. They are needed only to tell who gave a pod its priority class."""
-    if not fields:
-        return {}
-    obj = {key: _loaded(raw) for key, raw in fields.items() if key != "metadata"}
+def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
+    """Parse an object, but neither its spec nor the `managedFields` that are half of a review."""
+    obj = {key: _loaded(raw) for key, raw in fields.items() if key not in ("metadata", "spec")}
     if "metadata" in fields and (metadata := _METADATA.decode(fields["metadata"])) is not None:
-        managers = metadata.pop("managedFields", None)
-        obj["metadata"] = {key: _loaded(raw) for key, raw in metadata.items()}
-        if managers and dig(obj, "spec", "priorityClassName"):
-            with suppress(orjson.JSONDecodeError):  # Without them, the class counts as the user's own choice.
-                obj["metadata"]["managedFields"] = orjson.loads(memoryview(managers))
+        obj["metadata"] = {key: _loaded(raw) for key, raw in metadata.items() if key != "managedFields"}
         if not all(isinstance(obj["metadata"].get(part), dict | None) for part in ("labels", "annotations")):
             raise ValueError("an object's labels and annotations must be maps")
+        if obj["metadata"] and namespace and not obj["metadata"].get("namespace"):
+            obj["metadata"]["namespace"] = namespace
     return obj
+
+
+def _add_spec(obj: Json, fields: dict[str, Raw]) -> None:
+    """The `managedFields` are added too if they are needed to tell who gave a pod its priority class."""
+    if "spec" in fields:
+        obj["spec"] = _loaded(fields["spec"])
+    if "metadata" in obj and dig(obj, "spec", "priorityClassName"):
+        metadata = _METADATA.decode(fields["metadata"]) or {}
+        with suppress(KeyError, orjson.JSONDecodeError):  # Without them, the class counts as the user's own choice.
+            obj["metadata"]["managedFields"] = orjson.loads(memoryview(metadata["managedFields"]))
 
 
 def _loaded(raw: Raw) -> Any:
