@@ -11,11 +11,16 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 class CoalescingProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _CoalescingTransport(transport)))
+        self._coalescing = _CoalescingTransport(transport)
+        super().connection_made(cast(asyncio.Transport, self._coalescing))
+
+    def on_response_complete(self) -> None:
+        self._coalescing.flush()  # By the next turn, a client that has stopped sending would count as gone.
+        super().on_response_complete()
 
 
 class _CoalescingTransport:
-    """Holds what is written until the next turn of the event loop."""
+    """Holds what is written until it is flushed, at the latest in the next turn of the event loop."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._loop = transport, asyncio.get_running_loop()
@@ -26,14 +31,14 @@ class _CoalescingTransport:
 
     def write(self, data: bytes) -> None:
         if not self._pending:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self.flush)
         self._pending.append(data)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         data, self._pending = b"".join(self._pending), []
         if data and not self._transport.is_closing():
             self._transport.write(data)
