@@ -81,6 +81,8 @@ def test_kais_labels_reach_the_group(on_the_pod):
         ({"annotations": {"kai.scheduler/batch-min-member": "1"}}, "KaiKeyIgnored"),
         ({"pod": template(annotations={"kai.scheduler/segment-size": "2"})}, "KaiKeyIgnored"),
         ({"annotations": {REQUIRED: "rack"}}, "KaiKeyIgnored"),
+        ({"annotations": {QUEUE_LABEL: "vision"}}, "KaiKeyIgnored"),
+        ({"annotations": {PREEMPTIBILITY: "preemptible"}}, "KaiKeyIgnored"),
         ({"pod": template(annotations={TOPOLOGY: "cluster"})}, "MisplacedKey"),
         ({"labels": {NODE_POOL: "east"}}, "QueueInOtherNodePool"),
     ],
@@ -89,6 +91,26 @@ def test_a_key_that_will_not_work_gets_a_warning(metadata, code):
     result = admitted(job(**metadata), *STATE)
     assert codes(result.warnings) == [code]
     assert not {"preemptibility", "topologyConstraint"} & result.pod_groups[0]["spec"].keys()
+
+
+def labelled(name, labels, **fields):
+    return role(name, pod=template(labels=labels), **fields)
+
+
+@pytest.mark.parametrize(
+    ("second", "ignored"),
+    [
+        (labelled("b", {PREEMPTIBILITY: "preemptible", NODE_POOL: "east"}), []),
+        (labelled("b", {PREEMPTIBILITY: "non-preemptible"}, after={"a": "Complete"}), [PREEMPTIBILITY]),
+        (labelled("b", {NODE_POOL: "west"}), [NODE_POOL]),
+        (labelled("b", {NODE_POOL: "west"}, after={"a": "Complete"}), []),
+        (role("b", labels={QUEUE_LABEL: "vision"}), [QUEUE_LABEL]),
+    ],
+)
+def test_a_label_of_a_role_is_never_ignored_in_silence(second, ignored):
+    result = admitted(jobset(labelled("a", {PREEMPTIBILITY: "preemptible", NODE_POOL: "east"}), second), *STATE)
+    fields = [each.field for each in result.warnings if each.code == "KaiKeyIgnored"]
+    assert [re.fullmatch(r"spec.replicatedJobs\[1\].*labels\[(.*)\]", field)[1] for field in fields] == ignored
 
 
 @pytest.mark.parametrize(
@@ -115,7 +137,7 @@ def test_a_topology_and_its_levels_must_exist(annotations, complaint):
         ({"gpu-memory": "4096"}, {}, True),
         ({"mps": "false"}, {GPU: 1}, True),
         *(({"gpu-fraction": value}, {}, False) for value in ("1", "0", "", "500m", "nan", "1e999", "-0.5", "half")),
-        *(({"gpu-memory": value}, {}, False) for value in ("0", "4Gi", "1.5", "+1", "9" * 5000)),
+        *(({"gpu-memory": value}, {}, False) for value in ("0", "4Gi", "1.5", "+1", "9" * 20, "9" * 5000)),
         ({"gpu-fraction": "0.5", "gpu-fraction-num-devices": "0"}, {}, False),
         ({"gpu-fraction": "0.5", "gpu-memory": "4096"}, {}, False),
         ({"gpu-fraction": "0.5"}, {GPU: 0}, False),

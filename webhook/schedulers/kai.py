@@ -19,6 +19,7 @@ from webhook.model.shape import Faults, Shape, anything, count, fields, resource
 from webhook.model.tree import Json, Path, annotations_of, labels_of
 from webhook.model.watch import Watch
 from webhook.schedulers import kai_diagnosis, kai_options, kai_queue_tree, kai_queues, kai_resources, kai_topology
+from webhook.schedulers.kai_options import QUEUE_LABEL
 from webhook.schedulers.scheduler import SCHEDULER_NAME, Diagnosis, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.workloads import kai_podgroup
 from webhook.workloads.workload import Role
@@ -26,7 +27,6 @@ from webhook.workloads.workload import Role
 GROUP_NAME = "pod-group-name"
 SUBGROUP_NAME = "kai.scheduler/subgroup-name"
 SKIP_POD_GROUPER = "kai.scheduler/skip-podgrouper"
-QUEUE_LABEL = "kai.scheduler/queue"
 
 _MARKER: Path = ("metadata", "annotations", GROUP_NAME)
 _SUBGROUP: Path = ("metadata", "labels", SUBGROUP_NAME)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.gangs.gang import Gang
+from webhook.model import keys
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.record import Policy
 from webhook.model.shape import fields, text
@@ -11,6 +12,7 @@ from webhook.workloads.workload import Workload
 
 PREEMPTIBILITY = "kai.scheduler/preemptibility"
 PREEMPTIBLE, NON_PREEMPTIBLE = "preemptible", "non-preemptible"
+QUEUE_LABEL = "kai.scheduler/queue"
 NODE_POOL = "kai.scheduler/node-pool"
 # Each field of a PodGroup's `topologyConstraint`, and the annotation that it comes from.
 TOPOLOGY_KEYS = {
@@ -27,7 +29,10 @@ _OPTIONS = fields(preemptibility=text, nodePool=text, topologyConstraint=fields(
 _REMOVE = "Remove it."
 _NOT_CARRIED_OVER = {
     ("labels", "priorityClassName"): "Set priorityClassName in the pod template's spec.",
-    ("annotations", "kai.scheduler/batch-min-member"): "Use the annotation scheduling.volcano.sh/group-min-member.",
+    (
+        "annotations",
+        "kai.scheduler/batch-min-member",
+    ): f"Put the annotation {keys.MIN_MEMBER} on the Job or Job template.",
     ("annotations", "kai.scheduler/staleness-grace-period"): "Remove it. Your platform team sets this for all jobs.",
     ("annotations", "kai.scheduler/preemption-delay"): _REMOVE,
     ("annotations", "kai.scheduler/segment-size"): _REMOVE,
@@ -43,10 +48,10 @@ def read(workload: Workload) -> tuple[Json | None, list[Finding]]:
     findings: list[Finding] = []
     options = {
         "preemptibility": _preemptibility(workload, findings),
-        "nodePool": workload.labels.get(NODE_POOL) or labels_of(workload.inherited).get(NODE_POOL),
+        "nodePool": _own_node_pool(workload),
         "topologyConstraint": _topology(workload, findings),
     }
-    findings += _not_carried_over(workload)
+    findings += (*_not_carried_over(workload), *_misplaced(workload), *_other_node_pools(workload))
     return {name: value for name, value in options.items() if value} or None, findings
 
 
@@ -63,14 +68,45 @@ def node_pool_of(gang: Gang, policy: Policy) -> str:
 
 
 def _preemptibility(workload: Workload, findings: list[Finding]) -> str | None:
-    path = ("metadata", "labels", PREEMPTIBILITY)
+    """The first valid label decides for all of the workload's groups."""
+    path, chosen = ("metadata", "labels", PREEMPTIBILITY), None
     for holder, origin, at in _holders(workload):
-        if (value := dig(holder, *path)) in (PREEMPTIBLE, NON_PREEMPTIBLE):
-            return str(value)
-        if value:
+        if not (value := dig(holder, *path)) or value == chosen:
+            continue
+        field = origin + field_name((*at, *path))
+        if value not in (PREEMPTIBLE, NON_PREEMPTIBLE):
             problem, fix = f"{quoted(value)} is not valid, so it is ignored.", listed((PREEMPTIBLE, NON_PREEMPTIBLE))
-            findings.append(warning("KaiKeyIgnored", origin + field_name((*at, *path)), problem, f"Use {fix}."))
-    return None
+            findings.append(warning("KaiKeyIgnored", field, problem, f"Use {fix}."))
+        elif not chosen:
+            chosen = str(value)
+        elif holder is not workload.inherited:  # A job may override its runtime.
+            problem = f"this is ignored, because an earlier label makes the whole job {quoted(chosen)}."
+            findings.append(warning("KaiKeyIgnored", field, problem, "Use one value for all roles."))
+    return chosen
+
+
+def _own_node_pool(workload: Workload) -> str | None:
+    return workload.labels.get(NODE_POOL) or labels_of(workload.inherited).get(NODE_POOL)
+
+
+def _other_node_pools(workload: Workload) -> Iterator[Finding]:
+    of_stages: dict[object, str] = {}
+    for role in workload.roles:
+        pool = labels_of(role.pod).get(NODE_POOL)
+        if pool and pool != (first := of_stages.setdefault(role.after, _own_node_pool(workload) or pool)):
+            problem = f"pods that start together are in one node pool, and an earlier label names {quoted(first)}."
+            yield warning("KaiKeyIgnored", role.field("metadata", "labels", NODE_POOL), problem, "Use one pool.")
+
+
+def _misplaced(workload: Workload) -> Iterator[Finding]:
+    job_templates = {role.job_path for role in workload.roles if role.job_path}
+    for holder, origin, at in _holders(workload):
+        places = [("annotations", key) for key in (QUEUE_LABEL, PREEMPTIBILITY, NODE_POOL)]
+        places += [("labels", key) for key in (QUEUE_LABEL, NODE_POOL) if at in job_templates]
+        for part, key in places:
+            if dig(holder, "metadata", part, key) not in (None, workload.labels.get(key)):
+                field = origin + field_name((*at, "metadata", part, key))
+                yield warning("KaiKeyIgnored", field, "this has no effect here.", "Make it a label of the workload.")
 
 
 def _topology(workload: Workload, findings: list[Finding]) -> Json | None:

@@ -143,7 +143,7 @@ def _check_size(
         need = f"{demand.subject} need {what} together" if demand.pods > 1 else f"the pod needs {what}"
         holder = f"queue {quoted(name)}" + (f" is under {quoted(ceiling.queue)}, which" * (ceiling.queue != name))
         problem = f"{need}, but {holder} has a {bound} of {_number(resource, ceiling.amount)}."
-        problem += f" KAI reads a {bound} that is not set as 0." * (not ceiling.amount)
+        problem += f" A {bound} that is not set also counts as 0." * (not ceiling.amount)
         remedy, based_on = "Ask for less", [Ref(QUEUE, name) if ceiling.queue == name else Ref(QUEUE)]
         if bound == "quota":
             gang = next(protected[each.role.name] for each in reversed(demand.members) if each.role.name in protected)
@@ -156,7 +156,7 @@ def _check_size(
 
 def _why_protected(gang: Gang, submission: Submission) -> str:
     if chosen := recorded(submission.policy).get("preemptibility"):
-        return f"this one is labelled {quoted(chosen)}"
+        return f"the whole job is labelled {quoted(chosen)}"
     which = "priority class" if gang.priority_class else "the cluster's default priority class"
     name = gang.priority_class or global_default(submission.cache)
     return f"KAI does not preempt {which} {quoted(name)}, because its value is {_NON_PREEMPTIBLE_FROM} or more"

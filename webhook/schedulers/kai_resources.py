@@ -82,4 +82,4 @@ def _fraction(value: str | None) -> float | None:
 
 
 def _positive(value: str | None) -> int | None:
-    return int(match[1]) if value and (match := _POSITIVE.fullmatch(value)) else None
+    return int(match[1]) if value and (match := _POSITIVE.fullmatch(value)) and int(match[1]) < 2**64 else None

@@ -33,7 +33,7 @@ def check(submission: Submission) -> Iterator[Finding]:
         yield error("InvalidTopology", field, f"topology {quoted(name)} does not exist.", suggestion, ref)
     if isinstance(topology, Missing):
         return
-    known = {spelling for level in dig(topology, "spec", "levels") or () for spelling in level.values()}
+    known = {spelling for level in dig(topology, "spec", "levels") or () for spelling in level.values() if spelling}
     for key, level in levels.items():
         if level not in known and level != _WHOLE_CLUSTER:
             problem = f"topology {quoted(name)} has no level {quoted(level)}."
