@@ -11,6 +11,7 @@ from webhook.admission.decision import Decision
 from webhook.admission.mutation import missing_mutation
 from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.admission.restore import restored
+from webhook.admission.rollout import under_recorded_defaults
 from webhook.admission.update import review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
@@ -74,7 +75,8 @@ class Hooks:
         if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
             finding = error("NotStamped", lacking, "this is missing or out of date.", fix)
-            decision = replace(decision, findings=(finding, *decision.findings))
+            refusal = replace(decision, findings=(finding, *decision.findings))
+            decision = under_recorded_defaults(decision.plan, review.obj, self.settings) or refusal
         if decision.findings:
             self._report(review, decision)
         return response.verdict(decision)
