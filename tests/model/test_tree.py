@@ -1,6 +1,7 @@
 from copy import deepcopy
 
 import jsonpatch
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,3 +44,20 @@ def test_fields_are_named_as_kubernetes_names_them():
     assert field_name(("spec", "containers", 0, "resources", "limits", "a.b/c")) == (
         "spec.containers[0].resources.limits[a.b/c]"
     )
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ("status",),
+        ("metadata", "labels", "a"),
+        ("kind", "name"),
+        ("spec", "nodeName"),
+        ("spec", "initContainers", "a", "image"),
+        ("spec", "containers", "b"),
+        ("spec", "containers", "a", "env", "HOME"),
+    ],
+)
+def test_removing_what_is_absent_changes_nothing(path):
+    obj = {"kind": "Pod", "metadata": {}, "spec": {"nodeName": None, "containers": [{"name": "a", "env": []}]}}
+    assert put(obj, path, None) is obj

@@ -44,7 +44,7 @@ def pasted_edits(pod: Json) -> PodEdits:
 
 
 def without_pasted_edits(workload: Workload) -> Workload:
-    if workload.controlled or workload.explicit_group or not any("metadata" in role.pod for role in workload.roles):
+    if workload.controlled or workload.explicit_group or not any(pasted_edits(role.pod) for role in workload.roles):
         return workload
     return _with_pods(workload, [edited(role.pod, pasted_edits(role.pod)) for role in workload.roles])
 

@@ -1,6 +1,7 @@
 """The `gangkeeper` command. Only the chosen subcommand is imported, so that `check` starts fast."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -34,6 +35,7 @@ def main(argv: list[str] | None = None) -> int:
             module.configure(subparser)
             subparser.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    gc.freeze()  # Otherwise the collection at exit walks through every module, which is a fifth of a short run.
     try:
         status: int = args.run(args)
         sys.stdout.flush()

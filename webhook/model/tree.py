@@ -28,25 +28,27 @@ def dig(node: Any, *path: str | int) -> Any:
 
 
 def put(obj: Json, path: Path, value: Any) -> Json:
-    """Return a copy with a value set. None removes the value, along with any parent that this leaves empty."""
-    if value is None and dig(obj, *path) is None:
-        return obj
+    """Return the object with a value set. None removes the value, along with any parent that this leaves empty."""
     edited: Json = _put(obj, path, 0, value)
     return edited
 
 
 def _put(node: Any, path: Path, depth: int, value: Any) -> Any:
-    if depth == len(path):
+    if depth == len(path) or (node is None and value is None):
         return value
     step = path[depth]
     if type(node) is list or (node is None and path[depth - 1] in _NAMED_LISTS):
         items = list(node or ())
         index = _position(items, step)
-        child = _put(items[index] if index < len(items) else None, path, depth + 1, value)
+        before = items[index] if index < len(items) else None
+        if (child := _put(before, path, depth + 1, value)) is before:
+            return node
         items[index : index + 1] = [] if child is None else [child]
         return items or None
     fields = node.copy() if type(node) is dict else {}
-    child = _put(fields.get(step), path, depth + 1, value)
+    before = fields.get(step)
+    if (child := _put(before, path, depth + 1, value)) is before:
+        return node
     if child is not None:
         fields[step] = child
         return fields

@@ -58,7 +58,7 @@ def obstacles(fit: Fit, index: NodeIndex) -> Iterator[Obstacle]:
 
 def is_in_doubt(fit: Fit, index: NodeIndex) -> bool:
     """Whether the pod selects a node whose device plugin is down, so that nobody knows how many devices it has."""
-    return any(fit.selected & index.without_plugin(resource) for resource in fit.requests)
+    return bool(fit.selected) and any(fit.selected & index.without_plugin(resource) for resource in fit.requests)
 
 
 def _tolerations(spec: Json, scheduling: Json, assumed: Assumptions) -> Iterator[Json]:
