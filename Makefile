@@ -8,7 +8,9 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/gangkeeper sandbox
 
+# The tests start hundreds of Python processes, and PYTHONDONTWRITEBYTECODE would make each one compile the source.
 test: install
+	$(BIN)/python -m compileall -q webhook
 	$(BIN)/pytest --numprocesses=$(WORKERS)
 
 test-unit: install

@@ -75,7 +75,7 @@ class Cluster:
 
 
 @contextmanager
-def new_cluster(*manager_flags: str) -> Iterator[Cluster]:
+def new_cluster(*manager_flags: str, values: Json | None = None) -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory(prefix="gangkeeper-benchmark-") as temporary:
         policy, log = Path(temporary, "policy.json"), Path(temporary, "audit.log")
         policy.write_text(json.dumps(_AUDIT_POLICY))
@@ -86,7 +86,7 @@ def new_cluster(*manager_flags: str) -> Iterator[Cluster]:
             ) as plane,
             closing(Api(plane)) as api,
         ):
-            release = install_chart(plane)
+            release = install_chart(plane, values)
             with Replica(release) as replica:
                 cluster = Cluster(plane, api, release, replica, log)
                 for obj in manifests.platform():
