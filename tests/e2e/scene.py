@@ -185,7 +185,7 @@ class Scene:
             assert not [ref_of(each) for each in left]
             return True
 
-        soon(gone, interval=0.5)
+        soon(gone, timeout=240, interval=0.5)  # On a busy machine, hundreds of pods take minutes to go.
         for namespace in self.governed:
             self.no_groups(namespace)
 
