@@ -22,14 +22,14 @@ _CLIENTS = 4
 _JOBSET_EVERY = 4  # A JobSet costs the API server several times what a Job does, and filling is most of the run.
 _QUIET_SECONDS = 3  # The work has ended when nothing is written for this many seconds.
 _MOST_QUIET_WAITS = 40
-# No pod can start here, so every workload waits. At their bounded rate, those Events would take two hours to write.
-_NO_WAITING_EVENTS = {"events": {"waitingSeconds": 0}}
+# Every workload here is new, and waits for ever. At their bounded rates, the Events for those would take two hours.
+_NO_WORKLOAD_EVENTS = {"events": {"warnings": False, "waitingSeconds": 0}}
 
 
 def measure(quick: bool) -> Iterator[Row]:
     workloads, queues = (1000, 100) if quick else (10_000, 1000)
     stored = f"{workloads:,} workloads and {queues:,} queues"
-    with new_cluster(values=_NO_WAITING_EVENTS) as full:
+    with new_cluster(values=_NO_WORKLOAD_EVENTS) as full:
         _fill(full, workloads, queues)
         with new_cluster() as empty:
             _settle(full)
