@@ -138,11 +138,12 @@ def test_a_waiting_workload_gets_an_event_for_each_change_of_cause_and_no_other(
     assert not events_on(admin, child, "waiting")
 
 
-def test_a_running_workload_is_not_polled_and_a_group_of_pods_is_one_workload(admin, ns, leader):
+def test_a_running_workload_is_read_once_and_a_group_of_pods_is_one_workload(admin, ns, leader):
     running = admin.create(job(1, namespace=ns))
     [pod] = await_pods(admin, running, 1)
     name = pod["metadata"]["name"]
-    binding = {"metadata": {"name": name}, "target": {"name": "node"}}
+    # Kubernetes deletes a missing node's pods 40 s after it first sees that name, so no other test may have used it.
+    binding = {"metadata": {"name": name}, "target": {"name": f"node-of-{ns}"}}
     admin.request("POST", f"/api/v1/namespaces/{ns}/pods/{name}/binding", json=binding)
     admin.patch_status(pod, {"phase": "Running"})
     first, second = (admin.create(group_pod(3, name=each, namespace=ns)) for each in "ab")
@@ -150,7 +151,5 @@ def test_a_running_workload_is_not_polled_and_a_group_of_pods_is_one_workload(ad
     with leader() as calls:
         assert "2 of 3 pods exist" in await_causes(admin, first, "NotCreated")
         eventually(lambda: calls["GET", "Pod"] >= 9)
-        reads = calls["GET", "Job"]  # A late change to the Job's status earns it another read.
-        eventually(lambda: calls["GET", "Pod"] >= 18)
-    assert calls["GET", "Job"] == reads > 0
+    assert calls["GET", "Job"] == 1
     assert events_on(admin, running, "waiting") == events_on(admin, second, "waiting") == []
