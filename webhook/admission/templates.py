@@ -44,9 +44,12 @@ def pasted_edits(pod: Json) -> PodEdits:
 
 
 def without_pasted_edits(workload: Workload) -> Workload:
-    if workload.controlled or workload.explicit_group or not any(pasted_edits(role.pod) for role in workload.roles):
+    if workload.controlled or workload.explicit_group:
         return workload
-    return _with_pods(workload, [edited(role.pod, pasted_edits(role.pod)) for role in workload.roles])
+    edits = [pasted_edits(role.pod) for role in workload.roles]
+    if not any(edits):
+        return workload
+    return _with_pods(workload, [edited(role.pod, each) for role, each in zip(workload.roles, edits, strict=True)])
 
 
 def class_edits(role: Role, name: str, cache: Cache) -> PodEdits:

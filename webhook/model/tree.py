@@ -45,10 +45,10 @@ def _put(node: Any, path: Path, depth: int, value: Any) -> Any:
             return node
         items[index : index + 1] = [] if child is None else [child]
         return items or None
-    fields = node.copy() if type(node) is dict else {}
-    before = fields.get(step)
+    before = node.get(step) if type(node) is dict else None
     if (child := _put(before, path, depth + 1, value)) is before:
         return node
+    fields = node.copy() if type(node) is dict else {}
     if child is not None:
         fields[step] = child
         return fields
