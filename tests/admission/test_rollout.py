@@ -27,10 +27,11 @@ VALUES = [
 ]
 
 
-def refusal_of(obj, *state, values=None):
+def refusal_of(obj, *state, values=None, is_large=False):
     settings = load_settings(values or {})
     hooks = Hooks(cache_of(*state), None, settings, Metrics(WatchCache(settings), lambda: None), lambda: 0)
-    response = asyncio.run(hooks.validate(Review("uid", "CREATE", kind_of(obj), obj, {}), enforced=True))
+    review = Review("uid", "CREATE", kind_of(obj), obj, {}, is_large=is_large)
+    response = asyncio.run(hooks.validate(review, enforced=True))
     return None if response["allowed"] else response["status"]["message"]
 
 
@@ -62,3 +63,7 @@ def test_a_record_gets_nothing_that_its_workload_could_not_ask_for(forged_with, 
 def test_the_pods_must_match_the_record():
     obj = put(admitted(job(), *STATE, values=NEXT).obj, ("spec", "template", "spec", "schedulerName"), None)
     assert "[NotStamped]" in refusal_of(obj, *STATE)
+
+
+def test_a_large_review_is_not_decided_twice():
+    assert "[NotStamped]" in refusal_of(admitted(job(), *STATE, values=NEXT).obj, *STATE, is_large=True)
