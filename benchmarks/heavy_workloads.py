@@ -9,11 +9,11 @@ import orjson
 
 from tests import manifests as make
 from tests.manifests import GPU, container, job, jobset, role, template
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.limits import MOST_CONTAINERS, MOST_CONTAINERS_IN_A_POD, MOST_ROLES, MOST_VALUES
 from webhook.model.placement import REQUIRED
 from webhook.model.tree import Json, put
-from webhook.quotas.kueue import QUEUE_LABEL
 from webhook.schedulers import hived
 
 _DEVICES = {f"example.com/device-{index}": "1" for index in range(31)} | {GPU: "1"}

@@ -1,8 +1,8 @@
 """The pure core, asked about a cluster that a few objects describe."""
 
 from tests.manifests import namespace, queue
-from webhook.admission.checks import all_codes
-from webhook.admission.settings import load_settings
+from webhook.checks import all_codes
+from webhook.config.settings import load_settings
 from webhook.offline.files import Manifest
 from webhook.offline.results import results_for
 from webhook.offline.state import FileCache

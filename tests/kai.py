@@ -2,9 +2,9 @@
 
 from tests.manifests import manifest, namespace
 from webhook.model import keys
-from webhook.schedulers.kai_queue_tree import QUEUE
-from webhook.schedulers.kai_topology import TOPOLOGY
-from webhook.workloads import kai_podgroup
+from webhook.schedulers.kai.queue_tree import QUEUE
+from webhook.schedulers.kai.topology import TOPOLOGY
+from webhook.workloads.kinds import kai as kai_podgroup
 
 UNBOUNDED = {"quota": -1, "limit": -1}
 

@@ -6,8 +6,8 @@ import yaml
 
 from webhook.model import keys, kinds
 from webhook.model.tree import put
-from webhook.workloads.jobset import NAME_LABEL, RESTART_LABEL, ROLE_LABEL
-from webhook.workloads.runtime import STEP_LABEL
+from webhook.workloads.kinds.jobset import NAME_LABEL, RESTART_LABEL, ROLE_LABEL
+from webhook.workloads.kinds.runtime import STEP_LABEL
 
 GPU = "nvidia.com/gpu"
 TPU = "google.com/tpu"

@@ -6,7 +6,7 @@ from webhook.model import kinds
 from webhook.model.cache import EmptyCache
 from webhook.model.kinds import kind_of
 from webhook.model.tree import annotations_of, labels_of, put
-from webhook.workloads import kubeflow, leaderworkerset, mpijob, ray
+from webhook.workloads.kinds import kubeflow, leaderworkerset, mpijob, ray
 
 # For each kind: the field that holds its roles, and the name that its operator requires of the main container.
 KUBEFLOW = {

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tests.manual.examples import ENTRY, PAGE, SEVERITIES
-from webhook.admission.checks import all_codes
+from webhook.checks import all_codes
 from webhook.model import keys
 
 ROOT = Path(__file__).parent.parent

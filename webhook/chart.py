@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
-from webhook.admission import watches
-from webhook.admission.settings import SETTINGS
+from webhook.config import watches
+from webhook.config.settings import SETTINGS
 from webhook.model.kinds import Kind
 from webhook.model.settings import Setting
 from webhook.model.shape import anything

@@ -15,15 +15,15 @@ from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most, interle
 from benchmarks.heavy_workloads import CASES, Case
 from tests.core import SETTINGS, cache_of, stored
 from webhook import workloads
-from webhook.admission.groups import StoredWorkload, wanted_gangs
 from webhook.cluster.client import ApiError
+from webhook.kueue import CLASS_LABEL
 from webhook.model import kinds
 from webhook.model.cache import Cache, found, known
 from webhook.model.kinds import Ref
 from webhook.model.record import Policy, Record, is_admitted, record_of, with_record
 from webhook.model.tree import Json, dig, put
-from webhook.quotas.kueue import CLASS_LABEL
-from webhook.schedulers import hived_spec
+from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
+from webhook.schedulers.hived import annotation as hived_spec
 from webhook.server.hooks import Hooks
 from webhook.server.metrics import Metrics
 from webhook.server.review import API_VERSION, parse_review

@@ -14,7 +14,7 @@ from benchmarks.manifests import GOVERNED
 from benchmarks.usage import is_idle, rss_megabytes
 from webhook.model import keys, kinds
 from webhook.model.tree import Json, put
-from webhook.workloads.kubeflow import PYTORCH_JOB
+from webhook.workloads.kinds.kubeflow import PYTORCH_JOB
 
 _CLIENTS = 8
 _PODS_IN_A_JOB = 100

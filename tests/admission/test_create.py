@@ -15,8 +15,8 @@ from tests.manifests import (
     template,
     volcano_job,
 )
-from webhook.admission.create import decide
-from webhook.admission.mutation import missing_mutation
+from webhook.admission.decide import decide
+from webhook.edits.apply import missing_mutation
 from webhook.model import keys, kinds
 from webhook.model.record import record_of
 from webhook.model.tree import put

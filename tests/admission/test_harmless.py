@@ -23,11 +23,11 @@ from tests.manifests import (
     trainjob,
     volcano_job,
 )
-from webhook.admission.create import decide
+from webhook.admission.decide import decide
 from webhook.admission.restore import restored
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.tree import dig, put
-from webhook.quotas.kueue import QUEUE_LABEL
 
 CONTAINERS = ("spec", "template", "spec", "containers")
 TREE = (queue("org", capability={GPU: "8"}), queue("team", parent="org"))

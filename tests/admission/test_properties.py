@@ -11,7 +11,7 @@ from tests.core import SETTINGS, admitted, cache_of, check
 from tests.kai import kai_queue
 from tests.manifests import hived_config, limit_range, namespace, priority_class, runtime, trainjob, volcano_job
 from tests.strategies import WORKLOADS, jobsets
-from webhook.admission.create import decide, to_store
+from webhook.admission.decide import decide, to_store
 from webhook.admission.restore import restored
 from webhook.model import keys
 from webhook.model.kinds import kind_of

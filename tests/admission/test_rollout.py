@@ -8,8 +8,8 @@ import pytest
 from tests.core import admitted, cache_of
 from tests.kai import kai_namespace, kai_queue
 from tests.manifests import job, jobset, namespace, priority_class, queue, role, tpu7x
-from webhook.admission.settings import load_settings
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.settings import load_settings
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.tree import put

@@ -16,10 +16,10 @@ from tests.manifests import (
     volcano_job,
 )
 from webhook.admission.update import review_update
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.tree import put
-from webhook.quotas.kueue import QUEUE_LABEL
 
 SMALL = queue(capability={GPU: 16})
 PARALLELISM = ("spec", "parallelism")

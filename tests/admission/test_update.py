@@ -16,11 +16,11 @@ from tests.manifests import (
 )
 from webhook.admission.restore import restored
 from webhook.admission.update import review_update
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of
 from webhook.model.tree import dig, put
-from webhook.quotas.kueue import QUEUE_LABEL
 
 LABELS = ("metadata", "labels")
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pytest
 import yaml
 
-from webhook.admission.settings import load_settings
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.settings import load_settings
 from webhook.sandbox.process import run
 from webhook.server.metrics import Metrics
 

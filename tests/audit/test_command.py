@@ -29,7 +29,7 @@ from webhook.audit.pod_controllers import KINDS
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.workloads import INTEGRATIONS
-from webhook.workloads.cronjob import CRON_JOB
+from webhook.workloads.kinds.cronjob import CRON_JOB
 
 DEPLOYMENT, STATEFUL_SET, DAEMON_SET = KINDS
 ONE_CPU = container({"cpu": "1"})

@@ -5,7 +5,7 @@ import yaml
 
 from tests.chart.helm import EVERY_OPTION, MODES, PEM, every, one, render, template
 from webhook import __version__
-from webhook.admission.settings import SETTINGS, load_settings
+from webhook.config.settings import SETTINGS, load_settings
 from webhook.model.tree import dig
 from webhook.sandbox.bundled import CHART
 from webhook.sandbox.process import SandboxError

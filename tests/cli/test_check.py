@@ -132,7 +132,7 @@ def test_each_schedulers_example_is_ganged_in_silence(folder):
 
 def test_it_imports_no_client_and_no_table_library_that_it_does_not_use():
     imported = check("-", "--output=json", objects=[job()], python=["-X", "importtime"]).stderr
-    assert "webhook.admission.create" in imported
+    assert "webhook.admission.decide" in imported
     assert not [name for name in ("kubernetes", "aiohttp", "rich") if f" {name}\n" in imported]
 
 

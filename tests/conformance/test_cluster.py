@@ -7,8 +7,8 @@ from tests.cluster import eventually
 from tests.conformance.examples import EVERY_KIND, example, first_pods, first_roles, name_of
 from tests.core import SETTINGS
 from tests.manifests import job, namespace, owned_by, runtime
-from webhook.admission.settings import load_settings
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.settings import load_settings
 from webhook.model import keys
 from webhook.model.record import record_of
 from webhook.model.tree import put

@@ -3,8 +3,8 @@ import pytest
 from tests.cluster import eventually, unique
 from tests.manifests import GPU, cluster_queue, gpu_quota, job, local_queue, queue
 from tests.waiting import await_event, await_gangs
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys
-from webhook.quotas.kueue import QUEUE_LABEL
 
 MIRRORED = {keys.MIRROR: "true"}
 

@@ -34,7 +34,7 @@ from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox import crds
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.replica import Replica
-from webhook.workloads import leaderworkerset
+from webhook.workloads.kinds import leaderworkerset
 
 NAMESPACE = "gangkeeper-system"
 ENFORCE = {keys.MODE: "enforce"}

@@ -9,7 +9,7 @@ from tests.e2e.upstream import Project
 from tests.kai import kai_queue
 from tests.manifests import priority_class
 from webhook.sandbox.process import free_port
-from webhook.workloads import kai_podgroup
+from webhook.workloads.kinds import kai as kai_podgroup
 
 NAME = "kai-scheduler"
 _CLASSES = {"train": 50, "build-preemptible": 75, "build": 100, "inference": 125}

@@ -18,7 +18,7 @@ from tests.operations.tcp_proxy import TcpProxy
 from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.sandbox.process import PATIENCE, free_port
-from webhook.workloads import kubeflow, leaderworkerset, mpijob, ray
+from webhook.workloads.kinds import kubeflow, leaderworkerset, mpijob, ray
 
 _QUICK = ("--kube-api-qps=500", "--kube-api-burst=500")
 

@@ -18,7 +18,7 @@ from webhook.model import keys, kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import annotations_of, put
 from webhook.schedulers.kai import QUEUE_LABEL
-from webhook.schedulers.kai_options import TOPOLOGY_KEYS
+from webhook.schedulers.kai.options import TOPOLOGY_KEYS
 
 PROJECTS = (KAI, JOBSET, TRAINER, KUBERAY)
 DEPLOYMENT = Kind("apps", ("v1",), "Deployment", "deployments")

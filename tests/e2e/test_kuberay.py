@@ -23,7 +23,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.model.record import record_of
 from webhook.model.tree import dig, put
-from webhook.workloads import ray
+from webhook.workloads.kinds import ray
 
 OPERATOR = KUBERAY
 PROJECTS = (VOLCANO, OPERATOR, kueue_for("ray.io/raycluster", "ray.io/rayjob"))

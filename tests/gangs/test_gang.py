@@ -8,7 +8,7 @@ from tests.core import admitted, codes
 from tests.manifests import GPU, GROUP_NAME, bare_pod, group_pod, job, jobset, priority_class, role, template
 from webhook.gangs.names import is_ours, name_groups
 from webhook.model import keys
-from webhook.workloads.jobset import EXCLUSIVE, NODE_SELECTOR_STRATEGY
+from webhook.workloads.kinds.jobset import EXCLUSIVE, NODE_SELECTOR_STRATEGY
 from webhook.workloads.workload import Role
 
 TASK = "volcano.sh/task-spec"

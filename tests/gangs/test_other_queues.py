@@ -5,9 +5,9 @@ import yaml
 
 from tests.core import check
 from tests.manifests import GPU, cluster_queue, gpu_quota, hived_config, job, local_queue, manifest, namespace, queue
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.tree import put
-from webhook.quotas.kueue import QUEUE_LABEL
 
 SMALL = queue(capability={GPU: 8})
 LARGE = queue("large", capability={GPU: 16})

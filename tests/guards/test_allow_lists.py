@@ -26,9 +26,9 @@ from tests.manifests import (
     volcano_job,
 )
 from tests.operator_manifests import mpi_job, ray_cluster
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys
 from webhook.model.tree import annotations_of, put
-from webhook.quotas.kueue import QUEUE_LABEL
 
 POD_SPEC = ("spec", "template", "spec")
 

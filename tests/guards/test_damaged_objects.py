@@ -9,8 +9,8 @@ from tests.gangkeeper import installed
 from tests.guards.damage import damaged, state_in, with_forged_record, workloads_in
 from tests.manifests import job, manifest
 from tests.waiting import await_gangs
-from webhook.admission import watches
 from webhook.cli.main import main
+from webhook.config import watches
 from webhook.model import keys, kinds
 from webhook.model.kinds import kind_of
 from webhook.model.tree import put

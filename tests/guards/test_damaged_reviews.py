@@ -8,7 +8,7 @@ from tests.core import SETTINGS, cache_of
 from tests.guards.damage import damaged, state_in, workloads_in
 from tests.manifests import hived_config, job, namespace, owned_by
 from webhook import workloads
-from webhook.admission.create import decide, to_store
+from webhook.admission.decide import decide, to_store
 from webhook.admission.restore import restored
 from webhook.admission.update import review_update
 from webhook.model import keys

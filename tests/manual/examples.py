@@ -11,13 +11,13 @@ from pathlib import Path
 import yaml
 
 from tests.core import SETTINGS
-from webhook.admission.create import decide, to_store
+from webhook.admission.decide import decide, to_store
 from webhook.admission.restore import restored
-from webhook.admission.settings import load_settings
 from webhook.admission.update import review_update
-from webhook.admission.watches import SHAPES
 from webhook.cluster.client import ApiError
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.settings import load_settings
+from webhook.config.watches import SHAPES
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Ref, kind_of
 from webhook.model.objects import Objects

@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from tests.manifests import GPU, TPU, node
-from webhook.admission.watches import NODE
+from webhook.config.watches import NODE
 from webhook.model.masks import Ranking
 from webhook.model.node_index import NAME_FIELD, UNLIMITED, NodeIndex
 from webhook.model.quantity import ONE

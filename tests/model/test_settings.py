@@ -2,8 +2,8 @@ import pytest
 import yaml
 from msgspec.structs import asdict
 
-from webhook.admission.settings import SETTINGS, load_settings
 from webhook.chart import chart_files
+from webhook.config.settings import SETTINGS, load_settings
 from webhook.model.finding import Invalid
 from webhook.sandbox.bundled import CHART
 

@@ -22,13 +22,13 @@ from tests.manifests import (
     volcano_job,
 )
 from tests.operator_manifests import ray_cluster, worker_group
-from webhook.admission.create import decide
+from webhook.admission.decide import decide
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.finding import has_errors
 from webhook.model.tree import put
 from webhook.offline.files import Manifest
 from webhook.offline.state import FileCache
-from webhook.quotas.kueue import QUEUE_LABEL
 
 CODES = {"ResourceNotOnNodes", "NoNodeMatches", "PodAboveNodes", "NodesTainted", "GangAboveNodes"}
 ERROR, WARNING, SILENCE = (True, False), (False, True), (False, False)

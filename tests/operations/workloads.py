@@ -4,7 +4,7 @@ from tests import manifests
 from tests.cluster import unique
 from webhook.model.kinds import POD
 from webhook.model.tree import dig
-from webhook.workloads.runtime import render
+from webhook.workloads.kinds.runtime import render
 
 
 def job(namespace, **fields):

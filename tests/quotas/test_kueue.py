@@ -17,10 +17,10 @@ from tests.manifests import (
     role,
     template,
 )
+from webhook.kueue import CLASS_LABEL, MIN_PARALLELISM, QUEUE_LABEL
+from webhook.kueue.mirror import mirrored_quota
 from webhook.model import keys, kinds
 from webhook.model.tree import put
-from webhook.quotas.kueue import CLASS_LABEL, MIN_PARALLELISM, QUEUE_LABEL
-from webhook.quotas.mirror import mirrored_quota
 
 TEAM = {QUEUE_LABEL: "team"}
 KUEUE = (local_queue(), cluster_queue(), *(manifest(kinds.FLAVOR, name) for name in ("gpus", "spot")))

@@ -14,9 +14,9 @@ from tests.manifests import (
     role,
     template,
 )
+from webhook.kueue import POD_GROUP_LABEL, POD_GROUP_SIZE, QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.placement import REQUIRED
-from webhook.quotas.kueue import POD_GROUP_LABEL, POD_GROUP_SIZE, QUEUE_LABEL
 
 TEAM = {QUEUE_LABEL: "team"}
 TAINT = {"key": "reserved", "value": "vision", "effect": "NoSchedule"}

@@ -20,15 +20,16 @@ from tests.gangkeeper import installed
 from tests.manifests import child_job, cluster_queue, local_queue, priority_class, template
 from tests.operator_manifests import pod_of
 from tests.waiting import groups_in, settle
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.quantity import parse_all
 from webhook.model.record import record_of
 from webhook.model.tree import dig, labels_of, put
 from webhook.offline.files import read_manifests
-from webhook.quotas.kueue import QUEUE_LABEL
 from webhook.sandbox.control_plane import ControlPlane
-from webhook.workloads import INTEGRATIONS, mpijob
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.kinds import mpijob
 from webhook.workloads.member_pods import MEMBER_PODS
 
 SAMPLES = Path(os.environ["GANGKEEPER_SAMPLES"])

@@ -18,9 +18,9 @@ from tests.manifests import (
     role,
     template,
 )
+from webhook.kueue import PREBUILT_LABEL, QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.tree import dig
-from webhook.quotas.kueue import PREBUILT_LABEL, QUEUE_LABEL
 from webhook.schedulers.hived import ENABLE, SPEC
 
 HERE = (namespace({keys.SCHEDULER: "hived"}), hived_config(nodes=2))

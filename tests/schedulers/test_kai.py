@@ -7,13 +7,13 @@ import pytest
 from tests.core import admitted, check, codes
 from tests.kai import kai_group, kai_namespace, kai_queue, kai_topology
 from tests.manifests import GPU, bare_pod, container, job, jobset, manifest, priority_class, role, template
-from webhook.admission.settings import load_settings
+from webhook.config.settings import load_settings
 from webhook.model import keys
 from webhook.model.finding import Invalid
 from webhook.model.tree import annotations_of, labels_of, put
 from webhook.schedulers.kai import GROUP_NAME, QUEUE_LABEL, SKIP_POD_GROUPER, SUBGROUP_NAME, subgroup_of
-from webhook.schedulers.kai_options import NODE_POOL, PREEMPTIBILITY, TOPOLOGY_KEYS
-from webhook.workloads import leaderworkerset, ray
+from webhook.schedulers.kai.options import NODE_POOL, PREEMPTIBILITY, TOPOLOGY_KEYS
+from webhook.workloads.kinds import leaderworkerset, ray
 
 STATE = (kai_namespace(), kai_queue(), kai_queue("vision"))
 FENCED = kai_namespace({keys.QUEUE: "vision"}, {keys.ALLOWED_QUEUES: "vision", keys.ALLOWED_PRIORITY_CLASSES: "low"})

@@ -8,8 +8,9 @@ from tests.manifests import GPU, TPU, container, job, jobset, priority_class, ro
 from webhook.model import keys
 from webhook.model.quantity import parse_all, render
 from webhook.offline.files import Unreadable
-from webhook.schedulers import kai, kai_queues
-from webhook.schedulers.kai_options import PREEMPTIBILITY
+from webhook.schedulers import kai
+from webhook.schedulers.kai import queues as kai_queues
+from webhook.schedulers.kai.options import PREEMPTIBILITY
 
 FLAT = {"kai": {"hierarchicalQueues": False}}
 

@@ -22,10 +22,10 @@ from tests.manifests import (
 from tests.operator_manifests import KUBEFLOW, kubeflow_job, pod_of
 from tests.server.lagging import LaggingProxy
 from tests.waiting import await_event, await_gangs, open_queue
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.record import record_of
 from webhook.model.tree import annotations_of
-from webhook.quotas.kueue import QUEUE_LABEL
 from webhook.sandbox import crds
 from webhook.sandbox.control_plane import ControlPlane
 

@@ -5,9 +5,9 @@ import pytest
 from tests.cluster import Refused, eventually, unique
 from tests.manifests import GPU, cluster_queue, gpu_quota, hived_config, job, local_queue, manifest, template
 from tests.waiting import await_gangs, await_pods, groups_in, settle
+from webhook.kueue import CLASS_LABEL, QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.tree import annotations_of
-from webhook.quotas.kueue import CLASS_LABEL, QUEUE_LABEL
 from webhook.schedulers import coscheduling, hived
 
 TEAM = {QUEUE_LABEL: "team"}

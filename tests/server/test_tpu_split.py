@@ -2,7 +2,7 @@ from tests.manifests import TPU, child_job, job, jobset, role, runtime, tpu7x, t
 from tests.waiting import await_pods
 from webhook.model import keys
 from webhook.model.tree import dig
-from webhook.workloads.runtime import render
+from webhook.workloads.kinds.runtime import render
 
 
 def chips(pod):

@@ -8,7 +8,7 @@ from webhook.cluster.client import Client
 from webhook.model import kinds
 from webhook.model.settings import Settings
 from webhook.status.collect import list_reports
-from webhook.workloads import jobset
+from webhook.workloads.kinds import jobset
 
 GPU = "nvidia.com/gpu"
 

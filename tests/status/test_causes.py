@@ -2,10 +2,10 @@
 
 from tests.cluster import eventually, unique
 from tests.status.scene import GPU, conditions, job_spec, owned_by, pod_spec, role
+from webhook import kueue
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
-from webhook.quotas import kueue
-from webhook.workloads import jobset
+from webhook.workloads.kinds import jobset
 
 
 def in_queue(queue):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.cluster import unique
 from tests.status.scene import Scene, conditions, job_spec, pod_spec, role
-from webhook.admission.create import decide, to_store
+from webhook.admission.decide import decide, to_store
 from webhook.cluster.client import Client
 from webhook.cluster.snapshot import Snapshot
 from webhook.model import keys, kinds

@@ -27,7 +27,7 @@ from tests.strategies import templates
 from webhook.gangs.requests import defaults_in, pod_limits, pod_requests, written
 from webhook.model import keys
 from webhook.model.tree import dig, put
-from webhook.workloads.runtime import render
+from webhook.workloads.kinds.runtime import render
 
 WHOLE_HOST = container({TPU: 4})
 ALWAYS = {keys.PARALLEL_CONTAINERS: "always"}

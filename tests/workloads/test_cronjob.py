@@ -5,7 +5,7 @@ from tests.manifests import cluster_queue, container, job, local_queue, manifest
 from webhook.admission.update import review_update
 from webhook.model import keys, kinds
 from webhook.model.tree import put
-from webhook.workloads.cronjob import CRON_JOB
+from webhook.workloads.kinds.cronjob import CRON_JOB
 
 TYPO = job(labels={keys.QUEUE: "reserch"})
 

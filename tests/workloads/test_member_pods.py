@@ -6,13 +6,13 @@ from tests.core import SETTINGS, cache_of, stored
 from tests.manifests import GROUP_NAME
 from tests.operator_manifests import lws, mpi_job, pod_of, pytorch_job, ray_cluster
 from webhook import workloads
-from webhook.admission.groups import StoredWorkload, wanted_gangs
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of
 from webhook.model.tree import put
 from webhook.model.watch import trimmed
+from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
+from webhook.workloads.kinds.pod import KUEUE_GATE
 from webhook.workloads.member_pods import MEMBER_PODS
-from webhook.workloads.pod import KUEUE_GATE
 
 FAMILIES = {
     "PyTorchJob": (pytorch_job(), "master"),

@@ -5,7 +5,7 @@ import pytest
 from tests.core import admitted, codes
 from tests.manifests import GPU, TPU, container, role, runtime, template, trainer_role, trainjob, volcano_job
 from webhook.model.tree import put
-from webhook.workloads.runtime import STEP_LABEL
+from webhook.workloads.kinds.runtime import STEP_LABEL
 
 RESOURCES = {"resourcesPerNode": {"limits": {GPU: 8}}}
 UNLABELLED = runtime(role("node", None))

@@ -5,10 +5,10 @@ import pytest
 from tests.core import admitted, check, codes
 from tests.manifests import cluster_queue, container, local_queue, manifest, runtime, template, trainjob
 from tests.operator_manifests import kubeflow_job, lws, mpi_job, ray_cluster, ray_job, worker_group
+from webhook.kueue import QUEUE_LABEL
 from webhook.model import kinds
 from webhook.model.quantity import ONE
 from webhook.model.tree import put
-from webhook.quotas.kueue import QUEUE_LABEL
 
 KUEUE = (local_queue(), cluster_queue(), manifest(kinds.FLAVOR, "gpus"))
 TEAM, GONE = {QUEUE_LABEL: "team"}, {QUEUE_LABEL: "gone"}

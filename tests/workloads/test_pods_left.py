@@ -8,14 +8,14 @@ from tests.core import SETTINGS, admitted, cache_of, stored
 from tests.manifests import GPU, child_job, group_pod, job, jobset, priority_class, role, template
 from tests.strategies import WORKLOADS
 from webhook import workloads
-from webhook.admission.groups import StoredWorkload, wanted_gangs
-from webhook.admission.watches import SHAPES
+from webhook.config.watches import SHAPES
 from webhook.model.kinds import kind_of
 from webhook.model.quantity import parse_all
 from webhook.model.record import record_of
 from webhook.model.tree import put
 from webhook.model.watch import trimmed
-from webhook.workloads.pod import KUEUE_GATE
+from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
+from webhook.workloads.kinds.pod import KUEUE_GATE
 
 
 def live(obj, parts=(), state=(), reserving=False):

@@ -17,7 +17,7 @@ from tests.manifests import (
 )
 from webhook.model import keys
 from webhook.model.tree import put
-from webhook.workloads.runtime import STEP_LABEL
+from webhook.workloads.kinds.runtime import STEP_LABEL
 
 DATA = role("data", None, template(container({"cpu": 1})), labels={STEP_LABEL: "dataset-initializer"})
 AFTER_DATA = trainer_role() | {"dependsOn": [{"name": "data", "status": "Complete"}]}

@@ -6,16 +6,11 @@ that UID. So a child gets only what its stored owner got, and skips only the che
 
 from msgspec.structs import replace
 
-from webhook import workloads
-from webhook.admission.accelerators import takes_more_than
-from webhook.admission.checks.allow_lists import check_allow_lists
-from webhook.admission.checks.queue import check_allowed
+from webhook import kueue, workloads
 from webhook.admission.decision import Decision
-from webhook.admission.groups import queue_now, was_moved
-from webhook.admission.mutation import SPLIT_LABEL
-from webhook.admission.namespace import AUDIT, DISABLED, Namespace
-from webhook.admission.plan import plan_for
-from webhook.admission.templates import NO_RECORD, edited
+from webhook.checks.allow_lists import check_allow_lists
+from webhook.checks.queue import check_allowed
+from webhook.edits.apply import SPLIT_LABEL
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue
 from webhook.model.cache import MALFORMED, Cache, EmptyCache, Missing
@@ -24,7 +19,11 @@ from webhook.model.record import Record, RoleRecord, Split, is_admitted, record_
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, put
-from webhook.quotas import kueue
+from webhook.plan.plan import plan_for
+from webhook.plan.templates import NO_RECORD, edited
+from webhook.podgroups.wanted import queue_now, was_moved
+from webhook.policy.accelerators import takes_more_than
+from webhook.policy.namespace import AUDIT, DISABLED, Namespace
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu import twin

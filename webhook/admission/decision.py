@@ -3,11 +3,11 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.admission.namespace import AUDIT, DISABLED, ENFORCE
-from webhook.admission.plan import Plan
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json
+from webhook.plan.plan import Plan
+from webhook.policy.namespace import AUDIT, DISABLED, ENFORCE
 
 
 class Decision(Struct, frozen=True):

@@ -3,18 +3,18 @@
 from msgspec.structs import replace
 
 from webhook import workloads
-from webhook.admission.checks import run_checks
-from webhook.admission.checks.request import Request
 from webhook.admission.decision import Decision
-from webhook.admission.groups import queue_now
-from webhook.admission.namespace import Namespace
-from webhook.admission.plan import plan_for
-from webhook.admission.policy import resolve_policy
+from webhook.checks import run_checks
+from webhook.checks.request import Request
 from webhook.gangs.submission import Queue
 from webhook.model.cache import Cache, found
 from webhook.model.record import Record, record_of, with_record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of, put
+from webhook.plan.plan import plan_for
+from webhook.podgroups.wanted import queue_now
+from webhook.policy.namespace import Namespace
+from webhook.policy.resolve import resolve_policy
 from webhook.schedulers import NONE
 from webhook.workloads.workload import ExplicitGroup, Workload, owner_of
 

@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from webhook import workloads
+from webhook import kueue, workloads
 from webhook.admission.decision import Decision
-from webhook.admission.namespace import DISABLED, ENFORCE, Namespace
-from webhook.admission.unknown_keys import unknown_keys
 from webhook.model import keys, kinds
 from webhook.model.cache import Cache, known
 from webhook.model.finding import Finding, Invalid, limited, warning
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json, dig, labels_of, put
-from webhook.quotas import kueue
+from webhook.policy.namespace import DISABLED, ENFORCE, Namespace
+from webhook.policy.unknown_keys import unknown_keys
 from webhook.workloads.integration import Template
 
 _WORKLOAD_LABELS = (keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS, kueue.QUEUE_LABEL, kueue.CLASS_LABEL)

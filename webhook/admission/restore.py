@@ -7,9 +7,7 @@ from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.admission.explicit_groups import QUEUE
-from webhook.admission.mutation import EDIT_LABEL, has_its_container, joining_edits, ordered_like
-from webhook.admission.own_scheduling import NO_PREFERENCE
-from webhook.admission.templates import NO_RECORD, class_edits, edited, pasted_edits
+from webhook.edits.apply import EDIT_LABEL, has_its_container, joining_edits, ordered_like
 from webhook.gangs.gang import gangs_of
 from webhook.gangs.names import name_groups
 from webhook.gangs.requests import defaults_in
@@ -21,6 +19,8 @@ from webhook.model.record import Change, Record, RoleRecord, record_of, with_rec
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, dig, put
+from webhook.plan.templates import NO_RECORD, class_edits, edited, pasted_edits
+from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
 from webhook.workloads.template import POD_IN_DEPTH

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from webhook.admission.create import decide, to_store
+from webhook.admission.decide import decide, to_store
 from webhook.admission.decision import Decision
-from webhook.admission.plan import Plan
 from webhook.model.record import Policy, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, put
+from webhook.plan.plan import Plan
 from webhook.schedulers import SCHEDULERS
 
 

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from webhook.admission.groups import queue_now
-from webhook.admission.namespace import DISABLED, read_namespace
-from webhook.admission.plan import Plan, plan_for
-from webhook.admission.policy import resolve_policy
+from webhook import kueue
 from webhook.gangs.submission import Queue
 from webhook.model.cache import Cache
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, Invalid, warning
 from webhook.model.record import Record
 from webhook.model.settings import Settings
-from webhook.quotas import device_quota, kueue, resource_quota
+from webhook.plan.plan import Plan, plan_for
+from webhook.podgroups.wanted import queue_now
+from webhook.policy.namespace import DISABLED, read_namespace
+from webhook.policy.resolve import resolve_policy
+from webhook.quotas import device_quota, resource_quota
 from webhook.workloads.workload import Workload
 
 _TOO_LARGE = ("QueueTooSmall", "AboveResourceQuota", "AboveKueueQuota")

@@ -1,13 +1,13 @@
 """Works out, from a workload that has just been stored, the warnings that admission gave for it."""
 
-from webhook.admission.create import decide
-from webhook.admission.namespace import AUDIT
+from webhook.admission.decide import decide
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding
 from webhook.model.kinds import Kind
 from webhook.model.record import is_admitted
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, put
+from webhook.policy.namespace import AUDIT
 from webhook.tpu.split import ANNOUNCEMENTS
 from webhook.workloads import INTEGRATIONS
 

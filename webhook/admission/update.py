@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from webhook import workloads
-from webhook.admission.create import decide, decide_on_guards
+from webhook import kueue, workloads
+from webhook.admission.decide import decide, decide_on_guards
 from webhook.admission.decision import Decision
-from webhook.admission.mutation import CONTAINERS
-from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.admission.scaling import check_scaling
+from webhook.edits.apply import CONTAINERS
 from webhook.model import keys
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, error, has_errors, limited, quoted, warning
@@ -17,7 +16,7 @@ from webhook.model.kinds import Kind
 from webhook.model.record import Record, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path, dig, field_name, put
-from webhook.quotas import kueue
+from webhook.policy.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import Workload

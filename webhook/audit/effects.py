@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from webhook.admission.create import decide
+from webhook.admission.decide import decide
 from webhook.admission.explicit_groups import QUEUE
-from webhook.admission.mutation import missing_mutation
-from webhook.admission.namespace import ENFORCE
-from webhook.admission.plan import Plan
 from webhook.audit.subjects import Subject
+from webhook.edits.apply import missing_mutation
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, quoted
 from webhook.model.record import Record, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import dig, field_name
+from webhook.plan.plan import Plan
+from webhook.policy.namespace import ENFORCE
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.split import ANNOUNCEMENTS
 

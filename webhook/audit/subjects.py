@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from webhook import workloads
-from webhook.admission.namespace import read_namespace
 from webhook.admission.preview import as_kueue_leaves_it
 from webhook.audit import pod_controllers
 from webhook.model import keys, kinds
@@ -12,6 +11,7 @@ from webhook.model.kinds import Kind, kind_of
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, dig, labels_of, put
+from webhook.policy.namespace import read_namespace
 from webhook.schedulers import GROUPS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import controller_of

@@ -1,7 +1,7 @@
 """The `--values` flag, which takes the chart's values."""
 
-from webhook.admission.settings import load_settings
 from webhook.cli.failure import Failure
+from webhook.config.settings import load_settings
 from webhook.model.finding import Invalid
 from webhook.model.settings import Settings
 from webhook.model.tree import Json

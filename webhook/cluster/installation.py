@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from webhook.admission.settings import load_settings
 from webhook.cluster.inventory import Inventory
+from webhook.config.settings import load_settings
 from webhook.model import kinds
 from webhook.model.cache import UNKNOWN, Missing
 from webhook.model.finding import Invalid

@@ -1,7 +1,7 @@
 """Keeps the index of nodes current. No review waits for it, and no controller is woken by it."""
 
-from webhook.admission import watches
 from webhook.cluster.store import Source, Store
+from webhook.config import watches
 from webhook.model.cache import KnownNodes, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.node_index import NodeIndex

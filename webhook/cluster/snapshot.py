@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Collection
 from typing import Protocol, TypeVar
 
-from webhook.admission.watches import SHAPES
 from webhook.cluster.client import ApiError, NotServed
+from webhook.config.watches import SHAPES
 from webhook.model.cache import UNKNOWN, KnownNodes, Missing, index_nodes
 from webhook.model.finding import Invalid
 from webhook.model.kinds import DEVICE_CLASS, NODE, Kind, Ref

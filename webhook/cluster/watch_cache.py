@@ -6,10 +6,10 @@ from collections.abc import Collection
 from functools import partial
 
 from webhook import workloads
-from webhook.admission import watches
 from webhook.cluster.client import Client
 from webhook.cluster.node_watch import NodeWatch
 from webhook.cluster.store import WATCH_SECONDS, Source, Store
+from webhook.config import watches
 from webhook.gangs.names import group_label
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, KnownNodes, Missing

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from webhook import workloads
-from webhook.admission.groups import StoredWorkload, WantedGroup, wanted_gangs
 from webhook.cluster.watch_cache import WatchCache
 from webhook.model.kinds import Kind, Ref
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
+from webhook.podgroups.wanted import StoredWorkload, WantedGroup, wanted_gangs
 from webhook.schedulers import SCHEDULER_NAMES
-from webhook.workloads import pod
 from webhook.workloads.integration import Integration
+from webhook.workloads.kinds import pod
 
 
 @dataclass(frozen=True, slots=True)

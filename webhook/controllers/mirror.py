@@ -11,12 +11,12 @@ from webhook.cluster.events import Events
 from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.spec_patch import spec_patch
 from webhook.controllers.work import WorkQueue, listening
+from webhook.kueue.mirror import has_mirror_label, mirrored_quota
 from webhook.model import keys, kinds
 from webhook.model.cache import found, known
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.tree import Json
-from webhook.quotas.mirror import has_mirror_label, mirrored_quota
 
 log = logging.getLogger(__name__)
 

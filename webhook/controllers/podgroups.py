@@ -11,7 +11,6 @@ from collections.abc import Callable
 from functools import partial
 
 from webhook import workloads
-from webhook.admission.groups import WantedGroup
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.events import Events
 from webhook.cluster.store import Store
@@ -27,6 +26,7 @@ from webhook.model.kinds import Ref, kind_of
 from webhook.model.record import is_admitted
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
+from webhook.podgroups.wanted import WantedGroup
 from webhook.schedulers import GROUPS
 from webhook.workloads.workload import POD_GROUP
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from webhook.admission.groups import WantedGroup
 from webhook.cluster.events import Events
 from webhook.controllers.group_owners import GroupOwner
 from webhook.controllers.reservations import Action, Observed, Reservations
@@ -14,6 +13,7 @@ from webhook.model.cache import Cache
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig
+from webhook.podgroups.wanted import WantedGroup
 from webhook.schedulers import GROUPS
 from webhook.schedulers.scheduler import Progress
 

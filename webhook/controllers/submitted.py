@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 from webhook import workloads
-from webhook.admission.namespace import AUDIT, DISABLED, WARN, read_namespace
 from webhook.cluster.client import Client
 from webhook.cluster.store import Key, Source, Store
 from webhook.cluster.watch_cache import WatchCache
@@ -19,6 +18,7 @@ from webhook.model.record import is_admitted
 from webhook.model.settings import Settings
 from webhook.model.shape import OWNERS, fields, text
 from webhook.model.tree import Json
+from webhook.policy.namespace import AUDIT, DISABLED, WARN, read_namespace
 from webhook.status.workload_tree import WORDS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import controller_of

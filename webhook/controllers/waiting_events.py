@@ -11,10 +11,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from webhook.admission.event_settings import WAITING_SECONDS
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.events import write_once
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.events import WAITING_SECONDS
 from webhook.controllers.paced_reader import PacedReader, TooMany
 from webhook.controllers.submitted import Change, created_at
 from webhook.controllers.work import listening

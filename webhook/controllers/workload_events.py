@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable
 
-from webhook.admission.event_settings import WAITING_SECONDS, WARNING_EVENTS
 from webhook.cluster.client import Client
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.events import WAITING_SECONDS, WARNING_EVENTS
 from webhook.controllers.submitted import SubmittedWorkloads
 from webhook.controllers.waiting_events import WaitingEvents
 from webhook.controllers.warning_events import WarningEvents

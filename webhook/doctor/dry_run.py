@@ -4,7 +4,6 @@ import re
 from uuid import uuid4
 
 from webhook import workloads
-from webhook.admission.namespace import DISABLED, ENFORCE, Namespace, read_namespace
 from webhook.cluster.client import ApiError, Client
 from webhook.cluster.installation import Installation
 from webhook.cluster.inventory import Inventory
@@ -17,6 +16,7 @@ from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.record import is_admitted
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, put
+from webhook.policy.namespace import DISABLED, ENFORCE, Namespace, read_namespace
 from webhook.workloads.integration import RoleChild
 
 _SUBJECT = "the webhook"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.doctor.namespaces import enrolled, every_namespace
+from webhook.kueue import QUEUE_LABEL, matches
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, found
 from webhook.model.finding import Finding, error, listed, warning
@@ -11,7 +12,6 @@ from webhook.model.settings import Settings
 from webhook.model.shape import REQUIREMENTS, TEXTS, fields, flag, list_of, text
 from webhook.model.tree import Json, dig, labels_of
 from webhook.model.yaml_documents import first_document
-from webhook.quotas.kueue import QUEUE_LABEL, matches
 from webhook.schedulers.scheduler import CHART_VALUE
 
 USUAL_CONFIG_MAP = "kueue-system/kueue-manager-config"

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from webhook.admission.create import decide
-from webhook.admission.namespace import DISABLED, ENFORCE, Namespace, read_namespace
+from webhook.admission.decide import decide
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, found, known, names
 from webhook.model.finding import Finding, Suggestion, error, nearest, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, labels_of, put
+from webhook.policy.namespace import DISABLED, ENFORCE, Namespace, read_namespace
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import CHART_VALUE, Scheduler
 

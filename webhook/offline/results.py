@@ -8,12 +8,10 @@ import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.admission.create import decide, to_store
+from webhook import kueue
+from webhook.admission.decide import decide, to_store
 from webhook.admission.decision import Decision
-from webhook.admission.groups import StoredWorkload, WantedGang, wanted_gangs
-from webhook.admission.mutation import mutated_roles
-from webhook.admission.namespace import DISABLED
-from webhook.admission.plan import Plan
+from webhook.edits.apply import mutated_roles
 from webhook.gangs.gang import Gang
 from webhook.model import keys, kinds
 from webhook.model.cache import Cache, found
@@ -25,10 +23,12 @@ from webhook.model.settings import Settings
 from webhook.model.shape import METADATA
 from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.offline.files import Manifest
-from webhook.quotas import kueue
+from webhook.plan.plan import Plan
+from webhook.podgroups.wanted import StoredWorkload, WantedGang, wanted_gangs
+from webhook.policy.namespace import DISABLED
 from webhook.tpu.ranks import with_ranks
 from webhook.workloads import INTEGRATIONS, claim_of, read, require_shape
-from webhook.workloads.job import COMPLETION_INDEX, skips_the_webhook
+from webhook.workloads.kinds.job import COMPLETION_INDEX, skips_the_webhook
 from webhook.workloads.workload import owner_of
 
 NAMESPACE = ("metadata", "namespace")

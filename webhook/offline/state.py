@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from webhook.admission import watches
+from webhook.config import watches
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing, index_nodes
 from webhook.model.finding import Invalid, quoted

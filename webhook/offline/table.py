@@ -7,12 +7,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from webhook.admission.namespace import DISABLED, ENFORCE
 from webhook.gangs.requests import asked_by
 from webhook.model.finding import counted, printable
 from webhook.model.quantity import Resources, render_all
 from webhook.offline.report import Report
 from webhook.offline.results import Result
+from webhook.policy.namespace import DISABLED, ENFORCE
 from webhook.tpu.hardware import CHIPS
 
 _WIDTH_OF_A_PIPE = 120

@@ -1,1 +1,1 @@
-"""Limits that are not the scheduler's own: ResourceQuota and Kueue."""
+"""The namespace's ResourceQuotas, which refuse objects one at a time."""

@@ -1,11 +1,11 @@
 """Minimal stand-ins for the CRDs of every custom kind that Gangkeeper reads. They accept any field."""
 
-from webhook.admission import watches
+from webhook.config import watches
 from webhook.model import kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
 from webhook.model.watch import Crd, any_object
-from webhook.workloads import kai_podgroup
+from webhook.workloads.kinds import kai as kai_podgroup
 
 # `gangkeeper status` also reads Kueue's Workloads.
 _CRDS = {kinds.KUEUE_WORKLOAD: Crd()} | {watch.kind: watch.crd for watch in watches.EVERY if watch.kind.is_custom}

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from webhook.admission.create import decide, to_store, undecided
+from webhook.admission.decide import decide, to_store, undecided
 from webhook.admission.decision import Decision
-from webhook.admission.mutation import missing_mutation
-from webhook.admission.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.admission.restore import restored
 from webhook.admission.rollout import under_recorded_defaults
 from webhook.admission.update import review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
+from webhook.edits.apply import missing_mutation
 from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import error, warning
@@ -22,6 +21,7 @@ from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, patch_between
+from webhook.policy.namespace import DISABLED, ENFORCE, read_namespace
 from webhook.server import response
 from webhook.server.metrics import Metrics
 from webhook.server.passed import PassedObjects

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from webhook.admission.checks.priority import check_named_classes
-from webhook.admission.namespace import read_namespace
+from webhook import kueue
+from webhook.checks.priority import check_named_classes
 from webhook.gangs.demand import demands_of, explicit_demand
 from webhook.gangs.submission import Queue, Submission
 from webhook.model import kinds
 from webhook.model.finding import Finding, counted, limited, listed, quoted
 from webhook.model.record import Policy, record_of
 from webhook.model.tree import Json, condition, dig
-from webhook.quotas import kueue, resource_quota
+from webhook.policy.namespace import read_namespace
+from webhook.quotas import resource_quota
 from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
 from webhook.status.progress import GangProgress
@@ -21,7 +22,7 @@ from webhook.status.templates import broken_namespace_rules, invalid_templates
 from webhook.status.user_cache import name_of, owners_of
 from webhook.validation.resources import check_resources
 from webhook.workloads import INTEGRATIONS
-from webhook.workloads.pod import KUEUE_GATE
+from webhook.workloads.kinds.pod import KUEUE_GATE
 
 # These are the reasons of the Events that the Job controller, JobSet and Trainer write when a creation fails.
 _CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCreationFailed")

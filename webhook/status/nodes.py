@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from webhook.admission.namespace import read_namespace
 from webhook.gangs.demand import demands_of, explicit_demand
 from webhook.model import kinds
 from webhook.model.quantity import Resources
@@ -11,6 +10,7 @@ from webhook.model.tree import Json, dig
 from webhook.nodes.assumptions import assumptions_in
 from webhook.nodes.pod import fit_of, obstacles
 from webhook.nodes.workload import misfits, scheduling_of
+from webhook.policy.namespace import read_namespace
 from webhook.status.context import Context, Reason
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook.admission.groups import StoredWorkload, pods_left, queue_now, wanted_gangs, was_moved
 from webhook.gangs.demand import explicit_demand
 from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.names import name_groups
@@ -20,11 +19,13 @@ from webhook.model.quantity import Resources
 from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
+from webhook.podgroups.wanted import StoredWorkload, pods_left, queue_now, wanted_gangs, was_moved
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Scheduler
 from webhook.status.user_cache import UserCache, name_of
 from webhook.status.workload_tree import WorkloadTree
-from webhook.workloads import INTEGRATIONS, pod
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.kinds import pod
 from webhook.workloads.workload import PodsLeft, Role
 
 

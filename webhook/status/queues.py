@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from webhook import kueue
 from webhook.gangs.priority import priority_of
 from webhook.model import keys
 from webhook.model.cache import found
 from webhook.model.kinds import kind_of
 from webhook.model.quantity import Resources, parse, render_all, total
 from webhook.model.tree import Json, annotations_of, dig
-from webhook.quotas import kueue
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Groups, Progress
 from webhook.status.context import Reason

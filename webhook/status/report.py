@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook import kueue
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.model.watch import reason_for
-from webhook.quotas import kueue
 from webhook.status.before_scheduling import explain_invalid
 from webhook.status.causes import diagnose, diagnose_running
 from webhook.status.context import Context, Reason

@@ -1,6 +1,6 @@
 """The kinds that `status` lists. The chart's optional ClusterRole is made from this table."""
 
-from webhook.admission import watches
+from webhook.config import watches
 from webhook.model import kinds
 from webhook.schedulers import GROUPS
 from webhook.status.workload_tree import WORDS

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from webhook.admission.namespace import read_namespace
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN
@@ -10,6 +9,7 @@ from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.tree import Json, condition, dig, labels_of
+from webhook.policy.namespace import read_namespace
 from webhook.schedulers import SCHEDULERS
 from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import why_no_node_fits

@@ -3,7 +3,7 @@
 import re
 
 from webhook.model.tree import Json, dig
-from webhook.workloads import runtime
+from webhook.workloads.kinds import runtime
 
 PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
 

@@ -7,8 +7,8 @@ the number of processes and labels its pods, and each pod gets its ranks when it
 from webhook.model import keys
 from webhook.model.record import Split
 from webhook.model.tree import Json, annotations_of, dig, put
-from webhook.workloads import runtime
-from webhook.workloads.job import COMPLETION_INDEX
+from webhook.workloads.kinds import runtime
+from webhook.workloads.kinds.job import COMPLETION_INDEX
 from webhook.workloads.workload import Role
 
 VARIABLES = _COUNT, _RANK = ("JAX_NUM_PROCESSES", "JAX_PROCESS_ID")

@@ -13,7 +13,7 @@ from webhook.model.record import Split
 from webhook.model.tree import Json, dig, labels_of
 from webhook.tpu import obstacles, ranks, twin
 from webhook.tpu.hardware import ACCELERATOR, CHIPS, is_tpu7x
-from webhook.workloads.job import MOST_FAILURE_RULES
+from webhook.workloads.kinds.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 

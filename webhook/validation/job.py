@@ -8,7 +8,7 @@ from webhook.model.finding import quoted
 from webhook.model.tree import Json, dig
 from webhook.validation.names import LABEL_KEY, METADATA
 from webhook.validation.rules import Fault, correction, fields, flag, list_of, number, one_of, text, under
-from webhook.workloads.job import MOST_FAILURE_RULES
+from webhook.workloads.kinds.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Additions
 

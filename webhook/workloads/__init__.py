@@ -10,30 +10,30 @@ from webhook.model.limits import MOST_CONTAINERS, MOST_RESOURCE_NAMES, MOST_ROLE
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, labels_of, put
-from webhook.workloads import (
+from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
+from webhook.workloads.kinds import (
     cronjob,
     job,
     jobset,
-    kai_podgroup,
     kubeflow,
     leaderworkerset,
     mpijob,
     pod,
+    podgroup,
     ray,
     trainjob,
-    volcano_job,
-    volcano_podgroup,
+    vcjob,
 )
-from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
+from webhook.workloads.kinds import kai as kai_podgroup
 from webhook.workloads.workload import Owner, Workload, owner_of
 
 _TABLE = (
     trainjob.INTEGRATION,
     jobset.INTEGRATION,
     job.INTEGRATION,
-    volcano_job.INTEGRATION,
+    vcjob.INTEGRATION,
     pod.INTEGRATION,
-    volcano_podgroup.INTEGRATION,
+    podgroup.INTEGRATION,
     kai_podgroup.INTEGRATION,
     kubeflow.PYTORCH_JOB,
     kubeflow.TF_JOB,

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from webhook.model import keys, kinds
 from webhook.model.shape import TEXTS, Shape, fields, list_of, text
 from webhook.model.tree import Json, annotations_of
-from webhook.workloads import pod
 from webhook.workloads.integration import Parts
+from webhook.workloads.kinds import pod
 from webhook.workloads.template import NAMED
 from webhook.workloads.workload import PodsLeft, Role, Workload
 

@@ -1,0 +1,70 @@
+"""Objects that a workload names and that do not exist. These are only warnings, because they may be applied next."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from webhook.checks.request import Request
+from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
+from webhook.gangs.names import is_ours
+from webhook.model import kinds
+from webhook.model.cache import ABSENT, known, names
+from webhook.model.finding import Finding, LazyFix, nearest, quoted, warning
+from webhook.model.kinds import Kind, Ref
+from webhook.model.tree import Path, dig
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import Role
+
+_DEFAULT_ACCOUNT = "default"  # Kubernetes creates it in every namespace.
+_VOLUME_CLAIM = ("persistentVolumeClaim", "claimName")
+
+
+def check_references(request: Request) -> Iterator[Finding]:
+    if not (missing := dict(_missing(request))):
+        return
+    workload, state = request.workload, request.cache
+    created = set(INTEGRATIONS[workload.kind].creates(workload))
+    # Files that have no object of a kind were not meant to describe that kind.
+    is_described = cache(lambda kind: state.is_live or bool(known(state, kind)))
+    existing = cache(lambda kind: [name for name in names(state, kind, workload.namespace) if not is_ours(name)])
+    for ref, field in missing.items():
+        if ref not in created and is_described(ref.kind):
+            problem = f"{ref.kind.name} {quoted(ref.name)} does not exist, and the job cannot start until it does."
+            yield warning("ObjectNotFound", field, problem, _fix(ref, existing), ref)
+
+
+def _missing(request: Request) -> Iterator[tuple[Ref, str]]:
+    workload, state, scheduler = request.workload, request.cache, request.plan.scheduler
+    groups = scheduler.groups if scheduler and request.plan.own_groups else None
+    for role in workload.roles:
+        for kind, name, path in _named_by(role):
+            if state.get(ref := Ref(kind, name, workload.namespace)) is ABSENT:
+                yield ref, role.field(*path)
+        group = scheduler.named_group(role.pod) if scheduler and groups else None
+        if groups and group and state.get(ref := Ref(groups.kind, group, workload.namespace)) is ABSENT:
+            yield ref, role.field(*groups.marker)
+    for ref, field in INTEGRATIONS[workload.kind].refers_to(workload):
+        if state.get(ref) is ABSENT:
+            yield ref, field
+
+
+def _named_by(role: Role) -> Iterator[tuple[Kind, str, Path]]:
+    spec = role.pod["spec"]
+    key = "serviceAccountName" if spec.get("serviceAccountName") else "serviceAccount"  # The second is the older name.
+    if type(name := spec.get(key)) is str and name not in ("", _DEFAULT_ACCOUNT):
+        yield kinds.SERVICE_ACCOUNT, name, ("spec", key)
+    if type(volumes := spec.get("volumes")) is list:
+        for index, volume in enumerate(volumes):
+            if type(name := dig(volume, *_VOLUME_CLAIM)) is str and name:
+                yield kinds.VOLUME_CLAIM, name, ("spec", "volumes", index, *_VOLUME_CLAIM)
+    for index, claim in enumerate(spec.get("resourceClaims") or ()):
+        for kind, key in ((CLAIM, "resourceClaimName"), (CLAIM_TEMPLATE, "resourceClaimTemplateName")):
+            if name := claim.get(key):
+                yield kind, name, ("spec", "resourceClaims", index, key)
+
+
+def _fix(ref: Ref, existing: Callable[[Kind], list[str]]) -> LazyFix:
+    def text() -> str:
+        match = nearest(ref.name, existing(ref.kind))
+        return f"Did you mean {quoted(match)}?" if match else f"Create it in namespace {quoted(ref.namespace)}."
+
+    return LazyFix(text)

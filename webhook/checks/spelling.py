@@ -1,0 +1,47 @@
+"""Labels and annotations that have no effect where they are."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from webhook.checks.request import Request
+from webhook.model import keys
+from webhook.model.finding import Finding, warning
+from webhook.model.tree import Path, annotations_of, field_name, labels_of
+from webhook.policy.unknown_keys import unknown_keys
+from webhook.schedulers import GROUPS
+from webhook.workloads.workload import Workload
+
+_OPTION_FIELDS = [path for groups in GROUPS.values() for path in groups.option_fields]
+_OPTIONS = {str(key): "the workload" for _, part, key in _OPTION_FIELDS if part == "annotations"}
+_NOT_ON_PODS = {**_OPTIONS, keys.MIN_MEMBER: "the Job or the Job template"}
+_NOT_ON_JOB_TEMPLATES = {**_OPTIONS, keys.QUEUE_NAME: "the workload or the pod template"}
+_WORKLOAD_LABELS = frozenset({keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS})
+
+
+def check_spelling(request: Request) -> Iterator[Finding]:
+    workload = request.workload
+    yield from unknown_keys(_stray_keys(workload))
+    for role in workload.roles:
+        if role.path and not workload.explicit_group and (annotations := annotations_of(role.pod)):
+            yield from _misplaced(annotations, _NOT_ON_PODS, role.origin, role.path)
+        if role.job and role.job_path and (annotations := annotations_of(role.job)):
+            yield from _misplaced(annotations, _NOT_ON_JOB_TEMPLATES, role.origin, role.job_path)
+
+
+def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
+    known = _WORKLOAD_LABELS | {keys.GROUP} if workload.group else _WORKLOAD_LABELS
+    yield from ((key, "metadata.labels") for key in workload.labels if key not in known)
+    yield from ((key, "metadata.annotations") for key in workload.annotations)
+    for role in workload.roles:
+        for template, path in ((role.pod, role.path), (role.job, role.job_path)):
+            labels = labels_of(template) if template and path else {}
+            if stray := [
+                key for key in labels if key.startswith(keys.PREFIX) and labels[key] != workload.labels.get(key)
+            ]:
+                field = role.origin + field_name((*path, "metadata", "labels"))
+                yield from ((key, field) for key in stray)
+
+
+def _misplaced(annotations: Collection[str], places: Mapping[str, str], origin: str, at: Path) -> Iterator[Finding]:
+    for key in filter(places.__contains__, annotations):
+        field = origin + field_name((*at, "metadata", "annotations", key))
+        yield warning("MisplacedKey", field, "this has no effect here.", f"It is an annotation of {places[key]}.")

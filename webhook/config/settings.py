@@ -1,0 +1,32 @@
+"""The table of the chart values that belong to one module each."""
+
+from typing import Any
+
+from webhook.config.events import WAITING_SECONDS, WARNING_EVENTS
+from webhook.model.settings import Setting, Settings
+from webhook.model.shape import fields, one_of, require
+from webhook.model.tree import Json, dig
+from webhook.nodes import assumptions
+from webhook.policy.accelerators import ACCELERATORS
+from webhook.schedulers import SCHEDULER_NAMES, SCHEDULERS
+from webhook.tpu.crashes import FAIL_CRASHED_TWINS
+
+SETTINGS: tuple[Setting[Any], ...] = (
+    ACCELERATORS,
+    *assumptions.SETTINGS,
+    FAIL_CRASHED_TWINS,
+    WARNING_EVENTS,
+    WAITING_SECONDS,
+    *(setting for scheduler in SCHEDULERS.values() for setting in scheduler.settings),
+)
+
+
+def load_settings(values: Json, own_namespace: str | None = None) -> Settings:
+    """Raise Invalid for any value of the wrong type."""
+    settings = Settings.from_values(values, own_namespace)
+    require(settings.scheduler, one_of(*SCHEDULER_NAMES), ("defaults", "scheduler"))
+    for setting in SETTINGS:
+        for depth in range(1, len(setting.path) + 1):
+            if (given := dig(values, *setting.path[:depth])) is not None:
+                require(given, setting.shape if depth == len(setting.path) else fields(), setting.path[:depth])
+    return settings

@@ -1,0 +1,215 @@
+"""Kueue accepts a job whose queue is missing, or that could never fit, and leaves it suspended for ever."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
+
+from webhook.gangs.other_queues import OtherQueues, most_tried
+from webhook.kueue import flavors as kueue_flavors
+from webhook.kueue.ceilings import is_under_a_cycle, quotas_of
+from webhook.kueue.fit import PodSet, check_fit, pod_sets_of
+from webhook.model import keys, kinds
+from webhook.model.cache import ABSENT, Cache, Missing, found, names
+from webhook.model.finding import Finding, Suggestion, error, quoted, warning
+from webhook.model.kinds import Kind, Ref
+from webhook.model.settings import Settings
+from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, quantity, resource, text, whole
+from webhook.model.tree import Json, condition, dig, labels_of
+from webhook.model.watch import Crd, Watch
+from webhook.workloads.workload import Workload
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+CLASS_LABEL = "kueue.x-k8s.io/priority-class"
+PREBUILT_LABEL = "kueue.x-k8s.io/prebuilt-workload-name"
+POD_GROUP_LABEL = "kueue.x-k8s.io/pod-group-name"
+POD_GROUP_SIZE = "kueue.x-k8s.io/pod-group-total-count"
+MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
+QUEUE_FIELD = f"metadata.labels[{QUEUE_LABEL}]"
+CLASS_FIELD = f"metadata.labels[{CLASS_LABEL}]"
+
+# How many roles Kueue admits, and the release from which it does. A cluster's release of Kueue cannot be seen.
+_MOST_POD_SETS = ((18, "0.19"), (10, "0.18"), (8, ""))
+
+_QUOTA = fields("name", name=text, nominalQuota=quantity, borrowingLimit=quantity, lendingLimit=quantity)
+_FLAVOR_QUOTAS = fields("name", name=text, resources=list_of(_QUOTA))
+_RESOURCE_GROUPS = list_of(fields(coveredResources=list_of(text), flavors=list_of(_FLAVOR_QUOTAS)))
+_CLUSTER_QUEUE = fields(
+    cohort=text,
+    cohortName=text,
+    stopPolicy=text,
+    resourceGroups=_RESOURCE_GROUPS,
+    namespaceSelector=fields(matchLabels=TEXTS, matchExpressions=REQUIREMENTS),
+)
+_STATUS = fields(conditions=list_of(fields(type=text, status=text, reason=text, message=text)))
+WATCHES = (
+    Watch(kinds.LOCAL_QUEUE, resource(spec=fields(clusterQueue=text, stopPolicy=text), status=_STATUS)),
+    Watch(kinds.CLUSTER_QUEUE, resource(spec=whole(_CLUSTER_QUEUE), status=_STATUS)),
+    Watch(kinds.COHORT, resource(spec=fields(parent=text, parentName=text, resourceGroups=_RESOURCE_GROUPS))),
+    Watch(kinds.FLAVOR, resource(spec=kueue_flavors.SPEC), Crd(has_status=False)),
+    Watch(kinds.WORKLOAD_PRIORITY_CLASS, resource(), Crd(has_status=False)),
+)
+
+
+def local_queue_of(labels: Mapping[str, str], cache: Cache) -> str | None:
+    """Return the name of a workload's LocalQueue, if Kueue manages the workload."""
+    name = labels.get(QUEUE_LABEL)
+    return name if name and cache.serves(kinds.LOCAL_QUEUE) else None
+
+
+def cluster_queue_of(namespace: str, local_queue: str, cache: Cache) -> Ref | None:
+    name = dig(found(cache, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
+    return Ref(kinds.CLUSTER_QUEUE, name) if name else None
+
+
+def at_its_smallest(workload: Workload, cache: Cache) -> Workload:
+    """A Job that lets Kueue lower its parallelism is too big only if its minimum is."""
+    least = workload.annotations.get(MIN_PARALLELISM) or ""
+    if not workload.resizable or not least.isdecimal() or not local_queue_of(workload.labels, cache):
+        return workload
+    (role,) = workload.roles
+    pods = min(role.parallelism, max(int(least[:10]), 1))
+    return replace(workload, roles=(replace(role, parallelism=pods, minimum=min(role.minimum, pods)),))
+
+
+def check(
+    workload: Workload, cache: Cache, settings: Settings, allowed_mirrors: Collection[str] | None = None
+) -> Iterator[Finding]:
+    """A fix suggests a mirrored ClusterQueue only if it is among `allowed_mirrors`. None means any."""
+    if not workload.labels.get(QUEUE_LABEL) or workload.skipped_by_kueue:
+        return
+    if not (name := local_queue_of(workload.labels, cache)):
+        problem = "Kueue is not installed, so this label has no effect."
+        yield warning("KueueNotInstalled", QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
+        return
+    if priority_class := workload.labels.get(CLASS_LABEL):
+        yield from _exists(Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class), CLASS_FIELD, cache)
+    yield from _pod_sets(workload)
+
+    local = Ref(kinds.LOCAL_QUEUE, name, workload.namespace)
+    yield from _exists(local, QUEUE_FIELD, cache)
+    yield from _stopped(kinds.LOCAL_QUEUE, found(cache, local))
+    if not (ref := cluster_queue_of(workload.namespace, name, cache)):
+        return
+    queue, pod_sets = cache.get(ref), pod_sets_of(_as_kueue_counts(workload, cache), cache, settings)
+    others = OtherQueues("LocalQueue", partial(_that_would_admit, pod_sets, local, allowed_mirrors, cache))
+    if queue is ABSENT:
+        message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
+        yield error("ClusterQueueNotFound", QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
+    if isinstance(queue, Missing):
+        return
+    yield from _selected(workload.namespace, queue, cache, others)
+    yield from _stopped(kinds.CLUSTER_QUEUE, queue)
+    yield from _inactive(queue, cache)
+    yield from check_fit(pod_sets, queue, cache, others)
+
+
+def _that_would_admit(
+    pod_sets: Sequence[PodSet], current: Ref, allowed_mirrors: Collection[str] | None, cache: Cache
+) -> Iterator[str]:
+    """Yield the other LocalQueues of the namespace against which the same checks find nothing."""
+    namespace, none = current.namespace, OtherQueues("LocalQueue", tuple)
+    for name in islice(
+        sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), most_tried(len(pod_sets))
+    ):
+        ref = cluster_queue_of(namespace, name, cache)
+        if not ref or not (queue := found(cache, ref)):
+            continue
+        is_mirrored = (labels_of(queue).get(keys.MIRROR) or "").lower() == "true"
+        if is_mirrored and allowed_mirrors is not None and ref.name not in allowed_mirrors:
+            continue
+        checks = (
+            _stopped(kinds.LOCAL_QUEUE, found(cache, current._replace(name=name))),
+            _stopped(kinds.CLUSTER_QUEUE, queue),
+            _inactive(queue, cache),
+            _selected(namespace, queue, cache, none),
+            check_fit(pod_sets, queue, cache, none),
+        )
+        if not any(map(any, checks)):
+            yield name
+
+
+def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
+    """Kueue admits Pods one by one, unless they share its own group label."""
+    if workload.group and POD_GROUP_LABEL not in workload.labels:
+        return replace(workload, roles=(replace(workload.roles[0], parallelism=1),))
+    roles = tuple(
+        role if role.written_parallelism is None else replace(role, parallelism=role.written_parallelism)
+        for role in workload.roles
+    )
+    return at_its_smallest(replace(workload, roles=roles), cache)
+
+
+def _exists(ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
+    if cache.get(ref) is ABSENT:
+        fix = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
+        yield error(f"{ref.kind.name}NotFound", field, f"{ref.kind.name} {quoted(ref.name)} does not exist.", fix, ref)
+
+
+def _pod_sets(workload: Workload) -> Iterator[Finding]:
+    roles = len(workload.roles)
+    for index, (most, _) in enumerate(_MOST_POD_SETS):
+        if roles > most:
+            kueue = f"Kueue before {_MOST_POD_SETS[index - 1][1]}" if index else "Kueue"
+            problem = f"{kueue} admits at most {most} roles, so with {roles} it would leave the job suspended."
+            field = workload.roles[0].size_field.partition("[0]")[0]
+            yield warning("KueueTooManyRoles", field, problem, "Use more replicas of fewer roles.")
+            break
+    if workload.group and POD_GROUP_LABEL not in workload.labels:
+        yield warning(
+            "KueueAdmitsPodsSingly",
+            f"metadata.labels[{POD_GROUP_LABEL}]",
+            "without this label Kueue admits the group's Pods one by one, and half-admitted gangs can deadlock.",
+            f"Set it, with the annotation {POD_GROUP_SIZE}.",
+        )
+
+
+def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
+    policy, active = dig(queue, "spec", "stopPolicy"), condition(queue, "Active")
+    if policy in ("Hold", "HoldAndDrain"):
+        reason = f"is stopped (stopPolicy: {policy})"
+    elif active.get("status") == "False":
+        reason = f"is inactive ({quoted(active.get('message') or active.get('reason'))})"
+    else:
+        return
+    message = f"{kind.name} {quoted(queue['metadata']['name'])} {reason}."
+    yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
+
+
+def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
+    flavors = dict.fromkeys(slot.flavor for slot in quotas_of(queue))
+    missing = (flavor for flavor in flavors if cache.get(Ref(kinds.FLAVOR, flavor)) is ABSENT)
+    reasons = [f"its ResourceFlavor {quoted(flavor)} does not exist" for flavor in missing]
+    for reason in reasons + ["its cohorts form a cycle"] * is_under_a_cycle(queue, cache):
+        message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, because {reason}."
+        yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
+
+
+def _selected(namespace: str, queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
+    ref = Ref(kinds.NAMESPACE, namespace)
+    selector, known = dig(queue, "spec", "namespaceSelector"), cache.get(ref)
+    if selector is not None and isinstance(known, Missing):
+        return
+    labels = labels_of(found(cache, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
+    if selector is None or not matches(selector, labels):
+        yield error(
+            "NamespaceNotSelected",
+            QUEUE_FIELD,
+            f"the namespaceSelector of ClusterQueue {quoted(queue['metadata']['name'])} leaves out namespace "
+            f"{quoted(namespace)}.",
+            others.or_else("Have the namespace added"),
+            Ref.to(kinds.CLUSTER_QUEUE, queue),
+        )
+
+
+def matches(selector: Json, labels: Mapping[str, str]) -> bool:
+    def holds(term: Json) -> bool:
+        present = term["key"] in labels
+        among = present and labels[term["key"]] in (term.get("values") or ())
+        return {"In": among, "NotIn": not among, "Exists": present, "DoesNotExist": not present}.get(
+            term["operator"], False
+        )
+
+    exact = all(labels.get(key) == value for key, value in (selector.get("matchLabels") or {}).items())
+    return exact and all(map(holds, selector.get("matchExpressions") or ()))

@@ -1,0 +1,39 @@
+"""The Volcano Queue that stands for a Kueue ClusterQueue, so that quota is written once."""
+
+from webhook.kueue import cluster_queue_of
+from webhook.kueue.ceilings import Amounts, ceilings_of, nominal_of
+from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found
+from webhook.model.kinds import Ref
+from webhook.model.quantity import Resources, total
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, labels_of
+
+
+def has_mirror_label(obj: Json) -> bool:
+    """Return whether a ClusterQueue is to be mirrored, or a Queue has been handed over as its mirror."""
+    return (labels_of(obj).get(keys.MIRROR) or "").lower() == "true" and obj["metadata"]["name"] != "root"
+
+
+def mirror_for(namespace: str, local_queue: str | None, cache: Cache, settings: Settings) -> str | None:
+    """Return the Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
+    ref = cluster_queue_of(namespace, local_queue, cache) if local_queue and settings.mirror else None
+    return ref.name if ref and has_mirror_label(found(cache, ref)) else None
+
+
+def mirrored_quota(cluster_queue: Json, cache: Cache) -> dict[str, Resources] | None:
+    """Return the mirror's `capability` and `deserved`, or None if the ceilings cannot be worked out."""
+    ceilings = ceilings_of(cluster_queue, cache)
+    if ceilings is None:
+        return None
+    return {"capability": _over_flavors(ceilings), "deserved": _over_flavors(nominal_of(cluster_queue))}
+
+
+def capability_due(name: str, cache: Cache) -> Resources:
+    quota = mirrored_quota(found(cache, Ref(kinds.CLUSTER_QUEUE, name)), cache)
+    return quota["capability"] if quota else {}
+
+
+def _over_flavors(amounts: Amounts) -> Resources:
+    covered = {slot.resource: 0 for slot in amounts if slot.resource != "pods"}
+    return covered | total((1, {slot.resource: amount}) for slot, amount in amounts.items() if slot.resource in covered)

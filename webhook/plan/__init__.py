@@ -1,0 +1,1 @@
+"""What a policy means for one workload: its gangs, their groups and its TPU splits."""

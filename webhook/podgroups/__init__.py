@@ -1,0 +1,1 @@
+"""The PodGroups that a stored workload wants."""

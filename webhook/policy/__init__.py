@@ -1,0 +1,1 @@
+"""What the labels of a workload and of its namespace ask for."""

@@ -1,0 +1,102 @@
+"""What a namespace's labels, and behind them the chart's defaults, ask for."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import Struct
+
+from webhook.gangs.submission import Queue
+from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found
+from webhook.model.finding import Finding, listed, quoted, warning
+from webhook.model.kinds import Ref
+from webhook.model.settings import MODES, NODE_POLICIES, SWITCH, Settings
+from webhook.model.tree import annotations_of, labels_of
+from webhook.policy.unknown_keys import unknown_keys
+from webhook.schedulers import SCHEDULER_NAMES
+
+ENFORCE, WARN, AUDIT, DISABLED = "enforce", "warn", "audit", "disabled"
+
+_Items = tuple[tuple[str, str], ...]
+
+_SWITCHES = {
+    keys.MODE: MODES,
+    keys.SCHEDULER: SCHEDULER_NAMES,
+    keys.GANG: SWITCH,
+    keys.PARALLEL_CONTAINERS: SWITCH,
+    keys.NODES: NODE_POLICIES,
+}
+_LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS})
+_ANNOTATIONS = frozenset({keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES})
+
+
+class Namespace(Struct, frozen=True):
+    ref: Ref
+    known: bool
+    mode: str
+    scheduler: str
+    names_scheduler: bool
+    queues: tuple[Queue, ...]  # There are two only if its label and its annotation disagree.
+    priority_class: str
+    gang: str
+    parallel_containers: str
+    nodes: str
+    allowed_queues: frozenset[str] | None
+    allowed_classes: frozenset[str] | None
+    findings: tuple[Finding, ...]
+
+    def field(self, part: str, key: str) -> str:
+        return _field(self.ref.name, part, key)
+
+
+def read_namespace(name: str, cache: Cache, settings: Settings) -> Namespace:
+    """A namespace that cannot be seen is taken to enforce, because the webhook is rarely called for any other."""
+    obj = found(cache, Ref(kinds.NAMESPACE, name))
+    return _interpreted(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
+
+
+@lru_cache(maxsize=1024)
+def _interpreted(
+    name: str, known: bool, label_items: _Items, annotation_items: _Items, settings: Settings
+) -> Namespace:
+    labels, annotations = dict(label_items), dict(annotation_items)
+    valid = {key: value for key, values in _SWITCHES.items() if (value := (labels.get(key) or "").lower()) in values}
+    mode = valid.get(keys.MODE) or (ENFORCE if not known or keys.MODE in labels else settings.mode)
+    spellings = (("labels", keys.QUEUE, labels), ("annotations", keys.QUEUE_NAME, annotations))
+    queues = {given[key]: _field(name, part, key) for part, key, given in spellings if given.get(key)}
+    return Namespace(
+        Ref(kinds.NAMESPACE, name),
+        known=known,
+        mode=DISABLED if mode == "off" else mode,
+        scheduler=valid.get(keys.SCHEDULER, settings.scheduler),
+        names_scheduler=keys.SCHEDULER in valid,
+        queues=tuple([Queue(*each) for each in queues.items()]),
+        priority_class=labels.get(keys.PRIORITY_CLASS) or settings.priority_class,
+        gang=valid.get(keys.GANG, settings.gang),
+        parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings.parallel_containers),
+        nodes=valid.get(keys.NODES, settings.nodes),
+        allowed_queues=_names(annotations.get(keys.ALLOWED_QUEUES)),
+        allowed_classes=_names(annotations.get(keys.ALLOWED_PRIORITY_CLASSES)),
+        findings=tuple(_mistakes(name, labels, annotations, valid)),
+    )
+
+
+def _mistakes(
+    name: str, labels: dict[str, str], annotations: dict[str, str], valid: dict[str, str]
+) -> Iterator[Finding]:
+    """These are only warnings, because one mistake on a namespace must not stop all of its jobs."""
+    for key, values in _SWITCHES.items():
+        if key in labels and key not in valid:
+            fallback = f'"{ENFORCE}"' if key == keys.MODE else "the default"
+            message = f"{quoted(labels[key])} is not valid, so {fallback} applies."
+            yield warning("InvalidNamespaceLabel", _field(name, "labels", key), message, f"Use {listed(values)}.")
+    yield from unknown_keys(((key, f"Namespace[{name}].metadata.labels") for key in labels), _LABELS)
+    yield from unknown_keys(((key, f"Namespace[{name}].metadata.annotations") for key in annotations), _ANNOTATIONS)
+
+
+def _names(comma_separated: str | None) -> frozenset[str] | None:
+    return None if comma_separated is None else frozenset(map(str.strip, comma_separated.split(","))) - {""}
+
+
+def _field(name: str, part: str, key: str) -> str:
+    return f"Namespace[{name}].metadata.{part}[{key}]"

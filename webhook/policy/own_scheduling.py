@@ -1,0 +1,79 @@
+"""The ways in which a workload's pods can bypass the namespace's scheduler.
+
+Each is a warning, unless the namespace has `allowed-queues`. There it would take the pods out of every queue.
+"""
+
+from collections.abc import Iterator
+
+from webhook.model import keys
+from webhook.model.finding import Finding, error, quoted, warning
+from webhook.model.tree import field_name
+from webhook.policy.namespace import Namespace
+from webhook.schedulers.scheduler import Scheduler
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import Role, Workload
+
+NO_PREFERENCE = (None, "", "default-scheduler")
+_NATIVE = "Kubernetes' own gang scheduling"
+
+
+def check_own_scheduling(workload: Workload, ours: str, namespace: Namespace) -> Iterator[Finding]:
+    """`ours` is the schedulerName that the namespace's scheduler has."""
+    for role in workload.roles:
+        if not (own := _own_scheduling(workload, role, ours)):
+            continue
+        field, what = own
+        if namespace.allowed_queues is None:
+            problem = f"this asks for {what}, so the job gets no queue or gang from {quoted(ours)}."
+            yield warning("OwnScheduling", field, problem, "Remove this field to get them.")
+        else:
+            problem = f"{what} would take the job out of this namespace's queues."
+            yield error("OwnSchedulingNotAllowed", field, problem, "Remove this field.")
+
+
+def check_node_names(workload: Workload, namespace: Namespace) -> Iterator[Finding]:
+    for role in workload.roles:
+        if name := role.pod["spec"].get("nodeName"):
+            field, fix = role.field("spec", "nodeName"), "Use a nodeSelector on kubernetes.io/hostname instead."
+            problem = f"a pod that names its node, {quoted(name)}, skips the scheduler, and with it"
+            if namespace.allowed_queues is None:
+                yield warning("NodeNameSet", field, f"{problem} its gang and its queue.", fix)
+            else:
+                yield error("NodeNameSet", field, f"{problem} the queues that this namespace must use.", fix)
+
+
+def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespace) -> Iterator[Finding]:
+    """A kind that the scheduler cannot gang is treated as if it had named another scheduler."""
+    integration = INTEGRATIONS[workload.kind]
+    if integration.has_explicit_group:
+        return
+    if scheduler.container_edits and not integration.can_split:
+        reason = "it needs the containers edited"
+    elif integration.needs_subgroups and not (scheduler.groups and scheduler.groups.has_subgroups):
+        reason = "it cannot tell the replicas of one group apart"
+    else:
+        return
+    field = namespace.field("labels", keys.SCHEDULER)
+    problem = f"scheduler {quoted(scheduler.name)} cannot gang a {workload.kind.name}, because {reason}."
+    fix = "Use a namespace that has another scheduler."
+    if namespace.allowed_queues is None:
+        yield warning("OwnScheduling", field, f"{problem} Its pods get no queue or gang.", fix)
+    else:
+        yield error("OwnSchedulingNotAllowed", field, f"{problem} It would run outside this namespace's queues.", fix)
+
+
+def _own_scheduling(workload: Workload, role: Role, ours: str) -> tuple[str, str] | None:
+    """Return the field by which a role brings its own scheduling, and what it asks for."""
+    spec, group = role.pod["spec"], workload.explicit_group
+    name = spec.get("schedulerName")
+    if group and not name and group.scheduler_name not in ("", ours):
+        return "spec.schedulerName", f"scheduler {quoted(group.scheduler_name)}"
+    # The templates of a scheduler's own kind are never edited, so there the default scheduler is a real choice.
+    if name and name != ours and (group or name not in NO_PREFERENCE):
+        return role.field("spec", "schedulerName"), f"scheduler {quoted(name)}"
+    for key in ("schedulingGroup", "workloadRef"):
+        if spec.get(key) is not None:
+            return role.field("spec", key), _NATIVE
+    if role.job and role.job["spec"].get("scheduling") is not None:
+        return role.origin + field_name((*role.job_path, "spec", "scheduling")), _NATIVE
+    return None

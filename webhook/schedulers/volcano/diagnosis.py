@@ -1,0 +1,116 @@
+"""What `gangkeeper doctor` asks about Volcano: whether it is too old, and whether its settings defeat gangs."""
+
+from collections.abc import Iterator
+
+from webhook import workloads
+from webhook.model import keys, kinds
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, known
+from webhook.model.finding import Finding, error, listed, quoted, warning
+from webhook.model.quantity import parse_all, render
+from webhook.model.settings import Settings
+from webhook.model.shape import fields, flag, list_of, text
+from webhook.model.tree import Json, dig, labels_of
+from webhook.model.yaml_documents import first_document
+from webhook.schedulers.crd_schema import dropped_fields
+from webhook.schedulers.scheduler import CHART_VALUE, Diagnosis
+from webhook.schedulers.volcano.hierarchy import CONFIG_MAP, HIERARCHICAL
+
+# The fields that Gangkeeper writes and that Volcano did not always have, each with the release that added it.
+_ADDED_IN = {"minTaskMember": "1.3", "networkTopology": "1.12", "subGroupPolicy": "1.14"}
+_IGNORED = ("pods", "requests.", "limits.", "count/")  # Volcano reserves nothing for these keys of `minResources`.
+_PLUGIN = fields("name", name=text, enableHierarchy=flag, enableJobReady=flag)
+_CONFIG = fields("tiers", tiers=list_of(fields(plugins=list_of(_PLUGIN))))
+
+
+def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    if not cache.serves(kinds.QUEUE):
+        return
+    yield from _check_age(cache, settings)
+    ref = settings.config_map(CONFIG_MAP)
+    if (config_map := cache.get(ref)) is UNKNOWN:
+        return
+    documents = map(first_document, (dig(config_map, "data") or {}).values())
+    configs = [each for each in documents if not _CONFIG.faults(each)]
+    if len(configs) != 1:
+        fault = "it does not exist" if config_map is ABSENT else "it does not hold exactly one valid configuration"
+        fix = "Name the right one in the chart value volcano.configMap."
+        yield warning("Unchecked", str(ref), f"{fault}, so Volcano's settings were not checked.", fix)
+        return
+    plugins = {each["name"]: each for tier in configs[0]["tiers"] for each in tier.get("plugins") or ()}
+    yield from _check_gang(plugins, str(ref))
+    yield from _check_queue_plugins(plugins, str(ref), cache)
+    yield from _check_hierarchy(plugins, str(ref), settings)
+
+
+def _check_age(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    """Subgroups are so recent that they count only where some kind of workload cannot do without them."""
+    needing = [kind for kind, each in workloads.enabled(settings).items() if each.needs_subgroups]
+    uses_subgroups = any(cache.serves(kind) for kind in needing)
+    needed = [name for name in _ADDED_IN if name != "subGroupPolicy" or uses_subgroups]
+    if dropped := dropped_fields(kinds.VOLCANO_GROUP, needed, cache):
+        problem = f"its PodGroups have no {listed(dropped)}, so the API server drops what Gangkeeper writes there."
+        fix = f"Upgrade Volcano and its CRDs to {_ADDED_IN[dropped[-1]]} or later."
+        yield error("SchedulerTooOld", 'scheduler "volcano"', problem, fix)
+
+
+def _check_gang(plugins: dict[str, Json], subject: str) -> Iterator[Finding]:
+    effect = "so Volcano starts a gang's pods one by one"
+    if "gang" not in plugins:
+        yield error("VolcanoGangPluginOff", subject, f"it has no gang plugin, {effect}.", "Add it to the first tier.")
+    elif plugins["gang"].get("enableJobReady") is False:
+        problem = f"its gang plugin has enableJobReady: false, {effect}."
+        yield error("VolcanoGangPluginOff", subject, problem, "Remove that setting.")
+
+
+def _check_queue_plugins(plugins: dict[str, Json], subject: str, cache: Cache) -> Iterator[Finding]:
+    queues = {each["metadata"]["name"]: each for each in known(cache, kinds.QUEUE)}
+    queues.pop(kinds.QUEUE.root, None)
+    sharing = sorted(name for name, each in queues.items() if dig(each, "status", "state") != "Closed")
+    if "proportion" in plugins and len(sharing) > 1:
+        problem = (
+            f"its proportion plugin holds each of the queues {listed(sharing, 'and')} to a weighted share, so a gang "
+            "that is larger than its queue's share can wait for ever beside idle nodes."
+        )
+        yield error("VolcanoProportion", subject, problem, "Use the capacity plugin in place of proportion.")
+    limited = sorted(name for name, each in queues.items() if dig(each, "spec", "capability"))
+    if limited and plugins.keys().isdisjoint(("proportion", "capacity")):
+        problem = (
+            f"it has no capacity or proportion plugin, so Volcano ignores the capability of {listed(limited, 'and')}. "
+            "Gangkeeper still refuses a gang that is above it."
+        )
+        yield error("VolcanoCapabilityIgnored", subject, problem, "Add the capacity plugin.")
+
+
+def _check_hierarchy(plugins: dict[str, Json], subject: str, settings: Settings) -> Iterator[Finding]:
+    actual = bool(dig(plugins, "capacity", "enableHierarchy"))
+    if settings[HIERARCHICAL] is (not actual):
+        problem = (
+            f"it is false, but {subject} enables hierarchy, so jobs are admitted that Volcano will never start."
+            if actual
+            else f"it is true, but {subject} does not enable hierarchy, so jobs are refused that Volcano would start."
+        )
+        yield error(
+            "VolcanoHierarchyDiffers", f"{CHART_VALUE} volcano.hierarchicalQueues", problem, 'Set it to "auto".'
+        )
+
+
+def _held_by(group: Json) -> str | None:
+    """A Pending group holds nothing yet, and some operators create no pods until it has left that phase.
+
+    Volcano has not seen a group with no phase. That counts, unless it is Gangkeeper's, which gives up unused room.
+    """
+    phase = dig(group, "status", "phase")
+    if phase in ("Pending", "Completed") or (not phase and keys.POD_GROUP in labels_of(group)):
+        return None
+    amounts = {name: amount for name, amount in parse_all(dig(group, "spec", "minResources")).items() if amount}
+    shown = [f"{render(name, amount)} {name}" for name, amount in amounts.items() if not name.startswith(_IGNORED)]
+    if not shown:
+        return None
+    return f"{', '.join(shown)} in queue {quoted(dig(group, 'spec', 'queue') or 'default')}"
+
+
+DIAGNOSIS = Diagnosis(
+    check=_check,
+    held_by=_held_by,
+    codes="SchedulerTooOld VolcanoGangPluginOff VolcanoProportion VolcanoCapabilityIgnored VolcanoHierarchyDiffers",
+)

@@ -1,0 +1,90 @@
+"""The MPIJob. The MPI operator serves it as v2beta1 and the training-operator as v1, and a cluster has one of them."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from webhook.model import kinds
+from webhook.model.cache import Cache
+from webhook.model.finding import Codes, Finding, error
+from webhook.model.kinds import Kind, Ref, register
+from webhook.model.shape import text
+from webhook.model.tree import Json
+from webhook.workloads.integration import Integration, RoleChild
+from webhook.workloads.kinds import kubeflow
+from webhook.workloads.kinds.kubeflow import WORKER
+from webhook.workloads.member_pods import MEMBER_PODS
+from webhook.workloads.workload import Additions, Dependency, Role, Workload
+
+KIND = register(Kind(kubeflow.GROUP, ("v2beta1", "v1"), "MPIJob", "mpijobs"))
+
+_SPECS = "mpiReplicaSpecs"
+_LAUNCHER = "launcher"
+_LONGEST_HOSTNAME = 63
+_ADDITIONS = Additions(volumes=frozenset({"mpi-job-config", "mpi-job-kubectl", "ssh-auth"}))
+
+
+def read(obj: Json, cache: Cache) -> Workload:
+    is_v1 = _is_v1(obj)
+    roles = kubeflow.roles_of(obj, _SPECS, {WORKER: 0})
+    problems = [*_check_launcher(roles), *(() if is_v1 else _check_workers(obj, roles))]
+    if is_v1 or obj["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
+        roles = kubeflow.with_fewest_workers(obj, roles)
+    elif WORKER in roles and (launcher := roles.pop(_LAUNCHER, None)):  # It is created once every worker is Ready.
+        roles[_LAUNCHER] = replace(launcher, after=frozenset({Dependency(WORKER, keeps_running=True)}))
+    return kubeflow.workload_of(KIND, obj, [replace(role, additions=_ADDITIONS) for role in roles.values()], problems)
+
+
+def _is_v1(obj: Json) -> bool:
+    return str(obj.get("apiVersion")).endswith("/v1")
+
+
+def _created(workload: Workload) -> Iterator[Ref]:
+    """The training-operator creates the launcher's service account if it is missing, whatever its name."""
+    for role in workload.roles if _is_v1(workload.obj) else ():
+        if role.name == _LAUNCHER and type(name := role.pod["spec"].get("serviceAccountName")) is str:
+            yield Ref(kinds.SERVICE_ACCOUNT, name, workload.namespace)
+
+
+def _check_launcher(roles: Mapping[str, Role]) -> Iterator[Finding]:
+    launcher = roles.get(_LAUNCHER)
+    if not launcher or launcher.pods != 1:
+        field = launcher.size_field if launcher else f"spec.{_SPECS}"
+        problem = f"an MPIJob needs exactly one launcher, and this has {launcher.pods if launcher else 'none'}."
+        yield error("InvalidReplicas", field, problem, "Give it a Launcher with replicas: 1.")
+
+
+def _check_workers(obj: Json, roles: Mapping[str, Role]) -> Iterator[Finding]:
+    workers = roles.get(WORKER)
+    if workers and not workers.pods:
+        problem = "the MPI operator does not run a job whose Worker has no replicas, and the default is 0."
+        yield error("InvalidReplicas", workers.size_field, problem, "Set replicas to 1 or more, or remove the Worker.")
+    last = max(workers.pods - 1, 0) if workers else 0  # The operator tests the name even if there are no workers.
+    name, suffix = obj["metadata"].get("name") or "", f"-worker-{last}"
+    if len(name + suffix) > _LONGEST_HOSTNAME:
+        problem = f'the name has {len(name)} characters, but its pods\' names add "{suffix}" and must fit in 63.'
+        yield error(
+            "NameTooLong", "metadata.name", problem, f"Use at most {_LONGEST_HOSTNAME - len(suffix)} characters."
+        )
+
+
+INTEGRATION = Integration(
+    kind=KIND,
+    names=("mpijob",),
+    operator="the MPI operator",
+    example=lambda pod: {_SPECS: {"Launcher": {"template": pod}, "Worker": {"replicas": 2, "template": pod}}},
+    shape=kubeflow.shape_of(_SPECS, launcherCreationPolicy=text),
+    read=read,
+    creates=_created,
+    codes=Codes(errors="InvalidReplicas NameTooLong", warnings=kubeflow.CODES.warnings),
+    # Under v2beta1 the launcher is a Job. As a workload of its own it would leave the workers waiting for it for ever.
+    children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
+    immutable={("spec", "launcherCreationPolicy"): "AtStartup"},
+    operator_users=("system:serviceaccount:mpi-operator:mpi-operator", kubeflow.TRAINING_OPERATOR),
+    pods_left=kubeflow.pods_left,
+    parts=MEMBER_PODS,
+    has_finished=kubeflow.has_finished,
+    name_labels=kubeflow.NAME_LABELS,
+    role_of_pod=kubeflow.role_of_pod,
+    how_to_resume="Set spec.runPolicy.suspend to false.",
+)
