@@ -1,0 +1,82 @@
+"""What a container's command and variables show about the program that it runs.
+
+This is evidence and never proof, because the program can be anywhere in the image. The rules for gangs and for the
+TPU7x split both rest on it. No shape vouches for these fields, so a value of the wrong type counts as absent.
+"""
+
+import re
+from collections.abc import Iterator
+
+from webhook.model.tree import Json, dig
+
+_INDEX_VARIABLE = "JOB_COMPLETION_INDEX"
+_INDEX_FIELD = "batch.kubernetes.io/job-completion-index"
+_PRINTING = re.compile(r"""\b(?:echo|printf)\b(?:"[^"]*"|'[^']*'|[^;&|\n])*""")
+_TORCHRUN = re.compile(r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])")
+_MPI = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(?![\w-])")
+_NNODES = re.compile(r"""--nnodes(?:=|[\s\\]+)["']?([^\s"';&|]+)""")
+_RENDEZVOUS = re.compile(
+    r"master[-_]addr|world[-_]size|(?:node|machine)[-_]rank|rdzv|tf_config|coordinator[-_]address|jax_coordinator"
+    r"|jax\.distributed|init_process_group|dist[-_]init[-_]addr|main[-_]process[-_]ip"
+)
+
+
+def script_of(container: Json) -> str:
+    """Return the command and its arguments as one text, with each on a line of its own."""
+    lists = (container.get("command"), container.get("args"))
+    return "\n".join([word for words in lists if type(words) is list for word in words if type(word) is str])
+
+
+def strip_printing(script: str) -> str:
+    """Take out each `echo` and `printf`, because a value that is only printed changes nothing."""
+    return _PRINTING.sub("", script)
+
+
+def variable_names(container: Json) -> list[str]:
+    return [variable["name"] for variable in _variables(container)]
+
+
+def index_variables(container: Json) -> set[str]:
+    """Return the variables that the user has filled from the pod's completion index."""
+    return {
+        variable["name"]
+        for variable in _variables(container)
+        if _INDEX_FIELD in str(dig(variable, "valueFrom", "fieldRef", "fieldPath"))
+        or _INDEX_VARIABLE in str(variable.get("value"))
+    }
+
+
+def reads_index(container: Json) -> bool:
+    """Return whether the container uses its pod's completion index for anything but printing it."""
+    return _INDEX_VARIABLE in strip_printing(script_of(container)) or bool(index_variables(container))
+
+
+def runs_torchrun(container: Json) -> bool:
+    """torchrun also takes each of its flags from a variable that starts with `PET_`."""
+    has_flags = any(name.startswith("PET_") for name in variable_names(container))
+    return has_flags or bool(_TORCHRUN.search(script_of(container)))
+
+
+def runs_mpi(container: Json) -> bool:
+    has_settings = any(name.startswith("OMPI_") for name in variable_names(container))
+    return has_settings or bool(_MPI.search(script_of(container)))
+
+
+def nnodes_of(container: Json) -> str | None:
+    """Return torchrun's last `--nnodes` as it is written, such as "8", "2:8" or "$NODES"."""
+    values: list[str] = _NNODES.findall(script_of(container))
+    return values[-1] if values else None
+
+
+def has_rendezvous(container: Json) -> bool:
+    """Return whether the processes of several pods look for each other."""
+    text = "\n".join([script_of(container), *variable_names(container)]).lower()
+    has_nodes = nnodes_of(container) not in (None, "1", "1:1") or "pet_nnodes" in text
+    return has_nodes or bool(_RENDEZVOUS.search(text) or _MPI.search(text))
+
+
+def _variables(container: Json) -> Iterator[Json]:
+    env = container.get("env")
+    for variable in env if type(env) is list else ():
+        if type(variable) is dict and type(variable.get("name")) is str:
+            yield variable
