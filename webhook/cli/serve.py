@@ -11,6 +11,8 @@ from webhook.cli.values import read_values
 from webhook.cluster.client import Client, NoCluster
 from webhook.server.logs import log_as_json, log_start
 from webhook.server.replica import Replica, serve
+from webhook.server.serving import Serving
+from webhook.server.tls import ServingCertificate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     values, settings = read_values(args.values, args.namespace)
-    replica = Replica(args.namespace, args.name, values, settings, args.cert_dir, args.shutdown_delay)
+    serving = Serving(args.namespace, args.name, values, ServingCertificate(), args.cert_dir, args.shutdown_delay)
+    replica = Replica(args.namespace, args.name, settings, serving)
     try:
         family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
         listener = socket.create_server((args.host, args.port), family=family, dualstack_ipv6=args.host == "::")

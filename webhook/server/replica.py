@@ -3,21 +3,15 @@
 import asyncio
 import gc
 import secrets
-import signal
 import socket
 import time
-from collections.abc import Coroutine
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-
-import uvicorn
 
 from webhook.cluster.client import Client
 from webhook.cluster.events import Events
 from webhook.cluster.lease import lead
 from webhook.cluster.watch_cache import WatchCache
-from webhook.controllers.certificates import keep_certificates
 from webhook.controllers.mirror import MirrorController
 from webhook.controllers.podgroups import PodGroupController
 from webhook.controllers.twins import TwinController
@@ -28,51 +22,27 @@ from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.schedulers import GROUPS
-from webhook.server.app import build_app
-from webhook.server.coalescing import CoalescingProtocol
 from webhook.server.hooks import Hooks
 from webhook.server.logs import log_ready
 from webhook.server.metrics import Metrics
-from webhook.server.tls import ServingCertificate, follow_files
+from webhook.server.serving import Serving
+from webhook.server.tls import ServingCertificate
 from webhook.tpu.crashes import FAIL_CRASHED_TWINS
-
-_KEEP_ALIVE = 120  # Seconds. The API server keeps idle connections for 90, and closing first would race with a POST.
-_LONGEST_DRAIN = 15
 
 
 @dataclass(frozen=True, slots=True)
 class Replica:
     namespace: str
     name: str  # The name of the Service, the Lease and the webhook configurations.
-    values: Json
     settings: Settings
-    cert_dir: Path | None  # If this is None, the replicas manage their own certificates.
-    shutdown_delay: int
+    serving: Serving
 
 
 async def serve(replica: Replica, client: Client, listener: socket.socket) -> None:
     """Run until SIGTERM or SIGINT. If any part fails, the process exits, so that Kubernetes restarts all of it."""
-    cache, certificate = WatchCache(replica.settings), ServingCertificate()
+    cache, certificate = WatchCache(replica.settings), replica.serving.certificate
     metrics = Metrics(cache, lambda: certificate.expires)
     hooks = Hooks(cache, client, replica.settings, metrics, lambda: cache.revision)
-    config = uvicorn.Config(
-        build_app(hooks, lambda: cache.ready and certificate.loaded.is_set()),
-        ssl_context_factory=lambda *_: certificate.context,
-        timeout_keep_alive=_KEEP_ALIVE,
-        timeout_lame_duck=replica.shutdown_delay,  # The Service still sends calls just after SIGTERM.
-        timeout_graceful_shutdown=_LONGEST_DRAIN,
-        http=CoalescingProtocol,
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        date_header=False,
-    )
-    server = uvicorn.Server(config)
-    for each in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again when done, before we release the Lease.
-        signal.signal(each, server.handle_exit)
 
     # Reviews make many short-lived containers and no cycles, so frequent collections only add to the slowest ones.
     gc.freeze()
@@ -82,10 +52,10 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
         background = [
             tasks.create_task(cache.run(client)),
             tasks.create_task(_log_when_ready(cache, certificate)),
-            tasks.create_task(_certificates(replica, client, certificate, metrics)),
+            tasks.create_task(replica.serving.keep_certificate(client, cache, metrics)),
             tasks.create_task(_campaign(replica, client, cache, certificate, metrics)),
         ]
-        await server.serve([listener])
+        await replica.serving.answer_reviews(listener, hooks, lambda: cache.ready)
         for task in background:
             task.cancel()
 
@@ -94,15 +64,6 @@ async def _log_when_ready(cache: WatchCache, certificate: ServingCertificate) ->
     await cache.wait_until_ready()
     await certificate.loaded.wait()
     log_ready()
-
-
-def _certificates(
-    replica: Replica, client: Client, certificate: ServingCertificate, metrics: Metrics
-) -> Coroutine[None, None, None]:
-    if replica.cert_dir:
-        return follow_files(replica.cert_dir, certificate)
-    on_error = metrics.controller_errors.labels("certificates").inc
-    return keep_certificates(client, replica.namespace, replica.name, replica.values, certificate.load, on_error)
 
 
 async def _campaign(
