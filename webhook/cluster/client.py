@@ -7,7 +7,7 @@ left alone: loading their models costs more memory than all the rest of the proc
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from os import environ
 from typing import Any, Self
@@ -19,11 +19,15 @@ from kubernetes.aio.client import ApiClient, Configuration
 from yarl import URL
 
 from webhook import __version__
+from webhook.cluster.discovery import explain_not_found, names_an_object
+from webhook.cluster.errors import ApiError, NoCluster, NotServed
 from webhook.cluster.http_proxy import proxy_for
 from webhook.cluster.retry_after import pause_after
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig
+
+__all__ = ["ApiError", "Client", "NoCluster", "NotServed", "Query", "is_a_name"]
 
 Query = Mapping[str, str | int]
 
@@ -34,20 +38,8 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1
 _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x20]{1,253}")
 
 
-class NoCluster(Exception):
-    """There is no usable kubeconfig, and this is not a pod."""
-
-
-class ApiError(Exception):
-    """A request that failed. `status` is the HTTP code, or 0 if there was no answer."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class NotServed(ApiError):
-    """The API server answered 404 for the kind itself, which means that its CRD is not installed."""
+class _UnknownPath(ApiError):
+    """A 404 that names no object. It proves nothing yet, and never leaves this module."""
 
 
 class Client:
@@ -110,28 +102,29 @@ class Client:
     async def list(self, ref: Ref, query: Query | None = None) -> list[Json]:
         return [item async for page in self.pages(ref, query) for item in page["items"]]
 
-    async def watch(self, ref: Ref, query: Query, seconds: int, *, metadata_only: bool = False) -> AsyncIterator[Json]:
-        """Yield events until the server ends the watch, after `seconds`.
+    async def watch(
+        self,
+        ref: Ref,
+        query: Query,
+        seconds: int,
+        *,
+        metadata_only: bool = False,
+        on_open: Callable[[], None] = lambda: None,
+    ) -> AsyncIterator[Json]:
+        """Yield events until the server ends the watch, after `seconds`. Call `on_open` once it accepts the watch.
 
         A dead connection is as silent as a quiet one, so the request is given up soon after it should have ended.
         """
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         headers = {"Accept": _METADATA_ONLY.format("")} if metadata_only else {}
         path = _path(ref, self._served.get(ref.kind, ref.kind.versions[0]))
-        async with self._open("GET", path, query, None, headers, seconds * 1.1 + 1) as response:
-            unfinished = bytearray()
-            async for chunk in response.content.iter_any():
-                unfinished += chunk
-                if b"\n" not in chunk:
-                    continue
-                *lines, unfinished = unfinished.split(b"\n")
-                for event in map(deep_json.loads, lines):
-                    if event["type"] == "ERROR":  # Such as 410 Gone, which comes inside an HTTP 200.
-                        report = event["object"]
-                        status, asked = report.get("code", 500), dig(report, "details", "retryAfterSeconds")
-                        await asyncio.sleep(pause_after(status, str(asked) if asked else None))
-                        raise ApiError(status, report.get("message", ""))
+        try:
+            async with self._open("GET", path, query, None, headers, seconds * 1.1 + 1) as response:
+                on_open()
+                async for event in _events(response):
                     yield event
+        except _UnknownPath:
+            raise await explain_not_found(ref.kind, self._read) from None
 
     async def create(self, kind: Kind, obj: Json, query: Query | None = None) -> Json:
         return await self._call("POST", Ref(kind, namespace=obj["metadata"].get("namespace", "")), query, obj)
@@ -163,11 +156,16 @@ class Client:
             try:
                 async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
                     answer: Json = deep_json.loads(await response.read())
-            except NotServed:
+            except _UnknownPath:
                 continue
             self._served[ref.kind] = version
             return answer
-        raise NotServed(404, f"the cluster does not serve {ref.kind.plural}.{ref.kind.group}")
+        raise await explain_not_found(ref.kind, self._read)
+
+    async def _read(self, path: str) -> Json:
+        async with self._open("GET", path, None, None, None, _TIMEOUT) as response:
+            answer: Json = deep_json.loads(await response.read())
+            return answer
 
     @asynccontextmanager
     async def _open(
@@ -219,10 +217,25 @@ def _path(ref: Ref, version: str) -> str:
     return "".join(f"/{quote(step, safe='')}" for step in steps)
 
 
+async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
+    unfinished = bytearray()
+    async for chunk in response.content.iter_any():
+        unfinished += chunk
+        if b"\n" not in chunk:
+            continue
+        *lines, unfinished = unfinished.split(b"\n")
+        for event in map(deep_json.loads, lines):
+            if event["type"] == "ERROR":  # Such as 410 Gone, which comes inside an HTTP 200.
+                report = event["object"]
+                status, asked = report.get("code", 500), dig(report, "details", "retryAfterSeconds")
+                await asyncio.sleep(pause_after(status, str(asked) if asked else None))
+                raise ApiError(status, report.get("message", ""))
+            yield event
+
+
 def _failure(status: int, body: bytes) -> ApiError:
     try:
-        report = deep_json.loads(body)
-        message, about_an_object = report["message"], bool((report.get("details") or {}).get("name"))
+        message = deep_json.loads(body)["message"]
     except (json.JSONDecodeError, KeyError, TypeError):
-        message, about_an_object = body[:200].decode(errors="replace").strip(), False
-    return (NotServed if status == 404 and not about_an_object else ApiError)(status, message)
+        message = body[:200].decode(errors="replace").strip()
+    return (_UnknownPath if status == 404 and not names_an_object(body) else ApiError)(status, message)

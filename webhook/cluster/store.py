@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import random
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +23,8 @@ log = logging.getLogger(__name__)
 
 WATCH_SECONDS = 60  # This is also about how long a connection that died silently can go unnoticed.
 _LONGEST_BACKOFF = 5.0
-_PATIENCE = 5.0
+PATIENCE = 5.0  # A failure that is shorter than this is routine.
+_GAP = 3.0  # The seconds that may pass between one watch and the next, before the copy counts as stale.
 _LOOKS_FOR_A_NEW_CRD = (0.2, 1.0, 3.0)  # A CRD is announced a moment before it is served.
 _LOOK_ANYWAY = 300.0
 
@@ -60,13 +62,20 @@ class Store:
         self._watch_seconds = watch_seconds
         self._scope_of: dict[Key, str] = {}
         self._scopes: dict[str, dict[Key, Any]] = {}
-        self._stale_since: float | None = time.monotonic()
+        self._current_until = time.monotonic()  # From then on the copy is stale, unless a new watch has opened.
+        self._failed_at: float | None = None  # When the present series of failures began.
+        self._opened_at = math.inf  # When the present watch opened.
         self._crd_changed = asyncio.Event()
         self._looks: list[float] = []
 
     @property
     def staleness(self) -> float:
-        return 0 if self._stale_since is None else time.monotonic() - self._stale_since
+        """The seconds for which the copy has not been kept current. A list alone does not end a watch's failure."""
+        return max(0, time.monotonic() - self._current_until)
+
+    @property
+    def is_failing(self) -> bool:
+        return time.monotonic() >= self._current_until
 
     def get(self, namespace: str, name: str) -> Json | Missing:
         scope = self._scope_of.get((namespace, name))
@@ -107,19 +116,31 @@ class Store:
                 version = await self._list(client)
                 while True:
                     version = await self._watch(client, version)
-                    backoff = 0
+                    backoff, self._failed_at = 0, None
             except NotServed:
                 await self._wait_for_crd()
             except Exception as failure:  # Nothing may end a watch, not even an answer that makes no sense.
                 status = failure.status if isinstance(failure, ApiError) else 500
-                self._stale_since = self._stale_since or time.monotonic()
-                self.on_change()
-                if status and self.staleness > _PATIENCE:
+                self._note_failure()
+                if status and self.staleness > PATIENCE:
                     self.tried.set()
                 level = logging.DEBUG if status == 410 else logging.WARNING
                 log.log(level, "cannot watch %s: %s", self.source.kind.plural, failure)
                 backoff = min(2 * backoff + 0.2, _LONGEST_BACKOFF)
                 await asyncio.sleep(backoff * random.uniform(0.5, 1))
+
+    def _note_failure(self) -> None:
+        """A watch that fails as soon as it has opened is part of the same failure as the one before it."""
+        now = time.monotonic()
+        if self._failed_at is None or now - self._opened_at > PATIENCE:
+            self._failed_at = min(self._current_until, now)
+        self._current_until, self._opened_at = self._failed_at, math.inf
+        self.on_change()
+
+    def _trust_for(self, seconds: float) -> None:
+        was_failing, self._current_until = self.is_failing, time.monotonic() + seconds
+        if was_failing:
+            self.on_change()
 
     async def _list(self, client: Client) -> str:
         source, version = self.source, ""
@@ -128,6 +149,8 @@ class Store:
         async for page in client.pages(everything, source.query, metadata_only=source.metadata_only):
             listed |= {_key(obj): self._entry(obj) for obj in page["items"]}
             version = page["metadata"]["resourceVersion"]
+        if self._failed_at is None or not self.settled.is_set():
+            self._trust_for(_GAP)
         self._become(listed, served=True)
         return version
 
@@ -135,15 +158,24 @@ class Store:
         source, started = self.source, time.monotonic()
         seconds = random.randint(self._watch_seconds * 3 // 4 or 1, self._watch_seconds)  # Watches end in turns.
         everything, query = Ref(source.kind, namespace=source.namespace), {**source.query, "resourceVersion": version}
-        async for event in client.watch(everything, query, seconds, metadata_only=source.metadata_only):
+
+        def note_opening() -> None:
+            self._opened_at = time.monotonic()
+            self._trust_for(seconds + _GAP)
+
+        events = client.watch(everything, query, seconds, metadata_only=source.metadata_only, on_open=note_opening)
+        async for event in events:
             obj = event["object"]
             version = obj["metadata"]["resourceVersion"]
             if event["type"] != "BOOKMARK":
                 self._set(_key(obj), None if event["type"] == "DELETED" else self._entry(obj))
+        self._current_until = min(self._current_until, time.monotonic() + _GAP)
         await asyncio.sleep(max(0, started + 0.5 - time.monotonic()))  # Never spin on a server that hangs up.
         return version
 
     async def _wait_for_crd(self) -> None:
+        self._failed_at = None
+        self._trust_for(math.inf)
         self._become({}, served=False)
         with suppress(TimeoutError):
             async with asyncio.timeout(self._looks.pop(0) if self._looks else _LOOK_ANYWAY):
@@ -156,7 +188,7 @@ class Store:
             self._set(key, None)
         for key, entry in entries.items():
             self._set(key, entry)
-        self.served, self._stale_since = served, None
+        self.served = served
         self.on_change()
         self.settled.set()
         self.tried.set()

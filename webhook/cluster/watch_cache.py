@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 
 from webhook import workloads
 from webhook.cluster.client import Client
 from webhook.cluster.node_watch import NodeWatch
-from webhook.cluster.store import WATCH_SECONDS, Source, Store
+from webhook.cluster.store import PATIENCE, WATCH_SECONDS, Source, Store
 from webhook.config import watches
 from webhook.gangs.names import group_label
 from webhook.model import keys, kinds
@@ -52,6 +53,7 @@ class WatchCache:
         ]
         self.stores = {source.kind: Store(source, watch_seconds, self.malformed) for source in sources}
         self.parts = {each.parts: Store(_parts(each.parts), watch_seconds) for each in integrations if each.parts}
+        self._parts_of = {each.kind: self.parts[each.parts] for each in integrations if each.parts}
         self._other_groups = {kind: Store(_names_of_other_groups(kind), watch_seconds) for kind in GROUPS}
         self._crds = Store(_CRDS, watch_seconds)
         self._crds.listeners.append(self._crd_changed)
@@ -66,6 +68,10 @@ class WatchCache:
         config_maps = (settings.config_map(each) for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
         self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in config_maps}
 
+        self._watch_seconds = watch_seconds
+        self._temporary: list[Store] = []
+        self._running = asyncio.Event()
+
         self.revision = 0  # This rises with every change that a decision could notice.
         for store in {*self._always, *(store for store, _ in self._on_demand.values())} - {*self.parts.values()}:
             store.on_change = self._count_change
@@ -79,18 +85,45 @@ class WatchCache:
         for event in self._awaited:
             await event.wait()
 
+    def is_failing(self, kind: Kind) -> bool:
+        """Return whether any watch on the kind, or on the parts of a workload of that kind, is not keeping up."""
+        parts = self._parts_of.get(kind)
+        return any(store.is_failing for store in self._active() if store.source.kind == kind or store is parts)
+
+    def failing_watches(self) -> list[str]:
+        """Name the resources whose watch has been failing for more than a moment."""
+        return sorted(resource for resource, seconds in self.staleness().items() if seconds > PATIENCE)
+
     def staleness(self) -> dict[str, float]:
         """Return the seconds since each resource's watch failed."""
         seconds: dict[str, float] = {}
-        for store in (*self._always, *(store for store, wanted in self._on_demand.values() if wanted.is_set())):
+        for store in self._active():
             name = store.source.kind.resource
             seconds[name] = max(store.staleness, seconds.get(name, 0))
         return seconds
 
+    @asynccontextmanager
+    async def watching(self, source: Source) -> AsyncIterator[Store]:
+        """Keep one more Store until the block ends. Listeners that are added before any `await` miss nothing."""
+        store = Store(source, self._watch_seconds)
+
+        async def run() -> None:
+            await self._running.wait()
+            await store.run(self._client)
+
+        task = asyncio.create_task(run())
+        self._temporary.append(store)
+        try:
+            yield store
+        finally:
+            self._temporary.remove(store)
+            task.cancel()
+            await asyncio.wait([task])
+
     def skipped(self) -> dict[str, int]:
         """Count the malformed objects of each resource."""
         counts: Counter[str] = Counter()
-        for store in self._always:
+        for store in (*self._always, *self._temporary):
             counts[store.source.kind.resource] += len(store.skipped)
         return counts
 
@@ -99,6 +132,8 @@ class WatchCache:
             await wanted.wait()
             await store.run(client)
 
+        self._client = client
+        self._running.set()
         async with asyncio.TaskGroup() as tasks:
             for store in self._always:
                 tasks.create_task(store.run(client))
@@ -134,9 +169,14 @@ class WatchCache:
     def _count_change(self) -> None:
         self.revision += 1
 
+    def _active(self) -> Iterator[Store]:
+        yield from self._always
+        yield from self._temporary
+        yield from (store for store, wanted in self._on_demand.values() if wanted.is_set())
+
     def _crd_changed(self, name: str) -> None:
-        for kind, store in (*self.stores.items(), *self._other_groups.items()):
-            if name == kind.resource:
+        for store in self._active():
+            if name == store.source.kind.resource:
                 store.look_again()
 
 
