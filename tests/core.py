@@ -1,8 +1,9 @@
 """The pure core, asked about a cluster that a few objects describe."""
 
 from tests.manifests import namespace, queue
-from webhook.checks import all_codes
 from webhook.config.settings import load_settings
+from webhook.model.codes import ALL as ALL_CODES
+from webhook.model.codes import Topic
 from webhook.offline.files import Manifest
 from webhook.offline.results import results_for
 from webhook.offline.state import FileCache
@@ -18,9 +19,9 @@ def cache_of(*state):
 def check(obj, *state, values=None):
     settings = load_settings(values) if values else SETTINGS
     (result,) = results_for([Manifest("input", 1, obj)], "ml", cache_of(*state), settings, None)
-    # Every finding that any test provokes must be in the table of checks, from which the docs are tested.
-    assert {("error", each.code) for each in result.errors} <= all_codes()
-    assert {each.code for each in result.warnings} <= {code for _, code in all_codes()}
+    # The docs are tested against what each code says of its severity.
+    assert all(each.code.topic is not Topic.ADVICE for each in result.errors)
+    assert all(each.code in ALL_CODES for each in (*result.errors, *result.warnings))
     return result
 
 

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from tests.manual.examples import ENTRY, PAGE, SEVERITIES
-from webhook.checks import all_codes
-from webhook.model import keys
+from webhook.model import codes, keys
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted(
@@ -16,7 +15,8 @@ PAGES = sorted(
 def test_the_finding_codes_are_the_documented_ones():
     entries = ENTRY.finditer(PAGE.read_text())
     documented = {(severity, entry["code"]) for entry in entries for severity in SEVERITIES[entry["level"]]}
-    assert documented == all_codes()
+    refusals = {("error", code) for code in codes.ALL if code.topic is not codes.Topic.ADVICE}
+    assert documented == refusals | {("warning", code) for code in codes.ALL if code.may_warn}
 
 
 def test_every_label_and_annotation_has_a_row_in_the_docs():

@@ -15,7 +15,7 @@ from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most, interle
 from benchmarks.heavy_workloads import CASES, Case
 from tests.core import SETTINGS, cache_of, stored
 from webhook import workloads
-from webhook.cluster.client import ApiError
+from webhook.cluster.errors import ApiError
 from webhook.kueue import CLASS_LABEL
 from webhook.model import kinds
 from webhook.model.cache import Cache, found, known

@@ -8,7 +8,8 @@ import pytest
 from tests.cluster import Cluster, Refused, eventually, unique
 from tests.manifests import manifest
 from webhook.cluster import client as client_module
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.retry_after import pause_after
 from webhook.model import kinds
 from webhook.model.kinds import Ref

@@ -14,7 +14,7 @@ from tests.core import SETTINGS
 from webhook.admission.decide import decide, to_store
 from webhook.admission.restore import restored
 from webhook.admission.update import review_update
-from webhook.cluster.client import ApiError
+from webhook.cluster.errors import ApiError
 from webhook.cluster.watch_cache import WatchCache
 from webhook.config.settings import load_settings
 from webhook.config.watches import SHAPES

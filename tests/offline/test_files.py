@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from tests.manifests import job, queue
-from webhook.offline.files import Unreadable, read_documents, read_manifests
+from webhook.offline.documents import Unreadable
+from webhook.offline.files import read_documents, read_manifests
 
 OBJECTS = [job(annotations={"note": "é"}), queue()]
 CLEAN = yaml.safe_dump_all(OBJECTS, allow_unicode=True)

@@ -2,7 +2,8 @@ import pytest
 import yaml
 
 from tests.manifests import job
-from webhook.offline.files import Unreadable, read_input
+from webhook.offline.documents import Unreadable
+from webhook.offline.files import read_input
 
 JOB = yaml.safe_dump(job())
 NO_MANIFESTS = {

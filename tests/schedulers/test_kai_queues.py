@@ -7,7 +7,7 @@ from tests.kai import kai_namespace, kai_queue
 from tests.manifests import GPU, TPU, container, job, jobset, priority_class, role, template
 from webhook.model import keys
 from webhook.model.quantity import parse_all, render
-from webhook.offline.files import Unreadable
+from webhook.offline.documents import Unreadable
 from webhook.schedulers import kai
 from webhook.schedulers.kai import queues as kai_queues
 from webhook.schedulers.kai.options import PREEMPTIBILITY

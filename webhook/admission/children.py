@@ -13,6 +13,7 @@ from webhook.checks.queue import check_allowed
 from webhook.edits.apply import SPLIT_LABEL
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue
+from webhook.model import codes
 from webhook.model.cache import MALFORMED, Cache, EmptyCache, Missing
 from webhook.model.finding import Finding, Invalid, warning
 from webhook.model.record import Record, RoleRecord, Split, is_admitted, record_of
@@ -126,7 +127,7 @@ def _follow_role(
     split = Split(container["name"], twin.twin_name(pod, container["name"]))
     if reason := impossible(replace(role, pod=pod), container, split, defaults):
         problem, fix = f"this Job can no longer be split, because {reason}.", "It runs as one container."
-        return Decision(namespace.mode, job, (warning("TpuNotSplit", role.field("spec"), problem, fix),))
+        return Decision(namespace.mode, job, (warning(codes.TPU_NOT_SPLIT, role.field("spec"), problem, fix),))
     pod = split_template(role, put(pod, SPLIT_LABEL, "true"), split, defaults)
     return Decision(namespace.mode, twin.split_rules(put(job, role.path, pod), split))
 

@@ -17,6 +17,7 @@ from webhook.checks.request import Request
 from webhook.edits.apply import CONTAINERS, mutated, ordered_like, without_mutations
 from webhook.gangs.submission import Queue
 from webhook.kueue.mirror import capability_due
+from webhook.model import codes
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Invalid, error, has_errors, limited
 from webhook.model.kinds import Kind
@@ -141,7 +142,7 @@ def _as_enforced(
     unnamed = workload
     if not workload.name:
         raise Invalid(
-            [error("InvalidField", "metadata.name", "is required, unless there is a generateName.", "Add it.")]
+            [error(codes.INVALID_FIELD, "metadata.name", "is required, unless there is a generateName.", "Add it.")]
         )
     if not (dig(workload.obj, *_NAME) or workload.controlled):
         # Group names need the name, and nothing else stays the same from one call of the webhook to the next.

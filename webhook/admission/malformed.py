@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from webhook.model import codes
 from webhook.model.cache import MALFORMED, Cache, KnownNodes, Malformed, Missing
 from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Kind, Ref
@@ -40,4 +41,4 @@ class NotingMalformed:
         for ref in sorted({*self._needed, *listed}.difference(reported)):
             if ref.namespace in ("", self._namespace):
                 problem = f"{ref} is malformed ({self.malformed[ref.kind][ref]}), so the checks went on without it."
-                yield warning("MalformedObject", "", problem, "Correct that object, or delete it.")
+                yield warning(codes.MALFORMED_OBJECT, "", problem, "Correct that object, or delete it.")

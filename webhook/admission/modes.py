@@ -1,6 +1,7 @@
 """In audit mode nothing is changed. These warnings say what `enforce` would have changed."""
 
 from webhook.admission.decision import Decision
+from webhook.model import codes
 from webhook.model.finding import Finding, counted, quoted, warning
 from webhook.model.tree import dig
 from webhook.plan.plan import Plan
@@ -9,10 +10,10 @@ from webhook.workloads.workload import Workload
 
 def would_do(decision: Decision, workload: Workload) -> list[Finding]:
     if decision.plan:
-        return [warning("Audit", "", message) for message in _described(decision.plan)]
+        return [warning(codes.AUDIT, "", message) for message in _described(decision.plan)]
     queue = dig(decision.obj, "spec", "queue")
     if workload.explicit_group and decision.obj is not workload.obj:
-        return [warning("Audit", "spec.queue", f"enforce would move this to queue {quoted(queue)}.")]
+        return [warning(codes.AUDIT, "spec.queue", f"enforce would move this to queue {quoted(queue)}.")]
     return []
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook import kueue, workloads
 from webhook.admission.decision import Decision
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import Cache, known
 from webhook.model.finding import Finding, Invalid, limited, warning
 from webhook.model.kinds import Kind
@@ -59,7 +59,7 @@ def _left_behind(obj: Json, made: Json, template: Template) -> Iterator[Finding]
             if dig(obj, "metadata", part, key) not in (None, dig(made, "metadata", part, key)):
                 problem = f"this has no effect here, because it is not copied to each {template.kind.name}."
                 fix = f"Move it to {template.field}.metadata.{part}."
-                yield warning("MisplacedKey", f"metadata.{part}[{key}]", problem, fix)
+                yield warning(codes.MISPLACED_KEY, f"metadata.{part}[{key}]", problem, fix)
 
 
 def _as_warning(finding: Finding, template: Template) -> Finding:

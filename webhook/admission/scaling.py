@@ -5,6 +5,7 @@ from itertools import islice
 
 from webhook import kueue
 from webhook.gangs.submission import Queue
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, Invalid, warning
 from webhook.model.record import Record
@@ -16,7 +17,7 @@ from webhook.policy.resolve import resolve_policy
 from webhook.quotas import device_quota, resource_quota
 from webhook.workloads.workload import Workload
 
-_TOO_LARGE = ("QueueTooSmall", "AboveResourceQuota", "AboveKueueQuota")
+_TOO_LARGE = (codes.QUEUE_TOO_SMALL, codes.ABOVE_RESOURCE_QUOTA, codes.ABOVE_KUEUE_QUOTA)
 
 
 def check_scaling(
@@ -31,7 +32,7 @@ def check_scaling(
         return []
     fix = "The job cannot run whole at this size. Scale it down again, or have the limit raised."
     return [
-        warning("ScaledTooFar", each.field, each.problem, fix, *each.based_on)
+        warning(codes.SCALED_TOO_FAR, each.field, each.problem, fix, *each.based_on)
         for each in findings
         if each.code in _TOO_LARGE and each.severity == "error"
     ]

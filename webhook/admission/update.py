@@ -9,7 +9,7 @@ from webhook.admission.decide import decide, decide_on_guards
 from webhook.admission.decision import Decision
 from webhook.admission.scaling import check_scaling
 from webhook.edits.apply import CONTAINERS
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, error, has_errors, limited, quoted, warning
 from webhook.model.kinds import Kind
@@ -114,7 +114,7 @@ def _check_immutable(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:
     for path, default in INTEGRATIONS[kind].immutable.items():
         if (dig(new, *path) or default) != (dig(old, *path) or default):
             problem = "this decides which pods start together, so it cannot be changed."
-            yield error("ImmutableField", field_name(path), problem, "Delete the object, and create it again.")
+            yield error(codes.IMMUTABLE_FIELD, field_name(path), problem, "Delete the object, and create it again.")
 
 
 def _check_taken_back(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -122,14 +122,14 @@ def _check_taken_back(workload: Workload, cache: Cache, settings: Settings) -> I
     namespace = read_namespace(workload.namespace, cache, settings)
     if namespace.allowed_queues is not None or namespace.allowed_classes is not None:
         problem = f"this was accepted for {quoted(workload.managed_by)} to run, so its managedBy cannot be changed."
-        yield error("ImmutableField", "spec", problem, "Delete the object, and create it again.")
+        yield error(codes.IMMUTABLE_FIELD, "spec", problem, "Delete the object, and create it again.")
 
 
 def _check_too_late(new: Json, old: Json, record: Record) -> Iterator[Finding]:
     for path in _READ_AT_CREATE:
         if dig(new, *path) != dig(old, *path):
             problem = "this is read only when the object is created, so the change has no effect."
-            yield warning("DecidedAtCreation", field_name(path), problem, "Create the object again.")
+            yield warning(codes.DECIDED_AT_CREATION, field_name(path), problem, "Create the object again.")
     for split in (role.split for role in record.roles.values() if role.split):
         image, twins = (dig(new, *CONTAINERS, name, "image") for name in split)  # Only a Pod's image can change.
         if twins and image != twins and image != dig(old, *CONTAINERS, split.container, "image"):
@@ -137,4 +137,4 @@ def _check_too_late(new: Json, old: Json, record: Record) -> Iterator[Finding]:
                 f"spec.containers[{split.container}].image",
                 f"its twin {quoted(split.twin)} still runs {quoted(twins)}.",
             )
-            yield warning("TpuTwinDiffers", field, problem, "Set that container's image too.")
+            yield warning(codes.TPU_TWIN_DIFFERS, field, problem, "Set that container's image too.")

@@ -10,7 +10,7 @@ from webhook.api.answer import Answer, Refusal, failure, proxied
 from webhook.api.operations import PARAMETERS, Operation
 from webhook.api.questions import Questions
 from webhook.cluster.api_proxy import ApiProxy
-from webhook.cluster.client import ApiError
+from webhook.cluster.errors import ApiError
 from webhook.model.finding import listed, quoted
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig, field_name, put

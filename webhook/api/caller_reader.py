@@ -2,7 +2,8 @@
 
 from webhook.api.answer import Refusal, proxied
 from webhook.cluster.api_proxy import ApiProxy
-from webhook.cluster.client import ApiError, NotServed, is_a_name
+from webhook.cluster.client import is_a_name
+from webhook.cluster.errors import ApiError, NotServed
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig
 

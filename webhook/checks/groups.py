@@ -6,7 +6,7 @@ from webhook import kueue
 from webhook.checks.request import Request
 from webhook.edits.apply import joining_edits
 from webhook.gangs.priority import classes_of
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.tree import annotations_of, field_name
 from webhook.plan.plan import why_frozen
@@ -17,7 +17,11 @@ from webhook.workloads.workload import Editable
 def check_reader_problems(request: Request) -> Iterable[Finding]:
     """Report what the reader found. Trainer's own group cannot block pods that join Gangkeeper's groups."""
     problems = request.workload.problems
-    return [each for each in problems if each.code != "TrainerGroupNeverStarts"] if request.plan.groups else problems
+    return (
+        [each for each in problems if each.code != codes.TRAINER_GROUP_NEVER_STARTS]
+        if request.plan.groups
+        else problems
+    )
 
 
 def check_mixed_priority(request: Request) -> Iterator[Finding]:
@@ -26,7 +30,7 @@ def check_mixed_priority(request: Request) -> Iterator[Finding]:
         if len(classes := list(filter(None, classes_of(roles, request.cache)))) > 1:
             odd = min(roles, key=lambda role: (role.priority_class == gang.priority_class, not role.priority_class))
             yield warning(
-                "MixedPriority",
+                codes.MIXED_PRIORITY,
                 odd.field("spec", "priorityClassName"),
                 f"pods that start together have the classes {listed(classes, 'and')}. They queue as "
                 f"{quoted(gang.priority_class)}, which is the highest.",
@@ -40,10 +44,10 @@ def check_min_member(request: Request) -> Iterator[Finding]:
         return
     field = field_name(("metadata", "annotations", keys.MIN_MEMBER))
     if plan.given.editable is not Editable.CONTAINERS:
-        yield warning("MisplacedKey", field, "this has no effect here.", "It is an annotation of a Job template.")
+        yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", "It is an annotation of a Job template.")
     elif not plan.policy.gang:
         problem = "this has no effect, because the pods are not ganged."
-        yield warning("MinMemberWithoutGang", field, problem, f'Label the workload {keys.GANG}: "always".')
+        yield warning(codes.MIN_MEMBER_WITHOUT_GANG, field, problem, f'Label the workload {keys.GANG}: "always".')
 
 
 def check_hidden_gpus(request: Request) -> Iterator[Finding]:
@@ -58,10 +62,10 @@ def check_hidden_gpus(request: Request) -> Iterator[Finding]:
         return
     needs = f"{scheduler.name} needs the GPUs taken out of this object's containers"
     if frozen:
-        yield error("ContainersFrozen", role.field("spec"), f"{needs}, but {frozen}.", "Submit it as a JobSet.")
+        yield error(codes.CONTAINERS_FROZEN, role.field("spec"), f"{needs}, but {frozen}.", "Submit it as a JobSet.")
     else:
         problem = f"{needs}, so Kueue will not count them."
-        yield warning("GpusHiddenFromKueue", role.field("spec"), problem, "Submit it as a JobSet.")
+        yield warning(codes.GPUS_HIDDEN_FROM_KUEUE, role.field("spec"), problem, "Submit it as a JobSet.")
 
 
 def check_own_groups(request: Request) -> Iterator[Finding]:
@@ -71,8 +75,10 @@ def check_own_groups(request: Request) -> Iterator[Finding]:
     for role, edits in zip(roles, scheduler.pod_edits(plan.submission, "", None, roles), strict=True):
         if edits and not scheduler.named_group(role.pod):  # A role that would get no edits needs no group.
             problem = f"other roles name their own group and {quoted(role.name)} does not, so its pods are in none."
-            yield warning("RoleWithoutGroup", role.field("metadata"), problem, "Name a group in all roles or in none.")
+            yield warning(
+                codes.ROLE_WITHOUT_GROUP, role.field("metadata"), problem, "Name a group in all roles or in none."
+            )
     theirs, ours = annotations_of(plan.given.inherited).get(keys.QUEUE_NAME), plan.submission.queue
     if plan.own_groups and scheduler.queues and theirs not in (None, "default", ours.name):
         problem = f"the runtime sends Trainer's own group to queue {quoted(theirs)}, not to {quoted(ours.name)}."
-        yield warning("TrainerGroupInOtherQueue", ours.field, problem, "Remove this, or use another runtime.")
+        yield warning(codes.TRAINER_GROUP_IN_OTHER_QUEUE, ours.field, problem, "Remove this, or use another runtime.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.checks.request import Request
 from webhook.kueue import CLASS_LABEL, POD_GROUP_LABEL, POD_GROUP_SIZE, QUEUE_LABEL
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, quoted, warning
 from webhook.model.tree import Json, Path, annotations_of, field_name
 
@@ -21,7 +21,9 @@ def check_annotations(request: Request) -> Iterator[Finding]:
             if annotations.get(key) and annotations[key] != workload.labels.get(key):
                 field = origin + field_name((*path, "metadata", "annotations", key))
                 fix = "Move it to the workload's metadata.labels."
-                yield warning("MisplacedKey", field, "Kueue reads this as a label, and ignores the annotation.", fix)
+                yield warning(
+                    codes.MISPLACED_KEY, field, "Kueue reads this as a label, and ignores the annotation.", fix
+                )
 
 
 def check_pod_group(request: Request) -> Iterator[Finding]:
@@ -33,7 +35,7 @@ def check_pod_group(request: Request) -> Iterator[Finding]:
     size = workload.annotations.get(POD_GROUP_SIZE)
     if size and size != "1" and not any(role.path for role in workload.roles):
         yield warning(
-            "KueueGroupIsNoGang",
+            codes.KUEUE_GROUP_IS_NO_GANG,
             f"metadata.labels[{POD_GROUP_LABEL}]",
             f"Kueue admits the Pods of group {quoted(name)} together, but they are not a gang, so some may start "
             "without the rest.",

@@ -22,8 +22,6 @@ from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads.workload import Role, Workload
 
-CODES = "ResourceNotOnNodes NoNodeMatches PodAboveNodes NodesTainted GangAboveNodes"
-
 
 def check_nodes(request: Request) -> Iterator[Finding]:
     workload, cache, plan = request.workload, request.cache, request.plan

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook import kueue
 from webhook.checks.request import Request
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, names
 from webhook.model.finding import Finding, Suggestion, error, quoted
 from webhook.model.kinds import Ref
@@ -50,7 +50,7 @@ def _check_class(name: str, field: str, namespace: Namespace, cache: Cache) -> I
     if cache.get(ref) is ABSENT:
         usable = (each for each in names(cache, ref.kind) if allowed is None or each in allowed)
         fix = Suggestion(name, (each for each in usable if name.startswith("system") or not each.startswith("system-")))
-        yield error("PriorityClassNotFound", field, f"priority class {quoted(name)} does not exist.", fix, ref)
+        yield error(codes.PRIORITY_CLASS_NOT_FOUND, field, f"priority class {quoted(name)} does not exist.", fix, ref)
     else:
         yield from _check_allowed(name, field, namespace)
 
@@ -58,4 +58,6 @@ def _check_class(name: str, field: str, namespace: Namespace, cache: Cache) -> I
 def _check_allowed(name: str, field: str, namespace: Namespace) -> Iterator[Finding]:
     if namespace.allowed_classes is not None and name not in namespace.allowed_classes:
         problem = f"priority class {quoted(name)} is not allowed in namespace {quoted(namespace.ref.name)}."
-        yield error("PriorityClassNotAllowed", field, problem, Suggestion(name, namespace.allowed_classes, guess=False))
+        yield error(
+            codes.PRIORITY_CLASS_NOT_ALLOWED, field, problem, Suggestion(name, namespace.allowed_classes, guess=False)
+        )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from webhook.checks.request import Request
 from webhook.gangs.submission import Queue
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.cache import found
 from webhook.model.finding import Finding, Suggestion, error, listed, quoted
 from webhook.plan.plan import needs_a_queue
@@ -20,7 +20,9 @@ def check_queue(request: Request) -> Iterator[Finding]:
         return
     if queue.mirror and resolved.names_queue and resolved.queue.name != queue.name:
         problem = f"this job's Kueue queue is mirrored by queue {quoted(queue.name)}, so it cannot also go to"
-        yield error("NotTheMirror", resolved.queue.field, f"{problem} {quoted(resolved.queue.name)}.", "Remove this.")
+        yield error(
+            codes.NOT_THE_MIRROR, resolved.queue.field, f"{problem} {quoted(resolved.queue.name)}.", "Remove this."
+        )
     groups = [found(request.cache, ref) for ref in plan.own_groups]
     # The cache may have only a group's name. Where its queue is needed, the refusal below has the whole group read.
     needs_their_queue = any(check_allowed(queue, request.namespace)) and not all("spec" in each for each in groups)
@@ -41,7 +43,7 @@ def check_controlled_pod(request: Request) -> Iterator[Finding]:
         queues = listed(sorted(request.namespace.allowed_queues or ())) or "none is allowed"
         field, reason, fix = obstacle
         problem = f"in this namespace {subject} given out only through a queue ({queues}), but {reason}."
-        yield error("OutsideTheQueues", field, problem, fix)
+        yield error(codes.OUTSIDE_THE_QUEUES, field, problem, fix)
     elif queue.name and (plan.queue_edits or (names_queue and not scheduler.named_group(pod))):
         yield from _check_usable(request, scheduler)
 
@@ -54,7 +56,7 @@ def check_allowed(queue: Queue, namespace: Namespace) -> Iterator[Finding]:
     if namespace.allowed_queues is not None and queue.name not in namespace.allowed_queues:
         problem = f"queue {quoted(queue.name)} is not allowed in namespace {quoted(namespace.ref.name)}."
         yield error(
-            "QueueNotAllowed", queue.field, problem, Suggestion(queue.name, namespace.allowed_queues, guess=False)
+            codes.QUEUE_NOT_ALLOWED, queue.field, problem, Suggestion(queue.name, namespace.allowed_queues, guess=False)
         )
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from webhook.checks.request import Request
 from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
 from webhook.gangs.names import is_ours
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, known, names
 from webhook.model.finding import Finding, LazyFix, nearest, quoted, warning
 from webhook.model.kinds import Kind, Ref
@@ -29,7 +29,7 @@ def check_references(request: Request) -> Iterator[Finding]:
     for ref, field in missing.items():
         if ref not in created and is_described(ref.kind):
             problem = f"{ref.kind.name} {quoted(ref.name)} does not exist, and the job cannot start until it does."
-            yield warning("ObjectNotFound", field, problem, _fix(ref, existing), ref)
+            yield warning(codes.OBJECT_NOT_FOUND, field, problem, _fix(ref, existing), ref)
 
 
 def _missing(request: Request) -> Iterator[tuple[Ref, str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from webhook.checks.request import Request
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, warning
 from webhook.model.tree import Path, annotations_of, field_name, labels_of
 from webhook.policy.unknown_keys import unknown_keys
@@ -44,4 +44,4 @@ def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
 def _misplaced(annotations: Collection[str], places: Mapping[str, str], origin: str, at: Path) -> Iterator[Finding]:
     for key in filter(places.__contains__, annotations):
         field = origin + field_name((*at, "metadata", "annotations", key))
-        yield warning("MisplacedKey", field, "this has no effect here.", f"It is an annotation of {places[key]}.")
+        yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", f"It is an annotation of {places[key]}.")

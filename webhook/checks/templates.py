@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from webhook.checks.request import Request
 from webhook.gangs.requests import defaults_in
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, found, known, names
 from webhook.model.finding import Finding, Suggestion, quoted, warning
 from webhook.model.kinds import Ref
@@ -36,7 +36,7 @@ def check_runtime_classes(request: Request) -> Iterator[Finding]:
         if name and request.cache.get(Ref(kinds.RUNTIME_CLASS, name)) is ABSENT:
             fix = Suggestion(name, names(request.cache, kinds.RUNTIME_CLASS))
             problem = f"runtime class {quoted(name)} does not exist, and no pod can be created until it does."
-            yield warning("RuntimeClassNotFound", role.field("spec", "runtimeClassName"), problem, fix)
+            yield warning(codes.RUNTIME_CLASS_NOT_FOUND, role.field("spec", "runtimeClassName"), problem, fix)
 
 
 def check_limit_ranges(request: Request) -> Iterable[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.checks.request import Request
 from webhook.edits.apply import CONTAINERS, standing_split
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, listed, warning
 from webhook.tpu.hardware import check_slice
 from webhook.tpu.hosts import check_chips_per_host
@@ -29,7 +29,7 @@ def check_splits(request: Request) -> Iterator[Finding]:
             yield from check_generation(role)
         if earlier and plan.given.editable is Editable.CONTAINERS and (split := standing_split(role, earlier)):
             yield warning(
-                "TpuTwinDiffers",
+                codes.TPU_TWIN_DIFFERS,
                 role.field(*CONTAINERS),
                 f"the command runs twice on each host, but {listed(split, 'and')} now differ, perhaps because another "
                 "webhook edited one of them.",

@@ -13,7 +13,7 @@ from webhook.api.gate import TOKEN, is_loopback
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.api_proxy import ApiProxy, Endpoint, locate
-from webhook.cluster.client import NoCluster
+from webhook.cluster.errors import NoCluster
 from webhook.model.finding import quoted
 from webhook.server.logs import log_as_json, log_ready, log_start
 from webhook.server.tls import ServingCertificate

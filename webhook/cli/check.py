@@ -16,7 +16,8 @@ from webhook.model.finding import counted, listed, printable
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.offline import github
-from webhook.offline.files import Input, Unreadable, read_input
+from webhook.offline.documents import Unreadable
+from webhook.offline.files import Input, read_input
 from webhook.offline.report import Report, reports_for
 from webhook.offline.results import in_namespace
 from webhook.offline.sarif import sarif_log

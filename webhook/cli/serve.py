@@ -8,7 +8,8 @@ from pathlib import Path
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
-from webhook.cluster.client import Client, NoCluster
+from webhook.cluster.client import Client
+from webhook.cluster.errors import NoCluster
 from webhook.server.logs import log_as_json, log_start
 from webhook.server.replica import Replica, serve
 from webhook.server.serving import Serving

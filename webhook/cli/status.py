@@ -11,7 +11,8 @@ import orjson
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
-from webhook.cluster.client import ApiError, Client, NoCluster
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError, NoCluster
 from webhook.model.finding import listed, printable, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings

@@ -5,7 +5,8 @@ from webhook.config.settings import load_settings
 from webhook.model.finding import Invalid
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
-from webhook.offline.files import Unreadable, read_documents
+from webhook.offline.documents import Unreadable
+from webhook.offline.files import read_documents
 
 
 def read_values(file: str | None, own_namespace: str | None = None) -> tuple[Json, Settings]:

@@ -11,7 +11,8 @@ import orjson
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
-from webhook.cluster.client import ApiError, Client, NoCluster
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError, NoCluster
 from webhook.cluster.inventory import Skipped
 from webhook.model.finding import printable
 from webhook.model.tree import Json

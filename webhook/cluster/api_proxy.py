@@ -18,7 +18,7 @@ from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from yarl import URL
 
 from webhook import __version__
-from webhook.cluster.client import ApiError, NoCluster
+from webhook.cluster.errors import ApiError, NoCluster
 from webhook.cluster.http_proxy import proxy_for
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref

@@ -5,7 +5,8 @@ import logging
 import time
 from datetime import UTC, datetime
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.model import kinds
 from webhook.model.finding import printable
 from webhook.model.kinds import Kind

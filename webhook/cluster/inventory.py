@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from webhook.cluster.client import ApiError, Client, Query
+from webhook.cluster.client import Client, Query
+from webhook.cluster.errors import ApiError
 from webhook.cluster.snapshot import Snapshot
 from webhook.model import kinds
 from webhook.model.cache import UNKNOWN, Missing

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from webhook.admission.decision import Decision
-from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError, NotServed
 from webhook.config.watches import OPTIONAL, SHAPES
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing
 from webhook.model.finding import Invalid

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from typing import Protocol, TypeVar
 
-from webhook.cluster.client import ApiError, NotServed
+from webhook.cluster.errors import ApiError, NotServed
 from webhook.config.watches import SHAPES
 from webhook.model.cache import UNKNOWN, KnownNodes, Missing, index_nodes
 from webhook.model.finding import Invalid

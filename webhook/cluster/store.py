@@ -12,7 +12,8 @@ from typing import Any
 
 import orjson
 
-from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError, NotServed
 from webhook.model.cache import ABSENT, MALFORMED, UNKNOWN, Missing, scope_of
 from webhook.model.kinds import Kind, Ref
 from webhook.model.shape import Shape

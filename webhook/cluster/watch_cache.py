@@ -12,7 +12,7 @@ from webhook.cluster.node_watch import NodeWatch
 from webhook.cluster.store import PATIENCE, WATCH_SECONDS, Source, Store
 from webhook.config import watches
 from webhook.gangs.names import group_label
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, KnownNodes, Missing
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind, Ref
@@ -215,7 +215,7 @@ def _recorded_workload(kind: Kind, obj: Json) -> str:
     if not is_admitted(obj):
         return ""
     if not (record := record_of(obj)):
-        raise Invalid([error("InvalidField", f"metadata.annotations[{keys.DECISION}]", "is not a record.")])
+        raise Invalid([error(codes.INVALID_FIELD, f"metadata.annotations[{keys.DECISION}]", "is not a record.")])
     metadata, (prefix, _, name) = obj["metadata"], record.workload.partition("/")
     is_its_own = prefix == POD_GROUP or name in (metadata["name"], (controller_of(obj) or {}).get("name"))
     return f"{metadata['namespace']}/{record.workload}" if is_its_own else ""

@@ -11,7 +11,8 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.model.kinds import MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Ref
 from webhook.model.tree import Json, dig
 from webhook.pki.certificates import service_names

@@ -6,7 +6,8 @@ It never deletes or closes a Queue, and gives it no owner, because the pods in a
 import logging
 from collections.abc import Callable
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.events import Events
 from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.spec_patch import spec_patch

@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from functools import partial
 
 from webhook import workloads
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.events import Events
 from webhook.cluster.store import Store
 from webhook.cluster.watch_cache import WatchCache, is_our_group

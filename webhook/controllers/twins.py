@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.events import Events
 from webhook.cluster.store import Source, Store
 from webhook.controllers.work import WorkQueue

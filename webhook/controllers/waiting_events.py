@@ -11,7 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.events import write_once
 from webhook.cluster.watch_cache import WatchCache
 from webhook.config.events import WAITING_SECONDS

@@ -9,7 +9,8 @@ import logging
 import time
 from collections.abc import Callable
 
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.store import Store
 from webhook.model import keys
 from webhook.model.kinds import Ref

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
-from webhook.cluster.client import ApiError
+from webhook.cluster.errors import ApiError
 from webhook.cluster.store import Store
 
 log = logging.getLogger(__name__)

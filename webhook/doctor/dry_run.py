@@ -4,7 +4,8 @@ import re
 from uuid import uuid4
 
 from webhook import workloads
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.cluster.installation import Installation
 from webhook.cluster.inventory import Inventory
 from webhook.doctor.certificates import how_to_match

@@ -10,8 +10,9 @@ from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.kueue import flavors as kueue_flavors
 from webhook.kueue.ceilings import is_under_a_cycle, quotas_of
 from webhook.kueue.fit import PodSet, check_fit, pod_sets_of
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, names
+from webhook.model.codes import Code
 from webhook.model.finding import Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
@@ -81,14 +82,19 @@ def check(
         return
     if not (name := local_queue_of(workload.labels, cache)):
         problem = "Kueue is not installed, so this label has no effect."
-        yield warning("KueueNotInstalled", QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
+        yield warning(codes.KUEUE_NOT_INSTALLED, QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
         return
     if priority_class := workload.labels.get(CLASS_LABEL):
-        yield from _exists(Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class), CLASS_FIELD, cache)
+        yield from _exists(
+            codes.WORKLOAD_PRIORITY_CLASS_NOT_FOUND,
+            Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class),
+            CLASS_FIELD,
+            cache,
+        )
     yield from _pod_sets(workload)
 
     local = Ref(kinds.LOCAL_QUEUE, name, workload.namespace)
-    yield from _exists(local, QUEUE_FIELD, cache)
+    yield from _exists(codes.LOCAL_QUEUE_NOT_FOUND, local, QUEUE_FIELD, cache)
     yield from _stopped(kinds.LOCAL_QUEUE, found(cache, local))
     if not (ref := cluster_queue_of(workload.namespace, name, cache)):
         return
@@ -96,7 +102,7 @@ def check(
     others = OtherQueues("LocalQueue", partial(_that_would_admit, pod_sets, local, allowed_mirrors, cache))
     if queue is ABSENT:
         message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
-        yield error("ClusterQueueNotFound", QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
+        yield error(codes.CLUSTER_QUEUE_NOT_FOUND, QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
     if isinstance(queue, Missing):
         return
     yield from _selected(workload.namespace, queue, cache, others)
@@ -141,10 +147,10 @@ def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
     return at_its_smallest(replace(workload, roles=roles), cache)
 
 
-def _exists(ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
+def _exists(code: Code, ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
     if cache.get(ref) is ABSENT:
         fix = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
-        yield error(f"{ref.kind.name}NotFound", field, f"{ref.kind.name} {quoted(ref.name)} does not exist.", fix, ref)
+        yield error(code, field, f"{ref.kind.name} {quoted(ref.name)} does not exist.", fix, ref)
 
 
 def _pod_sets(workload: Workload) -> Iterator[Finding]:
@@ -154,11 +160,11 @@ def _pod_sets(workload: Workload) -> Iterator[Finding]:
             kueue = f"Kueue before {_MOST_POD_SETS[index - 1][1]}" if index else "Kueue"
             problem = f"{kueue} admits at most {most} roles, so with {roles} it would leave the job suspended."
             field = workload.roles[0].size_field.partition("[0]")[0]
-            yield warning("KueueTooManyRoles", field, problem, "Use more replicas of fewer roles.")
+            yield warning(codes.KUEUE_TOO_MANY_ROLES, field, problem, "Use more replicas of fewer roles.")
             break
     if workload.group and POD_GROUP_LABEL not in workload.labels:
         yield warning(
-            "KueueAdmitsPodsSingly",
+            codes.KUEUE_ADMITS_PODS_SINGLY,
             f"metadata.labels[{POD_GROUP_LABEL}]",
             "without this label Kueue admits the group's Pods one by one, and half-admitted gangs can deadlock.",
             f"Set it, with the annotation {POD_GROUP_SIZE}.",
@@ -174,7 +180,7 @@ def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
     else:
         return
     message = f"{kind.name} {quoted(queue['metadata']['name'])} {reason}."
-    yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
+    yield warning(codes.KUEUE_QUEUE_STOPPED, QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
 def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
@@ -183,7 +189,7 @@ def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
     reasons = [f"its ResourceFlavor {quoted(flavor)} does not exist" for flavor in missing]
     for reason in reasons + ["its cohorts form a cycle"] * is_under_a_cycle(queue, cache):
         message = f"ClusterQueue {quoted(queue['metadata']['name'])} is inactive, because {reason}."
-        yield warning("KueueQueueStopped", QUEUE_FIELD, message, "The job stays suspended until that changes.")
+        yield warning(codes.KUEUE_QUEUE_STOPPED, QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
 def _selected(namespace: str, queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
@@ -194,7 +200,7 @@ def _selected(namespace: str, queue: Json, cache: Cache, others: OtherQueues) ->
     labels = labels_of(found(cache, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
     if selector is None or not matches(selector, labels):
         yield error(
-            "NamespaceNotSelected",
+            codes.NAMESPACE_NOT_SELECTED,
             QUEUE_FIELD,
             f"the namespaceSelector of ClusterQueue {quoted(queue['metadata']['name'])} leaves out namespace "
             f"{quoted(namespace)}.",

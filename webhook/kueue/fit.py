@@ -9,7 +9,7 @@ from webhook.gangs.other_queues import OtherQueues
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, over_containers, overhead, written
 from webhook.kueue.ceilings import Amounts, Slot, ceilings_of, nominal_of
 from webhook.kueue.flavors import can_be_matched, has_topology, mismatch, topology_request
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, counted, error, listed, quoted, warning
 from webhook.model.kinds import Ref
@@ -61,7 +61,7 @@ def check_fit(pod_sets: Sequence[PodSet], queue: Json, cache: Cache, others: Oth
         if any(_too_large(group, holder, nominal)) and (ceilings := ceilings or ceilings_of(queue, cache)) is not None:
             for field, problem in _too_large(group, holder, ceilings):
                 fix = others.or_else("Ask for less", "have the quota raised")
-                yield error("AboveKueueQuota", field, problem, fix, *_QUOTAS, *_passed_over(group))
+                yield error(codes.ABOVE_KUEUE_QUOTA, field, problem, fix, *_QUOTAS, *_passed_over(group))
 
 
 def _as_stored(role: Role, settings: Settings) -> Role:
@@ -101,7 +101,7 @@ def _uncovered(pod_sets: Sequence[PodSet], holder: str, covered: set[str], other
     """Only a warning, because Kueue's own configuration can exclude or rename a resource."""
     if missing := sorted({name for _, requests in pod_sets for name in requests} - covered - {"pods"}):
         yield warning(
-            "KueueResourceNotCovered",
+            codes.KUEUE_RESOURCE_NOT_COVERED,
             next(role.size_field for role, requests in pod_sets if missing[0] in requests),
             f"{holder} has no quota for {listed(missing)}. Unless Kueue is set to ignore that, the job stays "
             "suspended.",
@@ -116,7 +116,7 @@ def _unmatched(group: _Group, holder: str, queue: Ref, others: OtherQueues) -> I
             reasons = "; ".join(f"{quoted(name)} {mismatch(role, group.flavors[name])}" for name in named)
             problem = f"no flavor of {holder} matches these pods: {reasons}."
             fix = others.or_else("Change the pods' nodeSelector, affinity or tolerations to match a flavor")
-            yield error("NoKueueFlavor", role.field("spec"), problem, fix, queue, *_passed_over(group))
+            yield error(codes.NO_KUEUE_FLAVOR, role.field("spec"), problem, fix, queue, *_passed_over(group))
 
 
 def _without_topology(group: _Group, holder: str, others: OtherQueues, *, implied: bool) -> Iterator[Finding]:
@@ -130,14 +130,14 @@ def _without_topology(group: _Group, holder: str, others: OtherQueues, *, implie
                 field = role.field("metadata", "annotations")
                 problem = f"the flavors of {holder} that match these pods admit only pods that ask for a topology."
                 fix = others.or_else('Add kueue.x-k8s.io/podset-unconstrained-topology: "true"')
-                yield warning("KueueTopologyMismatch", field, problem, fix, *_refs(matching))
+                yield warning(codes.KUEUE_TOPOLOGY_MISMATCH, field, problem, fix, *_refs(matching))
         elif not any(map(has_topology, flavors)) and (requests.keys() - {"pods"}).intersection(group.resources):
             field = role.field("metadata", "annotations", key)
             problem = (
                 f"this asks for a topology, but no matching flavor of {holder} has one, so the job stays suspended."
             )
             fix = others.or_else("Remove this annotation", "have a topologyName set on a flavor")
-            yield warning("KueueTopologyMismatch", field, problem, fix, *_refs(matching))
+            yield warning(codes.KUEUE_TOPOLOGY_MISMATCH, field, problem, fix, *_refs(matching))
 
 
 def _too_large(group: _Group, holder: str, limits: Amounts) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from heapq import nlargest
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -57,7 +57,7 @@ class Suggestion(LazyFix):
 
 class Finding(Struct, frozen=True):
     severity: Severity
-    code: str  # Codes are public. They are listed in webhook/admission/checks and in docs/checks.md.
+    code: str
     field: str
     problem: str
     advice: str | LazyFix = ""
@@ -73,13 +73,6 @@ class Finding(Struct, frozen=True):
 
     def __str__(self) -> str:
         return printable(f"{self.field}: {self.message}" if self.field else self.message)
-
-
-class Codes(NamedTuple):
-    """The codes that a check can report. Each field is a list of codes, separated by spaces."""
-
-    errors: str = ""
-    warnings: str = ""
 
 
 class Invalid(Exception):

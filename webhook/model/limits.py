@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from webhook.model import codes
 from webhook.model.finding import Invalid, error
 
 MOST_BYTES = 16 * 2**20
@@ -27,7 +28,7 @@ _CHARACTERS_IN_A_VALUE = 256
 
 
 def too_large(problem: str, fix: str = "Make it smaller, or divide it into several objects.") -> Invalid:
-    return Invalid([error("TooLarge", "", problem, fix)])
+    return Invalid([error(codes.TOO_LARGE, "", problem, fix)])
 
 
 def require_within_limits(obj: Any, copies: int = 1) -> None:

@@ -8,6 +8,7 @@ is the same as an absent one.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from webhook.model import codes
 from webhook.model import quantity as quantities
 from webhook.model.finding import MOST_OF_ONE_CODE, Invalid, error, listed, quoted
 from webhook.model.limits import MOST_RESOURCE_NAMES
@@ -39,10 +40,12 @@ def require(value: Any, shape: Shape, at: Path = (), origin: str = "") -> None:
     """Raise Invalid unless the value has the shape. `origin` and `at` say where the value is, for the findings."""
     if faults := shape.faults(value):
         findings = [
-            error("InvalidField", origin + field_name((*at, *path)), problem, fix) for path, problem, fix in faults
+            error(codes.INVALID_FIELD, origin + field_name((*at, *path)), problem, fix) for path, problem, fix in faults
         ]
         if len(faults) >= _MOST_FAULTS:
-            findings.append(error("InvalidField", "", "the fields after these were not checked.", "Fix these first."))
+            findings.append(
+                error(codes.INVALID_FIELD, "", "the fields after these were not checked.", "Fix these first.")
+            )
         raise Invalid(findings)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from webhook.model import codes
 from webhook.model.finding import counted
 from webhook.model.masks import Mask
 from webhook.model.node_index import NodeIndex
@@ -16,8 +17,6 @@ from webhook.model.tree import Json
 from webhook.nodes.obstacle import Obstacle, amount_of, amounts_of
 from webhook.nodes.one_per_node import why_one_per_node
 from webhook.nodes.size import places, total_of
-
-CODE = "GangAboveNodes"
 
 _MOST_COMPARED = 16  # Comparing every role with every other would make the work quadratic.
 _FEWER = "Use fewer or smaller pods."
@@ -51,7 +50,9 @@ def _one_per_node(parts: Sequence[Part], index: NodeIndex) -> Iterator[Obstacle]
         if nodes < part.pods and (reason := why_one_per_node(part.template, part.usable, index)):
             cause, culprit = reason
             problem = f"{part.pods} pods need a node each, because {cause}, but they may use only"
-            yield Obstacle(CODE, f"{problem} {counted(nodes, 'node')}.", f"Use fewer pods, or remove {culprit}.")
+            yield Obstacle(
+                codes.GANG_ABOVE_NODES, f"{problem} {counted(nodes, 'node')}.", f"Use fewer pods, or remove {culprit}."
+            )
 
 
 def _places(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[Obstacle]:
@@ -70,7 +71,7 @@ def _places(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[
             limiting = _limiting(part, index, held)
             size = f" of {'at least ' * bool(rivals)}{amounts_of(limiting)}" if limiting else ""
             problem = f"{pods} pods{size} {together}, but the nodes that they may use hold {held}."
-            yield Obstacle(CODE, problem, _FEWER if limiting else "Use fewer pods.")
+            yield Obstacle(codes.GANG_ABOVE_NODES, problem, _FEWER if limiting else "Use fewer pods.")
 
 
 def _takes_a_place_of(other: Part, part: Part) -> bool:
@@ -94,4 +95,8 @@ def _totals(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[
     for resource, (pods, needed, nodes) in needs.items():
         if (total := total_of(resource, nodes, index, needed)) < needed:
             problem = f"{pods} pods that need {amount_of(resource, needed)} in all {together}"
-            yield Obstacle(CODE, f"{problem}, but the nodes that they may use have {render(resource, total)}.", _FEWER)
+            yield Obstacle(
+                codes.GANG_ABOVE_NODES,
+                f"{problem}, but the nodes that they may use have {render(resource, total)}.",
+                _FEWER,
+            )

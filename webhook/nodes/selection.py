@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from webhook.model import codes
 from webhook.model.finding import listed, nearest, quoted
 from webhook.model.masks import Mask
 from webhook.model.node_index import NodeIndex
 from webhook.model.placement import NODE_AFFINITY, as_integer, node_selector, required_terms
 from webhook.model.tree import Json, Path
 from webhook.nodes.obstacle import Obstacle, joined
-
-CODE = "NoNodeMatches"
 
 _HOSTNAME = "kubernetes.io/hostname"
 _MOST_VALUES = 1000  # A label with more values than this identifies nodes, or nearly so.
@@ -99,14 +98,19 @@ def why_none_matches(requirements: Sequence[Requirement], index: NodeIndex) -> I
         elif requirement.terms:  # Any one term would do, so the first is explained.
             first = next(why_none_matches(requirement.terms[0], index))
             others = ", and none matches the other terms either" if len(requirement.terms) > 1 else ""
-            yield Obstacle(CODE, first.problem.removesuffix(".") + f"{others}.", first.fix, first.path)
+            yield Obstacle(codes.NO_NODE_MATCHES, first.problem.removesuffix(".") + f"{others}.", first.fix, first.path)
         else:
-            yield Obstacle(CODE, "this is empty, so it matches no node.", "Fill it in, or remove it.", requirement.path)
+            yield Obstacle(
+                codes.NO_NODE_MATCHES,
+                "this is empty, so it matches no node.",
+                "Fill it in, or remove it.",
+                requirement.path,
+            )
     if not unmet:
         conflict = _conflict(requirements, index)
         named = joined([str(each) for each in conflict[-_MOST_NAMED:]])
         problem = f"no node matches {named} together{', with the rest' if len(conflict) > _MOST_NAMED else ''}."
-        yield Obstacle(CODE, problem, "Remove or change one of them.", conflict[-1].path)
+        yield Obstacle(codes.NO_NODE_MATCHES, problem, "Remove or change one of them.", conflict[-1].path)
 
 
 def _conflict(requirements: Sequence[Requirement], index: NodeIndex) -> list[Requirement]:
@@ -124,14 +128,14 @@ def _unmet(requirement: Requirement, index: NodeIndex) -> Obstacle:
     key, operator, path = requirement.key, requirement.operator, requirement.path
     whose = ", which this RuntimeClass selects" if path == ("runtimeClassName",) else ""
     if "matchFields" in path or operator not in ("In", "Exists", "Gt", "Lt"):
-        return Obstacle(CODE, f"no node matches {requirement}.", "Change it, or remove it.", path)
+        return Obstacle(codes.NO_NODE_MATCHES, f"no node matches {requirement}.", "Change it, or remove it.", path)
     if not index.labels.having(key):
         match = nearest(key, index.labels.keys, cutoff=0.8)  # Keys share long prefixes, so they all look alike.
         fix = f"Did you mean {quoted(match)}?" if match else "Remove it, or ask your platform team which label to use."
         problem = f"no node has the label {quoted(key)}{whose}."
-        return Obstacle(CODE, problem, "Use another RuntimeClass." if whose else fix, path)
+        return Obstacle(codes.NO_NODE_MATCHES, problem, "Use another RuntimeClass." if whose else fix, path)
     fix = "Use another RuntimeClass." if whose else _other_value(requirement, index)
-    return Obstacle(CODE, f"no node matches {requirement}{whose}.", fix, path)
+    return Obstacle(codes.NO_NODE_MATCHES, f"no node matches {requirement}{whose}.", fix, path)
 
 
 def _other_value(requirement: Requirement, index: NodeIndex) -> str:

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
+from webhook.model import codes
 from webhook.model.finding import listed, nearest, quoted
 from webhook.model.masks import Mask
 from webhook.model.node_index import UNLIMITED, NodeIndex
 from webhook.model.quantity import ONE, Resources, is_bytes, is_extended, render
 from webhook.nodes.obstacle import Obstacle, amount_of, amounts_of
-
-NOT_ON_NODES = "ResourceNotOnNodes"
-ABOVE_NODES = "PodAboveNodes"
 
 _GIBIBYTE = 2**30 * ONE
 
@@ -63,7 +61,9 @@ def missing_resources(requests: Resources, index: NodeIndex) -> Iterator[Obstacl
                 fix = f"Nodes have only {listed(devices, 'and')}."
             else:
                 fix = "Remove it, or have your platform team install its device plugin."
-            yield Obstacle(NOT_ON_NODES, f"no node has the resource {quoted(resource)}.", fix, resource=resource)
+            yield Obstacle(
+                codes.RESOURCE_NOT_ON_NODES, f"no node has the resource {quoted(resource)}.", fix, resource=resource
+            )
 
 
 def why_all_are_too_small(nodes: Mask, requests: Resources, index: NodeIndex) -> Iterator[Obstacle]:
@@ -73,11 +73,11 @@ def why_all_are_too_small(nodes: Mask, requests: Resources, index: NodeIndex) ->
         amount, most = requests[resource], index.by_amount(resource).largest(nodes)
         has = f"more than {render(resource, most)}" if most else "any"
         problem = f"a pod needs {amount_of(resource, amount)}, but no node that it may use has {has}."
-        yield Obstacle(ABOVE_NODES, problem, _smaller(resource, amount, most), resource=resource)
+        yield Obstacle(codes.POD_ABOVE_NODES, problem, _smaller(resource, amount, most), resource=resource)
     if not short:
         scarce = {name: each for name, each in requests.items() if nodes & ~index.by_amount(name).at_least(each)}
         problem = f"a pod needs {amounts_of(scarce)}, but no node that it may use has all of that."
-        yield Obstacle(ABOVE_NODES, problem, "Ask for less of one of them.", resource=next(iter(scarce)))
+        yield Obstacle(codes.POD_ABOVE_NODES, problem, "Ask for less of one of them.", resource=next(iter(scarce)))
 
 
 def _smaller(resource: str, amount: int, most: int) -> str:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
+from webhook.model import codes
 from webhook.model.finding import printable
 from webhook.model.masks import Mask
 from webhook.model.node_index import NodeIndex
 from webhook.model.placement import Taint, toleration_for, untolerated
 from webhook.model.tree import Json
 from webhook.nodes.obstacle import Obstacle, joined
-
-CODE = "NodesTainted"
 
 _MOST_NAMED = 4
 
@@ -41,4 +40,4 @@ def why_all_are_tainted(nodes: Mask, taints: dict[Taint, Mask]) -> Obstacle:
         problem = f"every node that could hold the pod is tainted, and some have only {named}."
     tolerations = joined([printable(toleration_for(taint)) for taint in needed])
     fix = f"If those nodes are meant for you, add the toleration{plural} {tolerations}."
-    return Obstacle(CODE, problem, fix, ("tolerations",))
+    return Obstacle(codes.NODES_TAINTED, problem, fix, ("tolerations",))

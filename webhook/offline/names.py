@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from webhook.model import codes
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json, dig
@@ -29,12 +30,12 @@ def _check(obj: Json, key: str, longest: int, dots: bool) -> Iterator[Finding]:
     whole = f"{name[:-1]}a" if key == "generateName" and name.endswith("-") else name
     if _PLACEHOLDER.search(name):
         problem = f"{quoted(name)} has a placeholder, so it was not checked."
-        yield warning("PlaceholderName", field, problem, "Fill it in before you apply this file.")
+        yield warning(codes.PLACEHOLDER_NAME, field, problem, "Fill it in before you apply this file.")
     elif len(name) > longest:
-        yield error("InvalidName", field, f"the name has {len(name)} characters.", f"Use at most {longest}.")
+        yield error(codes.INVALID_NAME, field, f"the name has {len(name)} characters.", f"Use at most {longest}.")
     elif not re.fullmatch(_SUBDOMAIN if dots else _LABEL, whole):
         allowed = 'lower-case letters, digits, "-" and "."' if dots else 'lower-case letters, digits and "-"'
         fix = f"Use only {allowed}, with a letter or a digit at each end."
         if valid := re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-"):
             fix = f"{fix[:-1]}, as in {quoted(valid)}."
-        yield error("InvalidName", field, f"{quoted(name)} is not a valid name.", fix)
+        yield error(codes.INVALID_NAME, field, f"{quoted(name)} is not a valid name.", fix)

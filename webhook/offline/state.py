@@ -11,7 +11,8 @@ from webhook.model.objects import Objects
 from webhook.model.shape import fields, require
 from webhook.model.tree import Json, dig
 from webhook.model.watch import trimmed
-from webhook.offline.files import Manifest, Unreadable
+from webhook.offline.documents import Unreadable
+from webhook.offline.files import Manifest
 
 _STATE_KINDS = frozenset(watch.kind for watch in watches.STATE)
 _NAMED = fields("metadata", metadata=fields("name"))

@@ -10,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, nearest, quoted, warning
 from webhook.model.kinds import Kind, kind_of
@@ -38,10 +39,10 @@ def check_kind(obj: Json, kind: Kind) -> Iterator[Finding]:
     group, _, version = str(obj["apiVersion"]).rpartition("/")
     if obj["kind"] != kind.name:
         problem = f"there is no kind {quoted(obj['kind'])}, so the API server would reject this object."
-        yield warning("MisspeltKind", "kind", problem, f"Did you mean {quoted(kind.name)}?")
+        yield warning(codes.MISSPELT_KIND, "kind", problem, f"Did you mean {quoted(kind.name)}?")
     if group != kind.group or not (kind.is_custom or version in kind.versions):  # A CRD may have newer versions.
         problem = f"{quoted(obj['apiVersion'])} has no {kind.name}, so the API server would reject this object."
-        yield warning("MisspeltKind", "apiVersion", problem, f"Did you mean {quoted(kind.api_version)}?")
+        yield warning(codes.MISSPELT_KIND, "apiVersion", problem, f"Did you mean {quoted(kind.api_version)}?")
 
 
 def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
@@ -51,7 +52,7 @@ def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
     for path, type_name in dict.fromkeys(islice(unknown, _MOST_UNKNOWN_FIELDS)):
         if match := _near(str(path[-1]), FIELDS[type_name]):
             problem = f"there is no field {quoted(path[-1])} here, so the API server would reject it or drop it."
-            yield warning("MisspeltField", field_name(path), problem, f"Did you mean {quoted(match)}?")
+            yield warning(codes.MISSPELT_FIELD, field_name(path), problem, f"Did you mean {quoted(match)}?")
 
 
 def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:

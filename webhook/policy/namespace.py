@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from webhook.gangs.submission import Queue
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
@@ -89,7 +89,7 @@ def _mistakes(
         if key in labels and key not in valid:
             fallback = f'"{ENFORCE}"' if key == keys.MODE else "the default"
             message = f"{quoted(labels[key])} is not valid, so {fallback} applies."
-            yield warning("InvalidNamespaceLabel", _field(name, "labels", key), message, f"Use {listed(values)}.")
+            yield warning(codes.INVALID_NAMESPACE_LABEL, _field(name, "labels", key), message, f"Use {listed(values)}.")
     yield from unknown_keys(((key, f"Namespace[{name}].metadata.labels") for key in labels), _LABELS)
     yield from unknown_keys(((key, f"Namespace[{name}].metadata.annotations") for key in annotations), _ANNOTATIONS)
 

@@ -5,7 +5,7 @@ Each is a warning, unless the namespace has `allowed-queues`. There it would tak
 
 from collections.abc import Iterator
 
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.tree import field_name
 from webhook.policy.namespace import Namespace
@@ -25,10 +25,10 @@ def check_own_scheduling(workload: Workload, ours: str, namespace: Namespace) ->
         field, what = own
         if namespace.allowed_queues is None:
             problem = f"this asks for {what}, so the job gets no queue or gang from {quoted(ours)}."
-            yield warning("OwnScheduling", field, problem, "Remove this field to get them.")
+            yield warning(codes.OWN_SCHEDULING, field, problem, "Remove this field to get them.")
         else:
             problem = f"{what} would take the job out of this namespace's queues."
-            yield error("OwnSchedulingNotAllowed", field, problem, "Remove this field.")
+            yield error(codes.OWN_SCHEDULING_NOT_ALLOWED, field, problem, "Remove this field.")
 
 
 def check_node_names(workload: Workload, namespace: Namespace) -> Iterator[Finding]:
@@ -37,9 +37,9 @@ def check_node_names(workload: Workload, namespace: Namespace) -> Iterator[Findi
             field, fix = role.field("spec", "nodeName"), "Use a nodeSelector on kubernetes.io/hostname instead."
             problem = f"a pod that names its node, {quoted(name)}, skips the scheduler, and with it"
             if namespace.allowed_queues is None:
-                yield warning("NodeNameSet", field, f"{problem} its gang and its queue.", fix)
+                yield warning(codes.NODE_NAME_SET, field, f"{problem} its gang and its queue.", fix)
             else:
-                yield error("NodeNameSet", field, f"{problem} the queues that this namespace must use.", fix)
+                yield error(codes.NODE_NAME_SET, field, f"{problem} the queues that this namespace must use.", fix)
 
 
 def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespace) -> Iterator[Finding]:
@@ -57,9 +57,11 @@ def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespa
     problem = f"scheduler {quoted(scheduler.name)} cannot gang a {workload.kind.name}, because {reason}."
     fix = "Use a namespace that has another scheduler."
     if namespace.allowed_queues is None:
-        yield warning("OwnScheduling", field, f"{problem} Its pods get no queue or gang.", fix)
+        yield warning(codes.OWN_SCHEDULING, field, f"{problem} Its pods get no queue or gang.", fix)
     else:
-        yield error("OwnSchedulingNotAllowed", field, f"{problem} It would run outside this namespace's queues.", fix)
+        yield error(
+            codes.OWN_SCHEDULING_NOT_ALLOWED, field, f"{problem} It would run outside this namespace's queues.", fix
+        )
 
 
 def _own_scheduling(workload: Workload, role: Role, ours: str) -> tuple[str, str] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from webhook.gangs.submission import Queue
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.record import Policy
@@ -92,12 +92,12 @@ def _installed_scheduler(namespace: Namespace, cache: Cache, settings: Settings,
     if namespace.names_scheduler:
         fix = "Have it installed, or have this label changed."
         findings.append(
-            error("SchedulerNotInstalled", field, f"scheduler {missing}.", fix, scheduler.evidence(settings))
+            error(codes.SCHEDULER_NOT_INSTALLED, field, f"scheduler {missing}.", fix, scheduler.evidence(settings))
         )
     else:
         problem = f"the default scheduler {missing}, so pods are not ganged."
         fix = 'Have it installed, or have this label set to "none".'
-        findings.append(warning("DefaultSchedulerNotInstalled", field, problem, fix))
+        findings.append(warning(codes.DEFAULT_SCHEDULER_NOT_INSTALLED, field, problem, fix))
     return NONE
 
 
@@ -111,7 +111,7 @@ def _parallel_containers(workload: Workload, namespace: Namespace, findings: lis
         return switch, own == "always"
     if own == "always" and not workload.controlled and not INTEGRATIONS[workload.kind].has_explicit_group:
         problem = f"the pods of a {workload.kind.name} are never split, so this has no effect."
-        findings.append(warning("TpuNotSplit", _SPLIT_FIELD, problem, "Remove this label."))
+        findings.append(warning(codes.TPU_NOT_SPLIT, _SPLIT_FIELD, problem, "Remove this label."))
     return "never", False
 
 
@@ -120,7 +120,7 @@ def _switch(workload: Workload, key: str, findings: list[Finding]) -> str | None
     if value is None or value.lower() in SWITCH:
         return value and value.lower()
     problem = f"{quoted(value)} is not valid."
-    findings.append(error("InvalidLabel", f"metadata.labels[{key}]", problem, f"Use {listed(SWITCH)}."))
+    findings.append(error(codes.INVALID_LABEL, f"metadata.labels[{key}]", problem, f"Use {listed(SWITCH)}."))
     return None
 
 
@@ -141,7 +141,7 @@ def _in_template(role: Role, queues: Queues | None) -> Iterator[Queue]:
 def _queue_mistakes(mentions: tuple[Queue, ...]) -> Iterator[Finding]:
     for queue in mentions:
         if not queue.name:
-            yield error("InvalidLabel", queue.field, "the queue's name is empty.", "Name a queue, or remove this.")
+            yield error(codes.INVALID_LABEL, queue.field, "the queue's name is empty.", "Name a queue, or remove this.")
         elif (first := mentions[0]).name and queue.name != first.name:
             problem = f"this names queue {quoted(queue.name)}, but {first.field} names {quoted(first.name)}."
-            yield error("TwoQueues", queue.field, problem, "Keep one of them.")
+            yield error(codes.TWO_QUEUES, queue.field, problem, "Keep one of them.")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import MOST_OF_ONE_CODE, Finding, nearest, warning
 
 _EITHER = "a label of the workload itself or of its namespace"
@@ -23,10 +23,10 @@ def unknown_keys(given: Iterable[tuple[str, str]], known: Collection[str] = ()) 
         if not key.startswith(keys.PREFIX) or key in known or key in keys.WRITTEN_BY_GANGKEEPER:
             continue
         if key in _PLACES:
-            yield warning("MisplacedKey", f"{field}[{key}]", "this has no effect here.", f"It is {_PLACES[key]}.")
+            yield warning(codes.MISPLACED_KEY, f"{field}[{key}]", "this has no effect here.", f"It is {_PLACES[key]}.")
         else:
             fix = _did_you_mean(key) if next(searches) < MOST_OF_ONE_CODE else "Remove it."
-            yield warning("UnknownKey", f"{field}[{key[:320]}]", "this has no effect.", fix)
+            yield warning(codes.UNKNOWN_KEY, f"{field}[{key[:320]}]", "this has no effect.", fix)
 
 
 def _did_you_mean(key: str) -> str:

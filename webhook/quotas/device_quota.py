@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from webhook.gangs.claimed_devices import CLAIM, ClaimedDevices, count_of, exact_part, has_claims
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import known
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
@@ -29,7 +29,7 @@ def check(submission: Submission) -> Iterator[Finding]:
             allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(key, limits[key])} ({key})"
             problem, fix = f"{demand.needs(what, amount)}, but {allows}.", "Ask for less, or have the quota raised."
             based_on = Ref.to(kinds.RESOURCE_QUOTA, quota), claimed.template_of(key)
-            yield error("AboveResourceQuota", demand.field, problem, fix, *based_on)
+            yield error(codes.ABOVE_RESOURCE_QUOTA, demand.field, problem, fix, *based_on)
 
 
 def _usage(requests: Sequence[Json]) -> Resources:

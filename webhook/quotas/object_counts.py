@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from webhook.gangs.demand import measure
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import known
 from webhook.model.finding import Finding, counted, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
@@ -85,14 +85,14 @@ def _above(quota: Json, key: str, amount: int, limit: int) -> Finding:
         fix = "Use fewer replicas with more pods in each, or have the quota raised."
     else:
         fix = "Ask for less, or have the quota raised." if limit else "Have the quota raised."
-    return error("AboveResourceQuota", "spec", problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
+    return error(codes.ABOVE_RESOURCE_QUOTA, "spec", problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
 
 
 def _no_pod_group(quota: Json, key: str) -> Finding:
     """This is only a warning, because the PodGroup is our own, and the controller keeps trying to create it."""
     name = quoted(quota["metadata"]["name"])
     problem = f"the pods cannot start without a PodGroup, but ResourceQuota {name} allows 0 {key}."
-    return warning("QuotaAllowsNoPodGroup", "spec", problem, "Have the quota raised.")
+    return warning(codes.QUOTA_ALLOWS_NO_POD_GROUP, "spec", problem, "Have the quota raised.")
 
 
 def _finished_pods(workload: Workload, quota: Json, limit: int) -> Iterator[Finding]:
@@ -105,4 +105,4 @@ def _finished_pods(workload: Workload, quota: Json, limit: int) -> Iterator[Find
             problem = f"the job runs {counted(total, 'pod')} in all, but ResourceQuota {name} allows {limit}"
             problem += " (count/pods), finished ones included."
             fix = "Use fewer completions, or delete its pods as they finish."
-            yield warning("OutgrowsQuota", role.size_field, problem, fix)
+            yield warning(codes.OUTGROWS_QUOTA, role.size_field, problem, fix)

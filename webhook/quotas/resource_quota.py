@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from webhook.gangs.demand import Demand, measure
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache, known
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
@@ -93,8 +93,8 @@ def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Fi
     problem, fix = f"{needs}, but {allows}.", "Ask for less, or have the quota raised."
     if is_scoped(quota):
         problem += " If its scope covers these pods, the job will never start."
-        return warning("AboveScopedQuota", demand.field, problem, fix)
-    return error("AboveResourceQuota", demand.field, problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
+        return warning(codes.ABOVE_SCOPED_QUOTA, demand.field, problem, fix)
+    return error(codes.ABOVE_RESOURCE_QUOTA, demand.field, problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
 
 
 def _outgrown(quota: Json, key: str, full: Demand, amount: int, limit: int) -> Finding:
@@ -102,7 +102,7 @@ def _outgrown(quota: Json, key: str, full: Demand, amount: int, limit: int) -> F
     needs = f"it has {full.subject}" if key in _POD_COUNTS else full.needs(resource, amount)
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
     problem = f"the job's minimum fits, but at full size {needs}, and {allows}. The pods above that will be rejected."
-    return warning("OutgrowsQuota", full.field, problem, "Use fewer pods, or have the quota raised.")
+    return warning(codes.OUTGROWS_QUOTA, full.field, problem, "Use fewer pods, or have the quota raised.")
 
 
 def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:
@@ -116,7 +116,7 @@ def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Fi
             has = defaults.requests | asked_by(container)
         if resource not in has:
             yield warning(
-                "QuotaNeedsResource",
+                codes.QUOTA_NEEDS_RESOURCE,
                 role.field("spec", section, index, "resources", part),
                 f"ResourceQuota {quoted(quota['metadata']['name'])} tracks {key}, so it can refuse pods whose "
                 f"container {quoted(container['name'])} sets none.",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache, Missing, found, known
-from webhook.model.finding import Codes, Finding, error, quoted, warning
+from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, render_all, total
 from webhook.model.settings import Setting, Settings, scheduler_name_setting
@@ -89,7 +89,7 @@ def _above(submission: Submission, limits: Resources, holder: str) -> Iterator[F
             if amount > (limit := limits.get(name, amount)):
                 problem = f"{demand.needs(name, amount)}, but {holder} {render(name, limit)}."
                 fix = "If that quota is enforced, the job will never start. Ask for less."
-                yield warning("AboveElasticQuota", demand.field, problem, fix)
+                yield warning(codes.ABOVE_ELASTIC_QUOTA, demand.field, problem, fix)
 
 
 def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -118,5 +118,4 @@ SCHEDULER = Scheduler(
     ),
     check=_check,
     diagnosis=Diagnosis(check=_diagnose, codes="SchedulerTooOld"),
-    codes=Codes(warnings="AboveElasticQuota"),
 )

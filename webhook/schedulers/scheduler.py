@@ -9,7 +9,7 @@ from msgspec import Struct
 from webhook.gangs.gang import Gang
 from webhook.gangs.submission import Submission
 from webhook.model.cache import ABSENT, Cache
-from webhook.model.finding import Codes, Finding
+from webhook.model.finding import Finding
 from webhook.model.kinds import Kind, Ref
 from webhook.model.quantity import Resources
 from webhook.model.record import Policy
@@ -118,7 +118,6 @@ class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
     groups: Groups | None = None  # This is None if the pods themselves describe their gang.
     queues: Queues | None = None
     check: Callable[[Submission], Iterator[Finding]]
-    codes: Codes = Codes()
     diagnosis: Diagnosis = Diagnosis()
 
     def is_installed(self, cache: Cache, settings: Settings) -> bool:

@@ -14,7 +14,7 @@ from webhook.admission.update import review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
 from webhook.edits.apply import missing_mutation
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import error, warning
 from webhook.model.kinds import Ref
@@ -56,7 +56,7 @@ class Hooks:
             return response.patched(patch_between(review.obj, obj))
         recheck = Recheck(self.cache, self.client)
         decision = await self._settled(review, enforced, recheck)
-        if decision.findings and any(each.code == "TooLarge" for each in decision.errors):
+        if decision.findings and any(each.code == codes.TOO_LARGE for each in decision.errors):
             # The API server drops some fields after this hook, so `/validate` might see a smaller object and pass it.
             self._report(review, decision)
             return response.verdict(decision)
@@ -74,7 +74,7 @@ class Hooks:
         decision = await self._settled(review, enforced, Recheck(self.cache, self.client))
         if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
-            finding = error("NotStamped", lacking, "this is missing or out of date.", fix)
+            finding = error(codes.NOT_STAMPED, lacking, "this is missing or out of date.", fix)
             refusal = replace(decision, findings=(finding, *decision.findings))
             accepted = None if review.is_large else under_recorded_defaults(decision.plan, review.obj, self.settings)
             decision = accepted or refusal  # A large workload is never decided twice, which bounds a review's time.
@@ -97,7 +97,7 @@ class Hooks:
         if not decision.errors and any(ref.kind in _ESSENTIAL for ref in recheck.unanswered):
             raise CannotDecide(f"Gangkeeper could not read {unanswered}. Try again.")
         problem = f"the API server did not answer for {unanswered}, so some checks may be missing."
-        unchecked = warning("Unchecked", "", problem, "If the job does not start, run `gangkeeper status`.")
+        unchecked = warning(codes.UNCHECKED, "", problem, "If the job does not start, run `gangkeeper status`.")
         return replace(decision, findings=(*decision.findings, unchecked))
 
     def _decide(self, review: Review, cache: Cache) -> Decision:
@@ -124,5 +124,5 @@ class Hooks:
             self.metrics.findings.labels(finding.code, finding.severity, decision.mode).inc()
             fields = about | {"code": finding.code, "severity": finding.severity, "field": finding.field}
             # That message quotes the bad value, which could be a secret in an environment variable.
-            message = "a field has the wrong type" if finding.code == "InvalidField" else finding.message
+            message = "a field has the wrong type" if finding.code == codes.INVALID_FIELD else finding.message
             log.info("%s", message, extra={"fields": fields})

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from webhook.gangs.requests import asked_by, over_containers
+from webhook.model import codes
 from webhook.model.finding import Finding, counted, quoted, warning
 from webhook.model.quantity import ONE
 from webhook.model.tree import Json, annotations_of, dig
@@ -65,7 +66,7 @@ def check_slice(role: Role) -> Iterator[Finding]:
     if spare or hosts not in (1, pods):
         change = "Change the chips per pod" if spare else f"Run {counted(hosts, 'pod')} on each slice"
         yield warning(
-            "TpuSliceMismatch",
+            codes.TPU_SLICE_MISMATCH,
             role.size_field,
             f"topology {quoted(topology)} has {counted(chips, 'chip')}, but the slice gets "
             f"{counted(pods, 'pod')} of {per_pod}.",

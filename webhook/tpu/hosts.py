@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.gangs.requests import asked_by, over_containers
+from webhook.model import codes
 from webhook.model.finding import Finding, counted, quoted, warning
 from webhook.model.quantity import ONE
 from webhook.model.tree import dig
@@ -35,4 +36,4 @@ def check_chips_per_host(role: Role) -> Iterator[Finding]:
         pods = f"run {counted(slice_chips // most, 'pod')}" if slice_chips >= most else "run more pods"
         problem += f" {most} chips, and a pod runs on one host."
         fix = f"Ask for {most} in each pod, and {pods}."
-        yield warning("TpuChipsAboveHost", role.field("spec", "containers"), problem, fix)
+        yield warning(codes.TPU_CHIPS_ABOVE_HOST, role.field("spec", "containers"), problem, fix)

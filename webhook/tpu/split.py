@@ -6,7 +6,7 @@ This is the one place where Gangkeeper changes how a user's code runs. When in d
 from collections.abc import Iterator
 
 from webhook.gangs.requests import Defaults, asked_by
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.quantity import ONE
 from webhook.model.record import Split
@@ -18,7 +18,7 @@ from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 
 # These findings announce a split, so they would be untrue of an object that is not admitted.
-ANNOUNCEMENTS = ("TpuSplit", "TpuSplitUnpinsCpus")
+ANNOUNCEMENTS = (codes.TPU_SPLIT, codes.TPU_SPLIT_UNPINS_CPUS)
 
 _CHIPS_PER_HOST = 4
 _HOW_TO_HIDE = f'Label the workload {keys.PARALLEL_CONTAINERS}: "never" to hide this.'
@@ -53,10 +53,10 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
     field = role.field("spec", "containers", role.pod["spec"]["containers"].index(container))
     subject = f"container {quoted(split.container)} keeps all 4 TPU7x chips"
     if reason := frozen or impossible(role, container, split, defaults):
-        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}.", _HOW_TO_HIDE)]
+        return None, [warning(codes.TPU_NOT_SPLIT, field, f"{subject}, because {reason}.", _HOW_TO_HIDE)]
     if switch == "auto" and (reason := _risky(role, container)):
         fix = f'Label the workload {keys.PARALLEL_CONTAINERS}: "always" to split it anyway, or "never" to hide this.'
-        return None, [warning("TpuNotSplit", field, f"{subject}, because {reason}.", fix)]
+        return None, [warning(codes.TPU_NOT_SPLIT, field, f"{subject}, because {reason}.", fix)]
     return split, list(_announce(container, split, field, defaults))
 
 
@@ -72,7 +72,7 @@ def check_generation(role: Role) -> Iterator[Finding]:
     """A workload that insists on a split must say which TPUs it gets."""
     if is_tpu7x(role.pod) is None:
         yield error(
-            "TpuGenerationUnknown",
+            codes.TPU_GENERATION_UNKNOWN,
             f"metadata.labels[{keys.PARALLEL_CONTAINERS}]",
             f'"always" splits only TPU7x pods, and nothing says which TPUs {quoted(role.name)} gets.',
             f"Add the node selector {ACCELERATOR}: tpu7x, or remove the label.",
@@ -92,7 +92,7 @@ def _risky(role: Role, container: Json) -> str | None:
 
 def _announce(container: Json, split: Split, field: str, defaults: Defaults) -> Iterator[Finding]:
     yield warning(
-        "TpuSplit",
+        codes.TPU_SPLIT,
         field,
         f"the command now runs twice on each TPU7x host, in {quoted(split.container)} and {quoted(split.twin)}, with "
         "2 chips each.",
@@ -102,4 +102,4 @@ def _announce(container: Json, split: Split, field: str, defaults: Defaults) -> 
     cpus = (resources["limits"] | resources["requests"]).get("cpu", 0)
     if cpus % (2 * ONE) == ONE:
         message = f"half of {cpus // ONE} cpu is not a whole number, so no CPUs can be pinned."
-        yield warning("TpuSplitUnpinsCpus", f"{field}.resources", message, "Use an even number.")
+        yield warning(codes.TPU_SPLIT_UNPINS_CPUS, f"{field}.resources", message, "Use an even number.")

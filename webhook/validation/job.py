@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from webhook.model import codes
 from webhook.model.finding import quoted
 from webhook.model.tree import Json, dig
 from webhook.validation.names import LABEL_KEY, METADATA
@@ -11,9 +12,6 @@ from webhook.validation.rules import Fault, correction, fields, flag, list_of, n
 from webhook.workloads.kinds.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Additions
-
-TOO_MANY_RULES = "TooManyFailureRules"
-RESTART_POLICY = "UnusableRestartPolicy"
 
 _MOST_INDEXED_PODS = 100_000
 _INTERVAL = re.compile(r"\+?([0-9]{1,18})(?:-\+?([0-9]{1,18}))?")
@@ -97,14 +95,16 @@ def _restart_policy(spec: Json, default: str) -> Iterator[Fault]:
     problem = f"no Job can be made with {quoted(policy)}{'' if given else ', which is the default,'}"
     problem = f"{problem} and a podFailurePolicy." if has_rules else f"{problem.removesuffix(',')}."
     fix = 'Use "Never".' if has_rules else 'Use "Never" or "OnFailure".'
-    yield Fault(("template", "spec", "restartPolicy"), problem, fix, RESTART_POLICY)
+    yield Fault(("template", "spec", "restartPolicy"), problem, fix, codes.UNUSABLE_RESTART_POLICY)
 
 
 def _failure_policy(spec: Json) -> Iterator[Fault]:
     rules = spec["podFailurePolicy"].get("rules") or ()
     if len(rules) > MOST_FAILURE_RULES:
         problem = f"no Job can be made with {len(rules)} rules."
-        yield Fault(("podFailurePolicy", "rules"), problem, f"Use at most {MOST_FAILURE_RULES}.", TOO_MANY_RULES)
+        yield Fault(
+            ("podFailurePolicy", "rules"), problem, f"Use at most {MOST_FAILURE_RULES}.", codes.TOO_MANY_FAILURE_RULES
+        )
     if spec.get("podReplacementPolicy") == "TerminatingOrFailed":
         problem = '"TerminatingOrFailed" cannot be used with a podFailurePolicy.'
         yield Fault(("podReplacementPolicy",), problem, 'Use "Failed".')

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from webhook.gangs.requests import Defaults, asked_by, over_containers, requests_without_overhead, written
+from webhook.model import codes
 from webhook.model.finding import Finding, quoted, warning
 from webhook.model.quantity import ONE, Resources, parse_all, render
 from webhook.model.tree import Json, dig
@@ -138,4 +139,4 @@ def _claim(claim: Claim, bounds: Bounds) -> Iterator[Finding]:
 
 
 def _outside(field: str, problem: str, fix: str) -> Finding:
-    return warning("OutsideLimitRange", field, f"{problem}.", fix)
+    return warning(codes.OUTSIDE_LIMIT_RANGE, field, f"{problem}.", fix)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from webhook.model import codes
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.tree import Json, Path, annotations_of, dig
 from webhook.validation.probes import PROBES
@@ -63,7 +64,9 @@ def check_pod_security(role: Role, namespace: str, labels: Mapping[str, str]) ->
                 reported.add(rule)
                 problem = f"namespace {quoted(namespace)} enforces the Pod Security level {quoted(level)}, which {rule}"
                 problem += ", so these pods will be rejected."
-                yield warning("PodSecurityViolation", role.field(*path), problem, f"{fix}, or use another namespace.")
+                yield warning(
+                    codes.POD_SECURITY_VIOLATION, role.field(*path), problem, f"{fix}, or use another namespace."
+                )
 
 
 def _baseline(pod: Json, minor: int) -> Iterator[Violation]:

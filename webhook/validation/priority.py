@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.gangs.priority import global_default
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache, Missing, found
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
@@ -37,4 +37,4 @@ def check_priority_fields(role: Role, workload_class: str, cache: Cache) -> Iter
 def _mismatch(role: Role, key: str, values: str, ref: Ref) -> Finding:
     problem = f"no pod can be made while {key} is {values}."
     fix = f"Remove {key}, and set priorityClassName to a class that has the value you want."
-    return error("PriorityMismatch", role.field("spec", key), problem, fix, ref)
+    return error(codes.PRIORITY_MISMATCH, role.field("spec", key), problem, fix, ref)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.gangs.requests import asked_by, defaults_in, over_containers, written
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.quantity import ONE, Resources, is_bytes, is_extended, parse, render
@@ -40,7 +41,7 @@ def _check_role(role: Role, default_limits: Resources) -> Iterator[Finding]:
 
 
 def _finding(fault: Fault, field: str) -> Finding:
-    return (warning if fault.code == "TinyQuantity" else error)(fault.code, field, fault.problem, fault.fix)
+    return (warning if fault.code == codes.TINY_QUANTITY else error)(fault.code, field, fault.problem, fault.fix)
 
 
 def _faults(container: Json, default_limits: Resources) -> Iterator[Fault]:
@@ -52,7 +53,7 @@ def _faults(container: Json, default_limits: Resources) -> Iterator[Fault]:
         exact = is_extended(name) or name.startswith(_HUGE_PAGES)
         if exact and limit is None:
             fix = f"Add limits: {{{name}: {render(name, amount)}}}."
-            yield Fault((), f"{name} has a request but no limit.", fix, "LimitMissing")
+            yield Fault((), f"{name} has a request but no limit.", fix, codes.LIMIT_MISSING)
         elif limit is not None and (exact or amount > limit):
             yield _mismatch(name, amount, "equal" if exact else "not be above", limit)
     amounts = requests | limits
@@ -61,14 +62,14 @@ def _faults(container: Json, default_limits: Resources) -> Iterator[Fault]:
             continue
         if not _is_resource(name):
             fix = 'Did you mean "nvidia.com/gpu"?' if "gpu" in name.lower() else "Use its full name, with a domain."
-            yield Fault((), f"{quoted(name)} is not a resource that a container can have.", fix, "UnknownResource")
+            yield Fault((), f"{quoted(name)} is not a resource that a container can have.", fix, codes.UNKNOWN_RESOURCE)
         elif name.startswith(_HUGE_PAGES):
             yield from _huge_pages(name, amount, "cpu" in amounts or "memory" in amounts)
         elif is_bytes(name):
             yield from _tiny_amounts(container, name)
         elif amount % ONE and is_extended(name):
             problem = f"{name} comes in whole units, not {render(name, amount)}."
-            yield Fault((), problem, "Use a whole number.", "FractionalDevice")
+            yield Fault((), problem, "Use a whole number.", codes.FRACTIONAL_DEVICE)
 
 
 def _is_resource(name: str) -> bool:
@@ -77,7 +78,7 @@ def _is_resource(name: str) -> bool:
 
 def _mismatch(name: str, request: int, relation: str, limit: int) -> Fault:
     problem = f"the request for {render(name, request)} {name} must {relation} its limit, {render(name, limit)}."
-    return Fault((), problem, "Change one of them.", "LimitMismatch")
+    return Fault((), problem, "Change one of them.", codes.LIMIT_MISMATCH)
 
 
 def _huge_pages(name: str, amount: int, has_cpu_or_memory: bool) -> Iterator[Fault]:
@@ -87,7 +88,7 @@ def _huge_pages(name: str, amount: int, has_cpu_or_memory: bool) -> Iterator[Fau
         page = 0
     if page <= 0:
         fix = 'Use a name such as "hugepages-2Mi" or "hugepages-1Gi".'
-        yield Fault((), f"{quoted(name)} does not name a page size.", fix, "UnknownResource")
+        yield Fault((), f"{quoted(name)} does not name a page size.", fix, codes.UNKNOWN_RESOURCE)
     elif amount % ONE == 0 and amount % page:
         problem = f"{render(name, amount)} {name} is not a whole number of pages."
         yield Fault((), problem, f"Use a multiple of {render(name, page)}.")
@@ -140,4 +141,4 @@ def _tiny(name: str, quantity: str) -> Iterator[Fault]:
     else:
         problem = f"{name} {quoted(quantity)} is only {amount / ONE:g} bytes, because it has no unit such as Mi or Gi."
         meant = f"{amount / ONE:g}{'Gi' if amount < 500 * ONE else 'Mi'}"
-    yield Fault((), problem, f"Did you mean {quoted(meant)}?", "TinyQuantity")
+    yield Fault((), problem, f"Did you mean {quoted(meant)}?", codes.TINY_QUANTITY)

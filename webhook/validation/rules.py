@@ -8,13 +8,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from webhook.model import codes
 from webhook.model.finding import MOST_OF_ONE_CODE, listed, nearest, quoted
 from webhook.model.tree import Json, Path
 
 MOST_FAULTS = MOST_OF_ONE_CODE
 
-INVALID = "InvalidTemplate"
-INCOMPLETE = "IncompleteTemplate"  # Something is absent that a webhook for pods could still add.
+INVALID = codes.INVALID_TEMPLATE
+INCOMPLETE = codes.INCOMPLETE_TEMPLATE  # Something is absent that a webhook for pods could still add.
 WRONG_TYPE = "WrongType"  # This is reported as INVALID. It also stops the rules that compare fields.
 
 

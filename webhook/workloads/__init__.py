@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.cache import Cache
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind
@@ -110,7 +110,7 @@ def _require_few_enough(workload: Workload) -> None:
     if len(roles) > MOST_ROLES:
         problem = f"there are {len(roles)} roles, but at most {MOST_ROLES} are supported."
         field = roles[0].size_field.partition("[0]")[0]
-        raise Invalid([error("TooManyRoles", field, problem, "Use more replicas of fewer roles.")])
+        raise Invalid([error(codes.TOO_MANY_ROLES, field, problem, "Use more replicas of fewer roles.")])
     containers, resources = 0, set[str]()
     for role in roles:
         spec = role.pod["spec"]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes
 from webhook.model.kinds import Kind, Ref
 from webhook.model.shape import Shape
 from webhook.model.tree import Json, Path
@@ -64,7 +63,6 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     # Reading an object.
     shape: Shape  # Every field that the functions here read. An object is checked against it before it is read.
     read: Callable[[Json, Cache], Workload]
-    codes: Codes = Codes()  # The findings that only this kind's reader reports.
     cached: Shape | None = None  # The fields that the cache keeps, if they are fewer than those of `shape`.
     watches: tuple[Watch, ...] = ()  # The other kinds that the reader looks up.
     crd: Crd = Crd()

@@ -1,6 +1,6 @@
 """The `group-min-member` annotation, which says how many of a Job's pods are enough to start."""
 
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, counted, error, quoted
 from webhook.model.tree import Json, Path, annotations_of, field_name
 
@@ -17,4 +17,6 @@ def min_member(holder: Json, at: Path, most: int | None, origin: str = "") -> tu
         return value, []
     bounds = f"from 1 to {most}, as it runs {counted(most, 'pod')} at once" if most else "of 1 or more"
     where = origin + field_name((*at, "metadata", "annotations", keys.MIN_MEMBER))
-    return None, [error("InvalidMinMember", where, f"{quoted(text)} is not valid.", f"Use a whole number {bounds}.")]
+    return None, [
+        error(codes.INVALID_MIN_MEMBER, where, f"{quoted(text)} is not valid.", f"Use a whole number {bounds}.")
+    ]

@@ -12,8 +12,9 @@ from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.priority import priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
+from webhook.model import codes
 from webhook.model.cache import Cache, found
-from webhook.model.finding import Codes, Finding, Suggestion, counted, error, has_errors, quoted, warning
+from webhook.model.finding import Finding, Suggestion, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
 from webhook.model.quantity import ONE
@@ -103,10 +104,10 @@ def _check(submission: Submission) -> Iterator[Finding]:
     clusters = virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "")
     if clusters is None:
         problem = f"{config} is not a HiveD configuration, so sizes were not checked."
-        yield warning("HivedConfigUnreadable", "", problem, "Have your platform team correct it.")
+        yield warning(codes.HIVED_CONFIG_UNREADABLE, "", problem, "Have your platform team correct it.")
     elif name not in clusters:
         problem = f"virtual cluster {quoted(name)} does not exist."
-        yield error("QueueNotFound", field, problem, Suggestion(name, _allowed(submission, clusters)), config)
+        yield error(codes.QUEUE_NOT_FOUND, field, problem, Suggestion(name, _allowed(submission, clusters)), config)
     else:
         others = OtherQueues("virtual cluster", partial(_that_would_hold, submission, clusters, config))
         yield from _check_sizes(submission, clusters[name], config, others)
@@ -128,7 +129,7 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
     if SPEC in annotations_of(role.pod):
         if not _own_spec(role.pod):
             yield error(
-                "InvalidHivedSpec",
+                codes.INVALID_HIVED_SPEC,
                 role.field(*_SPEC),
                 "HiveD would reject this. It needs a virtualCluster, a priority from -1 to 1000, a leafCellNumber of 1 "
                 "or more, and this pod's size among the members of any affinityGroup.",
@@ -140,7 +141,9 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
         and _gpus(role.pod)
     ):
         problem = f"class {quoted(role.priority_class)} is above HiveD's range, and counts as {HIGHEST_PRIORITY}."
-        yield warning("HivedPriorityCapped", role.field("spec", "priorityClassName"), problem, "Use a lower class.")
+        yield warning(
+            codes.HIVED_PRIORITY_CAPPED, role.field("spec", "priorityClassName"), problem, "Use a lower class."
+        )
 
 
 def _check_sizes(
@@ -160,13 +163,13 @@ def _check_sizes(
             usable = [chain for chain in chains if cell_type in (None, "", chain.gpu)]
             if reason := misfit(Counter(dict(sizes)), usable, cluster):
                 fits = False
-                yield error("QueueTooSmall", demand.field, f"{reason}.", fix, config)
+                yield error(codes.QUEUE_TOO_SMALL, demand.field, f"{reason}.", fix, config)
             elif len(sizes) > 1:
                 problem = "HiveD places small pods first, so it may fail to pack these mixed sizes."
-                yield warning("HivedMixedSizes", demand.field, problem, "Use one size.")
+                yield warning(codes.HIVED_MIXED_SIZES, demand.field, problem, "Use one size.")
         if fits and demand.waits and needed > held:
             problem = f"{demand.subject} need {counted(needed, 'GPU')} together, but {cluster} has {held}."
-            yield error("QueueTooSmall", demand.field, problem, fix, config)
+            yield error(codes.QUEUE_TOO_SMALL, demand.field, problem, fix, config)
 
 
 def _specs(submission: Submission, gang: Gang | None, roles: Iterable[Role]) -> Iterator[Json | None]:
@@ -195,7 +198,9 @@ def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
     config_map = found(cache, config)
     if config_map and virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "") is None:
         problem = "it has no valid hivedscheduler.yaml, so Gangkeeper checks no virtual cluster or size."
-        yield error("HivedConfigUnreadable", str(config), problem, "Correct it, or the chart value hived.configMap.")
+        yield error(
+            codes.HIVED_CONFIG_UNREADABLE, str(config), problem, "Correct it, or the chart value hived.configMap."
+        )
 
 
 SCHEDULER = Scheduler(
@@ -212,9 +217,5 @@ SCHEDULER = Scheduler(
     marker_resources=(ENABLE,),
     queues=Queues(named_in=_named_queues, pod_edits=lambda pod, queue: {} if _own_spec(pod) else None),
     check=_check,
-    diagnosis=Diagnosis(check=_diagnose, codes="HivedConfigUnreadable"),
-    codes=Codes(
-        errors="QueueNotFound QueueTooSmall InvalidHivedSpec",
-        warnings="HivedConfigUnreadable HivedPriorityCapped HivedMixedSizes",
-    ),
+    diagnosis=Diagnosis(check=_diagnose, codes=codes.HIVED_CONFIG_UNREADABLE),
 )

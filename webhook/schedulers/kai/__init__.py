@@ -12,7 +12,7 @@ from hashlib import blake2s
 from webhook.gangs.gang import Gang
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model.finding import Codes, Finding
+from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.settings import Setting, scheduler_name_setting
 from webhook.model.shape import Faults, Shape, anything, count, fields, resource, text, wrong
@@ -163,8 +163,4 @@ SCHEDULER = Scheduler(
     ),
     check=_check,
     diagnosis=Diagnosis(check=partial(diagnosis.check, _OWNED), codes=diagnosis.CODES),
-    codes=Codes(
-        errors="QueueNotFound QueueNotALeaf QueueTooSmall BrokenQueueTree InvalidTopology InvalidGpuSharing",
-        warnings="KaiKeyIgnored QueueInOtherNodePool",
-    ),
 )

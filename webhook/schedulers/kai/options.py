@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.gangs.gang import Gang
-from webhook.model import keys
+from webhook.model import codes, keys
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.record import Policy
 from webhook.model.shape import fields, text
@@ -76,12 +76,12 @@ def _preemptibility(workload: Workload, findings: list[Finding]) -> str | None:
         field = origin + field_name((*at, *path))
         if value not in (PREEMPTIBLE, NON_PREEMPTIBLE):
             problem, fix = f"{quoted(value)} is not valid, so it is ignored.", listed((PREEMPTIBLE, NON_PREEMPTIBLE))
-            findings.append(warning("KaiKeyIgnored", field, problem, f"Use {fix}."))
+            findings.append(warning(codes.KAI_KEY_IGNORED, field, problem, f"Use {fix}."))
         elif not chosen:
             chosen = str(value)
         elif holder is not workload.inherited:  # A job may override its runtime.
             problem = f"this is ignored, because an earlier label makes the whole job {quoted(chosen)}."
-            findings.append(warning("KaiKeyIgnored", field, problem, "Use one value for all roles."))
+            findings.append(warning(codes.KAI_KEY_IGNORED, field, problem, "Use one value for all roles."))
     return chosen
 
 
@@ -95,7 +95,7 @@ def _other_node_pools(workload: Workload) -> Iterator[Finding]:
         pool = labels_of(role.pod).get(NODE_POOL)
         if pool and pool != (first := of_stages.setdefault(role.after, _own_node_pool(workload) or pool)):
             problem = f"pods that start together are in one node pool, and an earlier label names {quoted(first)}."
-            yield warning("KaiKeyIgnored", role.field("metadata", "labels", NODE_POOL), problem, "Use one pool.")
+            yield warning(codes.KAI_KEY_IGNORED, role.field("metadata", "labels", NODE_POOL), problem, "Use one pool.")
 
 
 def _misplaced(workload: Workload) -> Iterator[Finding]:
@@ -106,7 +106,9 @@ def _misplaced(workload: Workload) -> Iterator[Finding]:
         for part, key in places:
             if dig(holder, "metadata", part, key) not in (None, workload.labels.get(key)):
                 field = origin + field_name((*at, "metadata", part, key))
-                yield warning("KaiKeyIgnored", field, "this has no effect here.", "Make it a label of the workload.")
+                yield warning(
+                    codes.KAI_KEY_IGNORED, field, "this has no effect here.", "Make it a label of the workload."
+                )
 
 
 def _topology(workload: Workload, findings: list[Finding]) -> Json | None:
@@ -116,7 +118,9 @@ def _topology(workload: Workload, findings: list[Finding]) -> Json | None:
         return constraint
     for name in constraint:
         fix = f"Name one in the annotation {TOPOLOGY_KEYS['topology']}."
-        findings.append(warning("KaiKeyIgnored", topology_field(name), "this has no effect without a topology.", fix))
+        findings.append(
+            warning(codes.KAI_KEY_IGNORED, topology_field(name), "this has no effect without a topology.", fix)
+        )
     return None
 
 
@@ -129,7 +133,7 @@ def _not_carried_over(workload: Workload) -> Iterator[Finding]:
         for (part, key), fix in _NOT_CARRIED_OVER.items():
             if dig(holder, "metadata", part, key) is not None:
                 problem = "this has no effect, because Gangkeeper groups these pods in place of KAI's pod-grouper."
-                yield warning("KaiKeyIgnored", origin + field_name((*at, "metadata", part, key)), problem, fix)
+                yield warning(codes.KAI_KEY_IGNORED, origin + field_name((*at, "metadata", part, key)), problem, fix)
 
 
 def _holders(workload: Workload) -> Iterator[tuple[Json, str, Path]]:

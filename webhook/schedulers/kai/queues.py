@@ -11,7 +11,7 @@ from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.priority import global_default, priority_of
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Submission
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, known, names
 from webhook.model.finding import Finding, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
@@ -51,7 +51,7 @@ def check(submission: Submission) -> Iterator[Finding]:
     queue = cache.get(ref)
     if queue is ABSENT:
         fix = Suggestion(name, map(name_of, _usable(submission)))
-        yield error("QueueNotFound", field, f"queue {quoted(name)} does not exist.", fix, ref)
+        yield error(codes.QUEUE_NOT_FOUND, field, f"queue {quoted(name)} does not exist.", fix, ref)
     if isinstance(queue, Missing):
         return
     protected = _non_preemptible(submission)
@@ -116,19 +116,19 @@ def _check_place(submission: Submission, lineage: Lineage, others: OtherQueues) 
     if not submission.settings[HIERARCHICAL]:
         if not parent_of(queue):
             problem = f"{subject} has no parent, and without hierarchical queues KAI ignores such a queue."
-            yield error("BrokenQueueTree", field, problem, fix, Ref(QUEUE, name))
+            yield error(codes.BROKEN_QUEUE_TREE, field, problem, fix, Ref(QUEUE, name))
     elif lineage.missing:
         problem = f"{subject} is under {quoted(lineage.missing)}, which does not exist, so KAI ignores it."
-        yield error("BrokenQueueTree", field, problem, fix, Ref(QUEUE))
+        yield error(codes.BROKEN_QUEUE_TREE, field, problem, fix, Ref(QUEUE))
     elif lineage.repeated:
         problem = f"{subject} is under {quoted(lineage.repeated)}, which is its own ancestor."
-        yield error("BrokenQueueTree", field, problem, fix, Ref(QUEUE))
+        yield error(codes.BROKEN_QUEUE_TREE, field, problem, fix, Ref(QUEUE))
     elif children := sorted(names(submission.cache, QUEUE, name)):
         usable = set(map(name_of, _usable(submission)))
         problem = f"{subject} takes no jobs, because it is the parent of {listed(children, 'and')}."
         advice = Suggestion("", usable.intersection(children) or usable, guess=False)
         based_on = (Ref(QUEUE, child) for child in children[:4])
-        yield error("QueueNotALeaf", field, problem, advice, *based_on)
+        yield error(codes.QUEUE_NOT_A_LEAF, field, problem, advice, *based_on)
 
 
 def _check_size(
@@ -151,7 +151,7 @@ def _check_size(
             remedy = f"Ask for less, label the job {PREEMPTIBILITY}: {PREEMPTIBLE}"
             based_on.append(Ref(kinds.PRIORITY_CLASS, gang.priority_class))
         fix = others.or_else(remedy, f"have the {bound} raised")
-        yield error("QueueTooSmall", demand.field, problem, fix, *based_on)
+        yield error(codes.QUEUE_TOO_SMALL, demand.field, problem, fix, *based_on)
 
 
 def _why_protected(gang: Gang, submission: Submission) -> str:
@@ -168,7 +168,7 @@ def _check_node_pool(submission: Submission, queue: Json) -> Iterator[Finding]:
     for ours in sorted({node_pool_of(gang, submission.policy) for gang in submission.gangs} - {theirs}):
         problem = f"queue {quoted(name_of(queue))} is in {_pool(theirs)}, but the job is in {_pool(ours)}."
         fix = f"The job may never start. Give it the same label {NODE_POOL} as the queue has, or use another queue."
-        yield warning("QueueInOtherNodePool", submission.queue.field, problem, fix)
+        yield warning(codes.QUEUE_IN_OTHER_NODE_POOL, submission.queue.field, problem, fix)
 
 
 def _that_would_hold(submission: Submission, needs: Sequence[_Need]) -> Iterator[str]:

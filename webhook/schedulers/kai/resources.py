@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from webhook.gangs.requests import Defaults, asked_by, over_containers, overhead
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.quantity import ONE, Resources, add
@@ -53,7 +54,7 @@ def check_gpu_sharing(role: Role) -> Iterator[Finding]:
             key: value for key in (FRACTION, GPU_MEMORY, DEVICES, MPS) if (value := annotations.get(key)) is not None
         }
         for key, problem, fix in (*_invalid_values(given), *_invalid_combinations(given, role)):
-            yield error("InvalidGpuSharing", role.field("metadata", "annotations", key), problem, fix)
+            yield error(codes.INVALID_GPU_SHARING, role.field("metadata", "annotations", key), problem, fix)
 
 
 def _invalid_values(given: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:

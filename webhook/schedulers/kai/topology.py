@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.gangs.submission import Submission
+from webhook.model import codes
 from webhook.model.cache import ABSENT, Missing, names
 from webhook.model.finding import Finding, Suggestion, error, quoted
 from webhook.model.kinds import Kind, Ref, register
@@ -26,15 +27,17 @@ def check(submission: Submission) -> Iterator[Finding]:
         fix = (
             f"Add the annotation {TOPOLOGY_KEYS['requiredTopologyLevel']} or {TOPOLOGY_KEYS['preferredTopologyLevel']}."
         )
-        yield error("InvalidTopology", field, "KAI never starts a job that names a topology but no level of it.", fix)
+        yield error(
+            codes.INVALID_TOPOLOGY, field, "KAI never starts a job that names a topology but no level of it.", fix
+        )
     topology = submission.cache.get(ref)
     if topology is ABSENT:
         suggestion = Suggestion(name, names(submission.cache, TOPOLOGY))
-        yield error("InvalidTopology", field, f"topology {quoted(name)} does not exist.", suggestion, ref)
+        yield error(codes.INVALID_TOPOLOGY, field, f"topology {quoted(name)} does not exist.", suggestion, ref)
     if isinstance(topology, Missing):
         return
     known = {spelling for level in dig(topology, "spec", "levels") or () for spelling in level.values() if spelling}
     for key, level in levels.items():
         if level not in known and level != _WHOLE_CLUSTER:
             problem = f"topology {quoted(name)} has no level {quoted(level)}."
-            yield error("InvalidTopology", topology_field(key), problem, Suggestion(level, known), ref)
+            yield error(codes.INVALID_TOPOLOGY, topology_field(key), problem, Suggestion(level, known), ref)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from webhook.gangs.gang import Gang
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model import keys, kinds
-from webhook.model.finding import Codes, Finding, error, quoted, warning
+from webhook.model import codes, keys, kinds
+from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.settings import scheduler_name_setting
@@ -95,16 +95,20 @@ def _topology(workload: Workload) -> tuple[Json | None, list[Finding]]:
     topology: Json = {"mode": "hard" if mode is None else mode.lower()}
     findings = []
     if topology["mode"] not in ("hard", "soft"):
-        findings.append(error("InvalidTopology", mode_field, f"{quoted(mode)} is not valid.", 'Use "hard" or "soft".'))
+        findings.append(
+            error(codes.INVALID_TOPOLOGY, mode_field, f"{quoted(mode)} is not valid.", 'Use "hard" or "soft".')
+        )
     if tier is None:
         if topology["mode"] == "hard":
             fix = "Set this to the highest network tier that the job may span."
-            findings.append(warning("TopologyWithoutTier", tier_field, '"hard" with no tier enforces nothing.', fix))
+            findings.append(
+                warning(codes.TOPOLOGY_WITHOUT_TIER, tier_field, '"hard" with no tier enforces nothing.', fix)
+            )
     elif tier.isascii() and tier.isdigit() and len(tier) < 10:
         topology["highestTierAllowed"] = int(tier)
     else:
         problem = f"{quoted(tier)} is not valid."
-        findings.append(error("InvalidTopology", tier_field, problem, "Use 0 or a higher tier."))
+        findings.append(error(codes.INVALID_TOPOLOGY, tier_field, problem, "Use 0 or a higher tier."))
     return topology, findings
 
 
@@ -142,8 +146,4 @@ SCHEDULER = Scheduler(
     ),
     check=queues.check,
     diagnosis=diagnosis.DIAGNOSIS,
-    codes=Codes(
-        errors="QueueNotFound QueueClosed QueueNotALeaf QueueTooSmall InvalidTopology",
-        warnings="QueueNotReady QueueNotALeaf QueueTooSmall TopologyWithoutTier",
-    ),
 )

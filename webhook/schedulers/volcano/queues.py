@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from webhook.gangs.claimed_devices import ClaimedDevices, has_claims
 from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.submission import Submission
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, found, known, names, scope_of
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, LazyFix, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
@@ -44,10 +44,10 @@ def check(submission: Submission) -> Iterator[Finding]:
     queue = cache.get(ref)
     if queue is ABSENT and mirror:
         problem = f"queue {quoted(name)} has not been created yet."
-        yield warning("QueueNotReady", field, problem, "The job will wait for it.")
+        yield warning(codes.QUEUE_NOT_READY, field, problem, "The job will wait for it.")
     elif queue is ABSENT:
         fix = Suggestion(name, _usable(submission))
-        yield error("QueueNotFound", field, f"queue {quoted(name)} does not exist.", fix, ref)
+        yield error(codes.QUEUE_NOT_FOUND, field, f"queue {quoted(name)} does not exist.", fix, ref)
     if isinstance(queue, Missing):
         return
     others = OtherQueues("queue", partial(_that_would_hold, submission))
@@ -109,10 +109,10 @@ def _check_state(queue: Json, field: str, others: OtherQueues) -> Iterator[Findi
     state = dig(queue, "status", "state")
     if state in _CLOSED:
         problem = f"queue {quoted(_name(queue))} is {state} and takes no new jobs."
-        yield error("QueueClosed", field, problem, others.or_else("Have it opened"), Ref.to(kinds.QUEUE, queue))
+        yield error(codes.QUEUE_CLOSED, field, problem, others.or_else("Have it opened"), Ref.to(kinds.QUEUE, queue))
     elif state != "Open":
         problem = f"queue {quoted(_name(queue))} {f'is in state {quoted(state)}' if state else 'has no state yet'}."
-        yield warning("QueueNotReady", field, problem, "The job will wait until it is Open.")
+        yield warning(codes.QUEUE_NOT_READY, field, problem, "The job will wait until it is Open.")
 
 
 def _check_capability(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
@@ -134,7 +134,9 @@ def _check_leaf(submission: Submission) -> Iterator[Finding]:
         allowed = [each for each in children if submission.allowed_queues is None or each in submission.allowed_queues]
         fix = f"Use one below it: {listed(allowed)}." if allowed else Suggestion("", _usable(submission), guess=False)
         based_on = () if name == kinds.QUEUE.root else [Ref(kinds.QUEUE, child) for child in children[:4]]
-        yield error("QueueNotALeaf", field, f"queue {quoted(name)} holds other queues, not jobs.", fix, *based_on)
+        yield error(
+            codes.QUEUE_NOT_A_LEAF, field, f"queue {quoted(name)} holds other queues, not jobs.", fix, *based_on
+        )
 
 
 def _check_ancestors(submission: Submission, queue: Json, others: OtherQueues) -> Iterator[Finding]:
@@ -159,7 +161,7 @@ def _check_devices(submission: Submission, queue: Json, others: OtherQueues) -> 
             needs = demand.needs(f"{key.removeprefix(volcano_devices.PREFIX)} devices", amount)
             holds = f"queue {quoted(_name(queue))}{under} can never hold more than {render(key, limits[key])}"
             based_on = Ref.to(kinds.QUEUE, holder), claimed.template_of(key)
-            yield error("QueueTooSmall", demand.field, f"{needs}, but {holds}.", _ask_for_less(others), *based_on)
+            yield error(codes.QUEUE_TOO_SMALL, demand.field, f"{needs}, but {holds}.", _ask_for_less(others), *based_on)
 
 
 def _inherited_limits(queue: Json, cache: Cache) -> dict[str, _Limit]:
@@ -197,7 +199,7 @@ def _above(
     for demand in submission.demands:
         if (amount := demand.requests.get(name, 0)) > limit:
             problem = f"{demand.needs(name, amount)}, but {holder} more than {render(name, limit)}."
-            yield error("QueueTooSmall", demand.field, problem, _ask_for_less(others), *based_on)
+            yield error(codes.QUEUE_TOO_SMALL, demand.field, problem, _ask_for_less(others), *based_on)
 
 
 def _ask_for_less(others: OtherQueues) -> LazyFix:

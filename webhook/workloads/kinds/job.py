@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, error
+from webhook.model.finding import Finding, error
 from webhook.model.kinds import Kind
 from webhook.model.shape import CONDITIONS, anything, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, Path, dig, field_name, is_true, labels_of
@@ -78,7 +78,7 @@ def counts(job: Json, at: Path, indexed: bool, origin: str = "") -> Counts:
     if indexed and parallelism is not None and completions is None:
         field = origin + field_name((*at, "spec", "completions"))
         problem = "an Indexed Job cannot be created with parallelism and no completions."
-        problems.append(error("CompletionsMissing", field, problem, f"Set completions: {parallelism}."))
+        problems.append(error(codes.COMPLETIONS_MISSING, field, problem, f"Set completions: {parallelism}."))
     return Counts(at_once, min(minimum or at_once, at_once), problems)
 
 
@@ -162,7 +162,6 @@ INTEGRATION = Integration(
     example=lambda pod: {"completionMode": "Indexed", "parallelism": 2, "completions": 2, "template": pod},
     shape=resource("spec", spec=SPEC, status=STATUS),
     read=read,
-    codes=Codes(errors="CompletionsMissing InvalidMinMember"),
     name_rule=_name_rule,
     can_split=True,
     pods_left=pods_left,

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import MOST_OF_ONE_CHECK, Codes, Finding, Invalid, Suggestion, error, quoted
+from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, Invalid, Suggestion, error, quoted
 from webhook.model.kinds import Ref
 from webhook.model.shape import CONDITIONS, OWNERS, TEMPLATE_METADATA, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
@@ -85,12 +85,12 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
     for index, entry in enumerate(entries):
         name, template, here = entry["name"], entry["template"], f"{origin}spec.replicatedJobs[{index}]"
         if name in roles:
-            raise Invalid([error("InvalidField", f"{here}.name", f"{quoted(name)} is used twice.", "Rename one.")])
+            raise Invalid([error(codes.INVALID_FIELD, f"{here}.name", f"{quoted(name)} is used twice.", "Rename one.")])
         after = {Dependency(each["name"], each["status"] == "Ready") for each in entry.get("dependsOn") or ()}
         room = max(MOST_OF_ONE_CHECK - len(problems), 0)
         for unknown in sorted(each.role for each in after if each.role not in roles)[:room]:
             problem, fix = f"{quoted(unknown)} is not an earlier replicated job.", _earlier(unknown, entries, index)
-            problems.append(error("UnknownDependency", f"{here}.dependsOn", problem, fix))
+            problems.append(error(codes.UNKNOWN_DEPENDENCY, f"{here}.dependsOn", problem, fix))
         if in_order and index:
             after = {Dependency(entries[index - 1]["name"], keeps_running=True)}
         at = ("spec", "replicatedJobs", index, "template")
@@ -226,7 +226,6 @@ INTEGRATION = Integration(
     example=lambda pod: {"replicatedJobs": [{"name": "a", "template": {"spec": job.INTEGRATION.example(pod)}}]},
     shape=resource("spec", spec=SPEC, status=_STATUS),
     read=read,
-    codes=Codes(errors="UnknownDependency"),
     crd=_crd(),
     creates=lambda workload: claims_created(workload.obj, workload.name, workload.namespace),
     children=(RoleChild(kinds.JOB, role_of),),

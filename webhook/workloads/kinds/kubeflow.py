@@ -5,9 +5,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, Invalid, counted, error, quoted, warning
+from webhook.model.finding import Finding, Invalid, counted, error, quoted, warning
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import CONDITIONS, Shape, count, fields, flag, map_of, resource, text
 from webhook.model.tree import Json, dig, is_true, labels_of
@@ -20,7 +20,6 @@ GROUP = "kubeflow.org"
 WORKER = "worker"
 TRAINING_OPERATOR = "system:serviceaccount:kubeflow:training-operator"
 NAME_LABELS = {kinds.POD: "training.kubeflow.org/job-name", kinds.JOB: "app"}  # Only an MPIJob has a Job.
-CODES = Codes(warnings="MinAvailableAboveAll")
 
 _CONTROLLERS = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
 _POLICY = "spec.runPolicy.schedulingPolicy"
@@ -42,7 +41,7 @@ def roles_of(obj: Json, specs: str, default_replicas: Mapping[str, int]) -> dict
     for key, entry in sorted(obj["spec"][specs].items(), key=lambda item: item[0].lower()):
         name, field = key.lower(), f"spec.{specs}.{key}"
         if name in roles:
-            raise Invalid([error("InvalidField", field, f"{quoted(name)} is used twice.", "Remove one of them.")])
+            raise Invalid([error(codes.INVALID_FIELD, field, f"{quoted(name)} is used twice.", "Remove one of them.")])
         if entry is not None:
             pods = default_replicas.get(name, 1) if entry.get("replicas") is None else entry["replicas"]
             path = ("spec", specs, key, "template")
@@ -101,7 +100,7 @@ def _check_min_available(run_policy: Json, roles: Sequence[Role]) -> Iterator[Fi
     available, pods = dig(run_policy, "schedulingPolicy", "minAvailable") or 0, sum(role.pods for role in roles)
     if available > pods:
         problem = f"this is {available}, but the job has only {counted(pods, 'pod')}. Those will start together."
-        yield warning("MinAvailableAboveAll", f"{_POLICY}.minAvailable", problem, f"Use at most {pods}.")
+        yield warning(codes.MIN_AVAILABLE_ABOVE_ALL, f"{_POLICY}.minAvailable", problem, f"Use at most {pods}.")
 
 
 def _read(kind: Kind, specs: str, is_elastic: bool, obj: Json, cache: Cache) -> Workload:
@@ -119,7 +118,6 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         example=lambda pod: {specs: {"Worker": {"replicas": 2, "template": pod}}},
         shape=shape_of(specs, elasticPolicy=fields(minReplicas=count, maxReplicas=count)),
         read=partial(_read, kind, specs, is_elastic),
-        codes=CODES,
         operator_users=(TRAINING_OPERATOR,),
         pods_left=pods_left,
         parts=MEMBER_PODS,

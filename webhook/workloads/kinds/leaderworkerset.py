@@ -6,8 +6,9 @@ no replica could restart while Gangkeeper is down. So there is one PodGroup, whi
 
 from collections.abc import Iterator
 
+from webhook.model import codes
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, warning
+from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import count, fields, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, labels_of
@@ -72,7 +73,7 @@ def _check_startup_policy(spec: Json, size: int) -> Iterator[Finding]:
     if spec.get("startupPolicy") == "LeaderReady" and size > 1:
         problem = "leaders are placed before their workers exist, and can take the room that those need."
         yield warning(
-            "LeadersStartAlone", "spec.startupPolicy", problem, 'Use "LeaderCreated" if the workers can wait.'
+            codes.LEADERS_START_ALONE, "spec.startupPolicy", problem, 'Use "LeaderCreated" if the workers can wait.'
         )
 
 
@@ -87,7 +88,6 @@ INTEGRATION = Integration(
     example=lambda pod: {"leaderWorkerTemplate": {"size": 2, "leaderTemplate": pod, "workerTemplate": pod}},
     shape=resource("spec", spec=_SPEC),
     read=read,
-    codes=Codes(warnings="LeadersStartAlone"),
     needs_subgroups=True,
     pods_left=while_pods_exist(_role_of_pod),
     parts=MEMBER_PODS,

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, error
+from webhook.model.finding import Finding, error
 from webhook.model.kinds import Kind, Ref, register
 from webhook.model.shape import text
 from webhook.model.tree import Json
@@ -51,20 +51,22 @@ def _check_launcher(roles: Mapping[str, Role]) -> Iterator[Finding]:
     if not launcher or launcher.pods != 1:
         field = launcher.size_field if launcher else f"spec.{_SPECS}"
         problem = f"an MPIJob needs exactly one launcher, and this has {launcher.pods if launcher else 'none'}."
-        yield error("InvalidReplicas", field, problem, "Give it a Launcher with replicas: 1.")
+        yield error(codes.INVALID_REPLICAS, field, problem, "Give it a Launcher with replicas: 1.")
 
 
 def _check_workers(obj: Json, roles: Mapping[str, Role]) -> Iterator[Finding]:
     workers = roles.get(WORKER)
     if workers and not workers.pods:
         problem = "the MPI operator does not run a job whose Worker has no replicas, and the default is 0."
-        yield error("InvalidReplicas", workers.size_field, problem, "Set replicas to 1 or more, or remove the Worker.")
+        yield error(
+            codes.INVALID_REPLICAS, workers.size_field, problem, "Set replicas to 1 or more, or remove the Worker."
+        )
     last = max(workers.pods - 1, 0) if workers else 0  # The operator tests the name even if there are no workers.
     name, suffix = obj["metadata"].get("name") or "", f"-worker-{last}"
     if len(name + suffix) > _LONGEST_HOSTNAME:
         problem = f'the name has {len(name)} characters, but its pods\' names add "{suffix}" and must fit in 63.'
         yield error(
-            "NameTooLong", "metadata.name", problem, f"Use at most {_LONGEST_HOSTNAME - len(suffix)} characters."
+            codes.NAME_TOO_LONG, "metadata.name", problem, f"Use at most {_LONGEST_HOSTNAME - len(suffix)} characters."
         )
 
 
@@ -76,7 +78,6 @@ INTEGRATION = Integration(
     shape=kubeflow.shape_of(_SPECS, launcherCreationPolicy=text),
     read=read,
     creates=_created,
-    codes=Codes(errors="InvalidReplicas NameTooLong", warnings=kubeflow.CODES.warnings),
     # Under v2beta1 the launcher is a Job. As a workload of its own it would leave the workers waiting for it for ever.
     children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
     immutable={("spec", "launcherCreationPolicy"): "AtStartup"},

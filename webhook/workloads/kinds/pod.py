@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, error, quoted
+from webhook.model.finding import error, quoted
 from webhook.model.record import record_of
 from webhook.model.shape import fields, resource, text
 from webhook.model.tree import Json, dig, labels_of, put
@@ -25,7 +25,7 @@ def read(obj: Json, cache: Cache) -> Workload:
     size, problems = min_member(obj, (), None if labels.get(keys.GROUP) or group else 1)
     if group and not size and not problems:
         fix = "Set this annotation to the number of Pods in it."
-        problems.append(error("GroupSizeMissing", _SIZE_FIELD, f"group {quoted(group)} has no size.", fix))
+        problems.append(error(codes.GROUP_SIZE_MISSING, _SIZE_FIELD, f"group {quoted(group)} has no size.", fix))
     size = size if group and size else 1
     role = Role(MAIN, obj, (), _SIZE_FIELD if group else "spec", parallelism=size, minimum=size, slice_hosts=size)
     return Workload(kinds.POD, obj, labels, (role,), Editable.CONTAINERS, group=group, problems=tuple(problems))
@@ -75,7 +75,6 @@ INTEGRATION = Integration(
     example=lambda pod: pod["spec"],
     shape=resource("spec", spec=POD_SPEC, status=fields(phase=text)),
     read=read,
-    codes=Codes(errors="GroupSizeMissing InvalidMinMember"),
     forms_groups=True,
     can_split=True,
     as_submitted=_as_submitted,

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, Invalid, error, quoted, warning
+from webhook.model.finding import Finding, Invalid, error, quoted, warning
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import TEXTS, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, Path, dig, field_name, labels_of
@@ -30,7 +30,6 @@ _CLASS_LABEL = "ray.io/priority-class-name"
 _LONGEST_NAME = {CLUSTER: 53, JOB: 47, SERVICE: 47}
 _ORIGIN_LABEL = "ray.io/originated-from-cr-name"
 _ENDED = ("Complete", "Failed", "ValidationFailed")
-_CODES = Codes(errors="InvalidReplicas NameTooLong", warnings="SliceMayStartInPart")
 
 _AUTOSCALER_RESOURCES = {part: {"cpu": "500m", "memory": "512Mi"} for part in ("requests", "limits")}
 _ADDITIONS = Additions(volumes=frozenset({"shared-mem", "ray-logs", "ray-token", "ray-tls", "gcs-storage"}))
@@ -134,7 +133,7 @@ def _cluster_roles(obj: Json, at: Path) -> tuple[list[Role], list[Finding]]:
         role = _worker_role(group, (*at, "workerGroupSpecs", index), autoscales)
         if roles.setdefault(role.name, role) is not role:
             problem = f"{quoted(group['groupName'])} is used twice."
-            raise Invalid([error("InvalidField", f"{role.size_field}.groupName", problem, "Rename one.")])
+            raise Invalid([error(codes.INVALID_FIELD, f"{role.size_field}.groupName", problem, "Rename one.")])
         problems += _check_replicas(group, role.size_field, autoscales)
     return list(roles.values()), problems
 
@@ -162,16 +161,18 @@ def _check_replicas(group: Json, field: str, autoscales: bool) -> Iterator[Findi
     fewest, most, hosts = group.get("minReplicas") or 0, group.get("maxReplicas"), group.get("numOfHosts") or 1
     if most is not None and fewest > most:
         problem = f"KubeRay does not run a group whose minReplicas, {fewest}, is above its maxReplicas, {most}."
-        yield error("InvalidReplicas", f"{field}.minReplicas", problem, "Lower minReplicas, or raise maxReplicas.")
+        yield error(codes.INVALID_REPLICAS, f"{field}.minReplicas", problem, "Lower minReplicas, or raise maxReplicas.")
     elif autoscales and hosts > 1 and not group.get("suspend") and (most is None or most > fewest):
         problem = f"replicas above minReplicas are placed pod by pod, so one may get only some of its {hosts} hosts."
-        yield warning("SliceMayStartInPart", f"{field}.numOfHosts", problem, "Set minReplicas equal to maxReplicas.")
+        yield warning(
+            codes.SLICE_MAY_START_IN_PART, f"{field}.numOfHosts", problem, "Set minReplicas equal to maxReplicas."
+        )
 
 
 def _check_name(kind: Kind, name: str) -> Iterator[Finding]:
     if len(name) > (longest := _LONGEST_NAME[kind]):
         problem = f"the name has {len(name)} characters, but KubeRay allows a {kind.name} only {longest}."
-        yield error("NameTooLong", "metadata.name", problem, "Use a shorter name.")
+        yield error(codes.NAME_TOO_LONG, "metadata.name", problem, "Use a shorter name.")
 
 
 def _role_of_pod(pod: Json, workload: Workload) -> str:
@@ -193,7 +194,6 @@ RAY_CLUSTER = Integration(
     example=_example,
     shape=resource("spec", spec=_CLUSTER_SPEC),
     read=_read_cluster,
-    codes=_CODES,
     # The Job that cleans up Redis is made from the head's template. Alone in the cluster's group it would never start.
     children=(WorkloadChild(kinds.JOB),),
     operator_users=("system:serviceaccount:default:kuberay-operator",),
@@ -210,7 +210,6 @@ RAY_JOB = Integration(
     example=lambda pod: {"rayClusterSpec": _example(pod)},
     shape=resource("spec", spec=_JOB_SPEC),
     read=_read_job,
-    codes=_CODES,
     children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
     reserves_later_stages=False,  # The cluster is a workload of its own, which knows nothing of the submitter.
     has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
@@ -225,7 +224,6 @@ RAY_SERVICE = Integration(
         "spec", spec=fields("rayClusterConfig", rayClusterConfig=_CLUSTER_SPEC, suspend=flag, managedBy=text)
     ),
     read=_read_service,
-    codes=_CODES,
     children=(WorkloadChild(CLUSTER, decided_afresh=True),),  # An upgrade runs a second cluster, from an edited spec.
     has_finished=lambda service: False,
     name_labels={CLUSTER: _ORIGIN_LABEL},

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, MALFORMED, Cache, Missing, found, names
-from webhook.model.finding import Codes, Finding, Suggestion, counted, error, quoted, warning
+from webhook.model.finding import Finding, Suggestion, counted, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import TEMPLATE_METADATA, TEXTS, fields, flag, integer, list_of, resource, text, whole
 from webhook.model.tree import Json, dig, is_true, labels_of
@@ -103,21 +103,21 @@ def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Fin
     subject = f"{ref.kind.name} {quoted(ref.name)} {missing.value}"
     if missing is MALFORMED:
         problem = f"{subject}: {cache.malformed[ref.kind][ref]}."
-        return error("RuntimeMalformed", _RUNTIME_FIELD, problem, "Correct the runtime, or use another one.", ref)
+        return error(codes.RUNTIME_MALFORMED, _RUNTIME_FIELD, problem, "Correct the runtime, or use another one.", ref)
     if missing is not ABSENT:
         problem = f"{subject}, so this job's pods were not checked."
-        return warning("RuntimeUnknown", _RUNTIME_FIELD, problem, "Make sure that the runtime exists.")
+        return warning(codes.RUNTIME_UNKNOWN, _RUNTIME_FIELD, problem, "Make sure that the runtime exists.")
     fix: str | Suggestion = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
     if ref.kind is kinds.CLUSTER_RUNTIME and found(cache, Ref(kinds.RUNTIME, ref.name, namespace)):
         fix = f"This namespace has a runtime of that name: set runtimeRef.kind to {kinds.RUNTIME.name}."
-    return error("RuntimeNotFound", _RUNTIME_FIELD, f"{subject}.", fix, ref)
+    return error(codes.RUNTIME_NOT_FOUND, _RUNTIME_FIELD, f"{subject}.", fix, ref)
 
 
 def _node_count(trainjob: Json) -> Iterator[Finding]:
     nodes = dig(trainjob, "spec", "trainer", "numNodes")
     if nodes is not None and nodes < 1:
         yield error(
-            "InvalidNumNodes", "spec.trainer.numNodes", f"{nodes} nodes cannot train anything.", "Use 1 or more."
+            codes.INVALID_NUM_NODES, "spec.trainer.numNodes", f"{nodes} nodes cannot train anything.", "Use 1 or more."
         )
 
 
@@ -151,7 +151,9 @@ def _ignored_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Ro
 
 def _ignored(key: str, ref: Ref, lacks: str, outcome: str) -> Finding:
     problem = f"Trainer ignores this, because {ref.kind.name} {quoted(ref.name)} has no {lacks}. The job {outcome}."
-    return warning("IgnoredByRuntime", f"spec.trainer.{key}", problem, "Have that added, or use another runtime.", ref)
+    return warning(
+        codes.IGNORED_BY_RUNTIME, f"spec.trainer.{key}", problem, "Have that added, or use another runtime.", ref
+    )
 
 
 def _created(workload: Workload) -> Iterator[Ref]:
@@ -167,7 +169,7 @@ def _name_length(name: str, roles: tuple[Role, ...]) -> Iterator[Finding]:
     suffix = max(suffixes, key=len, default="")
     if len(name) + len(suffix) > _LONGEST_POD_NAME:
         yield error(
-            "NameTooLong",
+            codes.NAME_TOO_LONG,
             "metadata.name",
             f"the name has {len(name)} characters, but its pods' names add {quoted(suffix)} and must fit in "
             f"{_LONGEST_POD_NAME}.",
@@ -180,7 +182,7 @@ def _pod_group_policy(template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iter
     held_back = any(role.after or (role.exclusive and role.parallelism > 1) for role in roles)
     if held_back and runtime.group_markers(template):
         yield warning(
-            "TrainerGroupNeverStarts",
+            codes.TRAINER_GROUP_NEVER_STARTS,
             f"{ref.kind.name}[{ref.name}].spec.podGroupPolicy",
             "Trainer's own group waits for all of this job's pods, but some are only created once others run, so it "
             "will never start.",
@@ -195,10 +197,6 @@ INTEGRATION = Integration(
     example=lambda pod: {"runtimeRef": {"name": "runtime"}, "trainer": {"numNodes": 2}},
     shape=resource("spec", spec=whole(_SPEC)),
     read=read,
-    codes=Codes(
-        errors="RuntimeNotFound RuntimeMalformed InvalidNumNodes NameTooLong",
-        warnings="RuntimeUnknown TrainerGroupNeverStarts IgnoredByRuntime",
-    ),
     cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS)),  # The rest can hold a whole training script.
     watches=tuple(Watch(kind, runtime.SHAPE, Crd(has_status=False)) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
     creates=_created,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.cache import Cache
-from webhook.model.finding import Codes, Finding, counted, listed, warning
+from webhook.model.finding import Finding, counted, listed, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import count, fields, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, labels_of
@@ -92,7 +92,7 @@ def _deadlock(tasks: Sequence[Json], roles: Sequence[Role], min_available: int) 
     needs_each_task = min_available >= sum(minimums.values()) and any(role.minimum for role in waiting.values())
     if needs_each_task or min_available > sum(role.pods for role in first):
         yield warning(
-            "GangWaitsForItself",
+            codes.GANG_WAITS_FOR_ITSELF,
             "spec.minAvailable",
             f"the job starts only with {counted(min_available, 'pod')}, which counts task {listed(waiting, 'and')}. "
             "But dependsOn holds those pods back until the others run, so the job will never start.",
@@ -124,7 +124,6 @@ INTEGRATION = Integration(
     example=lambda pod: {"tasks": [{"name": "a", "replicas": 2, "template": pod}]},
     shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text))),
     read=read,
-    codes=Codes(warnings="GangWaitsForItself"),
     cached=resource("spec", spec=fields(**_GROUP)),  # Only its PodGroup's review looks at a stored one.
     crd=Crd(short_names=("vcjob",)),
     refers_to=_volume_claims,
