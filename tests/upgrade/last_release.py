@@ -9,7 +9,7 @@ from webhook.sandbox.process import environment, free_port
 from webhook.sandbox.release import Release
 from webhook.sandbox.replica import Replica
 
-COMMIT = "5f0a366"
+COMMIT = "e5381f1"
 FIXTURES = Path(__file__).parent / "fixtures" / COMMIT
 
 _GIT = ("git", "-C", Path(__file__).parents[2])

@@ -1,6 +1,8 @@
-"""Today's code, given what the last release really stored. write_fixtures.py writes the files."""
+"""Today's code, given what earlier releases really stored. write_fixtures.py writes the files."""
 
 import json
+import zlib
+from base64 import b64decode
 
 import pytest
 import yaml
@@ -9,29 +11,61 @@ from tests.core import SETTINGS, admitted, cache_of
 from tests.manifests import namespace, queue
 from tests.upgrade.last_release import FIXTURES
 from tests.upgrade.workloads import CLUSTER_OBJECTS, QUEUE, WORKLOADS, namespace_labels
+from webhook import workloads
 from webhook.admission.restore import restored
+from webhook.cluster.watch_cache import is_our_group
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of, with_record
 from webhook.model.tree import annotations_of, labels_of
+from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
 
-STORED = {file.stem: yaml.safe_load(file.read_text()) for file in sorted(FIXTURES.glob("*.yaml"))}
+STORED = {
+    f"{file.parent.name}/{file.stem}": yaml.load(file.read_text(), yaml.CSafeLoader)
+    for file in sorted(FIXTURES.parent.glob("*/*.yaml"))
+}
 OBJECTS = [
     pytest.param(each["applied"], each["stored"], id=f"{name}/{each['stored']['kind']}")
     for name, fixture in STORED.items()
     for each in fixture["objects"]
 ]
+WITH_GROUPS = [name for name, fixture in STORED.items() if fixture["podGroups"]]
 
 
-def test_every_workload_that_the_last_release_knows_has_a_fixture():
-    assert STORED.keys() == {name for name, each in WORKLOADS.items() if not each.is_new}
+def workload_of(fixture_name):
+    return WORKLOADS[fixture_name.partition("/")[2]]
+
+
+def decisions_in(obj):
+    """The record as plain JSON, whether or not its roles are compressed or have two lists of changes."""
+    record = json.loads(annotations_of(obj)[keys.DECISION])
+    if compressed := record.pop("compressedRoles", None):
+        record["roles"] = json.loads(zlib.decompress(b64decode(compressed)))
+    for role in record.get("roles", {}).values():
+        role["changes"] = role.get("changes", []) + role.pop("moreChanges", [])
+    return record
+
+
+def identity_of(group):
+    """The value of the label that marks a group as ours has had two forms."""
+    assert is_our_group(group)
+    labels = labels_of(group) | {keys.POD_GROUP: "ours"}
+    return group["apiVersion"], group["metadata"]["name"], labels, annotations_of(group)[keys.WORKLOAD]
+
+
+def test_every_workload_has_a_fixture_of_the_last_release():
+    assert {file.stem for file in FIXTURES.iterdir()} == WORKLOADS.keys()
     assert all(fixture["objects"] for fixture in STORED.values())
+
+
+@pytest.mark.parametrize("text", ['"moreChanges"', '"compressedRoles"', f"{keys.POD_GROUP}: v2.", '"split"', '"kai"'])
+def test_the_fixtures_show_every_stored_form(text):
+    assert any(text in file.read_text() for file in FIXTURES.parent.glob("*/*.yaml"))
 
 
 @pytest.mark.parametrize(("applied", "stored"), OBJECTS)
 def test_the_record_is_read_whole(applied, stored):
-    written_again = with_record(applied, record_of(stored))
-    assert json.loads(annotations_of(written_again)[keys.DECISION]) == json.loads(annotations_of(stored)[keys.DECISION])
+    assert decisions_in(with_record(applied, record_of(stored))) == decisions_in(stored)
 
 
 @pytest.mark.parametrize(("applied", "stored"), OBJECTS)
@@ -42,15 +76,24 @@ def test_the_original_file_applies_again_and_changes_nothing(applied, stored):
     assert labels_of(updated) == labels_of(applied) | labels_of(stored)
 
 
-@pytest.mark.parametrize("name", [name for name, fixture in STORED.items() if fixture["podGroups"]])
+@pytest.mark.parametrize("name", WITH_GROUPS)
+def test_a_stored_workload_keeps_its_gangs(name):
+    objects, cache = [each["stored"] for each in STORED[name]["objects"]], cache_of(*CLUSTER_OBJECTS)
+    kept = []
+    for obj in objects:
+        stored = StoredWorkload(workloads.read(kind_of(obj), obj, cache), record_of(obj))
+        groups = [wanted.group.manifest for wanted in wanted_gangs(stored, cache, SETTINGS)]
+        kept += [(identity_of(group), group["spec"].get("minMember")) for group in groups]
+    for group in STORED[name]["podGroups"]:
+        assert (identity_of(group), group["spec"].get("minMember")) in kept
+
+
+@pytest.mark.parametrize("name", [name for name in WITH_GROUPS if not workload_of(name).has_new_defaults])
 def test_the_same_file_gets_the_same_group_today(name):
     """The Pods of one group can arrive on both sides of an upgrade, and must all name the same PodGroup."""
-
-    def identity(group):
-        return group["apiVersion"], labels_of(group), annotations_of(group)[keys.WORKLOAD], group["spec"]["minMember"]
-
     applied = STORED[name]["objects"][0]["applied"]
-    its_namespace = namespace(namespace_labels(WORKLOADS[name]), name=applied["metadata"]["namespace"])
-    today = admitted(applied, its_namespace, queue(QUEUE), *CLUSTER_OBJECTS)
+    its_namespace = namespace(namespace_labels(workload_of(name)), name=applied["metadata"]["namespace"])
+    today = admitted(applied, its_namespace, queue(QUEUE), *CLUSTER_OBJECTS).pod_groups
     for group in STORED[name]["podGroups"]:
-        assert identity(group) in map(identity, today.pod_groups)
+        wanted = (identity_of(group), group["spec"].get("minMember"))
+        assert wanted in [(identity_of(each), each["spec"].get("minMember")) for each in today]

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
     reason=f"commit {last_release.COMMIT} is not in this checkout's history. Run `git fetch --unshallow`.",
 )
 
-KNOWN_TO_BOTH = {name: each for name, each in WORKLOADS.items() if not each.is_new}
+SAME_DEFAULTS = {name: each for name, each in WORKLOADS.items() if not each.has_new_defaults}
 
 
 class RunningJobs:
@@ -37,14 +37,14 @@ class RunningJobs:
             self.started[f"{name}, started {when}"] = started
             self.at_start[f"{name}, started {when}"] = self._state(started)
 
-    def assert_unharmed(self, *, rolled_back=False):
+    def assert_unharmed(self):
         """Applies every file again, with a new label so that each is a real update, and then compares.
 
         A JobSet never updates its Jobs. They are deleted and made again instead, as they are when it restarts.
         """
         self.rounds += 1
         label = ("metadata", "labels", "round")
-        again = [each for each in self.started.values() if not (rolled_back and each.workload.is_new)]
+        again = self.started.values()
         for started in again:
             for job in filter(is_child_job, started.files):
                 self.cluster.delete(job)
@@ -57,7 +57,7 @@ class RunningJobs:
         """A PodGroup that was deleted and made again, however briefly, has another UID."""
         groups = {each["metadata"]["uid"]: each["spec"] for each in started.groups(self.cluster)}
         return {
-            "groups": {uid: (spec["minMember"], spec.get("queue")) for uid, spec in groups.items()},
+            "groups": {uid: (spec.get("minMember"), spec.get("queue")) for uid, spec in groups.items()},
             "objects": [_lasting_part(obj) for obj in started.objects(self.cluster)],
         }
 
@@ -81,30 +81,30 @@ def test_running_jobs_keep_their_groups_through_an_upgrade_and_a_rollback(tmp_pa
         # goes on working for a while under the other release's chart.
         with last_release.replica_of(release, source) as replica:
             wait_until_admitting(release, replica.process)
-            jobs.start("before the upgrade", KNOWN_TO_BOTH)
+            jobs.start("before the upgrade", WORKLOADS)
             upgrade_chart(release, {}, "--reuse-values")
-            jobs.start("during the upgrade", KNOWN_TO_BOTH)
+            jobs.start("during the upgrade", WORKLOADS)
             jobs.assert_unharmed()
             replica.stop()
 
         with Replica(release, flags=["--shutdown-delay=0"]) as replica:
             wait_until_admitting(release, replica.process)
-            jobs.start("after the upgrade with --reuse-values", WORKLOADS)
+            jobs.start("after the upgrade with --reuse-values", SAME_DEFAULTS)
             jobs.assert_unharmed()
             upgrade_chart(release, {})
             replica.stop()
             replica.start()
             wait_until_admitting(release, replica.process)
-            jobs.start("after the upgrade with the new defaults", WORKLOADS)
+            jobs.start("after the upgrade with the new defaults", SAME_DEFAULTS)
             jobs.assert_unharmed()
             plane.helm("rollback", release.name, "1", f"--namespace={release.namespace}")
-            jobs.start("during the rollback", KNOWN_TO_BOTH)
+            jobs.start("during the rollback", SAME_DEFAULTS)
             replica.stop()
 
         with last_release.replica_of(release, source) as replica:
             wait_until_admitting(release, replica.process)
-            jobs.start("after the rollback", KNOWN_TO_BOTH)
-            jobs.assert_unharmed(rolled_back=True)
+            jobs.start("after the rollback", WORKLOADS)
+            jobs.assert_unharmed()
 
         # All these replicas wrote to one log.
         assert [line for line in log(replica) if "traceback" in line] == []

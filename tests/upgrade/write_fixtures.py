@@ -25,7 +25,6 @@ _NOISE = [
 
 
 def main():
-    workloads = {name: each for name, each in WORKLOADS.items() if not each.is_new}
     last_release.FIXTURES.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, ControlPlane() as plane, Cluster(plane) as cluster:
         source = last_release.extract(Path(folder))
@@ -34,7 +33,7 @@ def main():
         release = last_release.install(plane, source)
         with last_release.replica_of(release, source) as replica:
             wait_until_admitting(release, replica.process)
-            for name, started in start(cluster, workloads).items():
+            for name, started in start(cluster, WORKLOADS).items():
                 text = yaml.safe_dump(_fixture(cluster, started), sort_keys=False, width=120)
                 (last_release.FIXTURES / f"{name}.yaml").write_text(HEADER + text)
 
