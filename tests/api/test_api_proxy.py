@@ -13,7 +13,6 @@ import pytest
 
 from tests.api.harness import bearer, serving, status_of
 from webhook.api.server import applications
-from webhook.cluster import api_proxy
 from webhook.cluster.api_proxy import ApiProxy, locate
 from webhook.pki.certificates import make_authority
 from webhook.sandbox.control_plane import ControlPlane
@@ -66,11 +65,13 @@ def test_a_kubeconfigs_certificate_and_plugin_are_never_used_and_an_outage_is_50
             assert http.get("/v1/queues").status_code == 404
 
 
-def test_in_a_pod_only_the_ca_is_read_and_any_host_is_served(control_plane, monkeypatch):
+def test_in_a_pod_only_the_ca_is_read_and_any_host_is_served(control_plane, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(control_plane.port))
-    monkeypatch.setattr(api_proxy, "POD_CA", control_plane.ca_file)
+    (tmp_path / "ca.crt").symlink_to(control_plane.ca_file)
+    monkeypatch.setattr("webhook.cluster.kubeconfig.SERVICE_ACCOUNT", tmp_path)
     assert get_queues(control_plane.token, headers={"Origin": "https://portal.example"}).status_code == 200
     assert get_queues(None).status_code == 401
 

@@ -1,18 +1,21 @@
 """A broken watch recovers, and the cache gets the additions and deletions that it missed."""
 
 import asyncio
+import json
 import logging
 import threading
-from datetime import timedelta
 
 import pytest
-from kubernetes.aio.config import incluster_config
 
 from tests.cluster import Cluster, eventually
+from tests.commands import kubeconfig_with, rule
 from tests.operations.background import Background, with_client
 from tests.operations.tcp_proxy import TcpProxy
 from webhook.cluster.client import Client
 from webhook.cluster.store import Source, Store
+from webhook.cluster.watch_cache import WatchCache
+from webhook.config.settings import load_settings
+from webhook.model import kinds
 from webhook.model.kinds import LIMIT_RANGE, Ref
 from webhook.model.watch import NAMES
 from webhook.sandbox.control_plane import ControlPlane
@@ -65,6 +68,53 @@ def test_a_connection_that_goes_silent_is_replaced(cluster, watched, tmp_path, c
     assert "no answer from the API server" in caplog.text
 
 
+def test_a_watch_that_is_refused_stays_failing_although_each_list_works(cluster, watched, caplog):
+    kubeconfig = kubeconfig_with(cluster, rule("", "limitranges", "list"), namespace=watched.namespace)
+    with with_client(kubeconfig, watched.store.run):
+        eventually(lambda: "cannot watch" in caplog.text)
+        watched.change()
+        eventually(lambda: watched.names() == ["new"])
+        assert watched.store.is_failing
+        eventually(lambda: watched.store.staleness > 5)  # That is longer than the longest pause between two lists.
+        role = cluster.kubectl("get", "roles", "-n", watched.namespace, "-o", "name").stdout.strip()
+        patch = json.dumps({"rules": [rule("", "limitranges", "list watch")]})
+        cluster.kubectl("patch", role, "-n", watched.namespace, "-p", patch)
+        eventually(lambda: not watched.store.is_failing)
+
+
+def test_the_cache_names_a_failing_watch_and_the_kinds_that_depend_on_it(cluster):
+    rules = rule("*", "*", "list"), rule(",jobset.x-k8s.io,apiextensions.k8s.io", "*", "watch")
+    cache = WatchCache(load_settings({}))
+    assert cache.is_failing(kinds.NAMESPACE)
+    with with_client(kubeconfig_with(cluster, *rules), cache.run):
+        eventually(lambda: "jobs.batch" in cache.failing_watches() and not cache.is_failing(kinds.POD))
+        eventually(lambda: not cache.stores[kinds.JOB_SET].is_failing and not cache.is_failing(kinds.NAMESPACE))
+        assert cache.is_failing(kinds.JOB)
+        assert cache.is_failing(kinds.JOB_SET)  # Its parts are Jobs.
+        assert cache.staleness()["jobs.batch"] > 5
+        assert "namespaces" not in cache.failing_watches()
+
+
+def test_a_store_that_a_controller_adds_runs_and_counts_only_until_its_block_ends(cluster):
+    namespace, cache = cluster.namespace(), WatchCache(load_settings({}))
+    cluster.kubectl("create", "secret", "generic", "mine", "-n", namespace)
+
+    async def lead():
+        async with await Client.connect(str(cluster.control_plane.kubeconfig)) as client:
+            running = asyncio.create_task(cache.run(client))
+            async with cache.watching(Source(kinds.SECRET, NAMES, namespace)) as store:
+                changes = asyncio.Queue()
+                store.key_listeners.append(changes.put_nowait)
+                assert cache.is_failing(kinds.SECRET)
+                assert await asyncio.wait_for(changes.get(), 60) == (namespace, "mine")
+                assert cache.staleness()["secrets"] == 0
+            assert "secrets" not in cache.staleness()
+            assert not [task for task in asyncio.all_tasks() if "watching" in task.get_coro().__qualname__]
+            running.cancel()
+
+    asyncio.run(lead())
+
+
 def test_a_watch_from_a_version_that_is_gone_lists_again(forgetful, monkeypatch, caplog):
     watched = Watched(forgetful)
     caplog.set_level(logging.DEBUG, "webhook")
@@ -93,11 +143,6 @@ def test_a_watch_from_a_version_that_is_gone_lists_again(forgetful, monkeypatch,
 def test_a_pod_uses_its_new_token_after_a_rotation(cluster, watched, tmp_path, monkeypatch, caplog):
     plane, token_file = cluster.control_plane, tmp_path / "token"
 
-    class Eager(incluster_config.InClusterConfigLoader):
-        def __init__(self, **options):
-            super().__init__(**options | {"token_filename": token_file, "cert_filename": plane.ca_file})
-            self._token_refresh_period = timedelta(seconds=1)  # In a pod it is a minute.
-
     async def as_a_pod():
         async with await Client.connect() as client:
             await watched.store.run(client)
@@ -105,7 +150,9 @@ def test_a_pod_uses_its_new_token_after_a_rotation(cluster, watched, tmp_path, m
     def kubectl(command):
         return cluster.kubectl("--namespace", watched.namespace, *command.split()).stdout.strip()
 
-    monkeypatch.setattr(incluster_config, "InClusterConfigLoader", Eager)
+    (tmp_path / "ca.crt").symlink_to(plane.ca_file)
+    monkeypatch.setattr("webhook.cluster.kubeconfig.SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(plane.port))
     monkeypatch.delenv("KUBECONFIG", raising=False)

@@ -5,36 +5,68 @@ An `ApiProxy` knows where the API server is and how to trust it, and holds no cr
 A 429 goes back to the caller, with its `Retry-After` header.
 """
 
+import json
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from os import environ
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import aiohttp
-from kubernetes.aio.client import Configuration
-from kubernetes.aio.config.kube_config import KubeConfigLoader, KubeConfigMerger
+from msgspec.structs import replace
 from yarl import URL
 
 from webhook import __version__
-from webhook.cluster.errors import ApiError, NoCluster
-from webhook.cluster.http_proxy import proxy_for
-from webhook.model.finding import quoted
+from webhook.cluster.connection import load_configuration, parse_address
+from webhook.cluster.discovery import explain_not_found, names_an_object
+from webhook.cluster.errors import ApiError, NoCluster, NotServed
+from webhook.cluster.kubeconfig import Cluster, Context, NoKubeconfig, User, find_context
+from webhook.model import deep_json
 from webhook.model.kinds import Ref
+from webhook.model.tree import Json
 
-POD_CA = Path("/var/run/secrets/kubernetes.io/serviceaccount/ca.crt")
 TIMEOUT = 30.0
 
-_DEFAULT_KUBECONFIG = "~/.kube/config"
+
+class Trust:
+    """The certificate authorities that may vouch for the API server. It follows their file when that is replaced."""
+
+    def __init__(self, file: str | None, *, verify: bool) -> None:
+        self._file, self._verify = file, verify
+        self._authorities = self._read()
+        self._context = self._build()
+
+    def reload(self) -> ssl.SSLContext:
+        with suppress(OSError):  # While the file is missing or half written, the previous authorities stay.
+            if (authorities := self._read()) != self._authorities:
+                self._context, self._authorities = self._build(), authorities
+        return self._context
+
+    def _read(self) -> bytes:
+        return Path(self._file).read_bytes() if self._file else b""
+
+    def _build(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cafile=self._file)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 rejects older clusters' valid chains.
+        if not self._verify:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        return context
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     url: URL
-    trust: ssl.SSLContext
+    authorities: Trust
     server_name: str | None = None
     proxy: str | None = None
+
+    @property
+    def trust(self) -> ssl.SSLContext:
+        """Pass this with each request, since it changes when the cluster's CA rotates."""
+        return self.authorities.reload()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,54 +77,23 @@ class Reply:
 
 
 async def locate(kubeconfig: str | None = None, address: str | None = None) -> Endpoint:
-    """The API server of a kubeconfig, of the default one, or of this pod. `address` replaces where it is."""
-    configuration = Configuration()
-    configuration.host = configuration.proxy = None
-    files = kubeconfig or environ.get("KUBECONFIG")
+    """Find the API server that kubectl would call. `address` replaces where it is. No user of a kubeconfig is used."""
     try:
-        if not files and (host := environ.get("KUBERNETES_SERVICE_HOST")):
-            port = int(environ.get("KUBERNETES_SERVICE_PORT") or 443)
-            configuration.host = str(URL.build(scheme="https", host=host, port=port))
-            configuration.ssl_ca_cert = str(POD_CA)
-        elif not await _load_without_users(files or _DEFAULT_KUBECONFIG, configuration) and (files or not address):
-            raise FileNotFoundError("no such file")
-        trust = _trust(configuration)
-    except Exception as cause:  # For a bad file, the loader can raise any error of YAML, base64 or ssl.
-        source = files or (POD_CA if environ.get("KUBERNETES_SERVICE_HOST") else _DEFAULT_KUBECONFIG)
-        raise NoCluster(f"cannot use {source}: {cause}") from cause
-    url = _url(address or configuration.host or "")
-    return Endpoint(url, trust, configuration.tls_server_name, configuration.proxy or proxy_for(url, environ))
-
-
-async def _load_without_users(files: str, configuration: Any) -> bool:
-    """False if no file exists. With no users, a kubeconfig supplies no token or certificate, and runs no plugin."""
-    merged = KubeConfigMerger(files).config
-    if merged is None:
-        return False
-    merged.value["users"] = [{"name": "nobody", "user": {}}]  # The loader needs one.
-    for entry in merged.value["contexts"]:
-        entry["context"].value["user"] = "nobody"
-    await KubeConfigLoader(merged, config_base_path=None).load_and_set(configuration)
-    return True
-
-
-def _trust(configuration: Any) -> ssl.SSLContext:
-    trust = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
-    trust.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 rejects older clusters' valid chains.
-    if not configuration.verify_ssl:
-        trust.check_hostname = False
-        trust.verify_mode = ssl.CERT_NONE
-    return trust
-
-
-def _url(address: str) -> URL:
+        context = find_context(kubeconfig)
+    except NoKubeconfig:
+        if not address:
+            raise
+        context = Context("the API server's address", Cluster())
     try:
-        url = URL(address if "://" in address else f"https://{address}")
-        if url.scheme in ("http", "https") and url.host:
-            return url.with_user(None)  # A password in the address is a credential too.
-    except ValueError:
-        pass
-    raise NoCluster(f"the API server's address must be host:port or a URL, but is {quoted(address)}")
+        url = parse_address(address or context.cluster.server)
+    except ValueError as cause:
+        raise NoCluster(str(cause)) from cause
+    try:
+        configuration = await load_configuration(replace(context.cluster, server=str(url)), User())
+        trust = Trust(configuration.ssl_ca_cert, verify=configuration.verify_ssl)
+    except Exception as cause:  # For a bad file, the loader can raise any error of base64 or ssl.
+        raise NoCluster(f"cannot use {context.source}: {cause}") from cause
+    return Endpoint(url, trust, configuration.tls_server_name, configuration.proxy)
 
 
 class ApiProxy:
@@ -102,7 +103,6 @@ class ApiProxy:
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._endpoint.trust),
             headers={
                 "Accept": "application/json",
                 "Content-Type": "application/json",
@@ -123,6 +123,26 @@ class ApiProxy:
         """Return the API server's answer, whatever its status. Raise ApiError (502 or 504) if there is none."""
         scope = ("namespaces", ref.namespace) if ref.namespace else ()
         steps = ("apis" if ref.kind.group else "api", ref.kind.api_version, *scope, ref.kind.plural, ref.name)
+        reply = await self._send(token, method, steps, query, body)
+        if reply.status == 404 and not names_an_object(reply.body):
+            failure = await explain_not_found(
+                ref.kind._replace(versions=ref.kind.versions[:1]), partial(self._read, token)
+            )
+            if not isinstance(failure, NotServed):
+                raise ApiError(failure.status if failure.status == 504 else 502, str(failure))
+        return reply
+
+    async def _read(self, token: str, path: str) -> Json:
+        reply = await self._send(token, "GET", tuple(path.split("/")), {}, None)
+        with suppress(json.JSONDecodeError):
+            if reply.status == 200:
+                answer: Json = deep_json.loads(reply.body)
+                return answer
+        raise ApiError(reply.status, f"cannot tell which kinds the cluster serves: the answer was {reply.status}")
+
+    async def _send(
+        self, token: str, method: str, steps: tuple[str, ...], query: Mapping[str, str | int], body: bytes | None
+    ) -> Reply:
         try:
             async with self._session.request(
                 method,
@@ -131,6 +151,7 @@ class ApiProxy:
                 data=body,
                 headers={"Authorization": f"Bearer {token}"},
                 allow_redirects=False,
+                ssl=self._endpoint.trust,
                 proxy=self._endpoint.proxy,
                 server_hostname=self._endpoint.server_name,
             ) as response:

@@ -1,7 +1,7 @@
 """A client for the API server that sends and returns raw JSON.
 
-The `kubernetes` package supplies configuration, credentials and the connection pool. Its generated API classes are
-left alone: loading their models costs more memory than all the rest of the process.
+The `kubernetes` package supplies the connection pool. Its generated API classes are left alone: loading their models
+costs more memory than all the rest of the process.
 """
 
 import asyncio
@@ -9,19 +9,16 @@ import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from os import environ
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote
 
 import aiohttp
-from kubernetes.aio import config
-from kubernetes.aio.client import ApiClient, Configuration
-from yarl import URL
+from multidict import CIMultiDict
 
-from webhook import __version__
+from webhook.cluster.connection import Connection
 from webhook.cluster.discovery import explain_not_found, names_an_object
 from webhook.cluster.errors import ApiError, NoCluster, NotServed
-from webhook.cluster.http_proxy import proxy_for
+from webhook.cluster.kubeconfig import find_context
 from webhook.cluster.retry_after import pause_after
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, Ref
@@ -43,34 +40,24 @@ class _UnknownPath(ApiError):
 
 
 class Client:
-    def __init__(self, configuration: Any, namespace: str = "default") -> None:
-        configuration.disable_strict_ssl_verification = True  # Python 3.13 rejects older clusters' valid chains.
-        configuration.connection_pool_maxsize = 0  # No limit: watches hold their connections for minutes.
-        configuration.proxy = configuration.proxy or proxy_for(URL(configuration.host), environ)
-        configuration.client_session_kwargs = {"trust_env": False}  # Otherwise aiohttp would choose a proxy again.
+    def __init__(self, connection: Connection, namespace: str) -> None:
         self.namespace = namespace  # The namespace of the kubeconfig's context.
-        self._api = ApiClient(configuration)
-        self._api.user_agent = f"gangkeeper/{__version__}"
+        self._connection = connection
         self._served: dict[Kind, str] = {}
 
     @classmethod
     async def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> Self:
-        """A client for a kubeconfig, for the default one, or for the pod's own service account."""
-        configuration = Configuration()
-        try:
-            if "KUBERNETES_SERVICE_HOST" in environ and not (kubeconfig or context or environ.get("KUBECONFIG")):
-                config.load_incluster_config(client_configuration=configuration)
-                return cls(configuration)
-            loader = await config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
-            return cls(configuration, loader.current_context["context"].get("namespace") or "default")
-        except Exception as cause:  # For a bad file, the loader can raise any error of YAML, base64 or ssl.
-            raise NoCluster(f"cannot use {kubeconfig or 'the kubeconfig'}: {cause}") from cause
+        """Return a client for the cluster and the user that kubectl would choose, or raise NoCluster."""
+        chosen = find_context(kubeconfig, context)
+        connection = Connection(chosen)
+        await connection.open()
+        return cls(connection, chosen.namespace)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self._api.close()
+        await self._connection.close()
 
     async def get(self, ref: Ref) -> Json:
         return await self._call("GET", ref)
@@ -138,9 +125,10 @@ class Client:
         headers = {"Content-Type": f"application/{style}-patch+json"}
         return await self._call("PATCH", ref, body=patch, headers=headers)
 
-    async def delete(self, ref: Ref, uid: str) -> None:
-        """Fails with 409 if the name now belongs to another object."""
-        await self._call("DELETE", ref, body={"preconditions": {"uid": uid}})
+    async def delete(self, ref: Ref, uid: str, resource_version: str = "") -> None:
+        """Fails with 409 if the name now belongs to another object, or if that has changed since the given version."""
+        preconditions = {"uid": uid} | ({"resourceVersion": resource_version} if resource_version else {})
+        await self._call("DELETE", ref, body={"preconditions": preconditions})
 
     async def _call(
         self,
@@ -178,22 +166,26 @@ class Client:
         timeout: float,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """Sends a request, and sends it again for as long as a busy server asks for that, up to `_RETRY_FOR`."""
+        api = await self._connection.prepare()
         try:
-            method, url, sent, *_ = await self._api.param_serialize(
+            method, url, sent, *_ = await api.param_serialize(
                 method,
                 path,
                 query_params=list((query or {}).items()),
                 header_params={"Accept": "application/json", **(headers or {})},
                 auth_settings=["BearerToken"],
             )
+            sent = CIMultiDict([*sent.items(), *self._connection.impersonation])
             paused = 0.0
             while True:
-                answer = await self._api.call_api(method, url, sent, body, None, aiohttp.ClientTimeout(total=timeout))
+                answer = await api.call_api(method, url, sent, body, None, aiohttp.ClientTimeout(total=timeout))
                 async with answer.response as response:
                     if response.status < 400:
                         yield response
                         return
                     failure = _failure(response.status, await response.read())
+                if failure.status == 401:
+                    self._connection.forget_credential()
                 pause = pause_after(response.status, response.headers.get("Retry-After"))
                 await asyncio.sleep(pause)  # Also before giving up, because the caller may try again at once.
                 paused += pause
