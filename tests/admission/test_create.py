@@ -16,7 +16,6 @@ from tests.manifests import (
     volcano_job,
 )
 from webhook.admission.decide import decide
-from webhook.edits.apply import missing_mutation
 from webhook.model import keys, kinds
 from webhook.model.record import record_of
 from webhook.model.tree import put
@@ -154,4 +153,4 @@ def test_check_passes_a_jobs_pods_as_the_api_server_does():
 )
 def test_a_stamp_that_a_later_webhook_removed_is_missed(removed, field):
     obj = put(admitted(job()).obj, removed, None)
-    assert missing_mutation(decide(kinds.JOB, obj, cache_of(), SETTINGS).plan, obj) == field
+    assert decide(kinds.JOB, obj, cache_of(), SETTINGS).find_missing_edit(obj) == field

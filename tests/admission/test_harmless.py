@@ -24,7 +24,7 @@ from tests.manifests import (
     volcano_job,
 )
 from webhook.admission.decide import decide
-from webhook.admission.restore import restored
+from webhook.admission.restore import restore_edits
 from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.tree import dig, put
@@ -71,7 +71,7 @@ def test_a_pasted_priority_goes_when_the_default_class_is_given():
     original = jobset(role("a", pod=template(priority=0, preemptionPolicy="Never")))
     result = admitted(original, *state)
     assert result.pods["a"]["spec"].keys().isdisjoint({"priority", "preemptionPolicy"})
-    assert restored(kinds.JOB_SET, original, result.obj, cache_of(*state), SETTINGS) == result.obj
+    assert restore_edits(kinds.JOB_SET, original, result.obj, cache_of(*state), SETTINGS) == result.obj
 
 
 def limits_after(edits, suspend=True):
@@ -79,7 +79,7 @@ def limits_after(edits, suspend=True):
     new = old
     for (name, resource), amount in edits.items():
         new = put(new, (*CONTAINERS, name, "resources", "limits", resource), amount)
-    updated = restored(kinds.JOB, new, old, cache_of(), SETTINGS)
+    updated = restore_edits(kinds.JOB, new, old, cache_of(), SETTINGS)
     return [each["resources"]["limits"] for each in dig(updated, *CONTAINERS)]
 
 

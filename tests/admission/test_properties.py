@@ -11,8 +11,8 @@ from tests.core import SETTINGS, admitted, cache_of, check
 from tests.kai import kai_queue
 from tests.manifests import hived_config, limit_range, namespace, priority_class, runtime, trainjob, volcano_job
 from tests.strategies import WORKLOADS, jobsets
-from webhook.admission.decide import decide, to_store
-from webhook.admission.restore import restored
+from webhook.admission.decide import decide
+from webhook.admission.restore import restore_edits
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.tree import patch_between
@@ -35,7 +35,7 @@ def unshared(obj):
 @given(WORKLOADS, clusters())
 def test_the_patch_applied_gives_the_object(workload, state):
     given = deepcopy(workload)
-    wanted = to_store(decide(kind_of(workload), workload, cache_of(*state), SETTINGS), workload)
+    wanted = decide(kind_of(workload), workload, cache_of(*state), SETTINGS).to_store(workload)
     assert keys.ADMITTED in wanted["metadata"]["labels"]
     assert jsonpatch.apply_patch(unshared(workload), patch_between(workload, wanted)) == wanted
     assert workload == given
@@ -58,8 +58,8 @@ def test_a_jobset_only_gains_fields_and_none_in_a_container(workload, state):
 @given(WORKLOADS, clusters())
 def test_the_original_file_restores_to_what_is_stored(workload, state):
     old = admitted(workload, *state).obj
-    assert restored(kind_of(workload), workload, old, cache_of(*state), SETTINGS) == old
-    assert restored(kind_of(workload), old, old, cache_of(*state), SETTINGS) == old
+    assert restore_edits(kind_of(workload), workload, old, cache_of(*state), SETTINGS) == old
+    assert restore_edits(kind_of(workload), old, old, cache_of(*state), SETTINGS) == old
 
 
 @given(WORKLOADS | st.sampled_from([trainjob(numNodes=2), volcano_job()]), clusters(), st.data())

@@ -14,7 +14,7 @@ from tests.manifests import (
     tpu7x,
     volcano_job,
 )
-from webhook.admission.restore import restored
+from webhook.admission.restore import restore_edits
 from webhook.admission.update import review_update
 from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys
@@ -26,7 +26,7 @@ LABELS = ("metadata", "labels")
 
 
 def restore(new, old):
-    return restored(kind_of(new), new, old, cache_of(), SETTINGS)
+    return restore_edits(kind_of(new), new, old, cache_of(), SETTINGS)
 
 
 def review(new, old, *state):

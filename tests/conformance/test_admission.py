@@ -7,7 +7,7 @@ import pytest
 from tests.conformance.examples import EVERY_KIND, example, name_of
 from tests.core import SETTINGS
 from tests.manifests import namespace, priority_class, runtime
-from webhook.admission.restore import restored
+from webhook.admission.restore import restore_edits
 from webhook.model import keys
 from webhook.model.record import without_record
 from webhook.model.tree import put
@@ -56,7 +56,7 @@ def test_a_pasted_template_is_decided_afresh(integration, cache):
 def test_the_original_applies_again(integration, cache):
     original = example(integration, priority=0)
     stored = admit(original, cache).obj
-    again = restored(integration.kind, original, stored, cache, SETTINGS)
+    again = restore_edits(integration.kind, original, stored, cache, SETTINGS)
     assert put(again, ("spec", "priority"), None) == put(stored, ("spec", "priority"), None)
 
 

@@ -11,7 +11,7 @@ from tests.cluster import eventually
 from tests.manifests import GPU, bare_pod, child_job, group_pod, job, jobset, tpu7x
 from tests.operations.background import Background
 from tests.waiting import await_event, await_gangs, await_pods, open_queue
-from webhook.admission.stored_warnings import warnings_for
+from webhook.admission.stored import warnings_for
 from webhook.cluster.client import Client
 from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.submitted import SubmittedWorkloads

@@ -14,11 +14,10 @@ from tests.e2e.projects import JOBSET, TRAINER
 from tests.e2e.scene import is_bound, role_of, soon, workload_of
 from tests.kai import kai_queue, kai_topology
 from tests.operator_manifests import ray_cluster, worker_group
-from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import annotations_of, put
-from webhook.schedulers.kai.options import TOPOLOGY_KEYS
+from webhook.schedulers.kai.options import QUEUE_LABEL, TOPOLOGY_KEYS
 
 PROJECTS = (KAI, JOBSET, TRAINER, KUBERAY)
 DEPLOYMENT = Kind("apps", ("v1",), "Deployment", "deployments")

@@ -8,8 +8,8 @@ from tests.core import SETTINGS, cache_of
 from tests.guards.damage import damaged, state_in, workloads_in
 from tests.manifests import hived_config, job, namespace, owned_by
 from webhook import workloads
-from webhook.admission.decide import decide, to_store
-from webhook.admission.restore import restored
+from webhook.admission.preview import review_create
+from webhook.admission.restore import restore_edits
 from webhook.admission.update import review_update
 from webhook.model import keys
 from webhook.model.kinds import kind_of
@@ -38,8 +38,8 @@ def is_a_review(obj):
 
 
 def created(obj, cache):
-    decision = decide(kind_of(obj), obj, cache, SETTINGS)
-    stored = to_store(decision, obj)
+    decision = review_create(kind_of(obj), obj, cache, SETTINGS)
+    stored = decision.to_store(obj)
     assert response.patched(patch_between(obj, stored))["allowed"]
     assert response.verdict(decision)["allowed"] == (not decision.errors)
     return put(stored, ("metadata", "uid"), "1")
@@ -56,7 +56,7 @@ def test_a_damaged_review_gets_an_answer(index):
             created(obj, cache)
         for obj, before in ((new, stored), (copy, stored), (example, old), (copy, old)):
             if is_a_review(obj) and is_a_review(before):
-                updated = restored(kind, obj, before, cache, SETTINGS)
+                updated = restore_edits(kind, obj, before, cache, SETTINGS)
                 assert response.patched(patch_between(obj, updated))["allowed"]
                 assert record_of(before) or not record_of(updated)
                 response.verdict(review_update(kind, updated, before, cache, SETTINGS))
@@ -73,4 +73,4 @@ def test_a_variable_is_restored_beside_others_that_are_malformed(env):
     cache = cache_of(namespace({keys.SCHEDULER: "hived"}), hived_config())
     stored, path = created(job(), cache), ("spec", "template", "spec", "containers", 0, "env")
     for new, old in ((put(job(), path, env), stored), (job(), put(stored, path, env))):
-        assert record_of(restored(kind_of(new), new, old, cache, SETTINGS)) == record_of(stored)
+        assert record_of(restore_edits(kind_of(new), new, old, cache, SETTINGS)) == record_of(stored)

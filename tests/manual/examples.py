@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 
 from tests.core import SETTINGS
-from webhook.admission.decide import decide, to_store
-from webhook.admission.restore import restored
+from webhook.admission.preview import review_create
+from webhook.admission.restore import restore_edits
 from webhook.admission.update import review_update
 from webhook.cluster.errors import ApiError
 from webhook.cluster.watch_cache import WatchCache
@@ -45,8 +45,8 @@ def updated(objects):
     """The last object is an update of the one before it."""
     *state, created, applied = objects
     kind, cache = kind_of(created), _cache(state)
-    old = to_store(decide(kind, created, cache, SETTINGS), created)
-    new = restored(kind, applied, old, cache, SETTINGS)
+    old = review_create(kind, created, cache, SETTINGS).to_store(created)
+    new = restore_edits(kind, applied, old, cache, SETTINGS)
     return _lines(review_update(kind, new, old, cache, SETTINGS).findings)
 
 

@@ -28,7 +28,7 @@ def carrying(text):
     return {"metadata": {"annotations": {keys.DECISION: text}, "labels": {keys.ADMITTED: "true"}}}
 
 
-def edited(**fields):
+def apply_edits(**fields):
     return carrying(json.dumps(json.loads(VERSION_1) | fields))
 
 
@@ -41,7 +41,7 @@ def test_version_1_is_what_is_written():
 
 
 def test_a_later_version_opens_after_a_rollback():
-    assert record_of(edited(version=2, somethingNew=[1])) == RECORD
+    assert record_of(apply_edits(version=2, somethingNew=[1])) == RECORD
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_a_later_version_opens_after_a_rollback():
         carrying("{"),
         carrying("[]"),
         carrying("[" * 5000 + "]" * 5000),
-        edited(workload=None),
+        apply_edits(workload=None),
         carrying("[" * 1010 + "]" * 1010),
-        edited(topology=json.loads('{"a":' * 200 + "1" + "}" * 200)),
+        apply_edits(topology=json.loads('{"a":' * 200 + "1" + "}" * 200)),
         {"metadata": {"annotations": {keys.DECISION: VERSION_1}}},
     ],
 )
@@ -69,7 +69,7 @@ def test_a_record_that_is_not_whole_is_no_record(obj):
     ],
 )
 def test_what_cannot_be_followed_is_skipped_and_the_group_is_kept(unknown):
-    assert record_of(edited(roles={"node": {"group": "g", **unknown}})).roles == {"node": RoleRecord("g")}
+    assert record_of(apply_edits(roles={"node": {"group": "g", **unknown}})).roles == {"node": RoleRecord("g")}
 
 
 def test_a_change_that_the_first_release_would_reject_is_kept_apart():
@@ -82,4 +82,4 @@ def test_a_change_that_the_first_release_would_reject_is_kept_apart():
 
 @pytest.mark.parametrize("text", ["not base64!", "AAAA", b64encode(zlib.compress(b" " * 2**26)).decode()], ids=len)
 def test_damaged_compressed_roles_leave_the_plain_groups(text):
-    assert record_of(edited(compressedRoles=text)) == RECORD
+    assert record_of(apply_edits(compressedRoles=text)) == RECORD

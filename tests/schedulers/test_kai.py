@@ -8,12 +8,11 @@ from tests.core import admitted, check, codes
 from tests.kai import kai_group, kai_namespace, kai_queue, kai_topology
 from tests.manifests import GPU, bare_pod, container, job, jobset, manifest, priority_class, role, template
 from webhook.config.settings import load_settings
-from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys
 from webhook.model.finding import Invalid
 from webhook.model.tree import annotations_of, labels_of, put
 from webhook.schedulers.kai import GROUP_NAME, SKIP_POD_GROUPER, SUBGROUP_NAME, subgroup_of
-from webhook.schedulers.kai.options import NODE_POOL, PREEMPTIBILITY, TOPOLOGY_KEYS
+from webhook.schedulers.kai.options import NODE_POOL, PREEMPTIBILITY, QUEUE_LABEL, TOPOLOGY_KEYS
 from webhook.workloads.kinds import leaderworkerset, ray
 
 STATE = (kai_namespace(), kai_queue(), kai_queue("vision"))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.cluster import unique
 from tests.status.scene import Scene, conditions, job_spec, pod_spec, role
-from webhook.admission.decide import decide, to_store
+from webhook.admission.decide import decide
 from webhook.cluster.client import Client
 from webhook.cluster.snapshot import Snapshot
 from webhook.model import keys, kinds
@@ -24,7 +24,7 @@ def admitted(scene, queue):
     async def decided():
         async with await Client.connect(str(scene.kubeconfig)) as client:
             cache = Snapshot(client)
-            return await cache.settle(lambda: to_store(decide(kinds.JOB, job, cache, SETTINGS, mode="enforce"), job))
+            return await cache.settle(lambda: decide(kinds.JOB, job, cache, SETTINGS, mode="enforce").to_store(job))
 
     return scene.cluster.create(asyncio.run(decided()))
 

@@ -12,7 +12,7 @@ from tests.manifests import namespace, queue
 from tests.upgrade.last_release import FIXTURES
 from tests.upgrade.workloads import CLUSTER_OBJECTS, QUEUE, WORKLOADS, namespace_labels
 from webhook import workloads
-from webhook.admission.restore import restored
+from webhook.admission.restore import restore_edits
 from webhook.cluster.watch_cache import is_our_group
 from webhook.model import keys
 from webhook.model.kinds import kind_of
@@ -70,7 +70,7 @@ def test_the_record_is_read_whole(applied, stored):
 
 @pytest.mark.parametrize(("applied", "stored"), OBJECTS)
 def test_the_original_file_applies_again_and_changes_nothing(applied, stored):
-    updated = restored(kind_of(stored), applied, stored, cache_of(*CLUSTER_OBJECTS), SETTINGS)
+    updated = restore_edits(kind_of(stored), applied, stored, cache_of(*CLUSTER_OBJECTS), SETTINGS)
     assert updated["spec"] == stored["spec"]
     assert annotations_of(updated) == annotations_of(stored)
     assert labels_of(updated) == labels_of(applied) | labels_of(stored)

@@ -3,19 +3,25 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webhook.admission.cases.case import Case
+from webhook.edits.apply import ordered_like
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
-from webhook.model.tree import Json
+from webhook.model.tree import Json, dig
+from webhook.plan.default_class import FROM_THE_CLASS, PRIORITY_CLASS
 from webhook.plan.plan import Plan
+from webhook.plan.pod_edits import CONTAINERS, apply_edits
 from webhook.policy.namespace import AUDIT, DISABLED, ENFORCE
+from webhook.workloads.workload import Editable
 
 
 class Decision(Struct, frozen=True):
     mode: str
-    obj: Json  # The object to store, before the edits of any plan.
+    obj: Json  # The object to store if there is no plan.
     findings: tuple[Finding, ...] = ()  # Each has its true severity, whatever the mode makes of it.
-    plan: Plan | None = None
     based_on: tuple[Ref, ...] = ()  # The objects to read again, beside those that the findings name.
+    case: Case | None = None
+    plan: Plan | None = None  # This is set only if the object is to be edited.
 
     @property
     def errors(self) -> list[Finding]:
@@ -32,6 +38,21 @@ class Decision(Struct, frozen=True):
     def to_reread(self) -> set[Ref]:
         """The objects to read again before acting on this, because they may have been applied a moment ago."""
         return {*self.based_on, *(ref for each in self.findings for ref in each.based_on)}
+
+    @property
+    def pod_plan(self) -> Plan | None:
+        """The plan, if it is to be written into the pod templates."""
+        return self.plan if self.case and self.case.plans_pods else None
+
+    def to_store(self, given: Json) -> Json:
+        """Return the object as it leaves the webhook. Only `/mutate` and `check` need it."""
+        obj = self.case.edit(self.plan) if self.case and self.plan else self.obj
+        if (plan := self.pod_plan) and plan.earlier and plan.splits and plan.given.editable is Editable.CONTAINERS:
+            obj = ordered_like(obj, given, (*plan.given.roles[0].path, *CONTAINERS))
+        return obj if dig(obj, *PRIORITY_CLASS) == dig(given, *PRIORITY_CLASS) else apply_edits(obj, FROM_THE_CLASS)
+
+    def find_missing_edit(self, obj: Json) -> str | None:
+        return self.case.find_missing_edit(self.plan, obj) if self.case and self.plan else None
 
     def _lead(self, finding: Finding) -> str:
         if finding.severity == "error":

@@ -1,17 +1,20 @@
 """Tells the author of a template, such as a CronJob's, what will be said to the workloads that are made from it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from webhook import kueue, workloads
+from webhook.admission.decide import decide
 from webhook.admission.decision import Decision
-from webhook.model import codes, keys, kinds
-from webhook.model.cache import Cache, known
+from webhook.kueue.default_queue import with_default_local_queue
+from webhook.model import codes, keys
+from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, limited, warning
 from webhook.model.kinds import Kind
-from webhook.model.tree import Json, dig, labels_of, put
-from webhook.policy.namespace import DISABLED, ENFORCE, Namespace
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, dig, labels_of
+from webhook.policy.namespace import DISABLED, ENFORCE, read_namespace_of
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.workloads.integration import Template
 
@@ -19,32 +22,27 @@ _WORKLOAD_LABELS = (keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS, kueue.QUEUE
 _WORKLOAD_ANNOTATIONS = (keys.QUEUE_NAME, keys.MIN_MEMBER, kueue.MIN_PARALLELISM)
 
 
-def preview(
-    kind: Kind, obj: Json, template: Template, namespace: Namespace, cache: Cache, decide: Callable[[Json], Decision]
+def review_create(
+    kind: Kind, obj: Json, cache: Cache, settings: Settings, seed: str = "", mode: str | None = None
 ) -> Decision:
-    """The object is never changed or refused. `decide` decides on a workload of the template's kind."""
-    if namespace.mode == DISABLED:
-        return Decision(DISABLED, obj, based_on=(namespace.ref,))
+    """Decide on a workload, or preview the workloads of an object that is only a template. That is never refused."""
+    if not (template := workloads.INTEGRATIONS[kind].template):
+        return decide(kind, obj, cache, settings, seed, mode)
+    namespace = read_namespace_of(obj, cache, settings)
+    if namespace.is_exempt or (mode or namespace.mode) == DISABLED:
+        return Decision(DISABLED, obj, based_on=() if namespace.is_exempt else (namespace.ref,))
     try:
         workloads.require_shape(kind, obj)
-        made = as_kueue_leaves_it(template.make(obj), workloads.read(kind, obj, cache).labels, namespace, cache)
+        made = with_default_local_queue(template.kind, template.make(obj), cache)
     except Invalid as invalid:
-        decision = Decision(namespace.mode, obj, invalid.findings)
+        decision = Decision(mode or namespace.mode, obj, invalid.findings)
     else:
-        decision = decide(made)
+        decision = decide(template.kind, made, cache, settings, seed, mode)
         findings = [*(_in_template(each, template) for each in decision.findings), *_left_behind(obj, made, template)]
-        decision = replace(decision, obj=obj, findings=limited(findings), plan=None)
+        decision = Decision(decision.mode, obj, limited(findings), decision.based_on)
     if decision.mode != ENFORCE:  # The other modes already turn errors into warnings.
         return decision
     return replace(decision, findings=tuple(_as_warning(each, template) for each in decision.findings))
-
-
-def as_kueue_leaves_it(made: Json, labels: Mapping[str, str], namespace: Namespace, cache: Cache) -> Json:
-    """Kueue's webhook sends a workload that names no queue to the LocalQueue `default`, if there is one."""
-    queues = known(cache, kinds.LOCAL_QUEUE, namespace.ref.name)
-    if kueue.QUEUE_LABEL in labels or not any(each["metadata"]["name"] == "default" for each in queues):
-        return made
-    return put(made, ("metadata", "labels"), {**labels, kueue.QUEUE_LABEL: "default"})
 
 
 def _in_template(finding: Finding, template: Template) -> Finding:

@@ -3,32 +3,39 @@
 It touches only fields that have gone back to how CREATE found them. So a real edit is never hidden.
 """
 
+from itertools import chain
+
 from msgspec.structs import replace
 
 from webhook import workloads
-from webhook.admission.explicit_groups import QUEUE
-from webhook.edits.apply import EDIT_LABEL, has_its_container, joining_edits, ordered_like
+from webhook.admission.cases.scheduler_group import restore_queue
+from webhook.edits.apply import joining_edits, ordered_like
+from webhook.edits.undo import has_its_container
 from webhook.gangs.gang import gangs_of
 from webhook.gangs.names import name_groups
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue, Submission
 from webhook.model.cache import Cache
-from webhook.model.finding import Invalid
+from webhook.model.finding import Invalid, has_errors
 from webhook.model.kinds import Kind
 from webhook.model.record import Change, Record, RoleRecord, record_of, with_record, with_record_from
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, dig, put
-from webhook.plan.templates import NO_RECORD, class_edits, edited, pasted_edits
+from webhook.plan.default_class import class_edits
+from webhook.plan.pasted import NO_RECORD, pasted_edits
+from webhook.plan.pod_edits import EDIT_LABEL, apply_edits
 from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
+from webhook.validation.resources import check_resources
+from webhook.validation.template import check_templates
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Workload
 
 
-def restored(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Json:
-    """Return the object to store. Whatever else happens, an update never gains a record and never changes one."""
+def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Json:
+    """Return the object to store. Whatever else happens, an update never gains a record or changes its policy."""
     obj = with_record_from(new, old)
     if not (record := record_of(old)):
         return obj
@@ -36,25 +43,26 @@ def restored(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings)
         for each in (obj, old):
             workloads.require_shape(kind, each)
         workload, stored = (workloads.read(kind, each, cache) for each in (obj, old))
-        obj = _restored(workload, stored, record, cache)
-        if workload.editable is Editable.TEMPLATES and any(role.name not in record.roles for role in workload.roles):
-            return _with_added_roles(workloads.read(kind, obj, cache), record, cache, settings)
+        obj = _restore_roles(workload, stored, record, cache)
+        if workload.editable is Editable.TEMPLATES:
+            return _update_record(workloads.read(kind, obj, cache), stored, record, cache, settings)
     except Invalid:
         pass  # `/validate` says what is wrong with it.
     return obj
 
 
-def _restored(workload: Workload, stored: Workload, record: Record, cache: Cache) -> Json:
+def _restore_roles(workload: Workload, stored: Workload, record: Record, cache: Cache) -> Json:
     obj = workload.obj
-    if workload.explicit_group:
-        was_chosen = dig(stored.obj, *QUEUE) == record.policy.queue and not workload.explicit_group.names_queue
-        return put(obj, QUEUE, record.policy.queue) if was_chosen else obj
+    if group := workload.explicit_group:
+        return restore_queue(obj, group, stored.obj, record)
     old_roles = {role.name: role for role in stored.roles}
     for role in workload.roles if workload.editable is not Editable.NOTHING else ():
         old, recorded = old_roles.get(role.name), record.roles.get(role.name)
         if not recorded:
             continue
-        pod = _with_changes(edited(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded)
+        pod = _with_changes(
+            apply_edits(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded
+        )
         if (ours := record.policy.scheduler_name) and dig(pod, *SCHEDULER_NAME) in NO_PREFERENCE:
             pod = put(pod, SCHEDULER_NAME, ours)  # CREATE would do the same, and the pods would leave their queue.
         if old and old.job and workload.editable is Editable.TEMPLATES:
@@ -78,8 +86,24 @@ def _with_changes(pod: Json, old: Json | None, recorded: RoleRecord) -> Json:
     return pod
 
 
-def _with_added_roles(workload: Workload, record: Record, cache: Cache, settings: Settings) -> Json:
-    """Give each new role what the record gave the others, and add the role to the record."""
+def _update_record(workload: Workload, stored: Workload, record: Record, cache: Cache, settings: Settings) -> Json:
+    """Add the roles that are new, and note those from which no pod can be made now, so that no gang waits for them."""
+    obj, roles = workload.obj, record.roles
+    if any(role.name not in roles for role in workload.roles):
+        obj, roles = _add_roles(workload, record, cache, settings)
+    old_pods = {role.name: role.pod for role in stored.roles}
+    for role in workload.roles:
+        if role.pod != old_pods.get(role.name) or role.name not in record.roles or roles[role.name].invalid:
+            alone = replace(workload, roles=(role,))
+            invalid = has_errors(chain(check_resources(alone, cache), check_templates(alone)))
+            roles = {**roles, role.name: replace(roles[role.name], invalid=invalid)}
+    return obj if roles == record.roles else with_record(obj, replace(record, roles=roles))
+
+
+def _add_roles(
+    workload: Workload, record: Record, cache: Cache, settings: Settings
+) -> tuple[Json, dict[str, RoleRecord]]:
+    """Give each new role what the record gave the others."""
     policy, obj = record.policy, workload.obj
     groups = _groups_with_added_roles(workload, record) if record.groups else {}
     gangs = gangs_of(workload, groups, policy.gang, cache)
@@ -90,12 +114,14 @@ def _with_added_roles(workload: Workload, record: Record, cache: Cache, settings
             records[role.name] = record.roles[role.name]
             continue
         changes: dict[Path, Change] = {}
-        pod = edited(role.pod, {**pasted_edits(role.pod), **class_edits(role, policy.priority_class, cache)}, changes)
+        pod = apply_edits(
+            role.pod, {**pasted_edits(role.pod), **class_edits(role, policy.priority_class, cache)}, changes
+        )
         if pod["spec"].get("schedulerName") in (*NO_PREFERENCE, policy.scheduler_name):
-            pod = edited(pod, joining[role.name], changes)
+            pod = apply_edits(pod, joining[role.name], changes)
         obj = put(obj, role.path, pod)
         records[role.name] = RoleRecord(groups.get(role.name), tuple(changes.values()))
-    return with_record(obj, replace(record, roles=records))
+    return obj, records
 
 
 def _groups_with_added_roles(workload: Workload, record: Record) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from webhook.admission.decide import decide, to_store
+from webhook.admission.decide import decide
 from webhook.admission.decision import Decision
 from webhook.model.record import Policy, record_of
 from webhook.model.settings import Settings
@@ -20,8 +20,8 @@ def under_recorded_defaults(plan: Plan, obj: Json, settings: Settings) -> Decisi
     record = record_of(obj)
     if not record or record.policy == plan.policy:
         return None
-    decision = decide(plan.given.kind, obj, plan.submission.cache, _defaulting_to(record.policy, settings))
-    return decision if decision.plan and to_store(decision, obj) == obj else None
+    decision = decide(plan.given.kind, obj, plan.cache, _defaulting_to(record.policy, settings))
+    return decision if decision.plan and decision.to_store(obj) == obj else None
 
 
 def _defaulting_to(policy: Policy, settings: Settings) -> Settings:

@@ -1,23 +1,27 @@
-"""An UPDATE decides nothing. It is refused only for a queue, class, scheduler or group that CREATE would refuse."""
+"""An UPDATE decides nothing. It runs the table of checks under the record, and reports only what is new."""
 
+import functools
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from webhook import kueue, workloads
-from webhook.admission.decide import decide, decide_on_guards
+from webhook import workloads
+from webhook.admission.cases import classify_stored
 from webhook.admission.decision import Decision
-from webhook.admission.scaling import check_scaling
-from webhook.edits.apply import CONTAINERS
+from webhook.admission.preview import review_create
 from webhook.model import codes, keys
 from webhook.model.cache import Cache
-from webhook.model.finding import Finding, Invalid, error, has_errors, limited, quoted, warning
+from webhook.model.codes import Topic, topic_of
+from webhook.model.finding import Finding, Invalid, error, has_errors, limited, new_errors, quoted, warning
 from webhook.model.kinds import Kind
+from webhook.model.quantity import Resources, total
 from webhook.model.record import Record, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path, dig, field_name, put
-from webhook.policy.namespace import DISABLED, ENFORCE, read_namespace
-from webhook.schedulers import GROUPS, SCHEDULERS
+from webhook.plan.plan import Plan
+from webhook.plan.pod_edits import CONTAINERS
+from webhook.policy.namespace import DISABLED, ENFORCE, Namespace, read_namespace_of
+from webhook.schedulers import GROUPS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import Workload
 
@@ -26,41 +30,71 @@ _READ_AT_CREATE: tuple[Path, ...] = (
     ("metadata", "annotations", keys.QUEUE_NAME),
     *(path for groups in GROUPS.values() for path in groups.option_fields),
 )
-_GUARDED_IN_PODS: tuple[Path, ...] = (
-    *(("spec", key) for key in ("priorityClassName", "schedulerName", "nodeName", "schedulingGroup", "workloadRef")),
-    ("metadata", "annotations", keys.QUEUE_NAME),
-)
+_REFUSED = Topic.ALLOWED | Topic.EXISTS
 
 
 def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Decision:
     if INTEGRATIONS[kind].template:
-        return decide(kind, new, cache, settings)
-    record = record_of(old)
+        return review_create(kind, new, cache, settings)
+    namespace, record = read_namespace_of(new, cache, settings), record_of(old)
     findings = [*_check_immutable(kind, new, old), *_check_too_late(new, old, record)] if record else []
-    (after, new_faults), (before, old_faults) = (
-        _read_what_is_valid(kind, new, cache),
-        _read_what_is_valid(kind, old, cache),
-    )
-    findings += _only_new(new_faults, old_faults)  # A field that cannot be read could hide any change.
-    if before and after and before.elsewhere and not after.elsewhere:
-        findings += _check_taken_back(before, cache, settings)
-    if after and not (before and _guarded_values(after) <= _guarded_values(before)):
-        decision = decide_on_guards(_as_it_stands(after), cache, settings)
-        if has_errors(decision.findings):
-            known = decide_on_guards(_as_it_stands(before), cache, settings).findings if before else ()
-            findings += _only_new(decision.findings, known)
-    elif any(each.severity == "error" for each in findings):
-        namespace = read_namespace(str(dig(new, "metadata", "namespace") or ""), cache, settings)
-        decision = Decision(namespace.mode, new)
-    else:
-        decision = Decision(ENFORCE, new)
-    if after and before and not has_errors(findings):
-        findings += check_scaling(after, before, record, cache, settings)
-    if decision.mode == DISABLED:  # The warnings are still true of a workload whose namespace has opted out since.
-        return Decision(
-            ENFORCE, new, limited(each for each in findings if each.severity == "warning"), None, decision.based_on
-        )
-    return replace(decision, obj=new, findings=limited(findings), plan=None)
+    after, new_faults = _read_what_is_valid(kind, new, cache)
+    before, old_faults = _read_what_is_valid(kind, old, cache)
+    findings += new_errors(new_faults, lambda: old_faults)  # A field that cannot be read could hide any change.
+    if before and after and before.managed_by and not after.managed_by and namespace.has_rules:
+        findings.append(_forbid_taking_back(before))
+    if after:
+        findings += _check_change(after, before, record, namespace, cache, settings)
+    based_on = (namespace.ref,) if has_errors(findings) or not namespace.known else ()
+    if has_errors(findings) and namespace.mode != DISABLED and not namespace.is_exempt:
+        return Decision(namespace.mode, new, limited(findings), based_on)
+    # The warnings are still true of a workload whose namespace has opted out since.
+    return Decision(ENFORCE, new, limited(each for each in findings if each.severity == "warning"), based_on)
+
+
+def _check_change(
+    after: Workload,
+    before: Workload | None,
+    record: Record | None,
+    namespace: Namespace,
+    cache: Cache,
+    settings: Settings,
+) -> Iterator[Finding]:
+    @functools.cache
+    def check(*, is_new: bool) -> tuple[Resources, list[Finding]]:
+        if not (workload := after if is_new else before):
+            return {}, []
+        try:
+            case = classify_stored(workload, record, namespace, cache, settings)
+            plan = case.plan(case.resolve())
+            return _size_of(plan), case.check(plan, ~Topic.ADVICE)
+        except Invalid as invalid:
+            return {}, list(invalid.findings)
+
+    size, findings = check(is_new=True)
+    for finding in new_errors(findings, lambda: check(is_new=False)[1]):
+        old_size, old_findings = check(is_new=False)
+        has_shrunk = size != old_size and all(amount <= old_size.get(name, 0) for name, amount in size.items())
+        was_too_large = topic_of(finding.code) is Topic.SIZE and any(old.code == finding.code for old in old_findings)
+        if not (has_shrunk and was_too_large):
+            yield _soften(finding)
+
+
+def _size_of(plan: Plan) -> Resources:
+    """Add up all of a workload's pods, and those that must start together."""
+    full = (demand.at_full_size() for demand in plan.demands)
+    return total((1, {**demand.requests, "pods": demand.pods}) for demand in (*plan.demands, *full))
+
+
+def _soften(finding: Finding) -> Finding:
+    """Refuse what is forbidden, missing or unreadable. Refusing anything else could stop an operator, or Kueue."""
+    topic = topic_of(finding.code)
+    if topic in _REFUSED or finding.code in (codes.INVALID_FIELD, codes.TOO_LARGE):
+        return finding
+    if topic is Topic.SIZE:
+        fix = "The job cannot run whole at this size. Scale it down again, or have the limit raised."
+        return warning(codes.SCALED_TOO_FAR, finding.field, finding.problem, fix, *finding.based_on)
+    return replace(finding, severity="warning")
 
 
 def _read_what_is_valid(kind: Kind, obj: Json, cache: Cache) -> tuple[Workload | None, tuple[Finding, ...]]:
@@ -81,35 +115,6 @@ def _read_what_is_valid(kind: Kind, obj: Json, cache: Cache) -> tuple[Workload |
         return None, faults
 
 
-def _guarded_values(workload: Workload) -> set[tuple[object, str]]:
-    """Collect every value by which a workload chooses its queue, class, scheduler or group."""
-    values: list[tuple[object, object]] = [
-        (key, workload.labels.get(key)) for key in (kueue.QUEUE_LABEL, kueue.CLASS_LABEL)
-    ]
-    values += [(each.field, each.name) for each in (*workload.queues, *workload.classes)]
-    if group := workload.explicit_group:
-        values += [("queue", group.queue), ("class", group.priority_class), ("scheduler", group.scheduler_name)]
-    for role in workload.roles:
-        values += [(path, dig(role.pod, *path)) for path in _GUARDED_IN_PODS]
-        for scheduler in SCHEDULERS.values():
-            values.append((scheduler.name, scheduler.named_group(role.pod)))
-            values += scheduler.queues.named_in(role.pod) if scheduler.queues else ()
-    return {(key, str(value)) for key, value in values}
-
-
-def _only_new(findings: tuple[Finding, ...], known: tuple[Finding, ...]) -> list[Finding]:
-    problems = {(each.code, each.problem) for each in known}
-    return [each for each in findings if each.severity == "error" and (each.code, each.problem) not in problems]
-
-
-def _as_it_stands(workload: Workload) -> Workload:
-    """On UPDATE, an explicit group gets no queue from its owner or its namespace, even in the default queue."""
-    if not (group := workload.explicit_group):
-        return workload
-    obj = workload.obj if group.names_queue else put(workload.obj, ("metadata", "ownerReferences"), None)
-    return replace(workload, obj=obj, labels={**workload.labels, keys.QUEUE: group.queue})
-
-
 def _check_immutable(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:
     for path, default in INTEGRATIONS[kind].immutable.items():
         if (dig(new, *path) or default) != (dig(old, *path) or default):
@@ -117,12 +122,10 @@ def _check_immutable(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:
             yield error(codes.IMMUTABLE_FIELD, field_name(path), problem, "Delete the object, and create it again.")
 
 
-def _check_taken_back(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Finding]:
+def _forbid_taking_back(workload: Workload) -> Finding:
     """Some CRDs let `managedBy` be removed. The workload would then run here, although it was never given a queue."""
-    namespace = read_namespace(workload.namespace, cache, settings)
-    if namespace.allowed_queues is not None or namespace.allowed_classes is not None:
-        problem = f"this was accepted for {quoted(workload.managed_by)} to run, so its managedBy cannot be changed."
-        yield error(codes.IMMUTABLE_FIELD, "spec", problem, "Delete the object, and create it again.")
+    problem = f"this was accepted for {quoted(workload.managed_by)} to run, so its managedBy cannot be changed."
+    return error(codes.IMMUTABLE_FIELD, "spec", problem, "Delete the object, and create it again.")
 
 
 def _check_too_late(new: Json, old: Json, record: Record) -> Iterator[Finding]:

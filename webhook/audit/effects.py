@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from webhook.admission.cases.scheduler_group import QUEUE
 from webhook.admission.decide import decide
-from webhook.admission.explicit_groups import QUEUE
 from webhook.audit.subjects import Subject
-from webhook.edits.apply import missing_mutation
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, quoted
 from webhook.model.record import Record, record_of
@@ -39,20 +38,20 @@ def effects_on(subject: Subject, cache: Cache, settings: Settings) -> Iterator[E
             yield Effect(_action(finding), finding.code, _field(finding.field, subject), finding.message)
     if decision.errors:
         return
-    if decision.plan:
-        yield from _scheduling(decision.plan, record)
-        yield from _priority(decision.plan, record)
-    elif (queue := dig(decision.obj, *QUEUE)) != dig(obj, *QUEUE):
+    if plan := decision.pod_plan:
+        yield from _scheduling(plan, record, decision.find_missing_edit(obj))
+        yield from _priority(plan, record)
+    elif (queue := dig(decision.to_store(obj), *QUEUE)) != dig(obj, *QUEUE):
         yield Effect("change", "QueueSet", field_name(QUEUE), f"it would move to queue {quoted(queue)}.")
 
 
-def _scheduling(plan: Plan, record: Record | None) -> Iterator[Effect]:
+def _scheduling(plan: Plan, record: Record | None, missing_edit: str | None) -> Iterator[Effect]:
     policy, scheduler, workload = plan.policy, plan.scheduler, plan.given
     if not scheduler:
         return
-    name, queue = quoted(policy.scheduler_name), f"queue {quoted(plan.submission.queue.name)}"
+    name, queue = quoted(policy.scheduler_name), f"queue {quoted(plan.queue.name)}"
     if workload.controlled:
-        if missing_mutation(plan, workload.obj):
+        if missing_edit:
             yield Effect("change", "QueueSet", "", f"each new pod would go to scheduler {name}, in {queue}.")
     elif record and (record.policy.scheduler, record.policy.gang) == (policy.scheduler, policy.gang):
         if scheduler.queues and record.policy.queue != policy.queue:
@@ -66,7 +65,7 @@ def _scheduling(plan: Plan, record: Record | None) -> Iterator[Effect]:
 
 
 def _priority(plan: Plan, record: Record | None) -> Iterator[Effect]:
-    name, pairs = plan.policy.priority_class, zip(plan.given.roles, plan.submission.workload.roles, strict=True)
+    name, pairs = plan.policy.priority_class, zip(plan.given.roles, plan.workload.roles, strict=True)
     is_given = any(old.priority_class != new.priority_class for old, new in pairs)
     if is_given and name and not (record and record.policy.priority_class == name):
         yield Effect("change", "PriorityClassSet", "", f"its pods would get priority class {quoted(name)}.")

@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 from webhook import workloads
-from webhook.admission.preview import as_kueue_leaves_it
 from webhook.audit import pod_controllers
+from webhook.kueue.default_queue import with_default_local_queue
 from webhook.model import keys, kinds
 from webhook.model.cache import Cache
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, dig, labels_of, put
-from webhook.policy.namespace import read_namespace
 from webhook.schedulers import GROUPS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import controller_of
@@ -37,14 +36,13 @@ def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subje
     """Return None for an object that is left out. Raise Invalid for one that is malformed."""
     if _has_finished(kind, obj) or _is_a_child(kind, obj):
         return None
-    name, namespace = obj["metadata"]["name"], obj["metadata"]["namespace"]
+    name = obj["metadata"]["name"]
     if kind in pod_controllers.KINDS:
         require(obj, pod_controllers.SHAPE)
         return Subject(kind.name, name, _PODS.kind, _PODS.make(obj), _PODS.field)
     workloads.require_shape(kind, obj)
     if template := INTEGRATIONS[kind].template:
-        labels = workloads.read(kind, obj, cache).labels
-        made = as_kueue_leaves_it(template.make(obj), labels, read_namespace(namespace, cache, settings), cache)
+        made = with_default_local_queue(template.kind, template.make(obj), cache)
         return Subject(kind.name, name, template.kind, made, template.field)
     if kind is _PODS.kind and (owner := controller_of(obj)):
         # The pods of a controller that Gangkeeper does not know, such as Spark's, are listed once, under its name.

@@ -1,103 +1,89 @@
-"""The table of the checks that run at CREATE, with the codes that each reports. docs/checks.md explains every code."""
+"""The one table of checks. CREATE, children, updates and `status` each run the rows of their scope and topics."""
 
 from collections.abc import Callable, Iterable
 from enum import Flag, auto
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
 from webhook.checks import groups, kueue, nodes, priority, queue, quotas, references, spelling, templates, tpu
-from webhook.checks.request import Request
+from webhook.model.codes import Topic
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding
-from webhook.model.finding import Severity as Severity
-from webhook.schedulers import SCHEDULERS as SCHEDULERS
-from webhook.workloads import INTEGRATIONS as INTEGRATIONS
-from webhook.workloads.workload import Workload
+from webhook.plan.plan import Plan
 
 
 class Scope(Flag):
-    """The workloads that a check applies to."""
+    """The sorts of object that a check applies to. Each has its module in admission/cases."""
 
-    ORDINARY = auto()  # A workload that Gangkeeper can gang.
-    EXPLICIT = auto()  # An object of a scheduler's own kind, such as a Volcano Job.
-    CONTROLLED = auto()  # One pod of some other controller, such as a Deployment.
-    ELSEWHERE = auto()  # A workload that another controller runs, usually in another cluster.
-    LOCAL = ORDINARY | EXPLICIT
-    ALL = LOCAL | CONTROLLED | ELSEWHERE
+    SUBMITTED = auto()
+    CONTROLLER_POD = auto()
+    ELSEWHERE = auto()
+    SCHEDULER_GROUP = auto()
+    FOLLOWING_GROUP = auto()  # A scheduler's group whose queue was checked for its owner, or is not ours to check.
+    OWNED_WORKLOAD = auto()
+    ROLE_JOB = auto()
+    STORED = auto()
+
+
+_GROUP = Scope.SCHEDULER_GROUP | Scope.FOLLOWING_GROUP
+_CHILD = Scope.OWNED_WORKLOAD | Scope.ROLE_JOB
+_QUEUED = Scope.SUBMITTED | Scope.SCHEDULER_GROUP | Scope.STORED  # Its size counts against this cluster's limits.
+_LOCAL = _QUEUED | Scope.FOLLOWING_GROUP  # Its pods are made from its templates, in this cluster.
+_ANY = ~_CHILD  # A child skips the checks that its owner passed.
 
 
 class Check(NamedTuple):
-    run: Callable[[Request], Iterable[Finding]]
+    run: Callable[[Plan], Iterable[Finding]]
     scope: Scope
-    guards: bool = False  # Whether it judges a queue, class, scheduler or group. Only these checks run on UPDATE.
+    topics: Topic  # The topics of the codes that it can report.
 
 
-CHECKS = (
-    Check(groups.check_reader_problems, Scope.ALL),  # Each Integration lists the codes of its reader.
-    Check(
-        lambda request: request.resolved.findings,
-        Scope.ALL,
-        guards=True,
-    ),
-    Check(priority.check_classes, Scope.ALL, guards=True),
-    Check(priority.check_kueue_class, ~Scope.EXPLICIT, guards=True),
-    Check(templates.check_priority_fields, Scope.LOCAL),
-    Check(
-        templates.check_templates,
-        ~Scope.CONTROLLED,
-    ),
-    Check(
-        templates.check_resources,
-        Scope.ALL,
-    ),
-    Check(templates.check_runtime_classes, ~Scope.ELSEWHERE),
-    Check(
-        quotas.check_kueue,
-        ~Scope.EXPLICIT,
-        guards=True,
-    ),
-    Check(kueue.check_annotations, Scope.ORDINARY),
-    Check(kueue.check_pod_group, Scope.ORDINARY),
-    Check(references.check_references, Scope.LOCAL),
-    Check(quotas.check_claimed_devices, Scope.LOCAL),
-    # Each Scheduler lists the codes of its own checks.
-    Check(queue.check_queue, Scope.LOCAL, guards=True),
-    Check(queue.check_controlled_pod, Scope.CONTROLLED, guards=True),
-    Check(queue.check_node_name, Scope.LOCAL, guards=True),
-    Check(groups.check_mixed_priority, Scope.ORDINARY),
-    Check(groups.check_min_member, Scope.ORDINARY),
-    Check(groups.check_hidden_gpus, Scope.ORDINARY),
-    Check(groups.check_own_groups, Scope.ORDINARY),
-    Check(templates.check_limit_ranges, Scope.LOCAL),
-    Check(templates.check_pod_security, Scope.LOCAL),
-    Check(
-        quotas.check_resource_quotas,
-        Scope.LOCAL,
-    ),
-    Check(nodes.check_nodes, Scope.LOCAL),
-    Check(tpu.check_hosts, ~Scope.CONTROLLED),
-    Check(tpu.check_slices, Scope.ORDINARY | Scope.ELSEWHERE),
-    Check(
-        tpu.check_splits,
-        ~Scope.EXPLICIT,
-    ),
-    Check(spelling.check_spelling, Scope.ALL),
-    Check(lambda request: request.namespace.findings, Scope.ALL),
-)
-
-_BY_SCOPE = {scope: [check for check in CHECKS if scope in check.scope] for scope in Scope}
+CHECKS = [
+    Check(groups.check_reader_problems, _ANY, Topic.ALL),
+    Check(lambda plan: plan.label_findings, _ANY, Topic.ALL),
+    Check(tpu.check_split_label, Scope.SUBMITTED | Scope.ELSEWHERE, Topic.ADVICE),
+    Check(priority.check_named_classes, _ANY | _CHILD, Topic.ALLOWED | Topic.EXISTS),
+    Check(priority.check_default_class, Scope.SUBMITTED, Topic.ALLOWED | Topic.EXISTS),
+    Check(priority.check_kueue_class, ~_GROUP, Topic.ALLOWED),
+    Check(partial(queue.check_ways_out, follows_owner=True), _CHILD, Topic.ALLOWED),
+    Check(queue.check_ways_out, Scope.STORED, Topic.ALLOWED),
+    Check(queue.check_recorded_queue_allowed, Scope.OWNED_WORKLOAD | Scope.STORED, Topic.ALLOWED),
+    Check(templates.check_priority_fields, _LOCAL, Topic.TEMPLATE),
+    Check(templates.check_templates, _LOCAL | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
+    Check(templates.check_resources, _ANY, Topic.TEMPLATE | Topic.ADVICE),
+    Check(templates.check_runtime_classes, _ANY & ~Scope.ELSEWHERE, Topic.ADVICE),
+    Check(quotas.check_kueue, _ANY & ~_GROUP, Topic.ALL),
+    Check(kueue.check_annotations, Scope.SUBMITTED, Topic.ADVICE),
+    Check(kueue.check_pod_group, Scope.SUBMITTED, Topic.ADVICE),
+    Check(references.check_references, _LOCAL, Topic.ADVICE),
+    Check(quotas.check_claimed_devices, _LOCAL, Topic.SIZE),
+    Check(queue.check_queue, Scope.SUBMITTED | Scope.SCHEDULER_GROUP, Topic.ALL),
+    Check(queue.check_recorded_queue, Scope.STORED, Topic.ALL),
+    Check(queue.check_controlled_pod, Scope.CONTROLLER_POD, Topic.ALL),
+    Check(queue.check_node_name, Scope.SUBMITTED | _GROUP, Topic.ALLOWED),
+    Check(groups.check_mixed_priority, Scope.SUBMITTED, Topic.ADVICE),
+    Check(groups.check_min_member, Scope.SUBMITTED, Topic.ADVICE),
+    Check(groups.check_hidden_gpus, Scope.SUBMITTED, Topic.TEMPLATE | Topic.ADVICE),
+    Check(groups.check_own_groups, Scope.SUBMITTED, Topic.ADVICE),
+    Check(templates.check_limit_ranges, _LOCAL, Topic.ADVICE),
+    Check(templates.check_pod_security, _LOCAL, Topic.ADVICE),
+    Check(quotas.check_resource_quotas, _QUEUED, Topic.SIZE | Topic.ADVICE),
+    Check(nodes.check_nodes, _LOCAL, Topic.NODES),
+    Check(tpu.check_hosts, _LOCAL | Scope.ELSEWHERE, Topic.ADVICE),
+    Check(tpu.check_slices, Scope.SUBMITTED | Scope.ELSEWHERE, Topic.ADVICE),
+    Check(tpu.check_splits, Scope.SUBMITTED | Scope.CONTROLLER_POD | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
+    Check(spelling.check_spelling, _ANY, Topic.ADVICE),
+    Check(lambda plan: plan.namespace.findings, _ANY, Topic.ADVICE),
+]
 
 
-def run_checks(request: Request, *, only_guards: bool) -> tuple[Finding, ...]:
+def run_checks(plan: Plan, scope: Scope, topics: Topic = Topic.ALL) -> list[Finding]:
     findings: list[Finding] = []
-    for check in _BY_SCOPE[_scope_of(request.workload)]:
-        if check.guards or not only_guards:
-            findings += islice(check.run(request), MOST_OF_ONE_CHECK)
-    return tuple(findings)
+    for check in select_checks(scope, topics):
+        findings += islice(check.run(plan), MOST_OF_ONE_CHECK)
+    return findings
 
 
-def _scope_of(workload: Workload) -> Scope:
-    if workload.explicit_group:
-        return Scope.EXPLICIT
-    if workload.controlled:
-        return Scope.CONTROLLED
-    return Scope.ELSEWHERE if workload.elsewhere else Scope.ORDINARY
+@cache
+def select_checks(scope: Scope, topics: Topic) -> list[Check]:
+    return [check for check in CHECKS if scope & check.scope and topics & check.topics]

@@ -3,31 +3,26 @@
 from collections.abc import Iterable, Iterator
 
 from webhook import kueue
-from webhook.checks.request import Request
 from webhook.edits.apply import joining_edits
 from webhook.gangs.priority import classes_of
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.tree import annotations_of, field_name
-from webhook.plan.plan import why_frozen
-from webhook.plan.templates import edited
+from webhook.plan.plan import Plan, why_frozen
+from webhook.plan.pod_edits import apply_edits
 from webhook.workloads.workload import Editable
 
 
-def check_reader_problems(request: Request) -> Iterable[Finding]:
+def check_reader_problems(plan: Plan) -> Iterable[Finding]:
     """Report what the reader found. Trainer's own group cannot block pods that join Gangkeeper's groups."""
-    problems = request.workload.problems
-    return (
-        [each for each in problems if each.code != codes.TRAINER_GROUP_NEVER_STARTS]
-        if request.plan.groups
-        else problems
-    )
+    problems = plan.workload.problems
+    return [each for each in problems if each.code != codes.TRAINER_GROUP_NEVER_STARTS] if plan.groups else problems
 
 
-def check_mixed_priority(request: Request) -> Iterator[Finding]:
-    for gang in request.plan.gangs:
+def check_mixed_priority(plan: Plan) -> Iterator[Finding]:
+    for gang in plan.our_gangs:
         roles = [member.role for member in gang.members]
-        if len(classes := list(filter(None, classes_of(roles, request.cache)))) > 1:
+        if len(classes := list(filter(None, classes_of(roles, plan.cache)))) > 1:
             odd = min(roles, key=lambda role: (role.priority_class == gang.priority_class, not role.priority_class))
             yield warning(
                 codes.MIXED_PRIORITY,
@@ -38,8 +33,7 @@ def check_mixed_priority(request: Request) -> Iterator[Finding]:
             )
 
 
-def check_min_member(request: Request) -> Iterator[Finding]:
-    plan = request.plan
+def check_min_member(plan: Plan) -> Iterator[Finding]:
     if not plan.scheduler or keys.MIN_MEMBER not in plan.given.annotations:
         return
     field = field_name(("metadata", "annotations", keys.MIN_MEMBER))
@@ -50,15 +44,15 @@ def check_min_member(request: Request) -> Iterator[Finding]:
         yield warning(codes.MIN_MEMBER_WITHOUT_GANG, field, problem, f'Label the workload {keys.GANG}: "always".')
 
 
-def check_hidden_gpus(request: Request) -> Iterator[Finding]:
+def check_hidden_gpus(plan: Plan) -> Iterator[Finding]:
     """Kueue counts a Job's or a Pod's own containers, so edits to their resources change what it sees."""
-    plan, scheduler = request.plan, request.plan.scheduler
+    scheduler = plan.scheduler
     if not scheduler or not scheduler.container_edits or plan.given.editable is not Editable.CONTAINERS:
         return
-    (role,), frozen = request.workload.roles, why_frozen(plan.given)
-    if not (frozen or kueue.local_queue_of(plan.given.labels, request.cache)):
+    (role,), frozen = plan.workload.roles, why_frozen(plan.given)
+    if not (frozen or kueue.local_queue_of(plan.given.labels, plan.cache)):
         return
-    if not scheduler.container_edits(edited(role.pod, joining_edits(plan.submission, "", plan.groups)[role.name])):
+    if not scheduler.container_edits(apply_edits(role.pod, joining_edits(plan, "", plan.groups)[role.name])):
         return
     needs = f"{scheduler.name} needs the GPUs taken out of this object's containers"
     if frozen:
@@ -68,17 +62,17 @@ def check_hidden_gpus(request: Request) -> Iterator[Finding]:
         yield warning(codes.GPUS_HIDDEN_FROM_KUEUE, role.field("spec"), problem, "Submit it as a JobSet.")
 
 
-def check_own_groups(request: Request) -> Iterator[Finding]:
-    plan, scheduler, roles = request.plan, request.plan.scheduler, request.workload.roles
+def check_own_groups(plan: Plan) -> Iterator[Finding]:
+    scheduler, roles = plan.scheduler, plan.workload.roles
     if not scheduler or plan.groups:
         return
-    for role, edits in zip(roles, scheduler.pod_edits(plan.submission, "", None, roles), strict=True):
+    for role, edits in zip(roles, scheduler.pod_edits(plan, "", None, roles), strict=True):
         if edits and not scheduler.named_group(role.pod):  # A role that would get no edits needs no group.
             problem = f"other roles name their own group and {quoted(role.name)} does not, so its pods are in none."
             yield warning(
                 codes.ROLE_WITHOUT_GROUP, role.field("metadata"), problem, "Name a group in all roles or in none."
             )
-    theirs, ours = annotations_of(plan.given.inherited).get(keys.QUEUE_NAME), plan.submission.queue
+    theirs, ours = annotations_of(plan.given.inherited).get(keys.QUEUE_NAME), plan.queue
     if plan.own_groups and scheduler.queues and theirs not in (None, "default", ours.name):
         problem = f"the runtime sends Trainer's own group to queue {quoted(theirs)}, not to {quoted(ours.name)}."
         yield warning(codes.TRAINER_GROUP_IN_OTHER_QUEUE, ours.field, problem, "Remove this, or use another runtime.")

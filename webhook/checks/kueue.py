@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from webhook.checks.request import Request
 from webhook.kueue import CLASS_LABEL, POD_GROUP_LABEL, POD_GROUP_SIZE, QUEUE_LABEL
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, quoted, warning
 from webhook.model.tree import Json, Path, annotations_of, field_name
+from webhook.plan.plan import Plan
 
 
-def check_annotations(request: Request) -> Iterator[Finding]:
-    workload = request.workload
+def check_annotations(plan: Plan) -> Iterator[Finding]:
+    workload = plan.workload
     holders: list[tuple[Json, str, Path]] = [(workload.obj, "", ())]
     for role in workload.roles:
         holders += [(role.pod, role.origin, role.path)] if role.path else []
@@ -26,11 +26,11 @@ def check_annotations(request: Request) -> Iterator[Finding]:
                 )
 
 
-def check_pod_group(request: Request) -> Iterator[Finding]:
+def check_pod_group(plan: Plan) -> Iterator[Finding]:
     """Kueue reserves quota for a group of Pods at once, but the scheduler still places them one by one."""
-    workload = request.workload
+    workload = plan.workload
     name = workload.labels.get(POD_GROUP_LABEL) or workload.annotations.get(POD_GROUP_LABEL)
-    if not name or workload.group or not request.plan.groups or not request.plan.policy.gang:
+    if not name or workload.group or not plan.groups or not plan.policy.gang:
         return
     size = workload.annotations.get(POD_GROUP_SIZE)
     if size and size != "1" and not any(role.path for role in workload.roles):

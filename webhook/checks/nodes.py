@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from webhook import kueue
-from webhook.checks.request import Request
 from webhook.gangs.gang import Member
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.kueue.ceilings import quotas_of
@@ -18,42 +17,43 @@ from webhook.model.settings import AUTOSCALED, FIXED
 from webhook.model.tree import Json, dig
 from webhook.nodes.assumptions import WATCH, assumptions_in
 from webhook.nodes.workload import misfits
+from webhook.plan.plan import Plan
 from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads.workload import Role, Workload
 
 
-def check_nodes(request: Request) -> Iterator[Finding]:
-    workload, cache, plan = request.workload, request.cache, request.plan
-    if request.namespace.nodes == AUTOSCALED or not workload.roles or not request.settings[WATCH]:
+def check_nodes(plan: Plan) -> Iterator[Finding]:
+    workload, cache = plan.workload, plan.cache
+    if plan.namespace.nodes == AUTOSCALED or not workload.roles or not plan.settings[WATCH]:
         return
     nodes = cache.nodes()
-    if not nodes.index.everyone or not _is_placed_by_kubernetes_rules(request):
+    if not nodes.index.everyone or not _is_placed_by_kubernetes_rules(plan):
         return
-    assumed = assumptions_in(workload.namespace, nodes, cache, request.settings)
+    assumed = assumptions_in(workload.namespace, nodes, cache, plan.settings)
     if local_queue := kueue.local_queue_of(workload.labels, cache):
         if (added := _flavor_tolerations(workload.namespace, local_queue, cache)) is None:
             return
         assumed = replace(assumed, tolerations=(*assumed.tolerations, *added))
 
-    demands = plan.submission.demands if plan.groups and not workload.group else ()  # The Pods of a group may differ.
-    for field, obstacle, roles, in_doubt in misfits(_members(request), demands, nodes.index, assumed, cache):
+    demands = plan.demands if plan.groups and not workload.group else ()  # The Pods of a group may differ.
+    for field, obstacle, roles, in_doubt in misfits(_members(plan), demands, nodes.index, assumed, cache):
         certain = nodes.current and not in_doubt and not _is_optional(roles, workload)
-        if request.namespace.nodes == FIXED and certain and (local_queue or not _may_be_edited(workload)):
+        if plan.namespace.nodes == FIXED and certain and (local_queue or not _may_be_edited(workload)):
             yield error(obstacle.code, field, obstacle.problem, obstacle.fix)
         else:
             fix = f"{obstacle.fix} It will wait unless such nodes are added."
             yield warning(obstacle.code, field, obstacle.problem, fix)
 
 
-def _is_placed_by_kubernetes_rules(request: Request) -> bool:
+def _is_placed_by_kubernetes_rules(plan: Plan) -> bool:
     """Nothing is known about a scheduler that is not the namespace's, or one that counts devices in its own way."""
-    scheduler = SCHEDULERS.get(request.namespace.scheduler)
+    scheduler = SCHEDULERS.get(plan.namespace.scheduler)
     if scheduler and scheduler.takes_over:
         return False
-    group, usual = request.workload.explicit_group, (*NO_PREFERENCE, request.resolved.policy.scheduler_name)
-    default = group.scheduler_name if group else ""
-    return all((role.pod["spec"].get("schedulerName") or default) in usual for role in request.workload.roles)
+    usual = (*NO_PREFERENCE, plan.policy.scheduler_name)
+    names = (role.pod["spec"].get("schedulerName") or role.additions.scheduler_name for role in plan.workload.roles)
+    return all(name in usual for name in names)
 
 
 def _flavor_tolerations(namespace: str, local_queue: str, cache: Cache) -> list[Json] | None:
@@ -74,16 +74,17 @@ def _flavor_tolerations(namespace: str, local_queue: str, cache: Cache) -> list[
     return tolerations
 
 
-def _members(request: Request) -> list[Member]:
+def _members(plan: Plan) -> list[Member]:
     """Return one member for each role that has pods."""
-    submission = request.plan.submission
-    holders = submission.demands if submission.workload.explicit_group else submission.gangs
-    members = [member for each in holders for member in each.members if member.role.pods]
-    for role in () if submission.workload.explicit_group else submission.workload.roles:
-        if role.pods and not role.minimum:  # It is in no gang, as a Ray worker group that may shrink to nothing.
-            defaults = defaults_in(request.cache, submission.workload.namespace)
-            members.append(Member(role, 0, 0, pod_requests(role.full_pod, defaults, request.cache)))
-    return members
+    holders = plan.gangs or plan.demands  # A scheduler's own kinds have no gangs of ours.
+    members = {member.role.name: member for holder in holders for member in holder.members if member.role.pods}
+    for role in plan.workload.roles:
+        if (
+            role.pods and role.name not in members
+        ):  # It is in no gang, as a Ray worker group that may shrink to nothing.
+            defaults = defaults_in(plan.cache, plan.workload.namespace)
+            members[role.name] = Member(role, 0, 0, pod_requests(role.full_pod, defaults, plan.cache))
+    return list(members.values())
 
 
 def _may_be_edited(workload: Workload) -> bool:

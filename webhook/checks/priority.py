@@ -1,48 +1,39 @@
 """Priority classes must exist and be allowed. Kubernetes accepts a template with a missing one, but makes no pod."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from webhook import kueue
-from webhook.checks.request import Request
 from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, names
 from webhook.model.finding import Finding, Suggestion, error, quoted
 from webhook.model.kinds import Ref
-from webhook.plan.templates import PRIORITY_CLASS, names_a_class
+from webhook.plan.default_class import PRIORITY_CLASS, names_a_class
+from webhook.plan.plan import Plan
 from webhook.policy.namespace import Namespace
-from webhook.workloads.workload import Workload
 
 
-def check_classes(request: Request) -> Iterator[Finding]:
-    given, namespace, cache = request.plan.given, request.namespace, request.cache
-    yield from check_named_classes(given, namespace, cache)
-    default = "" if given.controlled or given.elsewhere else request.plan.policy.priority_class
-    if default and not all(names_a_class(role, cache) for role in given.roles):
-        yield from _check_class(default, namespace.field("labels", keys.PRIORITY_CLASS), namespace, cache)
-
-
-def check_kueue_class(request: Request) -> Iterator[Finding]:
-    return check_kueue_label(request.workload, request.namespace, request.cache)
-
-
-def check_named_classes(
-    workload: Workload, namespace: Namespace, cache: Cache, passed: Collection[str] = ()
-) -> Iterator[Finding]:
-    if workload.explicit_group and workload.explicit_group.priority_class:
-        yield from _check_class(workload.explicit_group.priority_class, "spec.priorityClassName", namespace, cache)
-    for name, field in workload.classes:
+def check_named_classes(plan: Plan) -> Iterator[Finding]:
+    namespace, cache = plan.namespace, plan.cache
+    for name, field in plan.given.classes:
         yield from _check_class(name, field, namespace, cache)
-    for role in workload.roles:
-        if role.priority_class not in passed and names_a_class(role, cache):
+    for role in plan.given.roles:
+        if role.priority_class not in plan.passed_classes and names_a_class(role, cache):
             for finding in _check_class(role.priority_class, "", namespace, cache):
                 yield replace(finding, field=role.field(*PRIORITY_CLASS))  # Writing out a field takes time.
 
 
-def check_kueue_label(workload: Workload, namespace: Namespace, cache: Cache) -> Iterator[Finding]:
-    if (name := workload.labels.get(kueue.CLASS_LABEL)) and kueue.local_queue_of(workload.labels, cache):
-        yield from _check_allowed(name, kueue.CLASS_FIELD, namespace)
+def check_default_class(plan: Plan) -> Iterator[Finding]:
+    default, namespace = plan.policy.priority_class, plan.namespace
+    if default and not all(names_a_class(role, plan.cache) for role in plan.given.roles):
+        yield from _check_class(default, namespace.field("labels", keys.PRIORITY_CLASS), namespace, plan.cache)
+
+
+def check_kueue_class(plan: Plan) -> Iterator[Finding]:
+    labels = plan.workload.labels
+    if (name := labels.get(kueue.CLASS_LABEL)) and kueue.local_queue_of(labels, plan.cache):
+        yield from _check_allowed(name, kueue.CLASS_FIELD, plan.namespace)
 
 
 def _check_class(name: str, field: str, namespace: Namespace, cache: Cache) -> Iterator[Finding]:

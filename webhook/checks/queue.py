@@ -2,54 +2,75 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.checks.request import Request
 from webhook.gangs.submission import Queue
 from webhook.model import codes, keys
 from webhook.model.cache import found
 from webhook.model.finding import Finding, Suggestion, error, listed, quoted
-from webhook.plan.plan import needs_a_queue
-from webhook.policy.accelerators import CLAIMS, accelerators_of
+from webhook.plan.plan import Plan
+from webhook.policy.accelerators import CLAIMS, accelerators_of, needs_a_queue
 from webhook.policy.namespace import Namespace
-from webhook.policy.own_scheduling import NO_PREFERENCE, check_node_names
+from webhook.policy.own_scheduling import NO_PREFERENCE, check_node_names, check_own_scheduling
+from webhook.policy.resolve import queues_named_by
+from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Scheduler
 
 
-def check_queue(request: Request) -> Iterator[Finding]:
-    plan, resolved, queue = request.plan, request.resolved, request.plan.submission.queue
-    if not plan.scheduler or not queue.name or request.owner_passed_queue:
-        return
-    if queue.mirror and resolved.names_queue and resolved.queue.name != queue.name:
-        problem = f"this job's Kueue queue is mirrored by queue {quoted(queue.name)}, so it cannot also go to"
-        yield error(
-            codes.NOT_THE_MIRROR, resolved.queue.field, f"{problem} {quoted(resolved.queue.name)}.", "Remove this."
-        )
-    groups = [found(request.cache, ref) for ref in plan.own_groups]
+def check_queue(plan: Plan) -> Iterable[Finding]:
+    if not plan.scheduler or not plan.queue.name:
+        return ()
+    groups = [found(plan.cache, ref) for ref in plan.own_groups]
     # The cache may have only a group's name. Where its queue is needed, the refusal below has the whole group read.
-    needs_their_queue = any(check_allowed(queue, request.namespace)) and not all("spec" in each for each in groups)
-    if groups and all(groups) and not resolved.names_queue and not needs_their_queue:
-        return  # Such a group has a queue of its own, which was checked when the group was created.
-    yield from _check_usable(request, plan.scheduler)
+    needs_their_queue = any(check_allowed(plan.queue, plan.namespace)) and not all("spec" in group for group in groups)
+    if groups and all(groups) and not plan.queue.is_own and not needs_their_queue:
+        return ()  # Such a group has a queue of its own, which was checked when the group was created.
+    return _check_usable(plan, plan.scheduler)
 
 
-def check_controlled_pod(request: Request) -> Iterator[Finding]:
+def check_recorded_queue(plan: Plan) -> Iterable[Finding]:
+    """A group of the user's own has its own queue and its own size."""
+    return plan.scheduler.check(plan) if plan.scheduler and plan.queue.name and not plan.own_groups else ()
+
+
+def check_recorded_queue_allowed(plan: Plan) -> Iterable[Finding]:
+    """Kueue's label can lead to the mirror of another queue than the recorded one."""
+    return check_allowed(plan.queue, plan.namespace) if plan.scheduler and plan.scheduler.queues else ()
+
+
+def check_ways_out(plan: Plan, *, follows_owner: bool = False) -> Iterator[Finding]:
+    """Find the fields that would take a workload's pods out of the queue that was decided for it or for its owner."""
+    workload, namespace = plan.given, plan.namespace
+    scheduler = plan.scheduler or SCHEDULERS.get(namespace.scheduler)
+    if namespace.allowed_queues is None or not scheduler:
+        return
+    queue = plan.policy.queue
+    ours = plan.policy.scheduler_name or scheduler.scheduler_name(plan.settings, queue)
+    yield from check_own_scheduling(workload, ours, namespace)
+    yield from check_node_names(workload, namespace)
+    # A runtime's template may name a queue that its TrainJob overrides. A pod in one of our groups does not go there.
+    if scheduler.queues and not (follows_owner and plan.scheduler and scheduler.groups):
+        for named in queues_named_by(workload, scheduler.queues):
+            yield from check_allowed(named, namespace) if named.name != queue else ()
+
+
+def check_controlled_pod(plan: Plan) -> Iterator[Finding]:
     """The pod of some other controller gets no group. It gets a queue only if `allowed-queues` demands one."""
-    plan, scheduler, pod = request.plan, request.plan.scheduler, request.workload.obj
+    scheduler, pod = plan.scheduler, plan.workload.obj
     if not scheduler or not scheduler.queues:
         return
-    queue, names_queue = plan.submission.queue, request.resolved.names_queue
-    if needs_a_queue(plan.submission) and (obstacle := _obstacle(request, scheduler)):
-        name = next(iter(accelerators_of(pod, request.settings)))
+    queue = plan.queue
+    if needs_a_queue(pod, plan.namespace, plan.settings) and (obstacle := _obstacle(plan, scheduler)):
+        name = next(iter(accelerators_of(pod, plan.settings)))
         subject = "resource claims are" if name == CLAIMS else f"{name} is"
-        queues = listed(sorted(request.namespace.allowed_queues or ())) or "none is allowed"
+        queues = listed(sorted(plan.namespace.allowed_queues or ())) or "none is allowed"
         field, reason, fix = obstacle
         problem = f"in this namespace {subject} given out only through a queue ({queues}), but {reason}."
         yield error(codes.OUTSIDE_THE_QUEUES, field, problem, fix)
-    elif queue.name and (plan.queue_edits or (names_queue and not scheduler.named_group(pod))):
-        yield from _check_usable(request, scheduler)
+    elif queue.name and (plan.queue_edits or (queue.is_own and not scheduler.named_group(pod))):
+        yield from _check_usable(plan, scheduler)
 
 
-def check_node_name(request: Request) -> Iterable[Finding]:
-    return check_node_names(request.workload, request.namespace) if request.plan.scheduler else ()
+def check_node_name(plan: Plan) -> Iterable[Finding]:
+    return check_node_names(plan.workload, plan.namespace) if plan.scheduler else ()
 
 
 def check_allowed(queue: Queue, namespace: Namespace) -> Iterator[Finding]:
@@ -60,24 +81,23 @@ def check_allowed(queue: Queue, namespace: Namespace) -> Iterator[Finding]:
         )
 
 
-def _check_usable(request: Request, scheduler: Scheduler) -> Iterable[Finding]:
-    submission = request.plan.submission
-    forbidden = list(check_allowed(submission.queue, request.namespace)) if scheduler.queues else []
-    return forbidden or scheduler.check(submission)
+def _check_usable(plan: Plan, scheduler: Scheduler) -> Iterable[Finding]:
+    forbidden = list(check_allowed(plan.queue, plan.namespace)) if scheduler.queues else []
+    return forbidden or scheduler.check(plan)
 
 
-def _obstacle(request: Request, scheduler: Scheduler) -> tuple[str, str, str] | None:
+def _obstacle(plan: Plan, scheduler: Scheduler) -> tuple[str, str, str] | None:
     """Return the field, the reason and the fix, if a controller's pod is in no queue and cannot be put in one."""
-    plan, spec = request.plan, request.workload.obj["spec"]
+    spec = plan.workload.obj["spec"]
     name = spec.get("schedulerName")
     if spec.get("nodeName"):
         return "spec.nodeName", "a pod that names its node skips the scheduler", "Use a nodeSelector instead."
     if name not in (*NO_PREFERENCE, plan.policy.scheduler_name):
         return "spec.schedulerName", f"this pod asks for scheduler {quoted(name)}", "Remove this field."
-    if not plan.queue_edits and not scheduler.named_group(request.workload.obj):
+    if not plan.queue_edits and not scheduler.named_group(plan.workload.obj):
         return "spec", f"{scheduler.name} cannot queue this pod as it is", "Run it as a Job or a JobSet."
-    queue = plan.submission.queue.name
-    if plan.queue_edits and not request.resolved.names_queue and queue not in (request.namespace.allowed_queues or ()):
+    queue = plan.queue.name
+    if plan.queue_edits and not plan.queue.is_own and queue not in (plan.namespace.allowed_queues or ()):
         fix = f"Label its pod template, or have the namespace labelled, with {keys.QUEUE}."
-        return plan.submission.queue.field, f"this pod names none, and the default queue is {quoted(queue)}", fix
+        return plan.queue.field, f"this pod names none, and the default queue is {quoted(queue)}", fix
     return None

@@ -4,31 +4,29 @@ from collections.abc import Iterable
 from itertools import chain
 
 from webhook import kueue
-from webhook.checks.request import Request
 from webhook.model import kinds
 from webhook.model.cache import known
 from webhook.model.finding import Finding
+from webhook.plan.plan import Plan
 from webhook.quotas import device_quota, object_counts, resource_quota
 
 
-def check_kueue(request: Request) -> Iterable[Finding]:
-    queues = request.plan.scheduler.queues if request.plan.scheduler else None
-    mirrors = request.namespace.allowed_queues if queues and queues.can_mirror else None
-    return kueue.check(request.workload, request.cache, request.settings, allowed_mirrors=mirrors)
+def check_kueue(plan: Plan) -> Iterable[Finding]:
+    queues = plan.scheduler.queues if plan.scheduler else None
+    mirrors = plan.namespace.allowed_queues if queues and queues.can_mirror else None
+    return kueue.check(plan.workload, plan.cache, plan.settings, allowed_mirrors=mirrors)
 
 
-def check_claimed_devices(request: Request) -> Iterable[Finding]:
-    return device_quota.check(request.plan.submission)
+def check_claimed_devices(plan: Plan) -> Iterable[Finding]:
+    return device_quota.check(plan)
 
 
-def check_resource_quotas(request: Request) -> Iterable[Finding]:
-    plan, scheduler = request.plan, request.plan.scheduler
-    if request.workload.explicit_group and (request.owner_passed_queue or not scheduler):
+def check_resource_quotas(plan: Plan) -> Iterable[Finding]:
+    scheduler = plan.scheduler
+    if not known(plan.cache, kinds.RESOURCE_QUOTA, plan.workload.namespace):
         return ()
-    if not known(request.cache, kinds.RESOURCE_QUOTA, request.workload.namespace):
-        return ()
-    group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.gangs else None
+    group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.our_gangs else None
     return chain(
-        resource_quota.check(plan.submission, scheduler.takes_over if scheduler else ()),
-        object_counts.check(plan.submission, group_kind),
+        resource_quota.check(plan, scheduler.takes_over if scheduler else ()),
+        object_counts.check(plan, group_kind),
     )

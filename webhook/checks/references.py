@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from webhook.checks.request import Request
 from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
 from webhook.gangs.names import is_ours
 from webhook.model import codes, kinds
@@ -11,6 +10,7 @@ from webhook.model.cache import ABSENT, known, names
 from webhook.model.finding import Finding, LazyFix, nearest, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Path, dig
+from webhook.plan.plan import Plan
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import Role
 
@@ -18,10 +18,10 @@ _DEFAULT_ACCOUNT = "default"  # Kubernetes creates it in every namespace.
 _VOLUME_CLAIM = ("persistentVolumeClaim", "claimName")
 
 
-def check_references(request: Request) -> Iterator[Finding]:
-    if not (missing := dict(_missing(request))):
+def check_references(plan: Plan) -> Iterator[Finding]:
+    if not (missing := dict(_missing(plan))):
         return
-    workload, state = request.workload, request.cache
+    workload, state = plan.workload, plan.cache
     created = set(INTEGRATIONS[workload.kind].creates(workload))
     # Files that have no object of a kind were not meant to describe that kind.
     is_described = cache(lambda kind: state.is_live or bool(known(state, kind)))
@@ -32,9 +32,9 @@ def check_references(request: Request) -> Iterator[Finding]:
             yield warning(codes.OBJECT_NOT_FOUND, field, problem, _fix(ref, existing), ref)
 
 
-def _missing(request: Request) -> Iterator[tuple[Ref, str]]:
-    workload, state, scheduler = request.workload, request.cache, request.plan.scheduler
-    groups = scheduler.groups if scheduler and request.plan.own_groups else None
+def _missing(plan: Plan) -> Iterator[tuple[Ref, str]]:
+    workload, state, scheduler = plan.workload, plan.cache, plan.scheduler
+    groups = scheduler.groups if scheduler and plan.own_groups else None
     for role in workload.roles:
         for kind, name, path in _named_by(role):
             if state.get(ref := Ref(kind, name, workload.namespace)) is ABSENT:

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from webhook.checks.request import Request
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, warning
 from webhook.model.tree import Path, annotations_of, field_name, labels_of
+from webhook.plan.plan import Plan
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import GROUPS
 from webhook.workloads.workload import Workload
@@ -17,11 +17,12 @@ _NOT_ON_JOB_TEMPLATES = {**_OPTIONS, keys.QUEUE_NAME: "the workload or the pod t
 _WORKLOAD_LABELS = frozenset({keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS})
 
 
-def check_spelling(request: Request) -> Iterator[Finding]:
-    workload = request.workload
+def check_spelling(plan: Plan) -> Iterator[Finding]:
+    workload = plan.workload
     yield from unknown_keys(_stray_keys(workload))
+    reads_templates = not workload.explicit_group  # A scheduler's own controller may read anything there.
     for role in workload.roles:
-        if role.path and not workload.explicit_group and (annotations := annotations_of(role.pod)):
+        if role.path and reads_templates and (annotations := annotations_of(role.pod)):
             yield from _misplaced(annotations, _NOT_ON_PODS, role.origin, role.path)
         if role.job and role.job_path and (annotations := annotations_of(role.job)):
             yield from _misplaced(annotations, _NOT_ON_JOB_TEMPLATES, role.origin, role.job_path)

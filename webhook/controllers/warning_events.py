@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from hashlib import sha256
 
-from webhook.admission.stored_warnings import warnings_for
+from webhook.admission.stored import warnings_for
 from webhook.cluster.client import Client
 from webhook.cluster.events import write_once
 from webhook.controllers.submitted import Change, created_at

@@ -28,10 +28,7 @@ def is_ours(name: str | None) -> bool:
 
 
 def group_label(name: str) -> str:
-    """Return the value of `gangkeeper.io/pod-group` for a group that the first release must not see.
-
-    That release owns every group whose label holds the group's own name, and would delete this one after a rollback.
-    """
+    """Earlier releases gave some groups this value of `gangkeeper.io/pod-group`, in place of the group's name."""
     return f"v2.{_digest(name)[:16]}"
 
 

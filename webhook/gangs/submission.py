@@ -1,7 +1,6 @@
 """A workload together with what has been worked out about it. This is all that a scheduler or a quota needs to see."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -14,9 +13,10 @@ from webhook.model.settings import Settings
 from webhook.workloads.workload import Workload
 
 
-class Queue(NamedTuple):
+class Queue(Struct, frozen=True):
     name: str
     field: str  # The field that names it.
+    is_own: bool = False  # Whether the workload names it, and not its namespace or the chart.
     # If the queue mirrors a Kueue ClusterQueue, it may not be up to date. This returns the capability it will have.
     mirror: Callable[[], Resources] | None = None
 

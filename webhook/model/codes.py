@@ -146,3 +146,7 @@ UNCHECKED = Code("Unchecked", Topic.ADVICE)
 UNKNOWN_KEY = Code("UnknownKey", Topic.ADVICE)
 
 ALL = tuple(value for value in globals().copy().values() if isinstance(value, Code))
+
+
+def topic_of(code: str) -> Topic:
+    return code.topic if isinstance(code, Code) else Topic.ADVICE

@@ -153,3 +153,11 @@ def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
 
     matches = get_close_matches(name, nlargest(_NAMES_COMPARED, by_start, key=likeness), 1, cutoff)
     return by_start[matches[0]] if matches else None
+
+
+def new_errors(findings: Iterable[Finding], check_earlier: Callable[[], Iterable[Finding]]) -> list[Finding]:
+    """Return the errors that an owner, or an earlier version, does not have too. That is checked only if needed."""
+    if not (errors := [finding for finding in findings if finding.severity == "error"]):
+        return []
+    known = {(finding.code, finding.problem) for finding in check_earlier()}
+    return [finding for finding in errors if (finding.code, finding.problem) not in known]

@@ -44,6 +44,7 @@ _RECORD = shape.fields(
     roles=_ROLES,
     compressedRoles=shape.text,
     checkedClasses=shape.list_of(shape.text, MOST_ROLES),
+    warned=shape.flag,
 )
 
 
@@ -76,6 +77,7 @@ class RoleRecord(Struct, frozen=True):
     group: str | None = None
     changes: tuple[Change, ...] = ()
     split: Split | None = None
+    invalid: bool = False  # An update has left its template one from which no pod can be made.
 
 
 class Record(Struct, frozen=True):
@@ -83,6 +85,7 @@ class Record(Struct, frozen=True):
     policy: Policy
     roles: Mapping[str, RoleRecord]
     checked_classes: tuple[str, ...] = ()  # The priority classes that passed, for a child to rely on.
+    warned: bool = False  # Whether CREATE gave a warning. Only then does the leader read the workload to repeat it.
 
     @property
     def groups(self) -> dict[str, str]:
@@ -111,7 +114,7 @@ def record_of(obj: Json) -> Record | None:
     roles = _decompressed(data.get("compressedRoles")) or data.get("roles") or {}
     most_changes = _MOST_CHANGES_IN_ONE_PLACE + _MOST_CONTAINER_CHANGES // max(len(roles), 1)
     records = {name: _role_record(role, most_changes) for name, role in roles.items() if role is not None}
-    return Record(data["workload"], policy, records, tuple(data.get("checkedClasses") or ()))
+    return Record(data["workload"], policy, records, tuple(data.get("checkedClasses") or ()), bool(data.get("warned")))
 
 
 def with_record(obj: Json, record: Record) -> Json:
@@ -128,6 +131,7 @@ def with_record(obj: Json, record: Record) -> Json:
         parallelContainers=policy.parallel_containers,
         topology=policy.group_options,
         checkedClasses=record.checked_classes,
+        warned=record.warned,
         roles=roles,
     )
     text = orjson.dumps(data, default=tuple)
@@ -174,15 +178,16 @@ def _decompressed(text: str | None) -> Json | None:
 
 
 def _role_record(data: Json, most_changes: int) -> RoleRecord:
-    more = data.get("moreChanges")
+    more = data.get("moreChanges")  # Earlier releases kept the changes to a pod's priority here.
     given = [*(data.get("changes") or ()), *(more if type(more) is list else ())]
-    changes = tuple([Change(tuple(each[0]), each[1], each[2]) for each in given[:most_changes] if _list_for(each)])
+    changes = tuple([Change(tuple(each[0]), each[1], each[2]) for each in given[:most_changes] if _is_ours(each)])
     if len(changes) > _MOST_CHANGES_IN_ONE_PLACE and _most_in_one_place(changes) > _MOST_CHANGES_IN_ONE_PLACE:
         changes = ()
+    split = None
     match data.get("split"):
         case [str(container), str(twin)] if container != twin:
-            return RoleRecord(data.get("group"), changes, Split(container, twin))
-    return RoleRecord(data.get("group"), changes)
+            split = Split(container, twin)
+    return RoleRecord(data.get("group"), changes, split, data.get("invalid") is True)
 
 
 def _most_in_one_place(changes: tuple[Change, ...]) -> int:
@@ -190,31 +195,24 @@ def _most_in_one_place(changes: tuple[Change, ...]) -> int:
 
 
 def _role_data(role: RoleRecord) -> Json:
-    data = _without_empty(group=role.group)
-    for change in role.changes:
-        if key := _list_for(change):
-            data.setdefault(key, []).append(change)
-    return data | _without_empty(split=role.split)
+    changes = list(filter(_is_ours, role.changes))
+    return _without_empty(group=role.group, changes=changes, split=role.split, invalid=role.invalid)
 
 
-def _list_for(change: Any) -> str | None:
-    """Return the list of the record that holds such a change, or None if Gangkeeper never makes it.
-
-    Undoing a change writes its `before`, so a forged record must not be able to name any other field. The first
-    release rejects a whole record for one entry in `changes` that it does not know, so newer ones go in `moreChanges`.
-    """
+def _is_ours(change: Any) -> bool:
+    """Undoing a change writes its `before`, so a forged record must not be able to name any other field."""
     match change:
         case [["metadata", "labels" | "annotations", str()], None | str(), _]:
-            return "changes"
+            return True
         case [["spec", "schedulerName" | "priorityClassName"], None | str(), _]:
-            return "changes"
+            return True
         case [["spec", "containers" | "initContainers", str(), "resources", "limits" | "requests", str()], before, _]:
-            return "changes" if before is None or not shape.quantity.faults(before) else None
+            return before is None or not shape.quantity.faults(before)
         case [["spec", "containers" | "initContainers", str(), "env", str()], None | {"name": str()}, _]:
-            return "changes"
+            return True
         case [["spec", "priority"], int(), _] | [["spec", "preemptionPolicy"], str(), _]:
-            return "moreChanges"
-    return None
+            return True
+    return False
 
 
 def _without_empty(**fields: Any) -> Json:

@@ -9,16 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook import kueue
-from webhook.admission.decide import decide, to_store
 from webhook.admission.decision import Decision
-from webhook.edits.apply import mutated_roles
+from webhook.admission.preview import review_create
+from webhook.edits.apply import edit_roles
 from webhook.gangs.gang import Gang
-from webhook.model import keys, kinds
+from webhook.kueue.default_queue import with_default_local_queue
+from webhook.model import keys
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, Invalid
-from webhook.model.kinds import Kind, Ref, kind_of
+from webhook.model.kinds import Kind, kind_of
 from webhook.model.quantity import render_all
-from webhook.model.record import Record, without_record
+from webhook.model.record import Record
 from webhook.model.settings import Settings
 from webhook.model.shape import METADATA
 from webhook.model.tree import Json, dig, labels_of, patch_between, put
@@ -27,7 +28,7 @@ from webhook.plan.plan import Plan
 from webhook.podgroups.wanted import StoredWorkload, WantedGang, wanted_gangs
 from webhook.policy.namespace import DISABLED
 from webhook.tpu.ranks import with_ranks
-from webhook.workloads import INTEGRATIONS, claim_of, read, require_shape
+from webhook.workloads import INTEGRATIONS, read, require_shape
 from webhook.workloads.kinds.job import COMPLETION_INDEX, skips_the_webhook
 from webhook.workloads.workload import owner_of
 
@@ -88,13 +89,13 @@ def results_for(
     verdicts = []
     for manifest in manifests:
         if (kind := kind_of(manifest.obj)) and kind in INTEGRATIONS:
-            submitted = _with_kueue_label(kind, in_namespace(manifest.obj, namespace), cache)
+            submitted = with_default_local_queue(kind, in_namespace(manifest.obj, namespace), cache)
             seed = f"{manifest.line}:{manifest.obj.get('metadata')}"
             its_mode = DISABLED if _is_a_jobs_pod(kind, submitted, cache) else mode
-            decision = decide(kind, submitted, cache, settings, seed, its_mode)
+            decision = review_create(kind, submitted, cache, settings, seed, its_mode)
             verdicts.append(_Verdict(manifest, kind, submitted, decision))
     peers: dict[tuple[str, str], list[Json]] = {}  # The webhook sees a group's Pods one at a time, and `check` all.
-    for plan in (each.decision.plan for each in verdicts):
+    for plan in (each.decision.pod_plan for each in verdicts):
         if plan and plan.given.group:
             peers.setdefault((plan.given.namespace, plan.identity), []).append(_as_created(plan.given.obj))
     return [_result(verdict, peers, namespace, cache, settings) for verdict in verdicts]
@@ -109,7 +110,7 @@ def _is_a_jobs_pod(kind: Kind, obj: Json, cache: Cache) -> bool:
 
 def _wanted_gangs(plan: Plan, peers: Sequence[Json], cache: Cache, settings: Settings) -> list[WantedGang]:
     """Ask for the groups as the controller will, once the object or the child that it stands for has been stored."""
-    roles = list(mutated_roles(plan, containers=False))
+    roles = list(edit_roles(plan, containers=False))
     workload = replace(
         plan.given, obj=_as_created(plan.given.obj), roles=tuple(replace(each.role, pod=each.pod) for each in roles)
     )
@@ -125,7 +126,7 @@ def _result(
     verdict: _Verdict, peers: Mapping[tuple[str, str], list[Json]], namespace: str, cache: Cache, settings: Settings
 ) -> Result:
     manifest, kind, submitted, decision = verdict
-    stored, plan = to_store(decision, submitted), decision.plan
+    stored, plan = decision.to_store(submitted), decision.pod_plan
     namespace = str(dig(submitted, *NAMESPACE) or namespace)
     wanted = _wanted_gangs(plan, peers.get((namespace, plan.identity), ()), cache, settings) if plan else []
     gangs = tuple(each.gang for each in wanted)
@@ -139,7 +140,7 @@ def _result(
         warnings=decision.warnings,
         obj=_as_stored(manifest.obj, submitted, stored),
         gangs=gangs,
-        queue=plan.submission.queue.name if plan and gangs and plan.scheduler and plan.scheduler.queues else "",
+        queue=plan.queue.name if plan and gangs and plan.scheduler and plan.scheduler.queues else "",
         pod_groups=[each.group.manifest for each in wanted if each.group],
         pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
     )
@@ -161,24 +162,8 @@ def in_namespace(obj: Json, namespace: str) -> Json:
     return put(obj, NAMESPACE, namespace) if lacks_one else obj
 
 
-def _with_kueue_label(kind: Kind, obj: Json, cache: Cache) -> Json:
-    """Where there is a LocalQueue named `default`, Kueue's own webhook has added its label before we validate."""
-    if not found(cache, Ref(kinds.LOCAL_QUEUE, "default", str(dig(obj, *NAMESPACE)))):
-        return obj
-    try:
-        require_shape(kind, obj)
-        workload = read(kind, without_record(obj), cache)
-    except Invalid:
-        return obj
-    if workload.explicit_group or workload.controlled or claim_of(kind, obj) or kueue.QUEUE_LABEL in workload.labels:
-        return obj
-    return put(obj, ("metadata", "labels"), {**workload.labels, **labels_of(obj), kueue.QUEUE_LABEL: "default"})
-
-
 def _planned_pods(plan: Plan, stored: Json) -> dict[str, Json]:
-    return {
-        role.name: _first_pod(pod if role.path else stored) for role, pod, _ in mutated_roles(plan, containers=True)
-    }
+    return {role.name: _first_pod(pod if role.path else stored) for role, pod, _ in edit_roles(plan, containers=True)}
 
 
 def _pods_as_they_are(kind: Kind, stored: Json, cache: Cache) -> dict[str, Json]:

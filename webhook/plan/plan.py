@@ -1,101 +1,105 @@
 """What a policy means for one workload. A TrainJob and the JobSet that follows it get the same plan."""
 
-from collections.abc import Mapping, Sequence
-
-from msgspec import Struct
+from collections.abc import Collection, Mapping, Sequence
 
 from webhook import kueue
-from webhook.gangs.demand import Demand, demands_of, explicit_demand
+from webhook.gangs.demand import Demand, demands_of
 from webhook.gangs.gang import Gang, gangs_of
 from webhook.gangs.names import name_groups
 from webhook.gangs.requests import defaults_in
-from webhook.gangs.submission import Queue, Submission
+from webhook.gangs.submission import Submission
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
-from webhook.model.record import Policy, Split
+from webhook.model.record import Record, Split
 from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import dig
-from webhook.plan.templates import with_class, without_pasted_edits
-from webhook.policy.accelerators import accelerators_of
+from webhook.plan.default_class import with_class
+from webhook.plan.pasted import without_pasted_edits
 from webhook.policy.namespace import Namespace
-from webhook.policy.own_scheduling import NO_PREFERENCE
+from webhook.policy.resolve import Choices
 from webhook.schedulers import SCHEDULERS
-from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits, Scheduler
+from webhook.schedulers.scheduler import PodEdits, Scheduler
 from webhook.tpu.hardware import asks_for_tpus
 from webhook.tpu.split import plan_split
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Role, Workload
 
 
-class Plan(Struct, frozen=True):
+class Plan(Submission, frozen=True, kw_only=True):
+    """Everything that a check may look at. Its `workload` has the default priority class, and no other edit."""
+
     identity: str
-    given: Workload  # The workload as it was submitted. `submission.workload` also has the default priority class.
-    submission: Submission
+    given: Workload  # The workload as it was submitted.
+    namespace: Namespace
+    label_findings: Sequence[Finding] = ()
     groups: Mapping[str, str] = {}  # Each role's group. This is empty where Gangkeeper makes no groups.
     own_groups: tuple[Ref, ...] = ()  # The PodGroups that the workload names instead.
     tpu_roles: tuple[Role, ...] = ()
     splits: Mapping[str, Split] = {}
-    queue_edits: PodEdits = {}  # These put the pod of some other controller in a queue.
-    findings: tuple[Finding, ...] = ()
-
-    @property
-    def policy(self) -> Policy:
-        return self.submission.policy
+    findings: tuple[Finding, ...] = ()  # What the user must know about the splits.
+    queue_edits: PodEdits | None = None  # For a pod that gets no group, these are the only edits to its scheduling.
+    earlier: Record | None = None  # The record that the object came with, if it is a copy or a second pass.
+    warned: bool = False  # This is set once the checks have run.
+    passed_classes: Collection[str] = ()  # Its owner was admitted with these.
 
     @property
     def scheduler(self) -> Scheduler | None:
-        return SCHEDULERS.get(self.submission.policy.scheduler)
+        return SCHEDULERS.get(self.policy.scheduler)
 
     @property
-    def gangs(self) -> tuple[Gang, ...]:
-        return self.submission.gangs if self.groups else ()
+    def our_gangs(self) -> tuple[Gang, ...]:
+        """The gangs that Gangkeeper makes. The size checks also measure those that it does not."""
+        return self.gangs if self.groups else ()
 
 
-def plan_for(
-    given: Workload, identity: str, policy: Policy, queue: Queue, namespace: Namespace, cache: Cache, settings: Settings
+def make_plan(
+    given: Workload,
+    identity: str,
+    choices: Choices,
+    namespace: Namespace,
+    cache: Cache,
+    settings: Settings,
+    earlier: Record | None = None,
 ) -> Plan:
-    if given.explicit_group:
-        demand = explicit_demand(given, given.explicit_group, cache)
-        submission = Submission(given, policy, (), (demand,), queue, cache, settings, namespace.allowed_queues)
-        tpu_roles = tuple(role for role in given.roles if asks_for_tpus(role.pod) and not POD_IN_DEPTH.faults(role.pod))
-        return Plan(identity, given, submission, tpu_roles=tpu_roles)
-
+    policy, scheduler = choices.policy, SCHEDULERS.get(choices.policy.scheduler)
     workload = with_class(without_pasted_edits(given), policy.priority_class, cache)
     groups = name_groups(workload.namespace, identity, workload.roles, policy.gang)
     gangs = gangs_of(workload, groups, policy.gang, cache)
     smallest = kueue.at_its_smallest(workload, cache)
     sized = gangs if smallest is workload else gangs_of(smallest, groups, policy.gang, cache)
-
-    scheduler = SCHEDULERS.get(policy.scheduler)
-    named = {name for role in workload.roles if scheduler and (name := scheduler.named_group(role.pod))}
-    kind = scheduler.groups.kind if scheduler and scheduler.groups else None
-    own_groups = tuple(Ref(kind, name, workload.namespace) for name in sorted(named)) if kind else ()
-    demands = _within_own_groups(tuple(demands_of(sized, workload.roles)), own_groups, cache)
-    submission = Submission(workload, policy, gangs, demands, queue, cache, settings, namespace.allowed_queues)
-
+    own_groups = own_groups_of(workload, scheduler)
+    names_groups = scheduler and any(scheduler.named_group(role.pod) for role in workload.roles)
     tpu_roles = tuple(role for role in workload.roles if asks_for_tpus(role.pod))
-    splits, findings = _plan_splits(submission, tpu_roles)
+    splits, findings = _plan_splits(workload, tpu_roles, policy.parallel_containers, cache)
     return Plan(
-        identity,
-        given,
-        submission,
-        groups=groups if scheduler and not named and not workload.controlled else {},
+        workload,
+        policy,
+        gangs,
+        _within_own_groups(tuple(demands_of(sized, workload.roles)), own_groups, cache),
+        choices.queue,
+        cache,
+        settings,
+        namespace.allowed_queues,
+        identity=identity,
+        given=given,
+        namespace=namespace,
+        label_findings=choices.findings,
+        groups=groups if scheduler and not names_groups else {},
         own_groups=own_groups,
         tpu_roles=tpu_roles,
         splits=splits,
-        queue_edits=_queue_edits(submission, scheduler) if scheduler and needs_a_queue(submission) else {},
         findings=tuple(findings),
+        earlier=earlier,
     )
 
 
-def needs_a_queue(submission: Submission) -> bool:
-    """Return whether this is the pod of some other controller that asks for accelerators under `allowed-queues`."""
-    workload = submission.workload
-    if not workload.controlled or submission.allowed_queues is None:
-        return False
-    return bool(accelerators_of(workload.obj, submission.settings))
+def own_groups_of(workload: Workload, scheduler: Scheduler | None) -> tuple[Ref, ...]:
+    if not scheduler or not scheduler.groups:
+        return ()
+    names = {name for role in workload.roles if (name := scheduler.named_group(role.pod))}
+    return tuple([Ref(scheduler.groups.kind, name, workload.namespace) for name in sorted(names)])
 
 
 def why_frozen(workload: Workload) -> str | None:
@@ -115,29 +119,17 @@ def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], c
     return tuple(demand.of_at_most(most) for demand in demands if not demand.waits or demand.pods <= most)
 
 
-def _plan_splits(submission: Submission, roles: Sequence[Role]) -> tuple[dict[str, Split], list[Finding]]:
+def _plan_splits(
+    workload: Workload, roles: Sequence[Role], switch: str, cache: Cache
+) -> tuple[dict[str, Split], list[Finding]]:
     splits: dict[str, Split] = {}
     findings: list[Finding] = []
     if not roles:
         return splits, findings
-    workload = submission.workload
-    switch = "never" if workload.elsewhere else submission.policy.parallel_containers
-    defaults = defaults_in(submission.cache, workload.namespace)
+    defaults = defaults_in(cache, workload.namespace)
     for role in roles:
         require(role.pod, POD_IN_DEPTH, role.path, role.origin)
         split, notes = plan_split(role, switch, defaults, why_frozen(workload))
         splits |= {role.name: split} if split else {}
         findings += notes
     return splits, findings
-
-
-def _queue_edits(submission: Submission, scheduler: Scheduler) -> PodEdits:
-    """Return no edits if the pod is in a group already, or if it cannot be put in a queue."""
-    pod, ours = submission.workload.obj, submission.policy.scheduler_name
-    name = pod["spec"].get("schedulerName")
-    if not scheduler.queues or name not in (*NO_PREFERENCE, ours) or pod["spec"].get("nodeName"):
-        return {}
-    if name == ours and scheduler.groups and scheduler.named_group(pod):
-        return {}
-    edits = scheduler.queues.pod_edits(pod, submission.queue.name)
-    return {} if edits is None else {SCHEDULER_NAME: ours, **edits}

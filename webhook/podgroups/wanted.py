@@ -1,16 +1,17 @@
 """From a stored workload to the PodGroups that it wants. The controller, `check` and `status` all use this."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook import kueue, workloads
 from webhook.gangs.gang import Gang, gangs_of, least
-from webhook.gangs.names import group_label
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.gangs.stages import Stages, has_stages
-from webhook.kueue.mirror import mirror_for
+from webhook.gangs.submission import Queue
+from webhook.kueue.mirror import capability_due, mirror_for
 from webhook.model import keys
 from webhook.model.cache import Cache, found
 from webhook.model.kinds import Ref
@@ -51,7 +52,9 @@ def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> li
     """List a workload's gangs. A live one is counted as it is now, and any other as it will be when it starts."""
     workload, record = stored.workload, stored.record
     left = pods_left(stored)
-    gangs = gangs_of(workload, record.groups, record.policy.gang, cache, {**workload.all_pods, **left})
+    # A role from which no pod can be made would keep the others from ever being placed again.
+    never: PodsLeft = {name: {} for name, role in record.roles.items() if role.invalid and record.policy.gang}
+    gangs = gangs_of(workload, record.groups, record.policy.gang, cache, {**workload.all_pods, **left, **never})
     if workload.group and stored.parts:
         gangs = tuple(_measured(gang, stored, cache) for gang in gangs)
     live = {gang.name for gang in gangs if any(member.role.name in left for member in gang.members)}
@@ -59,7 +62,7 @@ def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> li
     if not gangs or not scheduler or not scheduler.groups:
         return [WantedGang(gang, gang.name in live, None) for gang in gangs]
 
-    labels = _kueue_labels(workload, cache)
+    labels = kueue_labels(workload, cache)
     policy = replace(record.policy, queue=queue_now(record.policy, workload.namespace, labels, cache, settings))
     # Where Kueue holds the quota, a second reservation would be a gate that Kueue cannot see.
     reserves = settings.min_resources and not kueue.local_queue_of(labels, cache)
@@ -98,20 +101,22 @@ def was_moved(pod: Json, record: Record) -> bool:
 
 def mirror_of(
     policy: Policy, namespace: str, labels: Mapping[str, str], cache: Cache, settings: Settings
-) -> str | None:
+) -> Queue | None:
     """Return the queue that mirrors the workload's Kueue ClusterQueue, if there is one."""
     scheduler = SCHEDULERS.get(policy.scheduler)
     if not (scheduler and scheduler.queues and scheduler.queues.can_mirror):
         return None
-    return mirror_for(namespace, kueue.local_queue_of(labels, cache), cache, settings)
+    name = mirror_for(namespace, kueue.local_queue_of(labels, cache), cache, settings)
+    return Queue(name, kueue.QUEUE_FIELD, mirror=partial(capability_due, name, cache)) if name else None
 
 
 def queue_now(policy: Policy, namespace: str, labels: Mapping[str, str], cache: Cache, settings: Settings) -> str:
     """Kueue's label can change while a job is suspended, so a mirror is looked up each time and is never recorded."""
-    return mirror_of(policy, namespace, labels, cache, settings) or policy.queue
+    mirror = mirror_of(policy, namespace, labels, cache, settings)
+    return mirror.name if mirror else policy.queue
 
 
-def _kueue_labels(workload: Workload, cache: Cache) -> Mapping[str, str]:
+def kueue_labels(workload: Workload, cache: Cache) -> Mapping[str, str]:
     """Return the labels that say whether Kueue manages a workload: its own, or those of an owner that it follows."""
     kind, obj, labels = workload.kind, workload.obj, workload.labels
     for _ in range(_MOST_OWNERS):
@@ -149,14 +154,13 @@ def _later_stages(stored: StoredWorkload, gangs: Sequence[Gang], left: PodsLeft,
 
 def _group(groups: Groups, inputs: GroupInputs, identity: str) -> WantedGroup:
     workload, gang = inputs.workload, inputs.gang
-    label = gang.name if INTEGRATIONS[workload.kind].known_to_first_release else group_label(gang.name)
     manifest = {
         "apiVersion": groups.kind.api_version,
         "kind": groups.kind.name,
         "metadata": {
             "name": gang.name,
             "namespace": workload.namespace,
-            "labels": {**groups.labels(inputs), keys.POD_GROUP: label},
+            "labels": {**groups.labels(inputs), keys.POD_GROUP: gang.name},
             "annotations": {keys.WORKLOAD: identity},
         },
         "spec": {field: value for field, value in groups.spec(inputs).items() if value},

@@ -7,6 +7,7 @@ from webhook.model.quantity import ONE, Resources, total
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import list_of, text
 from webhook.model.tree import Json
+from webhook.policy.namespace import Namespace
 from webhook.workloads.workload import Workload
 
 CLAIMS = "resourceClaims"
@@ -37,6 +38,10 @@ def accelerators_of(pod: Json, settings: Settings) -> Resources:
     found = {name: asked[name] for name in asked if any(fnmatchcase(name, pattern) for pattern in patterns)}
     claims = pod["spec"].get(CLAIMS)
     return found | {CLAIMS: len(claims) * ONE} if claims else found
+
+
+def needs_a_queue(pod: Json, namespace: Namespace, settings: Settings) -> bool:
+    return namespace.allowed_queues is not None and bool(accelerators_of(pod, settings))
 
 
 def takes_more_than(child: Workload, owner: Workload, settings: Settings) -> bool:

@@ -11,7 +11,7 @@ from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.settings import MODES, NODE_POLICIES, SWITCH, Settings
-from webhook.model.tree import annotations_of, labels_of
+from webhook.model.tree import Json, annotations_of, dig, labels_of
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import SCHEDULER_NAMES
 
@@ -33,6 +33,7 @@ _ANNOTATIONS = frozenset({keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES})
 class Namespace(Struct, frozen=True):
     ref: Ref
     known: bool
+    is_exempt: bool  # Gangkeeper leaves it alone, whatever its labels say.
     mode: str
     scheduler: str
     names_scheduler: bool
@@ -45,6 +46,11 @@ class Namespace(Struct, frozen=True):
     allowed_classes: frozenset[str] | None
     findings: tuple[Finding, ...]
 
+    @property
+    def has_rules(self) -> bool:
+        """Whether its platform team has forbidden anything."""
+        return self.allowed_queues is not None or self.allowed_classes is not None
+
     def field(self, part: str, key: str) -> str:
         return _field(self.ref.name, part, key)
 
@@ -53,6 +59,10 @@ def read_namespace(name: str, cache: Cache, settings: Settings) -> Namespace:
     """A namespace that cannot be seen is taken to enforce, because the webhook is rarely called for any other."""
     obj = found(cache, Ref(kinds.NAMESPACE, name))
     return _interpreted(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
+
+
+def read_namespace_of(obj: Json, cache: Cache, settings: Settings) -> Namespace:
+    return read_namespace(str(dig(obj, "metadata", "namespace") or ""), cache, settings)
 
 
 @lru_cache(maxsize=1024)
@@ -67,6 +77,7 @@ def _interpreted(
     return Namespace(
         Ref(kinds.NAMESPACE, name),
         known=known,
+        is_exempt=name in settings.exempt_namespaces,
         mode=DISABLED if mode == "off" else mode,
         scheduler=valid.get(keys.SCHEDULER, settings.scheduler),
         names_scheduler=keys.SCHEDULER in valid,

@@ -45,8 +45,6 @@ def check_node_names(workload: Workload, namespace: Namespace) -> Iterator[Findi
 def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespace) -> Iterator[Finding]:
     """A kind that the scheduler cannot gang is treated as if it had named another scheduler."""
     integration = INTEGRATIONS[workload.kind]
-    if integration.has_explicit_group:
-        return
     if scheduler.container_edits and not integration.can_split:
         reason = "it needs the containers edited"
     elif integration.needs_subgroups and not (scheduler.groups and scheduler.groups.has_subgroups):
@@ -66,12 +64,12 @@ def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespa
 
 def _own_scheduling(workload: Workload, role: Role, ours: str) -> tuple[str, str] | None:
     """Return the field by which a role brings its own scheduling, and what it asks for."""
-    spec, group = role.pod["spec"], workload.explicit_group
+    spec = role.pod["spec"]
     name = spec.get("schedulerName")
-    if group and not name and group.scheduler_name not in ("", ours):
-        return "spec.schedulerName", f"scheduler {quoted(group.scheduler_name)}"
+    if not name and role.additions.scheduler_name not in ("", ours):
+        return "spec.schedulerName", f"scheduler {quoted(role.additions.scheduler_name)}"
     # The templates of a scheduler's own kind are never edited, so there the default scheduler is a real choice.
-    if name and name != ours and (group or name not in NO_PREFERENCE):
+    if name and name != ours and (name not in NO_PREFERENCE or workload.explicit_group):
         return role.field("spec", "schedulerName"), f"scheduler {quoted(name)}"
     for key in ("schedulingGroup", "workloadRef"):
         if spec.get(key) is not None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from webhook.admission.decide import decide, to_store, undecided
+from webhook.admission.decide import reject
 from webhook.admission.decision import Decision
-from webhook.admission.restore import restored
+from webhook.admission.preview import review_create
+from webhook.admission.restore import restore_edits
 from webhook.admission.rollout import under_recorded_defaults
 from webhook.admission.update import review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
-from webhook.edits.apply import missing_mutation
 from webhook.model import codes, kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import error, warning
@@ -21,7 +21,7 @@ from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, patch_between
-from webhook.policy.namespace import DISABLED, ENFORCE, read_namespace
+from webhook.policy.namespace import ENFORCE, read_namespace_of
 from webhook.server import response
 from webhook.server.metrics import Metrics
 from webhook.server.passed import PassedObjects
@@ -52,7 +52,7 @@ class Hooks:
 
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
-            obj = restored(review.kind, review.obj, review.old, self.cache, self.settings)
+            obj = restore_edits(review.kind, review.obj, review.old, self.cache, self.settings)
             return response.patched(patch_between(review.obj, obj))
         recheck = Recheck(self.cache, self.client)
         decision = await self._settled(review, enforced, recheck)
@@ -60,7 +60,7 @@ class Hooks:
             # The API server drops some fields after this hook, so `/validate` might see a smaller object and pass it.
             self._report(review, decision)
             return response.verdict(decision)
-        obj = to_store(decision, review.obj)
+        obj = decision.to_store(review.obj)
         if decision.plan and not (decision.findings or recheck.was_needed or review.is_large):
             self.passed.add(obj, self.revision())
         return response.patched(patch_between(review.obj, obj))
@@ -72,7 +72,7 @@ class Hooks:
         if review.has_passed:
             return {"allowed": True}
         decision = await self._settled(review, enforced, Recheck(self.cache, self.client))
-        if enforced and decision.plan and (lacking := missing_mutation(decision.plan, review.obj)):
+        if enforced and decision.plan and (lacking := decision.find_missing_edit(review.obj)):
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
             finding = error(codes.NOT_STAMPED, lacking, "this is missing or out of date.", fix)
             refusal = replace(decision, findings=(finding, *decision.findings))
@@ -102,13 +102,11 @@ class Hooks:
 
     def _decide(self, review: Review, cache: Cache) -> Decision:
         if not review.kind:
-            name = review.obj["metadata"]["namespace"]
-            if name in self.settings.exempt_namespaces:
-                return Decision(DISABLED, review.obj)
-            return undecided(review.obj, read_namespace(name, cache, self.settings), too_large(review.beyond_limits))
+            namespace = read_namespace_of(review.obj, cache, self.settings)
+            return reject(review.obj, namespace, too_large(review.beyond_limits))
         if review.operation == "UPDATE":
             return review_update(review.kind, review.obj, review.old, cache, self.settings)
-        return decide(review.kind, review.obj, cache, self.settings, review.uid)
+        return review_create(review.kind, review.obj, cache, self.settings, review.uid)
 
     def _report(self, review: Review, decision: Decision) -> None:
         """Log and count each finding, so that audit mode reaches the platform team as well as the user."""

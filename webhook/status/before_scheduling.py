@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from webhook import kueue
-from webhook.checks.priority import check_named_classes
+from webhook.admission.stored import check_stored
 from webhook.gangs.demand import demands_of, explicit_demand
 from webhook.gangs.submission import Queue, Submission
-from webhook.model import kinds
+from webhook.model import codes, kinds
 from webhook.model.finding import Finding, counted, limited, listed, quoted
 from webhook.model.record import Policy, record_of
 from webhook.model.tree import Json, condition, dig
@@ -59,7 +59,8 @@ def _findings(context: Context) -> Iterator[Finding]:
     workload, progress, cache = context.tree.workload, context.progress, context.cache
     anything_goes = replace(read_namespace(context.namespace, cache, context.settings), allowed_classes=None)
     yield from workload.problems
-    yield from check_named_classes(workload, anything_goes, cache)
+    classes = check_stored(workload.kind, workload.obj, cache, context.settings, ())
+    yield from (each for each in classes if each.code == codes.PRIORITY_CLASS_NOT_FOUND)
     yield from check_resources(workload, cache)
     yield from invalid_templates(context)
     if _awaits_kueue(context):

@@ -88,7 +88,6 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     pods_left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None  # It is given the workload's parts.
     parts: Parts | None = None
     reserves_later_stages: bool = True
-    known_to_first_release: bool = False  # The groups of all other kinds must be invisible to it after a rollback.
 
     # `gangkeeper status`. A kind with no `has_finished` is not listed.
     has_finished: Callable[[Json], bool] | None = None

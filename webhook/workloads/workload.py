@@ -46,6 +46,8 @@ class Additions(Struct, frozen=True):
     image: bool = False  # Whether a container with no image gets one.
     completion_mode: str = "NonIndexed"
     restart_policy: str = "Always"
+    priority_class: str = ""  # These two are for a template that names none.
+    scheduler_name: str = ""
 
 
 class Role(Struct, frozen=True):
@@ -109,12 +111,19 @@ class ExplicitGroup(Struct, frozen=True):
     priority_class: str
     min_member: int
     resources: Resources | None = None  # If this is None, the resources are those of the roles' pods.
-    scheduler_name: str = ""  # The scheduler for pod templates that name none.
     default_queue: str = "default"  # What `queue` holds if nobody chose one.
 
     @property
     def names_queue(self) -> bool:
         return self.queue != self.default_queue
+
+    @property
+    def queues(self) -> tuple[Named, ...]:
+        return (Named(self.queue, "spec.queue"),) if self.names_queue else ()
+
+    @property
+    def classes(self) -> tuple[Named, ...]:
+        return (Named(self.priority_class, "spec.priorityClassName"),) if self.priority_class else ()
 
 
 class Subgroups(NamedTuple):

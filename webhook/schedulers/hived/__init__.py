@@ -100,7 +100,7 @@ def _check(submission: Submission) -> Iterator[Finding]:
     config = submission.settings.config_map(_CONFIG_MAP)
     if not (config_map := found(submission.cache, config)):
         return
-    name, field, _ = submission.queue
+    name, field = submission.queue.name, submission.queue.field
     clusters = virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "")
     if clusters is None:
         problem = f"{config} is not a HiveD configuration, so sizes were not checked."

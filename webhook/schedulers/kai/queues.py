@@ -46,7 +46,7 @@ class _Need(NamedTuple):
 
 
 def check(submission: Submission) -> Iterator[Finding]:
-    (name, field, _), cache = submission.queue, submission.cache
+    name, field, cache = submission.queue.name, submission.queue.field, submission.cache
     ref = Ref(QUEUE, name)
     queue = cache.get(ref)
     if queue is ABSENT:
@@ -111,7 +111,7 @@ def _measure(demands: Sequence[Demand], resource: str, by_role: Mapping[str, Res
 
 def _check_place(submission: Submission, lineage: Lineage, others: OtherQueues) -> Iterator[Finding]:
     """KAI runs jobs only in the leaves of a tree that is complete."""
-    (name, field, _), queue = submission.queue, lineage.queues[0]
+    name, field, queue = submission.queue.name, submission.queue.field, lineage.queues[0]
     subject, fix = f"queue {quoted(name)}", others.or_else("Have its parentQueue corrected")
     if not submission.settings[HIERARCHICAL]:
         if not parent_of(queue):

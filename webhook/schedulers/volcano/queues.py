@@ -39,10 +39,10 @@ class _Limit(NamedTuple):
 
 
 def check(submission: Submission) -> Iterator[Finding]:
-    (name, field, mirror), cache = submission.queue, submission.cache
+    name, field, cache = submission.queue.name, submission.queue.field, submission.cache
     ref = Ref(kinds.QUEUE, name)
     queue = cache.get(ref)
-    if queue is ABSENT and mirror:
+    if queue is ABSENT and submission.queue.mirror:
         problem = f"queue {quoted(name)} has not been created yet."
         yield warning(codes.QUEUE_NOT_READY, field, problem, "The job will wait for it.")
     elif queue is ABSENT:
@@ -92,7 +92,7 @@ def _that_would_hold(submission: Submission) -> Iterator[str]:
         each for each in unmirrored if all(peak.get(name, 0) <= most for name, most in _capability_of(each).items())
     )
     for queue in islice(roomy, most_tried(len(submission.workload.roles))):
-        moved = replace(submission, queue=submission.queue._replace(name=_name(queue)))
+        moved = replace(submission, queue=replace(submission.queue, name=_name(queue)))
         if not any(_check_limits(moved, queue, OtherQueues("queue", tuple))):
             yield _name(queue)
 
@@ -128,7 +128,7 @@ def _check_capability(submission: Submission, queue: Json, others: OtherQueues) 
 
 
 def _check_leaf(submission: Submission) -> Iterator[Finding]:
-    name, field, _ = submission.queue
+    name, field = submission.queue.name, submission.queue.field
     children = sorted(names(submission.cache, kinds.QUEUE, name))
     if children or name == kinds.QUEUE.root:
         allowed = [each for each in children if submission.allowed_queues is None or each in submission.allowed_queues]

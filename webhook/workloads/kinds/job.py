@@ -165,7 +165,6 @@ INTEGRATION = Integration(
     name_rule=_name_rule,
     can_split=True,
     pods_left=pods_left,
-    known_to_first_release=True,
     has_finished=has_ended,
     pod_selectors=_pod_selectors,
 )

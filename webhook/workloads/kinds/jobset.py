@@ -238,7 +238,6 @@ INTEGRATION = Integration(
         workload_name=lambda child: labels_of(child)[NAME_LABEL],
         belongs_to=_is_owned_by,
     ),
-    known_to_first_release=True,
     has_finished=has_ended,
     name_labels={kinds.JOB: NAME_LABEL},
 )

@@ -28,7 +28,16 @@ def read(obj: Json, cache: Cache) -> Workload:
         min_member=spec.get("minMember") or 0,
         resources={},
     )
-    return Workload(KIND, obj, labels_of(obj), (), Editable.NOTHING, explicit_group=group)
+    return Workload(
+        KIND,
+        obj,
+        labels_of(obj),
+        (),
+        Editable.NOTHING,
+        explicit_group=group,
+        queues=group.queues,
+        classes=group.classes,
+    )
 
 
 INTEGRATION = Integration(

@@ -80,6 +80,5 @@ INTEGRATION = Integration(
     as_submitted=_as_submitted,
     made_in_bulk=True,
     pods_left=pods_left,
-    known_to_first_release=True,
     has_finished=has_ended,
 )

@@ -202,6 +202,5 @@ INTEGRATION = Integration(
     creates=_created,
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
     can_split=True,
-    known_to_first_release=True,
     has_finished=lambda trainjob: is_true(trainjob, "Complete", "Failed"),
 )

@@ -35,7 +35,11 @@ def read(obj: Json, cache: Cache) -> Workload:
     spec = obj["spec"]
     # These two plugins add a volume that is named after the job. Those of `spec.volumes` get random names.
     plugins = (spec.get("plugins") or {}).keys() & {"ssh", "svc"}
-    additions = Additions(frozenset(f"{dig(obj, 'metadata', 'name')}-{plugin}" for plugin in plugins))
+    additions = Additions(
+        frozenset(f"{dig(obj, 'metadata', 'name')}-{plugin}" for plugin in plugins),
+        priority_class=spec.get("priorityClassName") or "",
+        scheduler_name=spec.get("schedulerName") or "",
+    )
     claim_specs = tuple(
         (f"spec.volumes[{index}].volumeClaim", volume["volumeClaim"])
         for index, volume in enumerate(spec.get("volumes") or ())
@@ -47,7 +51,6 @@ def read(obj: Json, cache: Cache) -> Workload:
         queue=spec.get("queue") or "default",
         priority_class=spec.get("priorityClassName") or "",
         min_member=spec.get("minAvailable") or sum(role.minimum for role in roles),
-        scheduler_name=spec.get("schedulerName") or "",
     )
     suspended = _phase(obj) in ("Aborting", "Aborted")
     return Workload(
@@ -58,6 +61,8 @@ def read(obj: Json, cache: Cache) -> Workload:
         Editable.NOTHING,
         suspended=suspended,
         explicit_group=group,
+        queues=group.queues,
+        classes=group.classes,
         claim_specs=claim_specs,
         problems=tuple(_deadlock(spec.get("tasks") or (), roles, group.min_member)),
     )

@@ -1,0 +1,31 @@
+"""A workload that exists. It keeps the policy in its record, whatever its labels and its namespace's say now."""
+
+from msgspec.structs import replace
+
+from webhook.admission.cases.case import Case
+from webhook.checks import Scope, run_checks
+from webhook.gangs.submission import Queue
+from webhook.model.codes import Topic
+from webhook.model.finding import Finding
+from webhook.model.record import Record
+from webhook.plan.plan import Plan
+from webhook.podgroups.wanted import kueue_labels, mirror_of
+from webhook.policy.resolve import NO_POLICY, Choices
+
+
+class Stored(Case, frozen=True, kw_only=True):
+    record: Record | None  # This is None for a workload from before its namespace was enrolled.
+
+    def resolve(self) -> Choices:
+        policy = self.record.policy if self.record else NO_POLICY
+        labels = kueue_labels(self.workload, self.cache)
+        mirror = mirror_of(policy, self.workload.namespace, labels, self.cache, self.settings)
+        return Choices(policy, mirror or Queue(policy.queue, ""))
+
+    def plan(self, choices: Choices) -> Plan:
+        """Its containers are as they will stay, so no split is planned."""
+        unsplit = choices._replace(policy=replace(choices.policy, parallel_containers="never"))
+        return self.plan_as(self.workload, self.record.workload if self.record else self.workload.identity, unsplit)
+
+    def check(self, plan: Plan, topics: Topic = Topic.ALL) -> list[Finding]:
+        return run_checks(plan, Scope.STORED, topics)

@@ -1,0 +1,54 @@
+"""What the checks say of a workload that is stored: why it cannot run, and which warnings it was admitted with."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from webhook import kueue, workloads
+from webhook.admission.cases import classify_stored
+from webhook.admission.decide import decide
+from webhook.gangs.demand import demands_of
+from webhook.gangs.gang import Gang
+from webhook.model.cache import Cache
+from webhook.model.codes import Topic, topic_of
+from webhook.model.finding import Finding, Invalid, limited
+from webhook.model.kinds import Kind
+from webhook.model.record import is_admitted, record_of
+from webhook.model.settings import Settings
+from webhook.model.tree import Json, put
+from webhook.policy.namespace import AUDIT, read_namespace_of
+from webhook.tpu.split import ANNOUNCEMENTS
+from webhook.workloads import INTEGRATIONS
+
+_STOPS_A_WORKLOAD = Topic.EXISTS | Topic.SIZE | Topic.TEMPLATE
+
+
+def check_stored(
+    kind: Kind, obj: Json, cache: Cache, settings: Settings, gangs: Sequence[Gang] | None = None
+) -> list[Finding]:
+    """Return the errors that hold a workload back, in the queue that it was admitted to.
+
+    `gangs` are those that still have to be placed. By default they are all of its gangs, with all of their pods.
+    """
+    try:
+        workload, namespace = workloads.read(kind, obj, cache), read_namespace_of(obj, cache, settings)
+        case = classify_stored(workload, record_of(obj), namespace, cache, settings)
+        plan = case.plan(case.resolve())
+        if gangs is not None and (plan.gangs or not gangs) and kueue.at_its_smallest(workload, cache) is workload:
+            plan = replace(plan, gangs=tuple(gangs), demands=tuple(demands_of(gangs, workload.roles)))
+        # A change to the allow-lists stops no workload that exists, although a fix still suggests only allowed queues.
+        plan = replace(plan, namespace=replace(namespace, allowed_queues=None, allowed_classes=None))
+        findings = limited(case.check(plan, _STOPS_A_WORKLOAD))
+    except Invalid as invalid:
+        return list(invalid.findings)
+    return [each for each in findings if each.severity == "error" and topic_of(each.code) in _STOPS_A_WORKLOAD]
+
+
+def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> list[Finding]:
+    """Return the warnings, with those about a TPU split first."""
+    submitted = put(INTEGRATIONS[kind].as_submitted(stored), ("status",), None)
+    decision = decide(kind, submitted, cache, settings)
+    warnings = decision.warnings
+    if not is_admitted(stored) and decision.mode != AUDIT:  # It was stored unchanged, so nothing was split.
+        warnings = [each for each in warnings if each.code not in ANNOUNCEMENTS]
+    return sorted(warnings, key=lambda each: each.code not in ANNOUNCEMENTS)
