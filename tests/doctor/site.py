@@ -50,7 +50,7 @@ class Site:
             self.cluster.delete(Ref(kinds.NAMESPACE, name))
 
     @contextmanager
-    def apply_edits(self, ref, path, value):
+    def edited(self, ref, path, value):
         before = self.cluster.get(ref)
         self.cluster.replace(put(before, path, value))
         try:

@@ -28,7 +28,7 @@ def carrying(text):
     return {"metadata": {"annotations": {keys.DECISION: text}, "labels": {keys.ADMITTED: "true"}}}
 
 
-def apply_edits(**fields):
+def with_fields(**fields):
     return carrying(json.dumps(json.loads(VERSION_1) | fields))
 
 
@@ -41,7 +41,7 @@ def test_version_1_is_what_is_written():
 
 
 def test_a_later_version_opens_after_a_rollback():
-    assert record_of(apply_edits(version=2, somethingNew=[1])) == RECORD
+    assert record_of(with_fields(version=2, somethingNew=[1])) == RECORD
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_a_later_version_opens_after_a_rollback():
         carrying("{"),
         carrying("[]"),
         carrying("[" * 5000 + "]" * 5000),
-        apply_edits(workload=None),
+        with_fields(workload=None),
         carrying("[" * 1010 + "]" * 1010),
-        apply_edits(topology=json.loads('{"a":' * 200 + "1" + "}" * 200)),
+        with_fields(topology=json.loads('{"a":' * 200 + "1" + "}" * 200)),
         {"metadata": {"annotations": {keys.DECISION: VERSION_1}}},
     ],
 )
@@ -69,17 +69,15 @@ def test_a_record_that_is_not_whole_is_no_record(obj):
     ],
 )
 def test_what_cannot_be_followed_is_skipped_and_the_group_is_kept(unknown):
-    assert record_of(apply_edits(roles={"node": {"group": "g", **unknown}})).roles == {"node": RoleRecord("g")}
+    assert record_of(with_fields(roles={"node": {"group": "g", **unknown}})).roles == {"node": RoleRecord("g")}
 
 
-def test_a_change_that_the_first_release_would_reject_is_kept_apart():
-    change = Change(("spec", "priority"), 0, None)
-    record = Record(RECORD.workload, RECORD.policy, {"node": RoleRecord("g", (change,))})
-    obj = with_record({}, record)
-    assert "changes" not in json.loads(obj["metadata"]["annotations"][keys.DECISION])["roles"]["node"]
-    assert record_of(obj) == record
+def test_both_lists_of_changes_that_earlier_releases_wrote_are_read():
+    name, priority = Change(("spec", "schedulerName"), None, "volcano"), Change(("spec", "priority"), 0, None)
+    stored = with_fields(roles={"node": {"changes": [name], "moreChanges": [priority]}})
+    assert record_of(stored).roles["node"].changes == (name, priority)
 
 
 @pytest.mark.parametrize("text", ["not base64!", "AAAA", b64encode(zlib.compress(b" " * 2**26)).decode()], ids=len)
 def test_damaged_compressed_roles_leave_the_plain_groups(text):
-    assert record_of(apply_edits(compressedRoles=text)) == RECORD
+    assert record_of(with_fields(compressedRoles=text)) == RECORD
