@@ -1,3 +1,6 @@
+import ssl
+
+import httpx
 import pytest
 
 from tests.cluster import Cluster, Refused, eventually, unique
@@ -40,3 +43,14 @@ def test_a_service_account_has_no_rights_until_given_some(cluster, control_plane
 def test_warnings_reach_the_client(cluster):
     cluster.dry_run(job(cluster.namespace()) | {"typo": 1})
     assert cluster.warnings == ['unknown field "typo"']
+
+
+def test_etcd_answers_only_a_client_with_the_key_in_the_private_folder(control_plane):
+    state, url = control_plane.state, f"{control_plane.etcd_url}/version"
+    trust = ssl.create_default_context(cafile=state / "etcd-ca.crt")
+    for address in url, url.replace("https:", "http:"):
+        with pytest.raises((httpx.TransportError, ssl.SSLError)):
+            httpx.get(address, verify=trust, trust_env=False)
+    trust.load_cert_chain(state / "etcd.crt", state / "etcd.key")
+    assert "etcdserver" in httpx.get(url, verify=trust, trust_env=False, timeout=60).json()
+    assert state.stat().st_mode & 0o077 == 0

@@ -67,15 +67,19 @@ def make_authority(now: float, lifetime: float) -> Pair:
     return Pair(certificate.sign(key, hashes.SHA256()), key)
 
 
-def make_leaf(authority: Pair, names: Sequence[str], now: float, lifetime: float) -> Pair:
-    """Make a serving certificate for these DNS names and IP addresses. It never expires later than its CA."""
+def make_leaf(authority: Pair, names: Sequence[str], now: float, lifetime: float, *, for_clients: bool = False) -> Pair:
+    """Make a serving certificate for these DNS names and IP addresses. It never expires later than its CA.
+
+    With `for_clients`, a client can also use it to prove who it is.
+    """
+    purposes = [ExtendedKeyUsageOID.SERVER_AUTH, *([ExtendedKeyUsageOID.CLIENT_AUTH] if for_clients else ())]
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _draft(_named("gangkeeper"), key, now, min(now + lifetime, expires(authority.certificate)))
         .issuer_name(authority.certificate.subject)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(_key_usage(signs_certificates=False), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage(purposes), critical=False)
         .add_extension(x509.SubjectAlternativeName(map(_alternative_name, names)), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key()), critical=False)
     )

@@ -7,6 +7,7 @@ import shutil
 import ssl
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from http.client import HTTPException, HTTPSConnection
@@ -18,11 +19,14 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from webhook.model.kinds import CRD, Kind
 from webhook.model.tree import Json, condition
+from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox.crds import ALL, minimal_crd
 from webhook.sandbox.process import Process, free_port, run
 from webhook.sandbox.programs import find_programs
 
 CONTEXT = "gangkeeper-sandbox"
+
+_CERTIFICATE_SECONDS = 365 * 86400
 
 
 class ControlPlane:
@@ -50,7 +54,7 @@ class ControlPlane:
         self._audit = audit
         self._flags = api_server_flags
         self._manager_flags = manager_flags
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"https://127.0.0.1:{free_port()}"
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -84,7 +88,10 @@ class ControlPlane:
         audit = [f"--audit-policy-file={self.state / 'audit.json'}", f"--audit-log-path={self.audit_log}"]
         self._api_server = self._start(
             self.programs.api_server,
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
+            f"--etcd-cafile={self.state / 'etcd-ca.crt'}",
+            f"--etcd-certfile={self.state / 'etcd.crt'}",
+            f"--etcd-keyfile={self.state / 'etcd.key'}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",  # Kubernetes refuses a loopback address in Endpoints.
@@ -177,15 +184,24 @@ class ControlPlane:
         return manager_token
 
     def _start_etcd(self) -> Process:
-        peer = f"http://127.0.0.1:{free_port()}"
+        """Every user of the machine can reach loopback, so both of etcd's ports require a client certificate."""
+        authority = make_authority(time.time(), _CERTIFICATE_SECONDS)
+        leaf = make_leaf(authority, ["127.0.0.1"], time.time(), _CERTIFICATE_SECONDS, for_clients=True)
+        ca_file, cert_file, key_file = (self.state / name for name in ("etcd-ca.crt", "etcd.crt", "etcd.key"))
+        ca_file.write_bytes(authority.certificate_pem)
+        cert_file.write_bytes(leaf.certificate_pem)
+        key_file.write_bytes(leaf.key_pem)
+        tls = f"trusted-ca-file={ca_file}", f"cert-file={cert_file}", f"key-file={key_file}", "client-cert-auth"
+        peer = f"https://127.0.0.1:{free_port()}"
         return self._start(
             self.programs.etcd,
             f"--data-dir={self.state / 'etcd'}",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
+            *(f"--{port}{flag}" for port in ("", "peer-") for flag in tls),
             "--unsafe-no-fsync",
             ETCD_UNSUPPORTED_ARCH="arm64",  # etcd 3.4 does not start there without it.
         )
