@@ -193,6 +193,12 @@ tls:
     secretName: ""
     # The CA that signed it, as PEM. Use --set-file.
     caBundle: ""
+  # Set both to take reviews only from an API server that sends a client certificate. See docs/certificates.md.
+  client:
+    # The CA that signed that certificate, as PEM. Use --set-file.
+    caBundle: ""
+    # The common name in its subject.
+    commonName: ""
 
 # Every replica answers reviews. One, by Lease, also runs the controllers.
 replicas: 2

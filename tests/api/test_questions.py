@@ -10,7 +10,8 @@ from tests.cluster import eventually
 from tests.manifests import job, jobset, volcano_job
 from webhook.api import caller_reader
 from webhook.api.answer import Refusal
-from webhook.cluster.api_proxy import ApiProxy, locate
+from webhook.api.proxy import ApiProxy
+from webhook.cluster.api_proxy import locate
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 

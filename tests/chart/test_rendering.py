@@ -90,6 +90,10 @@ def test_each_service_selects_only_its_own_pods():
         ({"tls": {"mode": "provided", "provided": {"secretName": "mine", "caBundle": "LS0t"}}}, "as PEM"),
         ({"tls": {"mode": "provided", "provided": {"secretName": "a", "caBundle": "PRIVATE KEY"}}}, "private key"),
         ({"tls": {"mode": "provided", "provided": {"secretName": "gangkeeper-tls", "caBundle": PEM}}}, "another"),
+        ({"tls": {"client": {"caBundle": PEM}}}, "go together"),
+        ({"tls": {"client": {"commonName": "kube-apiserver"}}}, "go together"),
+        ({"tls": {"client": {"caBundle": "LS0t", "commonName": "kube-apiserver"}}}, "must be PEM"),
+        ({"tls": {"client": {"caBundle": PEM + "PRIVATE KEY", "commonName": "kube-apiserver"}}}, "private key"),
     ],
 )
 def test_a_bad_value_is_refused_with_its_cause(values, cause):

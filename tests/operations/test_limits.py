@@ -5,12 +5,11 @@ The memory is the peak resident size. The time is processor time, which a busy m
 
 import re
 import resource
-import ssl
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPSConnection
 from pathlib import Path
 
@@ -20,6 +19,7 @@ import pytest
 
 from tests.gangkeeper import installed
 from tests.manifests import bare_pod, container, owned_by, template
+from tests.operations.clients import dial, is_waiting, peak_memory, stall, unverified
 from tests.operations.workloads import group_of, job
 from webhook.model import keys
 
@@ -54,8 +54,7 @@ def capped(running, namespace):
     (process / "clear_refs").write_text("5")  # Resets the peak.
     yield running.replica
     assert running.replica.process.status is None
-    peak = int(re.search(r"VmHWM:\s*(\d+) kB", (process / "status").read_text())[1]) * 1024
-    assert peak < MOST_MEMORY
+    assert peak_memory(pid) < MOST_MEMORY
     assert group_of(running.cluster.dry_run(job(namespace)))
 
 
@@ -72,12 +71,6 @@ def array(item, count):
 
 def nested(levels):
     return b"[" * levels + b"]" * levels
-
-
-def unverified():
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
 
 
 def connect(replica):
@@ -278,9 +271,14 @@ def test_check_does_not_read_all_of_a_file_larger_than_the_memory_cap(tmp_path):
     assert "larger than 64 MiB" in done.stderr
 
 
-def test_stalled_uploads_give_up_their_turns(capped, namespace):
-    with closing(connect(capped)) as first, closing(connect(capped)) as second:
-        for connection in (first, second):
-            connection.request("POST", "/mutate", headers={"Content-Length": str(MIB)})
-        assert post(capped, review(job(namespace)) + b" " * MIB).status_code == 200
-        assert [connection.getresponse().status for connection in (first, second)] == [408, 408]
+def test_stalled_and_silent_clients_hold_little_memory_and_delay_no_review(running, capped, namespace):
+    """The reviews are answered while the newest stalled upload is still open, so they did not wait for its end."""
+    with ExitStack() as stack:
+        for _ in range(1200):
+            stack.enter_context(dial(capped.port))
+        uploads = [stack.enter_context(stall(capped.port, "/mutate", 3 * MIB, unverified())) for _ in range(200)]
+        assert post(capped, review(job(namespace), size=8 * MIB)).json()["response"]["patch"]
+        assert group_of(running.cluster.dry_run(job(namespace)))
+        assert is_waiting(uploads[-1])
+        assert b"can be sent again" in uploads[0].recv(4096)
+        assert running.metric("process_open_fds") < 1024

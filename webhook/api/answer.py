@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import orjson
 from starlette.responses import Response
 
-from webhook.cluster.api_proxy import Reply
+from webhook.api.proxy import Reply
 from webhook.model import deep_json
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
+
+RETRY_SOON = ((b"retry-after", b"1"),)
 
 _REASONS = {
     400: "BadRequest",
@@ -59,9 +61,9 @@ class Answer:
 class Refusal(Exception):
     """Ends a request with a failure, before anything is sent to the API server."""
 
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, headers: tuple[tuple[bytes, bytes], ...] = ()) -> None:
         super().__init__(message)
-        self.answer = failure(code, message)
+        self.answer = failure(code, message, headers)
 
 
 def failure(code: int, message: str, headers: tuple[tuple[bytes, bytes], ...] = ()) -> Answer:

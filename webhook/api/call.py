@@ -1,19 +1,22 @@
 """Checks the arguments of an operation, and performs it with the caller's token."""
 
+import asyncio
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.api.answer import Answer, Refusal, failure, proxied
+from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, proxied
 from webhook.api.operations import PARAMETERS, Operation
+from webhook.api.proxy import ApiProxy
 from webhook.api.questions import Questions
-from webhook.cluster.api_proxy import ApiProxy
 from webhook.cluster.errors import ApiError
 from webhook.model.finding import listed, quoted
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig, field_name, put
+
+MOST_CALLS = 256
 
 _TYPES: dict[str, tuple[Any, str]] = {
     "string": (str, "text"),
@@ -29,12 +32,22 @@ _NAMES = {
 class Backend(NamedTuple):
     proxy: ApiProxy
     questions: Questions
+    calls: asyncio.Semaphore  # A call goes on after its caller has hung up, so the limit on connections is not enough.
 
 
 async def perform(
     backend: Backend, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
 ) -> Answer:
     """Run the operation with the caller's token. Nothing is sent to the API server unless every argument is valid."""
+    if backend.calls.locked():
+        return failure(429, f"the server is already working on {MOST_CALLS} calls. Try again.", RETRY_SOON)
+    async with backend.calls:
+        return await _perform(backend, token, operation, arguments, page_size)
+
+
+async def _perform(
+    backend: Backend, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
+) -> Answer:
     try:
         given = _checked(operation, arguments)
         if not operation.kind:

@@ -1,14 +1,20 @@
 """Reads the cluster for `status` and `check`, with one caller's token and within a limit on the bytes read."""
 
+from collections.abc import Mapping
+
+import orjson
+
 from webhook.api.answer import Refusal, proxied
-from webhook.cluster.api_proxy import ApiProxy
+from webhook.api.proxy import ApiProxy
 from webhook.cluster.client import is_a_name
 from webhook.cluster.errors import ApiError, NotServed
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig
+from webhook.status.one_workload import Selection
 
 MOST_BYTES = 32 * 2**20  # Parsed objects take several times this much memory.
 
+_MOST_VALUES = 1_000_000
 _PAGE = 250
 
 
@@ -17,32 +23,48 @@ class CallerReader:
 
     def __init__(self, proxy: ApiProxy, token: str, namespace: str) -> None:
         self.namespace = namespace
+        self.reads = self.bytes_read = 0
         self._proxy, self._token = proxy, token
-        self._bytes = 0
+        self._values = 0
 
     async def get(self, ref: Ref) -> Json:
         return await self._call(ref, {})
 
-    async def list(self, ref: Ref) -> list[Json]:
+    async def select(self, selection: Selection) -> list[Json] | None:
+        """List the objects that match, or return None if the caller may not."""
+        selectors = {"labelSelector": selection.labels, "fieldSelector": selection.fields}
+        try:
+            return await self.list(Ref(selection.kind, namespace=selection.namespace), selectors)
+        except ApiError as failure:
+            if failure.status in (400, 403):  # A name that is no valid label value gives 400.
+                return None
+            if failure.status != 404:
+                raise
+            return []
+
+    async def list(self, ref: Ref, selectors: Mapping[str, str] | None = None) -> list[Json]:
         items: list[Json] = []
-        query: dict[str, str | int] = {"limit": _PAGE}
+        query: dict[str, str | int] = {"limit": _PAGE, **(selectors or {})}
         while True:
             page = await self._call(ref, query)
             for item in page.get("items") or ():
                 item["metadata"].pop("managedFields", None)
                 items.append({"apiVersion": ref.kind.api_version, "kind": ref.kind.name, **item})
+            self._values += sum(map(orjson.dumps(page).count, (b",", b"[", b"{")))
+            self._require_room()
             if not (more := page["metadata"].get("continue")):
                 return items
-            query["continue"] = more
+            query |= {"continue": more, "limit": len(page.get("items") or ()) or _PAGE}  # The proxy may have cut it.
 
     async def _call(self, ref: Ref, query: dict[str, str | int]) -> Json:
+        self.reads += 1
         if not all(is_a_name(each) for each in (ref.namespace, ref.name) if each):  # A manifest can name anything.
             raise ApiError(404, "no object can have that name")
         for version in ref.kind.versions:
             self._require_room()
             served = ref._replace(kind=ref.kind._replace(versions=(version,)))
             reply = await self._proxy.call(self._token, "GET", served, query)
-            self._bytes += len(reply.body)
+            self.bytes_read += len(reply.body)
             self._require_room()
             answer = proxied(reply, ref.kind)
             if not answer.failed:
@@ -52,6 +74,6 @@ class CallerReader:
         raise NotServed(404, f"the cluster does not serve {ref.kind.resource}")
 
     def _require_room(self) -> None:
-        if self._bytes > MOST_BYTES:
-            problem = f"the answer needs more than {MOST_BYTES >> 20} MiB of objects from the cluster."
+        if self.bytes_read > MOST_BYTES or self._values > _MOST_VALUES:
+            problem = f"the answer needs more than {MOST_BYTES >> 20} MiB or {_MOST_VALUES:,} values from the cluster."
             raise Refusal(413, f"{problem} Use the gangkeeper command, which has no such limit.")

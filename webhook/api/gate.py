@@ -8,12 +8,14 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from webhook.api.answer import Answer, Refusal
+from webhook.api.answer import RETRY_SOON, Answer, Refusal
 from webhook.model.finding import quoted
+from webhook.model.limits import has_more_values
 
 LARGEST_BODY = 3 * 2**20  # The API server's own limit.
 TOKEN = re.compile(r"[!-~]+")
 
+_MOST_VALUES = 200_000  # A parsed value can take over 200 bytes.
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]+))(?::[0-9]+)?")
 
 
@@ -37,7 +39,7 @@ class Gate:
             if (request.method, scope["path"]) == ("GET", "/healthz"):
                 return await Answer(200, {"name": self.name, "status": "ok"}).response()(scope, receive, send)
             token = self._token(request.headers)
-            body = await _body(request)
+            body = await _read_body(request)
         except Refusal as refusal:
             return await refusal.answer.response()(scope, receive, send)
         except ClientDisconnect:
@@ -82,13 +84,14 @@ def _names_loopback(authority: str) -> bool:
     return match is not None and is_loopback(match[1] or match[2])
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > LARGEST_BODY:
-            raise Refusal(413, f"the body is larger than {LARGEST_BODY >> 20} MiB")
-    return bytes(body)
+async def _read_body(request: Request) -> bytes:
+    """The HTTP server has read the body already. If it gave up, `unread` is the status that says why."""
+    body, unread = await request.body(), request.scope.get("unread")
+    if unread == 429:
+        raise Refusal(429, "too many large bodies are arriving at once. Try again.", RETRY_SOON)
+    if unread or has_more_values(body, _MOST_VALUES):
+        raise Refusal(413, f"the body is larger than {LARGEST_BODY >> 20} MiB or {_MOST_VALUES:,} values")
+    return body
 
 
 def _replay(body: bytes, receive: Receive) -> Receive:

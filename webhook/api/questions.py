@@ -1,6 +1,7 @@
 """Answers `status` and `check`, with the same code and the same JSON as the commands."""
 
 import asyncio
+import gc
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -9,7 +10,8 @@ from msgspec.structs import replace
 
 from webhook.api.answer import Answer, Refusal
 from webhook.api.caller_reader import CallerReader
-from webhook.cluster.api_proxy import TIMEOUT, ApiProxy
+from webhook.api.one_workload import inspect_workload
+from webhook.api.proxy import TIMEOUT, ApiProxy
 from webhook.cluster.snapshot import Snapshot
 from webhook.model.finding import listed, quoted
 from webhook.model.kinds import Ref
@@ -21,13 +23,14 @@ from webhook.offline.files import Manifest, manifests_in
 from webhook.offline.report import reports_for
 from webhook.offline.results import in_namespace
 from webhook.offline.state import FileCache, as_in_a_cluster
-from webhook.status.collect import NotFound, inspect, list_reports
+from webhook.status.collect import NotFound, list_reports
 from webhook.status.workload_tree import SPELLINGS, WORDS
 
 MOST_MANIFEST_BYTES = 2**20
 MOST_OBJECTS = 50
 
 _MOST_VALUES = 100_000
+_WORTH_COLLECTING = 2**20
 _AT_ONCE = 2  # Each can hold tens of megabytes of objects.
 
 
@@ -49,6 +52,10 @@ class Questions:
                 return Answer(200, await self._all(reader, arguments.get("limit", page_size)))
         except TimeoutError:
             raise Refusal(504, f"the answer was not ready within {TIMEOUT:g} s") from None
+        finally:
+            if reader.bytes_read > _WORTH_COLLECTING:
+                # The caches refer to themselves, so what they read would stay until a full garbage collection.
+                asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _all(self, reader: CallerReader, limit: int) -> Json:
         listing = await list_reports(reader, reader.namespace, self._settings, datetime.now(UTC))
@@ -62,7 +69,9 @@ class Questions:
         if not (kind := SPELLINGS.get(word.lower())):
             raise Refusal(400, f"kind must be one of {', '.join(WORDS.values())}, but is {quoted(word)}")
         try:
-            report = await inspect(reader, Ref(kind, name, reader.namespace), self._settings, datetime.now(UTC))
+            report = await inspect_workload(
+                reader, Ref(kind, name, reader.namespace), self._settings, datetime.now(UTC)
+            )
         except NotFound as failure:
             raise Refusal(403 if failure.is_forbidden else 404, str(failure)) from None
         return {"workloads": [report.as_json()]}

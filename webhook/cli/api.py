@@ -9,16 +9,27 @@ from importlib.util import find_spec
 from os import environ
 from pathlib import Path
 
-from webhook.api.gate import TOKEN, is_loopback
+from webhook.api.gate import LARGEST_BODY, TOKEN, is_loopback
+from webhook.api.proxy import ApiProxy
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
-from webhook.cluster.api_proxy import ApiProxy, Endpoint, locate
+from webhook.cluster.api_proxy import Endpoint, locate
 from webhook.cluster.errors import NoCluster
 from webhook.model.finding import quoted
+from webhook.server.http_server import HttpServer, Limits, make_event_loop
 from webhook.server.logs import log_as_json, log_ready, log_start
 from webhook.server.tls import ServingCertificate
+from webhook.server.uploads import UploadLimits
 
 log = logging.getLogger(__name__)
+
+_SHUTDOWN_DELAY = 5
+_LIMITS = Limits(
+    connections=256,
+    uploads=UploadLimits(large=8 * 2**10, largest=LARGEST_BODY, total=32 * 2**20),
+    answer_bytes=32 * 2**20,
+    drain_seconds=20,
+)
 
 
 class _Files(ServingCertificate):
@@ -68,7 +79,8 @@ def run(args: argparse.Namespace) -> int:
     logging.getLogger("kubernetes").setLevel(logging.ERROR)
     # uvicorn raises the signal again once it has drained, and by default that would skip our own clean-up.
     signal.signal(signal.SIGTERM, lambda *_: None)
-    asyncio.run(_serve(args))
+    with asyncio.Runner(loop_factory=make_event_loop) as runner:
+        runner.run(_serve(args))
     return 0
 
 
@@ -80,15 +92,19 @@ async def _serve(args: argparse.Namespace) -> None:
     endpoint = await _endpoint(args.kubeconfig)
     log_start("api", vars(args), apiServer=str(endpoint.url), defaultToken=token is not None)
 
-    from webhook.api.server import serve  # It imports the extra.
+    from webhook.api.server import applications, route_by_port  # It imports the extra.
 
     with _listen(args.host, args.port) as rest, _listen(args.host, args.mcp_port) as mcp:
         host = f"[{args.host}]" if ":" in args.host else args.host
         rest_url, mcp_url = (f"{'https' if tls else 'http'}://{host}:{each.getsockname()[1]}" for each in (rest, mcp))
         log_ready(rest=rest_url, mcp=f"{mcp_url}/mcp")
         renewal = asyncio.create_task(tls.follow()) if tls else None
-        proxy, context = ApiProxy(endpoint), tls.context if tls else None
-        await serve(proxy, rest, mcp, context, loopback=loopback, default_token=token, settings=settings)
+        both = applications(ApiProxy(endpoint), loopback=loopback, default_token=token, settings=settings)
+        async with both as (rest_app, mcp_app):
+            app = route_by_port(rest_app, mcp_app, mcp.getsockname()[1])
+            delay = 0 if loopback else _SHUTDOWN_DELAY
+            server = HttpServer(app, tls.context if tls else None, _LIMITS, shutdown_delay=delay, access_log=True)
+            await server.serve([rest, mcp])
         if renewal:
             renewal.cancel()
 

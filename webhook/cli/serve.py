@@ -3,17 +3,17 @@
 import argparse
 import asyncio
 import socket
-import sys
 from pathlib import Path
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client
 from webhook.cluster.errors import NoCluster
+from webhook.server.http_server import make_event_loop
 from webhook.server.logs import log_as_json, log_start
 from webhook.server.replica import Replica, serve
 from webhook.server.serving import Serving
-from webhook.server.tls import ServingCertificate
+from webhook.server.tls import ClientCertificate, ServingCertificate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     values, settings = read_values(args.values, args.namespace)
-    serving = Serving(args.namespace, args.name, values, ServingCertificate(), args.cert_dir, args.shutdown_delay)
+    try:
+        certificate = ServingCertificate(ClientCertificate.from_values(values))
+    except ValueError as cause:
+        raise Failure(str(cause)) from None
+    serving = Serving(args.namespace, args.name, values, certificate, args.cert_dir, args.shutdown_delay)
     replica = Replica(args.namespace, args.name, settings, serving)
     try:
         family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
@@ -45,16 +49,8 @@ def run(args: argparse.Namespace) -> int:
     log_as_json()
     log_start("serve", vars(args), values=values)
     try:
-        with listener, asyncio.Runner(loop_factory=_new_loop) as runner:
+        with listener, asyncio.Runner(loop_factory=make_event_loop) as runner:
             runner.run(main())
     except* (NoCluster, ValueError) as failures:  # ValueError: a certificate or a TLS value that is unusable.
         raise Failure(str(failures.exceptions[0])) from None
     return 0
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()

@@ -4,7 +4,6 @@ An admission review goes straight to its endpoint. Middleware, a thread pool and
 more than the decision itself.
 """
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 
@@ -18,10 +17,12 @@ from webhook.server.endpoint import Endpoint
 from webhook.server.hooks import Hooks
 from webhook.server.review import parse_review
 
-_LARGE_BODIES_AT_ONCE = 2
+_NOT_THE_API_SERVER = "a review needs the API server's client certificate, as the chart value tls.client describes it"
 
 
-def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> ASGIApp:
+def build_app(hooks: Hooks, is_ready: Callable[[], bool], client_name: str | None = None) -> ASGIApp:
+    """With a `client_name`, only a client whose certificate has that common name may send reviews."""
+
     async def healthz(request: Request) -> Response:
         return PlainTextResponse("ok")
 
@@ -31,9 +32,8 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> ASGIApp:
     async def scrape(request: Request) -> Response:
         return Response(generate_latest(hooks.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    turns = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
     endpoints = {
-        f"/{name}{suffix}": Endpoint(name, parse, partial(hook, enforced=enforced), hooks.metrics, turns)
+        f"/{name}{suffix}": Endpoint(name, parse, partial(hook, enforced=enforced), hooks.metrics)
         for suffix, enforced in (("/enforce", True), ("", False))
         for name, parse, hook in (
             ("mutate", parse_review, hooks.mutate),
@@ -45,6 +45,9 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool]) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         direct = endpoints.get(scope["path"]) if scope.get("method") == "POST" else None
-        await (direct or router)(scope, receive, send)
+        if client_name and scope["method"] == "POST" and scope["state"]["client_name"] != client_name:
+            await PlainTextResponse(_NOT_THE_API_SERVER, 403)(scope, receive, send)
+        else:
+            await (direct or router)(scope, receive, send)
 
     return app

@@ -4,22 +4,10 @@ uvicorn writes them one after the other. Each write is a TLS record and a system
 """
 
 import asyncio
-from typing import Any, cast
-
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from typing import Any
 
 
-class CoalescingProtocol(HttpToolsProtocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._coalescing = _CoalescingTransport(transport)
-        super().connection_made(cast(asyncio.Transport, self._coalescing))
-
-    def on_response_complete(self) -> None:
-        self._coalescing.flush()  # By the next turn, a client that has stopped sending would count as gone.
-        super().on_response_complete()
-
-
-class _CoalescingTransport:
+class CoalescingTransport:
     """Holds what is written until it is flushed, at the latest in the next turn of the event loop."""
 
     def __init__(self, transport: asyncio.Transport) -> None:

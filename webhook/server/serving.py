@@ -6,20 +6,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import uvicorn
-
 from webhook.cluster.client import Client
 from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.certificates import keep_certificates
+from webhook.model.limits import MOST_BYTES
 from webhook.model.tree import Json
 from webhook.server.app import build_app
-from webhook.server.coalescing import CoalescingProtocol
 from webhook.server.hooks import Hooks
+from webhook.server.http_server import HttpServer, Limits
 from webhook.server.metrics import Metrics
+from webhook.server.review import LARGE_BYTES
 from webhook.server.tls import ServingCertificate, follow_files
+from webhook.server.uploads import UploadLimits
 
-_KEEP_ALIVE = 120  # Seconds. The API server keeps idle connections for 90, and closing first would race with a POST.
-_LONGEST_DRAIN = 15
+# Some container runtimes let a process open only 1,024 files, and the watches need some of them.
+_LIMITS = Limits(
+    connections=900,
+    uploads=UploadLimits(large=LARGE_BYTES, largest=MOST_BYTES, total=128 * 2**20),
+    answer_bytes=32 * 2**20,
+    drain_seconds=15,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,22 +39,9 @@ class Serving:
 
     async def answer_reviews(self, listener: socket.socket, hooks: Hooks, is_cache_ready: Callable[[], bool]) -> None:
         """Serve until SIGTERM or SIGINT, and return when the last request has its answer."""
-        config = uvicorn.Config(
-            build_app(hooks, lambda: is_cache_ready() and self.certificate.loaded.is_set()),
-            ssl_context_factory=lambda *_: self.certificate.context,
-            timeout_keep_alive=_KEEP_ALIVE,
-            timeout_lame_duck=self.shutdown_delay,  # The Service still sends calls just after SIGTERM.
-            timeout_graceful_shutdown=_LONGEST_DRAIN,
-            http=CoalescingProtocol,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-        )
-        server = uvicorn.Server(config)
+        client_name = self.certificate.client.common_name if self.certificate.client else None
+        app = build_app(hooks, lambda: is_cache_ready() and self.certificate.loaded.is_set(), client_name)
+        server = HttpServer(app, self.certificate.context, _LIMITS, shutdown_delay=self.shutdown_delay)
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again when done, before the Lease is free.
             signal.signal(number, server.handle_exit)
         await server.serve([listener])

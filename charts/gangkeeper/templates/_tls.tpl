@@ -29,3 +29,14 @@ cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "gangkeeper.
 {{ b64enc $pem }}
 {{- end -}}
 {{- end -}}
+
+{{- define "gangkeeper.checkClient" -}}
+{{- $pem := .caBundle | default "" -}}
+{{- if ne (empty $pem) (empty .commonName) -}}
+{{ fail "tls.client.caBundle and tls.client.commonName go together. Set both, or neither." }}
+{{- else if contains "PRIVATE KEY" $pem -}}
+{{ fail "tls.client.caBundle holds a private key, which the ConfigMap would publish. Give only the CA's certificate." }}
+{{- else if and $pem (not (contains "-----BEGIN CERTIFICATE-----" $pem)) -}}
+{{ fail "tls.client.caBundle must be PEM: --set-file tls.client.caBundle=client-ca.crt" }}
+{{- end -}}
+{{- end -}}

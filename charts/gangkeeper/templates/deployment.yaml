@@ -3,6 +3,7 @@
 {{- if and .Values.hostNetwork (eq (int .Values.webhook.port) 10250) -}}
 {{- fail "hostNetwork needs another webhook.port: the kubelet listens on 10250." -}}
 {{- end -}}
+{{- with .Values.tls.client }}{{ include "gangkeeper.checkClient" . }}{{ end -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

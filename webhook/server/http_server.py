@@ -1,0 +1,113 @@
+"""The HTTP server of both the webhook and `gangkeeper api`: uvicorn, with limits on what a client can hold."""
+
+import asyncio
+import logging
+import socket
+import ssl
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import cast
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from webhook.server.budget import Budget
+from webhook.server.connection import IDLE_SECONDS, Connection
+from webhook.server.uploads import UploadLimits, Uploads
+
+log = logging.getLogger(__name__)
+
+_ACCEPTS_AT_ONCE = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    connections: int
+    uploads: UploadLimits
+    answer_bytes: int  # The bytes of all the large answers that clients have not read yet.
+    drain_seconds: int  # How long a stopping server waits for its last requests.
+
+
+class HttpServer(uvicorn.Server):
+    """It accepts connections itself, because uvicorn learns of one only after its TLS handshake."""
+
+    def __init__(
+        self, app: ASGIApp, tls: ssl.SSLContext | None, limits: Limits, *, shutdown_delay: int, access_log: bool = False
+    ) -> None:
+        config = uvicorn.Config(
+            Uploads(app, limits.uploads),
+            timeout_keep_alive=IDLE_SECONDS,
+            timeout_lame_duck=shutdown_delay,  # A Service still sends calls just after SIGTERM.
+            timeout_graceful_shutdown=limits.drain_seconds,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=access_log,
+            proxy_headers=False,
+            server_header=False,
+            date_header=access_log,  # Only the API's callers read it.
+        )
+        super().__init__(config)
+        self._tls = tls
+        self._slots, self._answers = Budget(limits.connections), Budget(limits.answer_bytes)
+        self._handshakes: set[asyncio.Task[None]] = set()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        acceptors = [_Acceptor(asyncio.create_task(self._accept(listener))) for listener in sockets or ()]
+        self.servers = cast(list[asyncio.Server], acceptors)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().shutdown([])  # Each acceptor closes its own socket, once the event loop has let go of it.
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:  # This is once a second.
+            now = time.monotonic()
+            for connection in list(self.server_state.connections):
+                if isinstance(connection, Connection) and connection.due < now:
+                    connection.drop()
+        return await super().on_tick(counter)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        with listener:
+            listener.setblocking(False)
+            listener.listen(self.config.backlog)
+            while True:
+                try:
+                    self._open(*await asyncio.get_running_loop().sock_accept(listener))
+                    with suppress(BlockingIOError):  # A busy event loop would otherwise accept only one in each turn.
+                        for _ in range(_ACCEPTS_AT_ONCE):
+                            self._open(*listener.accept())
+                    await asyncio.sleep(0)
+                except OSError as failure:
+                    log.error("cannot accept a connection: %s", failure)
+                    await asyncio.sleep(0.5)
+
+    def _open(self, sock: socket.socket, peer: tuple[str, int]) -> None:
+        connection = Connection(self.config, self.server_state, sock, peer[0], self._slots, self._answers)
+        handshake = asyncio.create_task(connection.open(self._tls))
+        self._handshakes.add(handshake)  # The event loop keeps only a weak reference to a task.
+        handshake.add_done_callback(self._handshakes.discard)
+
+
+@dataclass(frozen=True, slots=True)
+class _Acceptor:
+    """The part of an `asyncio.Server` that uvicorn uses to stop."""
+
+    task: asyncio.Task[None]
+
+    def close(self) -> None:
+        self.task.cancel()
+
+    async def wait_closed(self) -> None:
+        await asyncio.wait([self.task])
+
+
+def make_event_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
