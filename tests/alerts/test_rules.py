@@ -57,7 +57,7 @@ SCENARIOS = {
     "a review fails again": Scenario({FAILED_REVIEWS: "1x57 2x2"}, "GangkeeperReviewsFail"),
     "a review failed long ago": Scenario({FAILED_REVIEWS: "_x20 1x40"}),
     "one review in ten is slow": Scenario({FAST_REVIEWS: "0+90x60"}, "GangkeeperIsSlow"),
-    "a watch stays broken": Scenario({STALENESS: "0x53 0+60x6"}, "GangkeeperViewIsStale"),
+    "a watch stays broken": Scenario({STALENESS: "0x56 0+60x3"}, "GangkeeperViewIsStale"),
     "a watch has just broken": Scenario({STALENESS: "0x57 0+60x2"}),
     "a controller keeps failing": Scenario({CONTROLLER_ERRORS: "0x39 0+4x20"}, "GangkeeperControllerFails"),
     "a controller fails once": Scenario({CONTROLLER_ERRORS: "0x57 1x2"}),

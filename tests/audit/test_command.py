@@ -226,6 +226,24 @@ def test_a_malformed_object_and_a_forbidden_kind_are_named_and_skipped(cluster, 
     assert "you may not list any kind of workload" in done.err
 
 
+def test_an_empty_result_passes_only_if_everything_was_read(cluster, team, tmp_path):
+    ns = team()
+    (values := tmp_path / "values.yaml").write_text("{}")
+    assert audit(cluster, "-n", ns).status == 0
+
+    jobs_only = kubeconfig_with(cluster, rule("batch", "jobs", "list"), namespace=ns)
+    done = audit(cluster, "-n", ns, "--values", values, kubeconfig=jobs_only)
+    assert (done.status, done.json["findings"]) == (2, [])
+    assert "the audit is incomplete" in done.err
+
+    own_namespace = kubeconfig_with(cluster, rule("*", "*"), namespace=ns)  # It cannot look for the release.
+    assert audit(cluster, "-n", ns, kubeconfig=own_namespace).status == 2
+    assert audit(cluster, "-n", ns, "--values", values, kubeconfig=own_namespace).status == 0
+
+    cluster.create(manifest(kinds.JOB_SET, "broken", ns, spec={"replicatedJobs": [{"name": "no-template"}]}))
+    assert audit(cluster, "-n", ns).status == 2
+
+
 def test_the_table_names_objects_with_the_same_message_together(cluster, team):
     ns = team()
     for name in ("a", "b"):

@@ -29,6 +29,9 @@ class Site:
     def problems(self, *flags, **options):
         return self.doctor(*flags, **options).json["problems"]
 
+    def problems_of(self, code):
+        return [problem for problem in self.problems() if problem["code"] == code]
+
     def codes(self, *flags, **options):
         return sorted({each["code"] for each in self.problems(*flags, **options)})
 

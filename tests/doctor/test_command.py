@@ -16,17 +16,19 @@ from tests.manifests import (
     GPU,
     GROUP_NAME,
     bare_pod,
+    cluster_queue,
     local_queue,
     manifest,
     owned_by,
     pod_group,
     priority_class,
     queue,
+    template,
     trainjob,
 )
+from webhook.cluster.failing_watches import build_annotation
 from webhook.cluster.installation import SERVICE, WEBHOOK_KINDS
 from webhook.doctor import CODES, examine
-from webhook.doctor.release import DEPLOYMENT
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import put
@@ -34,6 +36,7 @@ from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox import crds
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.replica import Replica
+from webhook.schedulers.programs import DEPLOYMENT
 from webhook.workloads.kinds import leaderworkerset
 
 NAMESPACE = "gangkeeper-system"
@@ -81,6 +84,17 @@ def kueue_config(name="kueue-manager-config", **config):
     return manifest(kinds.CONFIG_MAP, name, "kueue-system", data=data)
 
 
+def program(name, app, image="scheduler:1", *args, kind="Deployment"):
+    pod = template({"name": "main", "image": image, "args": args}, labels={"app": app}, restartPolicy="Always")
+    spec = {"selector": {"matchLabels": {"app": app}}, "template": pod}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, "namespace": "default"}, "spec": spec}
+
+
+def hived_config():
+    data = {"hivedscheduler.yaml": "physicalCluster: {}\nvirtualClusters: {default: {}}"}
+    return manifest(kinds.CONFIG_MAP, "hivedscheduler-config", "default", data=data)
+
+
 def encoded(pem):
     return b64encode(pem).decode()
 
@@ -109,7 +123,7 @@ def test_a_healthy_cluster_has_no_problem_and_is_not_changed(site):
     ):
         done = site.doctor()
     assert done.json["problems"] == []
-    assert list(done.skipped) == [f"Deployment {NAMESPACE}/gangkeeper"]
+    assert list(done.skipped) == [f"Deployment {NAMESPACE}/gangkeeper", 'scheduler "volcano"']
     assert [query for method, _, query in done.requests if method != "GET"] == [{"dryRun": "All"}]
 
 
@@ -122,7 +136,7 @@ def test_the_table_has_the_code_the_message_and_the_fix(site):
         "  This has no effect.",
         "  Fix: Did you mean gangkeeper.io/mode?",
         "",
-        "Found 1 problem. Skipped 3 items.",
+        "Found 1 problem. Skipped 4 items.",
     ]
     assert "skipped: ConfigMap volcano-system/volcano-scheduler-configmap: it does not exist" in done.err
 
@@ -137,6 +151,7 @@ def test_the_table_has_the_code_the_message_and_the_fix(site):
         ({keys.SCHEDULER: "hived"}, {}, "SchedulerNotInstalled", "hivedscheduler-config"),
         (ENFORCE | {keys.QUEUE: "defualt"}, {}, "QueueNotFound", 'Did you mean "default"?'),
         ({keys.MODE: "audit"}, {keys.ALLOWED_QUEUES: "default,gone"}, "QueueNotFound", keys.ALLOWED_QUEUES),
+        (ENFORCE | {keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "default"}, "AllowedQueuesIgnored", "has no queues"),
         (ENFORCE | {keys.QUEUE: "other"}, {keys.ALLOWED_QUEUES: "default"}, "QueueNotAllowed", '"other"'),
         (ENFORCE | {keys.QUEUE: "default"}, {keys.QUEUE_NAME: "other"}, "TwoQueues", "Keep one"),
         (ENFORCE | {keys.PRIORITY_CLASS: "gone"}, {}, "PriorityClassNotFound", keys.PRIORITY_CLASS),
@@ -220,6 +235,85 @@ def test_an_old_coscheduling_and_a_damaged_hived_are_found(site):
     damaged = manifest(kinds.CONFIG_MAP, "hivedscheduler-config", "default", data={"hivedscheduler.yaml": "["})
     with site.having(damaged), site.namespace(ENFORCE | {keys.SCHEDULER: "hived"}):
         assert site.codes() == ["HivedConfigUnreadable"]
+
+
+def test_an_allow_list_of_queues_does_nothing_under_coscheduling(site):
+    with site.namespace(ENFORCE | {keys.SCHEDULER: "coscheduling"}, {keys.ALLOWED_QUEUES: "research"}) as name:
+        [problem] = site.problems_of("AllowedQueuesIgnored")
+    assert problem["subject"] == f"Namespace[{name}].metadata.annotations[{keys.ALLOWED_QUEUES}]"
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "hard", "is_problem"),
+    [
+        ("hived", {f"requests.{GPU}": "8"}, True),
+        ("hived", {f"requests.{GPU}": "0", "pods": "8"}, False),
+        ("volcano", {f"requests.{GPU}": "8"}, False),
+    ],
+)
+def test_under_hived_a_quota_on_gpus_does_not_limit_their_sum(site, scheduler, hard, is_problem):
+    with site.namespace(ENFORCE | {keys.SCHEDULER: scheduler}) as name:
+        site.cluster.create(manifest(kinds.RESOURCE_QUOTA, "gpus", name, spec={"hard": hard}))
+        subjects = [problem["subject"] for problem in site.problems_of("QuotaNotEnforced")]
+    assert subjects == [f"ResourceQuota {name}/gpus"] * is_problem
+
+
+def test_a_mirror_is_named_once_its_cluster_queue_has_gone_or_has_lost_the_label(site):
+    label = ("metadata", "labels", keys.MIRROR)
+    with site.having(put(queue("team"), label, "true"), put(cluster_queue("team"), label, "true")) as (_, source):
+        assert site.problems() == []
+        site.cluster.patch(source, {"metadata": {"labels": None}})
+        assert ["no longer has the label" in problem["message"] for problem in site.problems()] == [True]
+        site.cluster.delete(source)
+        [problem] = site.problems()
+    assert (problem["code"], problem["subject"]) == ("MirrorOrphaned", "Queue team")
+    assert "does not exist" in problem["message"]
+
+
+def test_a_scheduler_with_no_ready_pod_is_found(site):
+    def messages():
+        return [problem["message"].partition(",")[0] for problem in site.problems_of("SchedulerNotRunning")]
+
+    others = program("volcano", "my-app"), program("volcano-admission", "volcano-admission")
+    with site.having(program("release-scheduler", "volcano-scheduler"), *others) as (deployment, *_):
+        assert messages() == ["none of its pods is ready"]
+        [pod] = eventually(lambda: site.cluster.list(kinds.POD, "default", labels="app=volcano-scheduler"))
+        site.cluster.patch_status(pod, {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]})
+        eventually(lambda: messages() == [])
+        site.cluster.patch(deployment, {"spec": {"replicas": 0}})
+        eventually(lambda: messages() == ["it is scaled to zero"])
+
+
+def test_each_of_hiveds_programs_must_run(site):
+    names = ["hivedscheduler-ds-vc1", "hivedscheduler-hs"]
+    programs = (program(name, name, kind="StatefulSet") for name in names)
+    with site.having(hived_config(), *programs), site.namespace(ENFORCE | {keys.SCHEDULER: "hived"}):
+        subjects = [problem["subject"] for problem in site.problems_of("SchedulerNotRunning")]
+    assert subjects == [f"StatefulSet default/{name}" for name in names]
+
+
+@pytest.mark.parametrize(
+    ("tag", "has_argument", "has_gate", "fixes"),
+    [
+        ("v1.15.0", False, False, []),
+        ("v1.14.4", False, False, ["predicate.DynamicResourceAllocationEnable"]),
+        ("v1.14.4", True, False, []),
+        ("v1.13.0", True, False, ["--feature-gates"]),
+        ("v1.13.0", True, True, []),
+        ("latest", False, False, []),
+    ],
+)
+def test_an_old_volcano_must_be_told_to_allocate_claims(site, tag, has_argument, has_gate, fixes):
+    predicates = {"name": "predicates", "arguments": {"predicate.DynamicResourceAllocationEnable": has_argument}}
+    gates = ["--feature-gates=DynamicResourceAllocation=true"] * has_gate
+    scheduler = program("volcano-scheduler", "volcano-scheduler", f"volcanosh/vc-scheduler:{tag}", *gates)
+    with site.having(volcano_config(GANG, CAPACITY, predicates), scheduler):
+        assert site.problems_of("VolcanoIgnoresClaims") == []
+        with site.having(manifest(kinds.DEVICE_CLASS, "gpu", spec={})):
+            done = site.doctor()
+    given = " ".join(problem["fix"] for problem in done.json["problems"] if problem["code"] == "VolcanoIgnoresClaims")
+    assert re.findall(r"predicate\.\w+|--feature-gates", given) == fixes
+    assert ("Volcano's support for resource claims" in done.skipped) == (tag == "latest")
 
 
 def test_kueue_must_not_suspend_jobs_that_have_no_queue(site):
@@ -351,6 +445,17 @@ def test_with_no_replica_there_is_no_leader_and_no_answer(site):
         messages = {each["code"]: each["message"] for each in site.problems()}
     assert "not been renewed since 2020-01-01T00:00:00Z" in messages["NoLeader"]
     assert "connection refused" in messages["WebhookUnreachable"]
+
+
+def test_failing_watches_are_read_from_the_lease_of_a_live_leader(site):
+    def problems(renewed):
+        spec = {"holderIdentity": "a", "renewTime": f"{renewed}-01-01T00:00:00.000000Z"}
+        annotations = build_annotation(["jobs.batch", "pods"])
+        site.cluster.patch(ours(kinds.LEASE), {"metadata": {"annotations": annotations}, "spec": spec})
+        return site.problems_of("WatchFailing")
+
+    assert 'cannot watch "jobs.batch" and "pods"' in problems(2999)[0]["message"]
+    assert problems(2020) == []
 
 
 def test_certificates_near_their_end_are_found(site):

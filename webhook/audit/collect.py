@@ -35,6 +35,7 @@ class Audit(NamedTuple):
     audited: int  # How many objects were audited.
     groups: list[Group]
     skipped: list[Skipped]
+    is_complete: bool = True  # False if something that was skipped could have changed the result.
 
 
 class CannotAudit(Exception):
@@ -46,6 +47,7 @@ async def audit(client: Client, namespace: str | None, values: Json | None) -> A
     inventory = Inventory(client, namespace)
     installation = await find_installation(inventory)
     settings, skipped = installation.settings(values), []
+    about_the_release = set(inventory.skipped())  # These matter only if they hide the values.
     if values is None and installation.values is None:
         why = "they could not be read" if installation.has_unknown_values else "it is not installed"
         skipped.append(Skipped("Gangkeeper's values", f"{why}, so the chart's defaults apply. Pass --values."))
@@ -59,7 +61,9 @@ async def audit(client: Client, namespace: str | None, values: Json | None) -> A
         place = f"in namespace {quoted(namespace)}" if namespace else "across namespaces"
         raise CannotAudit(f"you may not list any kind of workload {place}. Name a namespace of yours with -n.")
     result = await inventory.settle(lambda: _audit(inventory, namespace, settings))
-    return result._replace(skipped=[*skipped, *result.skipped, *inventory.skipped()])
+    lacks_values = values is None and installation.has_unknown_values
+    is_complete = not (lacks_values or result.skipped or set(inventory.skipped()) - about_the_release)
+    return result._replace(skipped=[*skipped, *result.skipped, *inventory.skipped()], is_complete=is_complete)
 
 
 def _audit(cache: Cache, only: str | None, settings: Settings) -> Audit:

@@ -11,7 +11,7 @@ from webhook.model.tree import Json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0, or 1 if enforce would change or refuse something, or 2 if nothing can be read."
+    parser.epilog = "Exit status: 1 if enforce would change or refuse something, else 2 if anything was unread, else 0."
     scope = parser.add_mutually_exclusive_group().add_argument
     scope("-n", "--namespace", help="default: the kubeconfig's")
     scope("-A", "--all-namespaces", action="store_true")
@@ -32,4 +32,8 @@ def run(args: argparse.Namespace) -> int:
         raise Failure(str(failure)) from None
     findings = [group._asdict() | {"objects": [each._asdict() for each in group.objects]} for group in result.groups]
     write(args, {"audited": result.audited, "findings": findings}, table.lines(result), result.skipped)
-    return 1 if any(group.action != "warn" for group in result.groups) else 0
+    if any(group.action != "warn" for group in result.groups):
+        return 1
+    if not result.is_complete:
+        raise Failure("the audit is incomplete, so enforce may still change or refuse something. See what was skipped.")
+    return 0

@@ -4,17 +4,14 @@ The Kubernetes client and the table library are slow to import, so each is impor
 """
 
 import argparse
-import io
 import sys
 
-import orjson
-
 from webhook.cli.failure import Failure
+from webhook.cli.output import print_json, print_yaml
 from webhook.cli.values import read_values
 from webhook.model.cache import Cache
 from webhook.model.finding import counted, listed, printable
 from webhook.model.settings import Settings
-from webhook.model.tree import Json
 from webhook.offline import github
 from webhook.offline.documents import Unreadable
 from webhook.offline.files import Input, read_input
@@ -22,8 +19,6 @@ from webhook.offline.report import Report, reports_for
 from webhook.offline.results import in_namespace
 from webhook.offline.sarif import sarif_log
 from webhook.offline.state import FileCache, as_in_a_cluster, is_state
-
-_LARGEST_INDENTED = 2**20  # Indenting can make a report a hundred times larger, and nobody reads this much.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,8 +42,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A terminal may be unable to encode a manifest's text.
     _, settings = read_values(args.values)
     uses_cluster = args.cluster or args.kubeconfig or args.context
     try:
@@ -82,7 +75,6 @@ def _reports(
 
 def _against_cluster(args: argparse.Namespace, given: Input, state: Input, settings: Settings) -> list[Report]:
     import asyncio
-    import logging
 
     from webhook.cluster.client import ApiError, Client, NoCluster
     from webhook.cluster.snapshot import Snapshot
@@ -95,7 +87,6 @@ def _against_cluster(args: argparse.Namespace, given: Input, state: Input, setti
             _note(f"you may not read these, so they went unchecked: {', '.join(sorted(map(str, snapshot.unread)))}")
         return reports
 
-    logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
     try:
         return asyncio.run(read())
     except (NoCluster, ApiError) as failure:
@@ -121,23 +112,9 @@ def _print(reports: list[Report], output: str) -> None:
     elif output == "github":
         sys.stdout.buffer.writelines(line.encode() for line in github.annotations(reports))
     elif output == "sarif":
-        _print_json(sarif_log(reports))
+        print_json(sarif_log(reports))
     else:
-        (_print_yaml if output == "yaml" else _print_json)({"results": [each.as_json() for each in reports]})
-
-
-def _print_json(document: Json) -> None:
-    text = orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
-    if len(text) <= _LARGEST_INDENTED:
-        text = orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2)
-    sys.stdout.buffer.write(text)
-
-
-def _print_yaml(document: Json) -> None:
-    import yaml
-
-    unshared = orjson.loads(orjson.dumps(document))  # PyYAML would write a value that appears twice as an alias.
-    yaml.safe_dump(unshared, sys.stdout.buffer, encoding="utf-8", sort_keys=False)
+        (print_yaml if output == "yaml" else print_json)({"results": [each.as_json() for each in reports]})
 
 
 def _note(message: str) -> None:

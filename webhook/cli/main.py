@@ -5,9 +5,11 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import NoReturn
 
 from webhook import __version__
 from webhook.cli.failure import Failure
+from webhook.cli.output import guarding_streams
 from webhook.model.finding import printable
 
 # Each command is a module in this package, with `configure(parser)` and `run(args) -> exit status`.
@@ -23,9 +25,18 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote an argument, such as a file's name that starts with a dash.
+
+
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(prog="gangkeeper", description="Gang-schedule training jobs, or say why not.")
+    with guarding_streams():
+        return _run(sys.argv[1:] if argv is None else argv)
+
+
+def _run(argv: list[str]) -> int:
+    parser = _Parser(prog="gangkeeper", description="Gang-schedule training jobs, or say why not.")
     parser.add_argument("--version", action="version", version=f"gangkeeper {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
@@ -40,7 +51,9 @@ def main(argv: list[str] | None = None) -> int:
         status: int = args.run(args)
         sys.stdout.flush()
     except Failure as failure:
-        print("gangkeeper:", "\n".join(map(printable, str(failure).split("\n"))), file=sys.stderr)
+        # The sandbox quotes the logs of its own programs. Any other line break comes from a user's text.
+        lines = str(failure).split("\n") if argv[0] == "sandbox" else [str(failure)]
+        print("gangkeeper:", "\n".join(map(printable, lines)), file=sys.stderr)
         return failure.status
     except KeyboardInterrupt:
         return 130

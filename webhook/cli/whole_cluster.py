@@ -2,14 +2,12 @@
 
 import argparse
 import asyncio
-import logging
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
-import orjson
-
 from webhook.cli.failure import Failure
+from webhook.cli.output import print_json
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError, NoCluster
@@ -30,7 +28,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def read_cluster(args: argparse.Namespace, read: Callable[[Client, Json | None], Awaitable[T]]) -> T:
     """Call `read` with a client and with the values of `--values`, if any."""
-    logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
     values = read_values(args.values)[0] if args.values else None
 
     async def connected() -> T:
@@ -49,8 +46,7 @@ def read_cluster(args: argparse.Namespace, read: Callable[[Client, Json | None],
 def write(args: argparse.Namespace, document: Json, lines: Iterable[str], skipped: Iterable[Skipped]) -> None:
     """Print the document or the lines. In a table, what was skipped goes to stderr."""
     if args.output == "json":
-        document = {**document, "skipped": [each._asdict() for each in skipped]}
-        sys.stdout.buffer.write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+        print_json({**document, "skipped": [each._asdict() for each in skipped]})
         return
     print(*map(printable, lines), sep="\n", flush=True)
     for subject, reason in skipped:

@@ -6,11 +6,11 @@ Each check yields findings whose `field` is the subject. An error is a problem, 
 from webhook.schedulers import SCHEDULERS
 
 _OWN_CODES = """
-    NotInstalled SeveralReleases ValuesUnreadable WebhookConfigurationMissing ReplicasNotReady NoLeader
+    NotInstalled SeveralReleases ValuesUnreadable WebhookConfigurationMissing ReplicasNotReady NoLeader WatchFailing
     CertificateExpiring CaBundleMismatch WebhookUnreachable WebhookNotCalled
-    UnknownKey MisplacedKey InvalidNamespaceLabel TwoQueues SchedulerNotInstalled
+    UnknownKey MisplacedKey InvalidNamespaceLabel TwoQueues SchedulerNotInstalled SchedulerNotRunning
     QueueNotFound QueueNotAllowed QueueClosed QueueNotALeaf PriorityClassNotFound PriorityClassNotAllowed
-    KueueManagesUnlabelledJobs KueueResourcesDiffer IdlePodGroup
+    KueueManagesUnlabelledJobs KueueResourcesDiffer IdlePodGroup AllowedQueuesIgnored QuotaNotEnforced MirrorOrphaned
 """
 
 # These are public, and docs/doctor.md explains each of them.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webhook.cluster.client import Client
 from webhook.cluster.installation import Installation, find_installation
 from webhook.cluster.inventory import Inventory, Skipped
-from webhook.doctor import certificates, dry_run, idle_groups, kueue, namespaces, release
+from webhook.doctor import certificates, dry_run, idle_groups, kueue, limits, namespaces, release, scheduler_pods
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Ref
@@ -32,6 +32,7 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref) -> Rep
     findings = [*release.check_installation(installation)]
     if installation.releases:
         findings += await release.check_replicas(inventory, installation.releases[0])
+        findings += await release.check_watches(inventory, installation.releases[0], time.time())
         findings += await certificates.check(inventory, installation, time.time())
         findings += await dry_run.check(client, inventory, installation)
     findings += await inventory.settle(lambda: _check_configuration(inventory, settings, kueue_config))
@@ -52,8 +53,9 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref) -> Rep
 
 
 def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref) -> Iterable[Finding]:
-    findings = [*namespaces.check(cache, settings)]
+    findings = [*namespaces.check(cache, settings), *limits.check(cache, settings)]
     for scheduler in namespaces.schedulers_in_use(cache, settings):
+        findings += scheduler_pods.check(scheduler, cache, settings)
         findings += scheduler.diagnosis.check(cache, settings)
     return [*findings, *kueue.check(cache, settings, kueue_config)]
 

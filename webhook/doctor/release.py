@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from datetime import datetime
 
+from webhook.cluster.failing_watches import read_annotation
 from webhook.cluster.installation import SERVICE, Installation, Release
 from webhook.cluster.inventory import Inventory
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Missing
 from webhook.model.finding import Finding, counted, error, listed, warning
-from webhook.model.kinds import Kind
 from webhook.model.tree import dig
-
-DEPLOYMENT = Kind("apps", ("v1",), "Deployment", "deployments")
+from webhook.schedulers.programs import DEPLOYMENT
 
 
 def check_installation(installation: Installation) -> Iterator[Finding]:
@@ -68,6 +67,21 @@ async def check_leader(inventory: Inventory, release: Release, now: float) -> Fi
         return None
     problem = f"{cause}, so no PodGroup is created and new gangs stay Pending."
     return error("NoLeader", str(ref), problem, f'Look for "cannot claim" in {logs(release)}.')
+
+
+async def check_watches(inventory: Inventory, release: Release, now: float) -> list[Finding]:
+    """The Lease keeps the last leader's list, which says nothing once that leader has gone."""
+    lease = await inventory.read(release.ref(kinds.LEASE))
+    if isinstance(lease, Missing) or await check_leader(inventory, release, now):
+        return []
+    if not (resources := read_annotation(lease)):
+        return []
+    problem = (
+        f"it cannot watch {listed(resources, 'and')}. Its checks may use outdated objects, and new gangs that depend "
+        "on these kinds get no PodGroup."
+    )
+    fix = f'Look for "cannot watch" in {logs(release)}. The ClusterRole must allow both list and watch.'
+    return [error("WatchFailing", "the leader", problem, fix)]
 
 
 def restore(release: Release) -> str:

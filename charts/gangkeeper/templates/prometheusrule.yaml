@@ -45,10 +45,10 @@ spec:
           annotations:
             summary: One {{ "{{ $labels.hook }}" }} review in a hundred takes over half a second.
         - alert: GangkeeperViewIsStale
-          expr: max by (resource) (gangkeeper_view_staleness_seconds{ {{- $ours -}} }) > 300
+          expr: max by (resource) (gangkeeper_view_staleness_seconds{ {{- $ours -}} }) > 120
           labels: {severity: warning}
           annotations:
-            summary: The watch on {{ "{{ $labels.resource }}" }} has been broken for five minutes.
+            summary: The watch on {{ "{{ $labels.resource }}" }} has been failing for two minutes, so new gangs may get no PodGroup.
         - alert: GangkeeperControllerFails
           expr: sum by (controller) (rate(gangkeeper_controller_errors_total{ {{- $ours -}} }[5m])) > 0
           for: 15m

@@ -1,5 +1,6 @@
 """What `gangkeeper doctor` asks about Volcano: whether it is too old, and whether its settings defeat gangs."""
 
+import re
 from collections.abc import Iterator
 
 from webhook import workloads
@@ -12,12 +13,16 @@ from webhook.model.shape import fields, flag, list_of, text
 from webhook.model.tree import Json, dig, labels_of
 from webhook.model.yaml_documents import first_document
 from webhook.schedulers.crd_schema import dropped_fields
+from webhook.schedulers.programs import find_programs
 from webhook.schedulers.scheduler import CHART_VALUE, Diagnosis
 from webhook.schedulers.volcano.hierarchy import CONFIG_MAP, HIERARCHICAL
 
 # The fields that Gangkeeper writes and that Volcano did not always have, each with the release that added it.
 _ADDED_IN = {"minTaskMember": "1.3", "networkTopology": "1.12", "subGroupPolicy": "1.14"}
 _IGNORED = ("pods", "requests.", "limits.", "count/")  # Volcano reserves nothing for these keys of `minResources`.
+_CLAIMS_ARGUMENT = "predicate.DynamicResourceAllocationEnable"
+_CLAIMS_GATE = "DynamicResourceAllocation=true"
+_MINOR_VERSION = re.compile(r"vc-scheduler:v?1\.(\d{1,4})\.")
 _PLUGIN = fields("name", name=text, enableHierarchy=flag, enableJobReady=flag)
 _CONFIG = fields("tiers", tiers=list_of(fields(plugins=list_of(_PLUGIN))))
 
@@ -40,6 +45,7 @@ def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     yield from _check_gang(plugins, str(ref))
     yield from _check_queue_plugins(plugins, str(ref), cache)
     yield from _check_hierarchy(plugins, str(ref), settings)
+    yield from _check_claims(plugins, str(ref), cache)
 
 
 def _check_age(cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -94,6 +100,35 @@ def _check_hierarchy(plugins: dict[str, Json], subject: str, settings: Settings)
         )
 
 
+def _check_claims(plugins: dict[str, Json], subject: str, cache: Cache) -> Iterator[Finding]:
+    """Volcano needs an argument for resource claims until 1.15, and also a feature gate until 1.14.
+
+    Its CRDs for PodGroups and Queues have the same fields in 1.14 and 1.15, so the version comes from its image.
+    """
+    if not known(cache, kinds.DEVICE_CLASS):
+        return  # No claim can be served in this cluster.
+    has_argument = dig(plugins, "predicates", "arguments", _CLAIMS_ARGUMENT) is True
+    schedulers = [
+        (int(version[1]), " ".join([*container.get("command", ()), *container.get("args", ())]))
+        for program in find_programs(cache, "*-scheduler")
+        for container in program.obj["spec"]["template"]["spec"]["containers"]
+        if (version := _MINOR_VERSION.search(container.get("image", "")))
+    ]
+    if not schedulers and not has_argument:
+        problem = "its version is not known, and before 1.15 Volcano ignores resource claims by default."
+        yield warning("Unchecked", "Volcano's support for resource claims", problem)
+    for minor, command in schedulers:
+        steps = []
+        if minor < 15 and not has_argument:
+            steps.append(f"give its predicates plugin the argument {_CLAIMS_ARGUMENT}: true")
+        if minor < 14 and _CLAIMS_GATE not in command:
+            steps.append(f"start its scheduler with --feature-gates={_CLAIMS_GATE}")
+        if steps:
+            problem = f"Volcano 1.{minor} ignores resource claims, so a pod that claims a device will not get one."
+            fix = f"Upgrade Volcano to 1.15 or later, or {' and '.join(steps)}."
+            yield error("VolcanoIgnoresClaims", subject, problem, fix)
+
+
 def _held_by(group: Json) -> str | None:
     """A Pending group holds nothing yet, and some operators create no pods until it has left that phase.
 
@@ -112,5 +147,6 @@ def _held_by(group: Json) -> str | None:
 DIAGNOSIS = Diagnosis(
     check=_check,
     held_by=_held_by,
-    codes="SchedulerTooOld VolcanoGangPluginOff VolcanoProportion VolcanoCapabilityIgnored VolcanoHierarchyDiffers",
+    codes="SchedulerTooOld VolcanoGangPluginOff VolcanoProportion VolcanoCapabilityIgnored VolcanoHierarchyDiffers "
+    "VolcanoIgnoresClaims",
 )
