@@ -6,7 +6,8 @@ import json
 import pytest
 
 from webhook.cluster.api_proxy import ApiProxy, locate
-from webhook.cluster.client import ApiError, Client
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError
 from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.sandbox.control_plane import ControlPlane

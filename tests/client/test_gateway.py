@@ -14,7 +14,8 @@ from tests.manifests import GPU, job
 from tests.server.lagging import LaggingProxy
 from tests.waiting import await_gangs, open_queue
 from webhook.cluster.api_proxy import ApiProxy, locate
-from webhook.cluster.client import ApiError, Client, NotServed
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError, NotServed
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.sandbox import crds
@@ -26,16 +27,16 @@ STATUS = '{"kind": "Status", "message": "the server could not find the requested
 
 
 class Gateway(LaggingProxy):
-    _prefix = _body = None
+    _prefix = _answer = None
 
     def __init__(self, plane):
         self._connections = set()
         super().__init__(plane)
 
     @contextmanager
-    def losing(self, prefix, body=PLAIN):
-        """Cut every connection, and answer 404 for the paths that start with `prefix`."""
-        self._prefix, self._body = prefix, body
+    def losing(self, prefix, body=PLAIN, status=404):
+        """Cut every connection, and answer in the API server's place for the paths that start with `prefix`."""
+        self._answer, self._prefix = {"status": status, "text": body}, prefix
         for transport in list(self._connections):
             self.loop.call_soon_threadsafe(transport.abort)
         try:
@@ -45,7 +46,7 @@ class Gateway(LaggingProxy):
 
     async def _forward(self, request):
         if self._prefix and request.path.startswith(self._prefix):
-            return web.Response(status=404, text=self._body)
+            return web.Response(**self._answer)
         if "watch" in request.query:
             self._connections.add(request.transport)
         return await super()._forward(request)
@@ -106,6 +107,14 @@ def test_a_command_fails_and_does_not_report_an_empty_cluster(gateway, kubeconfi
         done = run(command, kubeconfig, *files)
     assert (done.status, done.out) == (2, "")
     assert "a proxy or another server at its address answered 404" in done.err
+
+
+@pytest.mark.parametrize("body", ["{}", "[]", "<html>Sign in"])
+def test_a_gateways_own_success_is_no_empty_list(gateway, kubeconfig, body):
+    with gateway.losing("/", body, status=200):
+        done = run("audit", kubeconfig)
+    assert (done.status, done.out) == (2, "")
+    assert "no answer from the API server" in done.err
 
 
 @pytest.mark.parametrize("prefix", ["/", "/apis/scheduling.volcano.sh"])

@@ -15,7 +15,8 @@ import pytest
 from tests.operations.tcp_proxy import TcpProxy
 from webhook.cli.main import main
 from webhook.cluster.api_proxy import locate
-from webhook.cluster.client import Client, NoCluster
+from webhook.cluster.client import Client
+from webhook.cluster.errors import ApiError, NoCluster
 from webhook.model.kinds import Kind
 from webhook.pki.certificates import make_authority
 from webhook.sandbox.control_plane import ControlPlane
@@ -247,6 +248,24 @@ def test_a_plugin_runs_again_only_when_its_token_has_expired(machine, tokens, ye
             return await review(client)
 
     assert asyncio.run(ask_later())["username"] == user
+
+
+def test_a_plugin_runs_again_after_its_token_is_refused(machine, tokens):
+    machine.use(machine.write("config", machine.write_plugin({"token": "revoked"})))
+
+    async def ask_twice():
+        async with await Client.connect() as client:
+            machine.write_plugin({"token": tokens["bob"]})
+            with pytest.raises(ApiError, match="Unauthorized"):
+                await review(client)
+            return await review(client)
+
+    assert asyncio.run(ask_twice())["username"] == BOB
+
+
+def test_the_oidc_providers_stored_token_is_used(machine, tokens, plane):
+    config = {"idp-issuer-url": plane.url, "client-id": "kubectl", "id-token": tokens["alice"]}
+    assert machine.agree(machine.write("config", {"auth-provider": {"name": "oidc", "config": config}}))[0] == ALICE
 
 
 def plugin(command, **options):

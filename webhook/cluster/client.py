@@ -77,6 +77,8 @@ class Client:
         headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else {}
         while True:
             page = await self._call("GET", ref, query, headers=headers, timeout=4 * _TIMEOUT)
+            if not isinstance(dig(page, "metadata"), dict):
+                raise ApiError(0, f"no answer from the API server: something else answered for {ref.kind.resource}")
             page["items"] = page.get("items") or []
             for item in page["items"]:  # Built-in kinds leave these out of a list's items.
                 item.setdefault("apiVersion", ref.kind.api_version)

@@ -108,7 +108,7 @@ def find_context(kubeconfig: str | None = None, name: str | None = None) -> Cont
     """Read the file that is given, or those in `KUBECONFIG`, or the usual one. A pod's own account comes last."""
     listed = os.environ.get("KUBECONFIG", "")
     source = kubeconfig or listed or _USUAL_FILE
-    paths = [kubeconfig] if kubeconfig else listed.split(os.pathsep) if listed else [os.path.expanduser(_USUAL_FILE)]  # noqa: PTH111 - Path's raises if there is no home.
+    paths = [kubeconfig] if kubeconfig else listed.split(os.pathsep) if listed else _find_the_usual_file()
     try:
         files = {Path(path).absolute(): _read(path) for path in paths if path and Path(path).exists()}
         name = name or next((file.current_context for file in files.values() if file.current_context), None)
@@ -121,6 +121,12 @@ def find_context(kubeconfig: str | None = None, name: str | None = None) -> Cont
     if files:
         raise NoCluster(f"cannot use {source}: it has no current context. Set one with `kubectl config use-context`.")
     raise (NoCluster if kubeconfig or listed else NoKubeconfig)(f"cannot use {source}: no such file")
+
+
+def _find_the_usual_file() -> list[str]:
+    """`Path` would raise if the user has no home or may not enter it, and that must not stop a pod."""
+    path = os.path.expanduser(_USUAL_FILE)  # noqa: PTH111
+    return [path] if os.path.exists(path) else []  # noqa: PTH110
 
 
 def _read(path: str) -> _File:
