@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from webhook.cluster.api_proxy import ApiProxy, locate
+from webhook.api.proxy import ApiProxy
+from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
 from webhook.model import kinds

@@ -13,7 +13,8 @@ from tests.gangkeeper import installed
 from tests.manifests import GPU, job
 from tests.server.lagging import LaggingProxy
 from tests.waiting import await_gangs, open_queue
-from webhook.cluster.api_proxy import ApiProxy, locate
+from webhook.api.proxy import ApiProxy
+from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError, NotServed
 from webhook.model import keys, kinds

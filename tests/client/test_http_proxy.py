@@ -4,7 +4,8 @@ import json
 import pytest
 from yarl import URL
 
-from webhook.cluster.api_proxy import ApiProxy, locate
+from webhook.api.proxy import ApiProxy
+from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
 from webhook.cluster.http_proxy import proxy_for
 from webhook.model import kinds

@@ -127,6 +127,11 @@ class Client:
         headers = {"Content-Type": f"application/{style}-patch+json"}
         return await self._call("PATCH", ref, body=patch, headers=headers)
 
+    async def apply(self, kind: Kind, obj: Json) -> Json:
+        """Applies the object server-side. Unlike `create`, this can be allowed for one name only."""
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return await self._call("PATCH", Ref.to(kind, obj), {"fieldManager": "gangkeeper"}, obj, headers=headers)
+
     async def delete(self, ref: Ref, uid: str, resource_version: str = "") -> None:
         """Fails with 409 if the name now belongs to another object, or if that has changed since the given version."""
         preconditions = {"uid": uid} | ({"resourceVersion": resource_version} if resource_version else {})
