@@ -21,13 +21,16 @@ ADMITTED = PREFIX + "admitted"  # Selects the objects that have a record.
 EDIT = PREFIX + "edit-containers"  # Selects the Jobs and Pods that must not be created without us.
 RANKED = PREFIX + "ranked-containers"  # Lists the containers of a pod that each need a JAX rank.
 SPLIT = PREFIX + "split"  # Selects the pods whose TPU container was split in two.
+OWN_BACKOFF_LIMIT = PREFIX + "own-backoff-limit"  # Holds the backoffLimit of a split Job from before it was doubled.
 MEMBER = PREFIX + "member"  # Selects the pods that an operator makes for an admitted workload.
 POD_GROUP = PREFIX + "pod-group"  # Selects our PodGroups. Its value depends on the group's name, so a copy is not ours.
 WORKLOAD = PREFIX + "workload"  # Names the workload that a PodGroup or an operator's pod was made for.
 WOKEN = PREFIX + "woken"  # Holds the time when a PodGroup was last touched to wake its scheduler.
 CERTIFICATE_EXPIRES = PREFIX + "certificate-expires"  # On the Lease, this says when the leader's certificate expires.
 
-WRITTEN_BY_GANGKEEPER = frozenset({DECISION, ADMITTED, EDIT, RANKED, SPLIT, MEMBER, POD_GROUP, WORKLOAD, WOKEN})
+WRITTEN_BY_GANGKEEPER = frozenset(
+    {DECISION, ADMITTED, EDIT, RANKED, SPLIT, OWN_BACKOFF_LIMIT, MEMBER, POD_GROUP, WORKLOAD, WOKEN}
+)
 
 # These two are Volcano's, but Gangkeeper honours them under every scheduler.
 QUEUE_NAME = "scheduling.volcano.sh/queue-name"
