@@ -12,6 +12,7 @@ from webhook.workloads.kinds.runtime import STEP_LABEL
 GPU = "nvidia.com/gpu"
 TPU = "google.com/tpu"
 TPU7X = {"cloud.google.com/gke-tpu-accelerator": "tpu7x"}
+TOPOLOGY = "cloud.google.com/gke-tpu-topology"
 GROUP_NAME = "scheduling.k8s.io/group-name"
 
 
@@ -30,9 +31,10 @@ def template(*containers, gpus=8, labels=None, annotations=None, **spec):
     return _given({"metadata": _given({"labels": labels, "annotations": annotations}), "spec": spec})
 
 
-def tpu7x(limits=None, requests=None, **fields):
-    """A pod template that takes a whole TPU7x host. Here the keywords are the container's."""
-    return template(container({TPU: "4", **(limits or {})}, requests, **fields), nodeSelector=TPU7X)
+def tpu7x(limits=None, requests=None, *, topology="2x2x2", **fields):
+    """A pod template that takes a whole TPU7x host, of a slice of two. Here the other keywords are the container's."""
+    selector = TPU7X | _given({TOPOLOGY: topology})
+    return template(container({TPU: "4", **(limits or {})}, requests, **fields), nodeSelector=selector)
 
 
 def job_spec(pods=2, pod=None, **spec):

@@ -6,11 +6,13 @@ from hypothesis import strategies as st
 
 from tests.core import admitted, cache_of, check, codes, stored
 from tests.manifests import (
+    TOPOLOGY,
     TPU,
     TPU7X,
     bare_pod,
     child_job,
     container,
+    group_pod,
     job,
     jobset,
     limit_range,
@@ -27,20 +29,26 @@ from tests.strategies import templates
 from webhook.gangs.requests import defaults_in, pod_limits, pod_requests, written
 from webhook.model import keys
 from webhook.model.tree import dig, put
-from webhook.workloads.kinds.runtime import render
+from webhook.workloads.kinds.runtime import POD_INDEX, render
 
 WHOLE_HOST = container({TPU: 4})
 ALWAYS = {keys.PARALLEL_CONTAINERS: "always"}
 ACCELERATOR = next(iter(TPU7X))
+OWN_TOPOLOGY = ("metadata", "annotations", "cloud.google.com/gke-tpu-slice-topology")
 
 
 def names(result, role_name="main"):
     return [each["name"] for each in result.pods[role_name]["spec"]["containers"]]
 
 
-def affinity(*terms):
-    terms = [{"matchExpressions": [{"key": ACCELERATOR, "operator": "In", "values": values}]} for values in terms]
+def affinity(*terms, key=ACCELERATOR):
+    terms = [{"matchExpressions": [{"key": key, "operator": "In", "values": values}]} for values in terms]
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+def mounting(source, path="/data", **mount):
+    pod = tpu7x(volumeMounts=[{"name": "data", "mountPath": path, **mount}])
+    return put(pod, ("spec", "volumes"), [{"name": "data", **source}])
 
 
 def rules(count):
@@ -56,11 +64,21 @@ SPLIT = {
     "a script that only reads a rank": tpu7x(command=["sh", "-c", "echo RANK=$RANK"]),
     "or prints one": tpu7x(args=['echo "up; (RANK=$TPU_WORKER_ID)" && train --RANK=1 MY_RANK=2']),
     "or passes one on": tpu7x(args=['RANK="${RANK}" train']),
+    "several pods with no topology": tpu7x(topology=None),
+    "a slice of several hosts in a pool of single ones": put(tpu7x(topology="2x2x1"), OWN_TOPOLOGY, "2x2x2"),
+    "an index that is only printed": tpu7x(args=["echo $JOB_COMPLETION_INDEX; train"]),
+    "a flag that only starts like a port": tpu7x(args=["train --portion=2 --profiler-port=1"]),
+    "a short sleep": tpu7x(command=["sh", "-c", "sleep 5; train"]),
+    "a wait that follows a failure": tpu7x(command=["sh", "-c", "train || sleep infinity"]),
+    "shared memory": mounting({"emptyDir": {"medium": "Memory"}}, "/dev/shm/"),
+    "a volume that is only read": mounting({"hostPath": {"path": "/mnt"}}, readOnly=True),
+    "a bucket": mounting({"csi": {"driver": "gcsfuse.csi.storage.gke.io"}}),
+    "a volume that all hosts share": mounting({"nfs": {"server": "files", "path": "/"}}),
 }
 SILENT = {
     "another generation": job(pod=template(WHOLE_HOST, nodeSelector={ACCELERATOR: "tpu-v6e-slice"})),
     "one term of two": job(pod=template(WHOLE_HOST, affinity=affinity(["tpu7x"], ["tpu-v5p-slice"]))),
-    "one chip": job(pod=tpu7x({TPU: "1"})),
+    "one chip": job(pod=tpu7x({TPU: "1"}, topology="1x1x1")),
     "an opt-out": job(pod=tpu7x(), labels={keys.PARALLEL_CONTAINERS: "Never"}),
     "a tool that splits by default": job(pod=tpu7x(command=["torchrun"]), labels={"xpk.google.com/workload": "x"}),
 }
@@ -72,6 +90,29 @@ RISKY = {
     "sets TPU_WORKER_ID": tpu7x(env=[{"name": "TPU_WORKER_ID", "value": "0"}]),
     "sets WORLD_SIZE": tpu7x(args=['echo hi; bash -c "A=$(hostname) WORLD_SIZE=4 train"']),
     "sets RANK": tpu7x(command=["sh", "-c", "cd /; export RANK=0; train"]),
+    "its slice has one host": tpu7x(topology="2x2x1"),
+    "slice has one host": template(WHOLE_HOST, nodeSelector=TPU7X, affinity=affinity(["2x2x1"], key=TOPOLOGY)),
+    "has one host": put(tpu7x(topology="4x4x4"), OWN_TOPOLOGY, "2x2x1"),
+    '"--port"': tpu7x(args=["serve", "--port=9000"]),
+    '"sshd"': tpu7x(command=["/usr/sbin/sshd", "-D"]),
+    '"ray start"': tpu7x(command=["ray", "start", "--block"]),
+    "waits for kubectl exec": tpu7x(command=["sh", "-c", "tar xf code.tar && sleep infinity"]),
+    "for kubectl exec": tpu7x(command=["tail", "-f", "/dev/null"]),
+    "kubectl exec": tpu7x(command=["/bin/bash", "-c"], args=["sleep 86400"]),
+    "command waits": tpu7x(args=["while true; do sleep 30; done"]),
+    "completion index": tpu7x(args=["train --shard=$(JOB_COMPLETION_INDEX)"]),
+    "uses the pod's completion index": tpu7x(env=[{"name": "SHARD", "valueFrom": POD_INDEX}]),
+    "sets TPU_VISIBLE_CHIPS": tpu7x(args=["TPU_VISIBLE_CHIPS=0,1,2,3 train"]),
+    "sets TPU_HOST_BOUNDS": tpu7x(env=[{"name": "TPU_HOST_BOUNDS", "value": "1,1,2"}]),
+}
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+PRIVATE_VOLUMES = {
+    "emptyDir": mounting({"emptyDir": {}}),
+    "no source": mounting({}),
+    "hostPath": mounting({"hostPath": {"path": "/dev/shm"}}, "/dev/shm"),
+    "ephemeral": mounting({"ephemeral": {"volumeClaimTemplate": {"spec": CLAIM}}}),
+    "inline CSI": mounting({"csi": {"driver": "ramdisk.example.com"}}),
+    "a folder for each pod": mounting({"nfs": {"server": "files", "path": "/"}}, subPathExpr="$(POD_NAME)"),
 }
 CLAIMING = put(tpu7x(), ("spec", "containers", 0, "resources", "claims"), [{"name": "nic"}])
 IMPOSSIBLE = {
@@ -101,6 +142,23 @@ def test_what_a_copy_would_break_is_split_only_on_demand(reason, pod):
     assert names(result) == ["main"]
     assert reason in result.warnings[0].message
     assert names(admitted(job(pod=pod, labels=ALWAYS))) == ["main", "main-2"]
+
+
+@pytest.mark.parametrize("pod", PRIVATE_VOLUMES.values(), ids=PRIVATE_VOLUMES)
+def test_a_volume_that_each_host_had_to_itself_is_not_shared_with_a_twin(pod):
+    result = admitted(job(pod=pod))
+    assert (names(result), codes(result.warnings)) == (["main"], ["TpuNotSplit"])
+    assert 'volume "data"' in result.warnings[0].message
+
+
+@pytest.mark.parametrize("workload", [bare_pod(tpu7x(topology=None)), job(1, tpu7x(topology=None))], ids=["Pod", "Job"])
+def test_a_pod_that_is_alone_is_split_only_on_demand(workload):
+    result = admitted(workload)
+    assert (names(result), codes(result.warnings)) == (["main"], ["TpuNotSplit"])
+    by_its_namespace = admitted(workload, namespace(ALWAYS))
+    assert (names(by_its_namespace), codes(by_its_namespace.warnings)) == (["main", "main-2"], ["TpuSplit"])
+    by_its_author = admitted(put(workload, ("metadata", "labels"), ALWAYS))
+    assert (names(by_its_author), by_its_author.warnings) == (["main", "main-2"], [])
 
 
 @pytest.mark.parametrize(("reason", "workload"), IMPOSSIBLE.items(), ids=IMPOSSIBLE)
@@ -142,7 +200,7 @@ def test_a_container_that_no_limit_range_would_pass_is_not_made_worse():
 
 
 def test_twins_that_a_later_webhook_set_apart_are_warned_of():
-    edited = put(admitted(bare_pod(tpu7x())).obj, ("spec", "containers", 0, "env"), [{"name": "TOKEN"}])
+    edited = put(admitted(group_pod(2, tpu7x())).obj, ("spec", "containers", 0, "env"), [{"name": "TOKEN"}])
     result = admitted(edited)
     assert (result.obj, codes(result.warnings)) == (edited, ["TpuTwinDiffers"])
 
@@ -168,14 +226,13 @@ def test_trainers_jax_ranks_are_renumbered():
 
 @pytest.mark.parametrize(("pods", "warnings"), [(4, ["TpuSplit"]), (2, ["TpuSliceMismatch", "TpuSplit"])])
 def test_a_slice_needs_a_pod_for_each_host(pods, warnings):
-    pod = put(tpu7x(), ("spec", "nodeSelector", "cloud.google.com/gke-tpu-topology"), "2x2x4")
-    assert codes(admitted(job(pods, pod)).warnings) == warnings
+    assert codes(admitted(job(pods, tpu7x(topology="2x2x4"))).warnings) == warnings
 
 
 @given(templates(tpus=True), st.sampled_from([[], [limit_range(defaultRequest={"cpu": "100m"}, default={"cpu": 64})]]))
 def test_a_split_keeps_every_total_gives_a_valid_pod_and_is_idempotent(pod, ranges):
     state = (priority_class("low"), priority_class("high"), *ranges)
-    cache, result = cache_of(*state), admitted(bare_pod(pod), *state)
+    cache, result = cache_of(*state), admitted(bare_pod(pod, labels=ALWAYS), *state)
     containers = result.obj["spec"]["containers"]
     assert len(containers) == len(pod["spec"]["containers"]) + 1
     for measure in (pod_requests, pod_limits):

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.core import SETTINGS, admitted, cache_of
-from tests.manifests import namespace, queue
+from tests.manifests import child_job, namespace, queue
 from tests.upgrade.last_release import FIXTURES
 from tests.upgrade.workloads import CLUSTER_OBJECTS, QUEUE, WORKLOADS, namespace_labels
 from webhook import workloads
@@ -17,7 +17,7 @@ from webhook.cluster.watch_cache import is_our_group
 from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of, with_record
-from webhook.model.tree import annotations_of, labels_of
+from webhook.model.tree import annotations_of, labels_of, put
 from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
 
 STORED = {
@@ -34,6 +34,10 @@ WITH_GROUPS = [name for name, fixture in STORED.items() if fixture["podGroups"]]
 
 def workload_of(fixture_name):
     return WORKLOADS[fixture_name.partition("/")[2]]
+
+
+def is_split(obj, kind):
+    return obj["kind"] == kind and '"split"' in annotations_of(obj)[keys.DECISION]
 
 
 def decisions_in(obj):
@@ -74,6 +78,21 @@ def test_the_original_file_applies_again_and_changes_nothing(applied, stored):
     assert updated["spec"] == stored["spec"]
     assert annotations_of(updated) == annotations_of(stored)
     assert labels_of(updated) == labels_of(applied) | labels_of(stored)
+
+
+@pytest.mark.parametrize(("applied", "stored"), [each for each in OBJECTS if is_split(each.values[1], "Job")])
+def test_a_copy_of_a_split_job_that_opts_out_is_the_original_job(applied, stored):
+    def spec_when_whole(obj):
+        opted_out = put(obj, ("metadata", "labels", keys.PARALLEL_CONTAINERS), "never")
+        return admitted(opted_out, namespace(name=obj["metadata"]["namespace"])).obj["spec"]
+
+    assert spec_when_whole(stored) == spec_when_whole(applied)
+
+
+@pytest.mark.parametrize(("applied", "stored"), [each for each in OBJECTS if is_split(each.values[1], "JobSet")])
+def test_a_split_jobset_still_has_its_jobs_split_when_it_restarts(applied, stored):
+    child = admitted(child_job(stored, "workers"), stored, namespace(name=stored["metadata"]["namespace"])).obj
+    assert [each["name"] for each in child["spec"]["template"]["spec"]["containers"]] == ["main", "main-2"]
 
 
 @pytest.mark.parametrize("name", WITH_GROUPS)

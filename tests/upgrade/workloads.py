@@ -41,7 +41,7 @@ _ON_EXIT = {"action": "FailJob", "onExitCodes": {"containerName": "main", "opera
 _RETRY_WHEN_STOPPED = {"action": "Ignore", "onExitCodes": {"operator": "In", "values": [137, 143]}}
 _AFTER_DATA = {"data": "Complete"}
 _EXCLUSIVE = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
-_SINGLE_HOST = put(tpu7x(), ("spec", "nodeSelector", "cloud.google.com/gke-tpu-topology"), "2x2x1")
+_SINGLE_HOST = tpu7x(topology="2x2x1")
 _TORCHRUN = put(_POD, ("spec", "containers", 0, "command"), ["torchrun", "--nnodes=4", "train.py"])
 _CPU_POD = template(build.container({"cpu": "1"}), automountServiceAccountToken=False)
 _FIXED_GROUP = worker_group("gpu", 2, _POD, minReplicas=2, maxReplicas=2)

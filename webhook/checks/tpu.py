@@ -8,8 +8,7 @@ from webhook.model.finding import Finding, listed, warning
 from webhook.plan.plan import Plan
 from webhook.plan.pod_edits import CONTAINERS
 from webhook.policy.resolve import own_label
-from webhook.tpu.hardware import check_slice
-from webhook.tpu.hosts import check_chips_per_host
+from webhook.tpu.hosts import check_chips_per_host, check_slice
 from webhook.tpu.split import check_generation
 from webhook.workloads import may_split
 from webhook.workloads.workload import Editable, Workload
@@ -38,7 +37,9 @@ def check_splits(plan: Plan) -> Iterator[Finding]:
                 "webhook edited one of them.",
                 f'Have both edited, or label the workload {keys.PARALLEL_CONTAINERS}: "never".',
             )
-    yield from plan.findings
+    for finding in plan.findings:
+        if finding.code != codes.TPU_SPLIT or not _insists_on_split(plan.given):  # Its author asked for the split.
+            yield finding
 
 
 def check_split_label(plan: Plan) -> Iterator[Finding]:

@@ -1,21 +1,17 @@
 """Which TPUs a pod will get, as far as its template proves."""
 
-from collections.abc import Iterator
-from math import prod
-
-from webhook.gangs.requests import asked_by, over_containers
-from webhook.model import codes
-from webhook.model.finding import Finding, counted, quoted, warning
-from webhook.model.quantity import ONE
-from webhook.model.tree import Json, annotations_of, dig
-from webhook.workloads.workload import Role
+from webhook.gangs.requests import asked_by
+from webhook.model.tree import Json, Path, dig
+from webhook.tpu.generations import count_chips
 
 CHIPS = "google.com/tpu"
 ACCELERATOR = "cloud.google.com/gke-tpu-accelerator"
 _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 _TOPOLOGY = "cloud.google.com/gke-tpu-topology"
-_DYNAMIC_TOPOLOGY = "cloud.google.com/gke-tpu-slice-topology"
+_OWN_TOPOLOGY = ("metadata", "annotations", "cloud.google.com/gke-tpu-slice-topology")
 _REQUIRED_TERMS = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+
+_Requirements = list[tuple[str, list[str]]]  # Node labels, each with the values that it may have.
 
 
 def asks_for_tpus(pod: Json) -> bool:
@@ -24,21 +20,15 @@ def asks_for_tpus(pod: Json) -> bool:
 
 def is_tpu7x(pod: Json) -> bool | None:
     """Return None if the pod could land on TPU7x or on something else."""
-    spec = pod["spec"]
-    selector = [(key, [value]) for key, value in (spec.get("nodeSelector") or {}).items() if value]
+    selector = [(key, [value]) for key, value in (pod["spec"].get("nodeSelector") or {}).items() if value]
     if (verdict := _verdict(selector)) is not None:
         return verdict
-    verdicts = {
-        _verdict(
-            [(each["key"], each.get("values") or []) for each in expressions if each["operator"] == "In"],
-        )
-        for expressions in (term.get("matchExpressions") or () for term in dig(spec, *_REQUIRED_TERMS) or ())
-    }
+    verdicts = set(map(_verdict, _affinity_terms(pod)))
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def _verdict(requirements: list[tuple[str, list[str]]]) -> bool | None:
-    """Judge requirements that must all hold. Each is a label, with the values that it may have."""
+def _verdict(requirements: _Requirements) -> bool | None:
+    """Judge requirements that must all hold."""
     for key, values in requirements:
         if key == ACCELERATOR or key in _INSTANCE_TYPES:
             answers = {value == "tpu7x" if key == ACCELERATOR else value.startswith("tpu7x-") for value in values}
@@ -47,28 +37,34 @@ def _verdict(requirements: list[tuple[str, list[str]]]) -> bool | None:
     return None
 
 
+def accelerator_of(pod: Json) -> str:
+    """Return the generation that a pod asks for, or "" if it names none."""
+    return "tpu7x" if is_tpu7x(pod) else _required_value(pod, ACCELERATOR)
+
+
 def topology_of(pod: Json) -> tuple[str, int | None]:
-    """Return the topology that a pod asks for, and its number of chips if that can be read."""
-    topology = dig(pod, "spec", "nodeSelector", _TOPOLOGY) or annotations_of(pod).get(_DYNAMIC_TOPOLOGY) or ""
-    sides = topology.split("x")
-    readable = len(sides) <= 3 and all(side.isdecimal() and len(side) < 9 for side in sides)
-    return topology, prod(map(int, sides)) if readable else None
+    """Return the topology of a pod's slice, and its number of chips if that can be read.
+
+    A slice that is part of a node pool, or spans several, has an annotation. The selector is then the pool's topology.
+    """
+    topology = dig(pod, *_OWN_TOPOLOGY) or _required_value(pod, _TOPOLOGY)
+    return topology, count_chips(topology)
 
 
-def check_slice(role: Role) -> Iterator[Finding]:
-    """A slice starts only with a pod on each of its hosts. Pods on single-host slices do not need each other."""
-    topology, chips = topology_of(role.pod)
-    per_pod = over_containers(role.pod["spec"], asked_by).get(CHIPS, 0) // ONE
-    pods = role.slice_hosts if role.pods else None
-    if not (pods and per_pod and chips is not None):
-        return
-    hosts, spare = divmod(chips, per_pod)
-    if spare or hosts not in (1, pods):
-        change = "Change the chips per pod" if spare else f"Run {counted(hosts, 'pod')} on each slice"
-        yield warning(
-            codes.TPU_SLICE_MISMATCH,
-            role.size_field,
-            f"topology {quoted(topology)} has {counted(chips, 'chip')}, but the slice gets "
-            f"{counted(pods, 'pod')} of {per_pod}.",
-            f"{change}, or change the topology.",
-        )
+def topology_field(pod: Json) -> Path:
+    paths = (_OWN_TOPOLOGY, ("spec", "nodeSelector", _TOPOLOGY))
+    return next((path for path in paths if dig(pod, *path)), ("spec", *_REQUIRED_TERMS))
+
+
+def _required_value(pod: Json, label: str) -> str:
+    """Return the one value of a node label that the pod's selector or its affinity allows, or "" if there is none."""
+    selected: str | None = dig(pod, "spec", "nodeSelector", label)
+    if selected:
+        return selected
+    values = {value for term in _affinity_terms(pod) for value in dict(term).get(label) or [""]}
+    return values.pop() if len(values) == 1 else ""
+
+
+def _affinity_terms(pod: Json) -> list[_Requirements]:
+    terms = (term.get("matchExpressions") or () for term in dig(pod, "spec", *_REQUIRED_TERMS) or ())
+    return [[(rule["key"], rule.get("values") or []) for rule in term if rule["operator"] == "In"] for term in terms]

@@ -11,7 +11,8 @@ from webhook.workloads.kinds import runtime
 from webhook.workloads.kinds.job import COMPLETION_INDEX
 from webhook.workloads.workload import Role
 
-VARIABLES = _COUNT, _RANK = ("JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
+_COUNT = "JAX_NUM_PROCESSES"
+_RANK = "JAX_PROCESS_ID"
 
 
 def has_trainer_ranks(role: Role, container: Json) -> bool:
@@ -23,6 +24,13 @@ def has_trainer_ranks(role: Role, container: Json) -> bool:
         == dig(runtime.POD_INDEX, "fieldRef", "fieldPath")
         and dig(container, "env", "JAX_COORDINATOR_ADDRESS") is not None
     )
+
+
+def strip_trainer_ranks(role: Role, container: Json) -> Json:
+    """Return the container without the variables that a split would renumber."""
+    if not has_trainer_ranks(role, container):
+        return container
+    return put(put(container, ("env", _COUNT), None), ("env", _RANK), None)
 
 
 def awaiting_ranks(template: Json, split: Split, pods: int) -> Json:

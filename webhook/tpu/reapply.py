@@ -4,7 +4,7 @@ from webhook.gangs.requests import Defaults, written
 from webhook.model.quantity import render
 from webhook.model.record import Split
 from webhook.model.tree import Json, Path, dig, put
-from webhook.tpu import twin
+from webhook.tpu import backoff, twin
 
 _CONTAINERS: Path = ("spec", "containers")
 
@@ -38,7 +38,9 @@ def with_split_again(pod: Json, old: Json, split: Split, defaults: Defaults, *, 
 
 def with_split_rules_again(job: Json, old: Json, split: Split) -> Json:
     unsplit = dig(twin.joined_rules(old, split), *twin.RULES)
-    return put(job, twin.RULES, dig(old, *twin.RULES)) if unsplit and dig(job, *twin.RULES) == unsplit else job
+    if unsplit and dig(job, *twin.RULES) == unsplit:
+        job = put(job, twin.RULES, dig(old, *twin.RULES))
+    return backoff.keep_limit_doubled(job, old)
 
 
 def _shares(name: str, amount: int | None) -> tuple[str | None, str | None]:

@@ -11,7 +11,8 @@ from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.quantity import ONE
 from webhook.model.record import Split
 from webhook.model.tree import Json, dig, labels_of
-from webhook.tpu import obstacles, ranks, twin
+from webhook.tpu import failure_rules, obstacles, ranks, twin
+from webhook.tpu.generations import CHIPS_IN_A_SLICE_HOST
 from webhook.tpu.hardware import ACCELERATOR, CHIPS, is_tpu7x
 from webhook.workloads.kinds.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
@@ -20,7 +21,7 @@ from webhook.workloads.workload import Role, Workload
 # These findings announce a split, so they would be untrue of an object that is not admitted.
 ANNOUNCEMENTS = (codes.TPU_SPLIT, codes.TPU_SPLIT_UNPINS_CPUS)
 
-_CHIPS_PER_HOST = 4
+_INEXACT_RULES = "the exit code of a stopped second container (137 or 143) could decide its podFailurePolicy"
 _HOW_TO_HIDE = f'Label the workload {keys.PARALLEL_CONTAINERS}: "never" to hide this.'
 _TOOLS_THAT_SPLIT = ("gcluster.google.com/workload", "xpk.google.com/workload")
 
@@ -39,7 +40,7 @@ def whole_host_container(pod: Json) -> Json | None:
         if asked_by(container).get(CHIPS) and (section == "containers" or container.get("restartPolicy") == "Always")
     ]
     match holders:
-        case [("containers", container)] if asked_by(container)[CHIPS] == _CHIPS_PER_HOST * ONE:
+        case [("containers", container)] if asked_by(container)[CHIPS] == CHIPS_IN_A_SLICE_HOST * ONE:
             return container
     return None
 
@@ -52,9 +53,10 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
     split = Split(container["name"], twin.twin_name(role.pod, container["name"]))
     field = role.field("spec", "containers", role.pod["spec"]["containers"].index(container))
     subject = f"container {quoted(split.container)} keeps all 4 TPU7x chips"
-    if reason := frozen or impossible(role, container, split, defaults):
+    rules, is_exact = failure_rules.adapt_rules(dig(role.job, *twin.RULES) or [], split)
+    if reason := frozen or _too_many(rules) or impossible(role, container, split, defaults):
         return None, [warning(codes.TPU_NOT_SPLIT, field, f"{subject}, because {reason}.", _HOW_TO_HIDE)]
-    if switch == "auto" and (reason := _risky(role, container)):
+    if switch == "auto" and (reason := _risky(role, container) or (None if is_exact else _INEXACT_RULES)):
         fix = f'Label the workload {keys.PARALLEL_CONTAINERS}: "always" to split it anyway, or "never" to hide this.'
         return None, [warning(codes.TPU_NOT_SPLIT, field, f"{subject}, because {reason}.", fix)]
     return split, list(_announce(container, split, field, defaults))
@@ -62,10 +64,12 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
 
 def impossible(role: Role, container: Json, split: Split, defaults: Defaults) -> str | None:
     """Return a reason against the split that not even `always` overrides."""
-    rules = len(dig(twin.split_rules(role.job or {}, split), *twin.RULES) or ())
-    if rules > MOST_FAILURE_RULES:
-        return f"its podFailurePolicy would need {rules} rules, and a Job may have {MOST_FAILURE_RULES}"
-    return obstacles.pathways(container) or obstacles.claims(container) or twin.without_a_half(container, defaults)
+    return (
+        _too_many(failure_rules.copy_rules(dig(role.job, *twin.RULES) or [], split))
+        or obstacles.pathways(container)
+        or obstacles.claims(container)
+        or twin.without_a_half(container, defaults)
+    )
 
 
 def check_generation(role: Role) -> Iterator[Finding]:
@@ -85,9 +89,21 @@ def split_template(role: Role, pod: Json, split: Split, defaults: Defaults) -> J
     return ranks.awaiting_ranks(pod, split, role.parallelism) if renumber else pod
 
 
+def _too_many(rules: list[Json]) -> str | None:
+    if len(rules) > MOST_FAILURE_RULES:
+        return f"its podFailurePolicy would need {len(rules)} rules, and a Job may have {MOST_FAILURE_RULES}"
+    return None
+
+
 def _risky(role: Role, container: Json) -> str | None:
-    renumbered = ranks.VARIABLES if ranks.has_trainer_ranks(role, container) else ()
-    return obstacles.launcher(container) or obstacles.server(container) or obstacles.own_rank(container, renumbered)
+    return (
+        obstacles.launcher(container)
+        or obstacles.server(container)
+        or obstacles.waiting(container)
+        or obstacles.own_rank(ranks.strip_trainer_ranks(role, container))
+        or obstacles.own_volume(role.pod, container)
+        or obstacles.single_host(role)
+    )
 
 
 def _announce(container: Json, split: Split, field: str, defaults: Defaults) -> Iterator[Finding]:

@@ -7,7 +7,9 @@ from webhook.gangs.requests import Defaults, asked_by, written
 from webhook.model.quantity import ONE, Resources, is_extended, parse, render
 from webhook.model.record import Split
 from webhook.model.tree import Json, Path, dig, put
+from webhook.tpu import backoff, failure_rules
 from webhook.tpu.obstacles import PROBES
+from webhook.workloads.kinds.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 
 RULES: Path = ("spec", "podFailurePolicy", "rules")
@@ -70,19 +72,21 @@ def joined_pod(pod: Json, split: Split) -> Json | None:
 
 
 def split_rules(job: Json, split: Split) -> Json:
-    """After each failure rule that names the container, add a copy for the twin."""
-    rules = []
-    for rule in dig(job, *RULES) or ():
-        rules.append(rule)
-        if dig(rule, "onExitCodes", "containerName") == split.container:
-            rules.append(put(rule, ("onExitCodes", "containerName"), split.twin))
-    return put(job, RULES, rules) if len(rules) > len(dig(job, *RULES) or ()) else job
+    """Adapt the Job's podFailurePolicy and backoffLimit to the twin.
+
+    Rules that leave no room for more are only copied, so that a JobSet that was admitted with a split keeps it.
+    """
+    given = dig(job, *RULES) or []
+    rules = failure_rules.adapt_rules(given, split).rules
+    if len(rules) > MOST_FAILURE_RULES:
+        rules = failure_rules.copy_rules(given, split)
+    return backoff.double_limit(job if rules == given else put(job, RULES, rules))
 
 
 def joined_rules(job: Json, split: Split) -> Json:
-    given = dig(job, *RULES) or ()
-    rules = [rule for rule in given if dig(rule, "onExitCodes", "containerName") != split.twin]
-    return put(job, RULES, rules) if len(rules) < len(given) else job
+    given = dig(job, *RULES) or []
+    rules = failure_rules.recover_rules(given, split)
+    return backoff.halve_limit(job if rules == given else put(job, RULES, rules))
 
 
 def _twin_of(container: Json, name: str) -> Json:

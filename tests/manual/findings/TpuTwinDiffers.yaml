@@ -1,6 +1,9 @@
 apiVersion: v1
 kind: Pod
-metadata: {name: solo, namespace: ml}
+metadata:
+  name: solo
+  namespace: ml
+  labels: {gangkeeper.io/parallel-containers: always}
 spec:
   restartPolicy: Never
   containers:
@@ -12,7 +15,10 @@ spec:
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: solo, namespace: ml}
+metadata:
+  name: solo
+  namespace: ml
+  labels: {gangkeeper.io/parallel-containers: always}
 spec:
   restartPolicy: Never
   containers:
