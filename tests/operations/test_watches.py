@@ -9,6 +9,7 @@ import pytest
 
 from tests.cluster import Cluster, eventually
 from tests.commands import kubeconfig_with, rule
+from tests.manifests import queue
 from tests.operations.background import Background, with_client
 from tests.operations.tcp_proxy import TcpProxy
 from webhook.cluster.client import Client
@@ -113,6 +114,18 @@ def test_a_store_that_a_controller_adds_runs_and_counts_only_until_its_block_end
             running.cancel()
 
     asyncio.run(lead())
+
+
+def test_a_crd_that_is_really_deleted_empties_its_store_and_is_no_failure(forgetful):
+    plane, cache = forgetful.control_plane, WatchCache(load_settings({}))
+    with with_client(plane.kubeconfig, cache.run):
+        eventually(lambda: not cache.serves(kinds.QUEUE))
+        plane.install_crds([kinds.QUEUE])
+        forgetful.create(queue("research"))
+        eventually(lambda: cache.list(kinds.QUEUE))
+        forgetful.delete(Ref(kinds.CRD, kinds.QUEUE.resource))
+        eventually(lambda: not cache.serves(kinds.QUEUE) and not cache.is_failing(kinds.QUEUE))
+        assert not cache.list(kinds.QUEUE)
 
 
 def test_a_watch_from_a_version_that_is_gone_lists_again(forgetful, monkeypatch, caplog):
