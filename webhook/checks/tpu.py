@@ -38,7 +38,7 @@ def check_splits(plan: Plan) -> Iterator[Finding]:
                 f'Have both edited, or label the workload {keys.PARALLEL_CONTAINERS}: "never".',
             )
     for finding in plan.findings:
-        if finding.code != codes.TPU_SPLIT or not _insists_on_split(plan.given):  # Its author asked for the split.
+        if finding.code != codes.TPU_SPLIT or not _insists_on_split(plan.workload):  # Its author asked for the split.
             yield finding
 
 

@@ -28,7 +28,7 @@ _SHARED_MEMORY = "/dev/shm"
 _BUCKET_DRIVER = "gcsfuse.csi.storage.gke.io"
 
 
-def pathways(container: Json) -> str | None:
+def find_pathways(container: Json) -> str | None:
     """Many recipes set ENABLE_PATHWAYS_PERSISTENCE without being Pathways, so the word alone proves nothing."""
     if (
         container["name"] == "pathways-worker"
@@ -39,11 +39,11 @@ def pathways(container: Json) -> str | None:
     return None
 
 
-def claims(container: Json) -> str | None:
+def find_claims(container: Json) -> str | None:
     return "its resource claims cannot be halved" if dig(container, "resources", "claims") else None
 
 
-def single_host(role: Role) -> str | None:
+def find_single_host(role: Role) -> str | None:
     chips = topology_of(role.pod)[1]
     if chips is None and (role.slice_hosts or 0) <= 1:
         return "it has no topology and no other pod, so it may be one program for all of them"
@@ -52,7 +52,7 @@ def single_host(role: Role) -> str | None:
     return None
 
 
-def server(container: Json) -> str | None:
+def find_server(container: Json) -> str | None:
     for probe in PROBES:
         if any(dig(container, probe, handler) is not None for handler in ("httpGet", "tcpSocket", "grpc")):
             return f"its {probe} uses the network, and two servers cannot share a port"
@@ -64,7 +64,7 @@ def server(container: Json) -> str | None:
     return None
 
 
-def launcher(container: Json) -> str | None:
+def find_launcher(container: Json) -> str | None:
     if commands.runs_torchrun(container):
         return "torchrun starts its own processes"
     if commands.runs_mpi(container) or dig(container, "volumeMounts", runtime.MPI_VOLUME):
@@ -72,14 +72,14 @@ def launcher(container: Json) -> str | None:
     return None
 
 
-def waiting(container: Json) -> str | None:
+def find_waiting(container: Json) -> str | None:
     script = _script_that_acts(container)
     if _ONLY_SLEEPS.fullmatch(script) or any(not match[1] for match in _ENDLESS_WAIT.finditer(script)):
         return "its command waits for kubectl exec, which would reach only half of them"
     return None
 
 
-def own_rank(container: Json) -> str | None:
+def find_own_rank(container: Json) -> str | None:
     """Reading a rank is fine. Setting one, in `env` or in a script, would give both copies the same."""
     assigned = {*commands.variable_names(container), *_ASSIGNMENT.findall(_script_that_acts(container))}
     if rank := next((name for name in _RANKS if name in assigned), None):
@@ -91,7 +91,7 @@ def own_rank(container: Json) -> str | None:
     return None
 
 
-def own_volume(pod: Json, container: Json) -> str | None:
+def find_own_volume(pod: Json, container: Json) -> str | None:
     """Storage that all hosts share is fine, because their copies already have to keep out of each other's way."""
     volumes = {str(dig(volume, "name")): volume for volume in _maps_in(pod["spec"].get("volumes"))}
     for mount in (*_maps_in(container.get("volumeMounts")), *_maps_in(container.get("volumeDevices"))):

@@ -54,9 +54,9 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
     field = role.field("spec", "containers", role.pod["spec"]["containers"].index(container))
     subject = f"container {quoted(split.container)} keeps all 4 TPU7x chips"
     rules, is_exact = failure_rules.adapt_rules(dig(role.job, *twin.RULES) or [], split)
-    if reason := frozen or _too_many(rules) or impossible(role, container, split, defaults):
+    if reason := frozen or _find_excess_rules(rules) or impossible(role, container, split, defaults):
         return None, [warning(codes.TPU_NOT_SPLIT, field, f"{subject}, because {reason}.", _HOW_TO_HIDE)]
-    if switch == "auto" and (reason := _risky(role, container) or (None if is_exact else _INEXACT_RULES)):
+    if switch == "auto" and (reason := _find_risk(role, container) or (None if is_exact else _INEXACT_RULES)):
         fix = f'Label the workload {keys.PARALLEL_CONTAINERS}: "always" to split it anyway, or "never" to hide this.'
         return None, [warning(codes.TPU_NOT_SPLIT, field, f"{subject}, because {reason}.", fix)]
     return split, list(_announce(container, split, field, defaults))
@@ -65,9 +65,9 @@ def plan_split(role: Role, switch: str, defaults: Defaults, frozen: str | None) 
 def impossible(role: Role, container: Json, split: Split, defaults: Defaults) -> str | None:
     """Return a reason against the split that not even `always` overrides."""
     return (
-        _too_many(failure_rules.copy_rules(dig(role.job, *twin.RULES) or [], split))
-        or obstacles.pathways(container)
-        or obstacles.claims(container)
+        _find_excess_rules(failure_rules.copy_rules(dig(role.job, *twin.RULES) or [], split))
+        or obstacles.find_pathways(container)
+        or obstacles.find_claims(container)
         or twin.without_a_half(container, defaults)
     )
 
@@ -89,20 +89,20 @@ def split_template(role: Role, pod: Json, split: Split, defaults: Defaults) -> J
     return ranks.awaiting_ranks(pod, split, role.parallelism) if renumber else pod
 
 
-def _too_many(rules: list[Json]) -> str | None:
+def _find_excess_rules(rules: list[Json]) -> str | None:
     if len(rules) > MOST_FAILURE_RULES:
         return f"its podFailurePolicy would need {len(rules)} rules, and a Job may have {MOST_FAILURE_RULES}"
     return None
 
 
-def _risky(role: Role, container: Json) -> str | None:
+def _find_risk(role: Role, container: Json) -> str | None:
     return (
-        obstacles.launcher(container)
-        or obstacles.server(container)
-        or obstacles.waiting(container)
-        or obstacles.own_rank(ranks.strip_trainer_ranks(role, container))
-        or obstacles.own_volume(role.pod, container)
-        or obstacles.single_host(role)
+        obstacles.find_launcher(container)
+        or obstacles.find_server(container)
+        or obstacles.find_waiting(container)
+        or obstacles.find_own_rank(ranks.strip_trainer_ranks(role, container))
+        or obstacles.find_own_volume(role.pod, container)
+        or obstacles.find_single_host(role)
     )
 
 
