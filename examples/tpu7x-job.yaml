@@ -1,4 +1,4 @@
-# A TPU7x Job: its four-chip container becomes two, one for each NUMA node.
+# A TPU7x Job on a slice of two hosts: its four-chip container becomes two, one for each NUMA node.
 apiVersion: batch/v1
 kind: Job
 metadata:
