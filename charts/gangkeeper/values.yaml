@@ -215,7 +215,8 @@ resources:
   limits:
     memory: 1Gi
 
-# Give it a class above every training job's, so that no job can preempt the webhook.
+# If this is empty, the chart makes the class <fullname>-webhook, so that no job can preempt the webhook. A class that
+# you name here is used for the API's pods too.
 priorityClassName: ""
 nodeSelector:
   kubernetes.io/os: linux

@@ -5,6 +5,10 @@ kind: Application
 metadata:
   name: gangkeeper
   namespace: argocd
+  annotations:
+    # GKE Autopilot adds its own namespaces to each webhook's namespaceSelector, with no way to opt out. With this,
+    # Argo CD compares the cluster with a dry run, which gets the same additions.
+    argocd.argoproj.io/compare-options: ServerSideDiff=true,IncludeMutationWebhook=true
 spec:
   project: default
   source:

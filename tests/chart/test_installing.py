@@ -37,6 +37,26 @@ def test_the_api_server_accepts_the_webhook_configurations_for_every_default_mod
             assert {"gangkeeper-system", "kube-system", "infra"} <= set(exempt["values"])
 
 
+def find_drift(rendered, stored, path=""):
+    """Yield the paths that differ. The API server may add a key to a map, but not inside a list or an atomic map."""
+    if isinstance(rendered, dict) and not path.endswith(("matchConstraints", "Selector", "selector", "roleRef")):
+        for key, value in rendered.items():
+            yield from find_drift(value, (stored or {}).get(key), f"{path}.{key}")
+    elif rendered != stored:
+        yield f"{path}: {rendered} is stored as {stored}"
+
+
+@pytest.mark.parametrize("values", [{}, EVERY_OPTION, MODES["provided"]], ids=["defaults", "every option", "provided"])
+def test_every_rendered_list_equals_the_stored_one(cluster, values):
+    """Otherwise Argo CD and Flux would report the release as out of sync for ever."""
+    manifests = render(values, name=unique("gangkeeper"), namespace=cluster.namespace())
+    manifests = [manifest for manifest in manifests if manifest["apiVersion"] not in OTHERS_CRDS]
+    drift = [
+        path for manifest in manifests for path in find_drift(manifest, cluster.dry_run(manifest), manifest["kind"])
+    ]
+    assert drift == []
+
+
 @pytest.fixture
 def rights(cluster):
     """Installs the chart's RBAC, and gives a function that says what one of its accounts may do."""
@@ -75,6 +95,7 @@ def test_the_webhook_may_write_only_its_own_objects(rights):
     assert may("patch", MUTATING_WEBHOOKS, "{}")
     assert may("create", "queues.scheduling.volcano.sh")
     assert not may("get", "secrets", "other")
+    assert not may("create", "secrets")
     assert not may("list", "configmaps")
     assert not may("patch", MUTATING_WEBHOOKS, "other")
     assert not may("create", MUTATING_WEBHOOKS)

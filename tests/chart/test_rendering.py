@@ -1,4 +1,5 @@
 import base64
+from collections import Counter
 
 import pytest
 import yaml
@@ -57,6 +58,24 @@ def test_policy_reaches_the_pods_and_restarts_them():
     assert pod_template(values)["metadata"]["annotations"] != pod_template()["metadata"]["annotations"]
 
 
+def test_the_webhook_has_the_charts_priority_class_unless_the_values_name_one():
+    own = one(render(), "PriorityClass")
+    assert (own["metadata"]["name"], own["value"]) == (pod_template()["spec"]["priorityClassName"], 1_000_000_000)
+    assert not every(render({"priorityClassName": "mine"}), "PriorityClass")
+    assert pod_template({"priorityClassName": "mine"})["spec"]["priorityClassName"] == "mine"
+
+
+@pytest.mark.parametrize("default", ["disabled", "enforce", "warn"])
+def test_a_selector_that_names_a_mode_names_it_in_every_letter_case(default):
+    entries = one(render({"defaults": {"mode": default}}), "ValidatingWebhookConfiguration")["webhooks"]
+    selectors = [term for entry in entries for term in entry["namespaceSelector"]["matchExpressions"]]
+    lists = [term["values"] for term in selectors if term["key"] == "gangkeeper.io/mode" and "values" in term]
+    assert lists
+    for values in lists:
+        spellings = Counter(value.lower() for value in set(values))
+        assert spellings == {mode: 2 ** len(mode) for mode in spellings}
+
+
 def test_a_digest_takes_the_place_of_the_tag():
     digest = "sha256:" + "a" * 64
     [container] = pod_template({"image": {"tag": "1", "digest": digest}})["spec"]["containers"]
@@ -79,6 +98,8 @@ def test_each_service_selects_only_its_own_pods():
     [
         ({"defaults": {"mode": "enforced"}}, "mode"),
         ({"defaults": {"mode": False}}, "mode"),  # An unquoted `off`.
+        ({"kinds": None}, "kinds"),
+        ({"nodes": {"watch": None}}, "nodes.watch must not be null"),
         ({"replicaCount": 3}, "replicaCount"),
         ({"exemptNamespaces": "infra"}, "exemptNamespaces"),
         ({"hived": {"configMap": "no-namespace"}}, "configMap"),

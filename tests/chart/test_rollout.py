@@ -9,7 +9,15 @@ NODES = 2
 def test_a_rollout_under_host_network_ends_with_no_spare_node(cluster):
     """The real Deployment controller runs. The test starts a pod only if a node has the webhook's port free."""
     namespace = cluster.namespace()
-    manifests = render({"hostNetwork": True, "webhook": {"port": 9443}, "replicas": NODES}, namespace=namespace)
+    manifests = render(
+        {
+            "hostNetwork": True,
+            "webhook": {"port": 9443},
+            "replicas": NODES,
+            "priorityClassName": "system-cluster-critical",
+        },
+        namespace=namespace,
+    )
     cluster.create(one(manifests, "ServiceAccount"))
     deployment = one(manifests, "Deployment")
 

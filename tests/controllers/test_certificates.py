@@ -1,11 +1,14 @@
+import asyncio
 from base64 import b64decode, b64encode
-from contextlib import ExitStack
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from time import time
 
 import pytest
 
 from tests.cluster import eventually, unique
 from tests.operations.background import with_client
+from webhook.cluster.store import Store
 from webhook.controllers.certificates import keep_certificates
 from webhook.model.kinds import MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Ref
 from webhook.pki.certificates import read, service_names, signed_by
@@ -13,6 +16,17 @@ from webhook.pki.keyring import Keyring
 from webhook.pki.rotation import Policy, Step, take
 
 SHORT = {"tls": {"selfManaged": {"leafLifetimeSeconds": 16}}}
+
+
+@asynccontextmanager
+async def watching(client, source):
+    """A WatchCache would also watch every kind of workload, which these replicas may not."""
+    store = Store(source)
+    task = asyncio.create_task(store.run(client))
+    try:
+        yield store
+    finally:
+        task.cancel()
 
 
 class Release:
@@ -36,7 +50,10 @@ class Release:
     def allow(self, *verbs):
         rules = [
             {"apiGroups": [ref.kind.group], "resources": [ref.kind.plural], "resourceNames": [ref.name], "verbs": may}
-            for ref, may in [(self.secret, ["get", "update"]), *((each, verbs) for each in self.configurations)]
+            for ref, may in [
+                (self.secret, ["get", "update", "create", "patch"]),
+                *((each, verbs) for each in self.configurations),
+            ]
         ]
         self._apply("rbac.authorization.k8s.io/v1", "ClusterRole", rules=rules)
 
@@ -52,7 +69,9 @@ class Release:
 
         def keep(client):
             serve, on_error = (lambda certificate, key: served.append(certificate)), (lambda: self.errors.append(1))
-            return keep_certificates(client, "default", self.name, values or {}, serve, on_error)
+            return keep_certificates(
+                client, partial(watching, client), "default", self.name, values or {}, serve, on_error
+            )
 
         return self._stack.enter_context(with_client(self._kubeconfig, keep))
 
@@ -173,11 +192,10 @@ def test_a_later_format_is_served_and_reported_but_never_rewritten(release, capl
     assert release.files() == files
 
 
-def test_a_deleted_secret_is_reported_and_filled_when_it_is_back(release, cluster, caplog):
+def test_a_deleted_secret_is_made_again_with_a_new_authority(release, cluster):
     release.configure_webhooks("a")
     release.start(SHORT)
-    eventually(release.agreed)
+    release.start(SHORT)
+    lost = eventually(release.agreed)
     cluster.delete(release.secret)
-    eventually(lambda: f'secrets "{release.secret.name}" not found' in caplog.text and release.errors)
-    cluster.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": release.secret.name}})
-    eventually(release.agreed)
+    eventually(lambda: cluster.find(release.secret) and release.agreed().authority != lost.authority)

@@ -95,12 +95,13 @@ def test_the_service_account_can_change_nothing_else_about_a_pod(gangkeeper, adm
                 account.patch(pod, patch, "strategic")
 
 
-@pytest.mark.parametrize(("tpu", "granted"), [({"failCrashedTwins": False}, False), (None, True)])
+@pytest.mark.parametrize(("tpu", "granted"), [({"failCrashedTwins": False}, False), ({}, True)])
 def test_switching_it_off_withholds_the_right_to_patch_pods(tpu, granted):
-    manifests = render({"tpu": tpu})  # A null removes the section, as `helm upgrade --reuse-values` does.
+    manifests = render({"tpu": tpu})
     rules = [rule for role in every(manifests, "ClusterRole") for rule in role["rules"]]
     assert any("pods" in rule["resources"] and "patch" in rule["verbs"] for rule in rules) == granted
-    assert bool(every(manifests, "ValidatingAdmissionPolicy")) == granted
+    policies = [policy["metadata"]["name"] for policy in every(manifests, "ValidatingAdmissionPolicy")]
+    assert ("gangkeeper-twins" in policies) == granted
 
 
 @pytest.mark.parametrize(

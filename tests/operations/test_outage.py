@@ -56,7 +56,7 @@ def test_a_new_workload_under_enforce_is_refused(site, admitted, workload):
         site.cluster.create(workload(admitted.namespace))
 
 
-@pytest.mark.parametrize("mode", [None, "disabled", "off", "warn", "audit", "Warn"])
+@pytest.mark.parametrize("mode", [None, "disabled", "off", "warn", "audit", "Warn", "wArN", "auDIT", "disAbleD", "oFf"])
 def test_workloads_in_other_modes_are_still_created(site, mode):
     namespace = site.namespace(mode)
     for workload in jobset, bare_pod, job:

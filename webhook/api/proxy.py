@@ -26,7 +26,7 @@ from webhook.model.tree import Json
 
 TIMEOUT = 30.0
 
-_MOST_PAGE_BYTES = 8 * 2**20
+_MOST_PAGE_BYTES = 4 * 2**20  # An answer over MCP has the page twice.
 _MOST_PAGE_VALUES = 400_000
 _LISTS_AT_ONCE = 3
 _CALLS_AT_ONCE = 32

@@ -27,7 +27,7 @@ _SHUTDOWN_DELAY = 5
 _LIMITS = Limits(
     connections=256,
     uploads=UploadLimits(large=8 * 2**10, largest=LARGEST_BODY, total=32 * 2**20),
-    answer_bytes=32 * 2**20,
+    answer_bytes=64 * 2**20,
     drain_seconds=20,
 )
 

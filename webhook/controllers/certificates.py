@@ -9,11 +9,13 @@ import logging
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
+from webhook.cluster.store import Source, Store
 from webhook.model.kinds import MUTATING_WEBHOOKS, SECRET, VALIDATING_WEBHOOKS, Ref
+from webhook.model.shape import fields, text
 from webhook.model.tree import Json, dig
 from webhook.pki.certificates import service_names
 from webhook.pki.keyring import Keyring, from_a_later_release
@@ -23,11 +25,17 @@ log = logging.getLogger(__name__)
 
 _RETRY = 2.0
 _PACE = 0.05  # The least time between passes, so that a conflict with another writer of caBundle is no busy loop.
-_WATCH_SECONDS = 300
+_VERSION = fields(metadata=fields(name=text, resourceVersion=text))
+# With these, Helm still counts a Secret that was made again as part of the release. None changes with an upgrade.
+_HELM_KEYS = {
+    "labels": ("app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by"),
+    "annotations": ("meta.helm.sh/release-name", "meta.helm.sh/release-namespace"),
+}
 
 
 async def keep_certificates(
     client: Client,
+    watching: Callable[[Source], AbstractAsyncContextManager[Store]],
     namespace: str,
     name: str,
     values: Json,
@@ -39,9 +47,12 @@ async def keep_certificates(
     configurations = (Ref(MUTATING_WEBHOOKS, name), Ref(VALIDATING_WEBHOOKS, name))
     keeper = _Keeper(client, Ref(SECRET, f"{name}-tls", namespace), configurations, policy, serve)
     changed = asyncio.Event()
-    async with asyncio.TaskGroup() as tasks:
-        for configuration in configurations:
-            tasks.create_task(_watch(client, configuration, changed))
+    async with AsyncExitStack() as watches:
+        # Every call to a webhook with no caBundle fails, so a new one must be filled in before the next poll.
+        for kind in (MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS):
+            source = Source(kind, _VERSION, query={"fieldSelector": f"metadata.name={name}"}, metadata_only=True)
+            store = await watches.enter_async_context(watching(source))
+            store.key_listeners.append(lambda key: changed.set())
         while True:
             changed.clear()
             pause = await _attempt(keeper, policy.poll, on_error)
@@ -67,26 +78,6 @@ async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None])
     return min(poll, _RETRY)
 
 
-async def _watch(client: Client, configuration: Ref, changed: asyncio.Event) -> None:
-    """Set `changed` whenever the webhook configuration changes.
-
-    Every call to a webhook with no caBundle fails, so a new one must be filled in before the next poll.
-    """
-    every, named = Ref(configuration.kind), {"fieldSelector": f"metadata.name={configuration.name}"}
-    while True:
-        try:
-            # With an older etcd, the API server refuses a watch that has no resourceVersion. List first to get one.
-            *_, listed = [page async for page in client.pages(every, named, metadata_only=True)]
-            changed.set()
-            query = {**named, "resourceVersion": listed["metadata"]["resourceVersion"]}
-            async for event in client.watch(every, query, _WATCH_SECONDS, metadata_only=True):
-                if event["type"] != "BOOKMARK":
-                    changed.set()
-        except ApiError as failure:
-            log.warning("cannot watch %s: %s", configuration, failure)
-        await asyncio.sleep(_RETRY)
-
-
 class _Keeper:
     def __init__(
         self,
@@ -108,7 +99,7 @@ class _Keeper:
 
     async def reconcile(self) -> None:
         try:
-            secret = await self._client.get(self._secret)
+            secret = await self._client.find(self._secret) or await self._make_secret()
         except ApiError:
             # An outage does not count towards the overlap, because the other replicas cannot read the Secret either.
             self._published_at = None
@@ -134,6 +125,16 @@ class _Keeper:
             raise
         if (advanced := await self._advance(secret, lost=False)) is not secret:
             await self._publish(advanced)
+
+    async def _make_secret(self) -> Json:
+        """Apply an empty Secret. If another replica has just made and filled one, its data stays."""
+        release = await self._client.find(self._configurations[0])
+        metadata: Json = {"name": self._secret.name, "namespace": self._secret.namespace}
+        for part, names in _HELM_KEYS.items():
+            metadata[part] = {name: value for name in names if (value := dig(release, "metadata", part, name))}
+        secret = await self._client.apply(SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+        log.warning("%s did not exist, so it was made again", self._secret)
+        return secret
 
     def _adopt(self, keyring: Keyring) -> None:
         if keyring != self._keyring:

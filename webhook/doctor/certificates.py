@@ -14,6 +14,7 @@ from webhook.cluster.installation import Installation
 from webhook.cluster.inventory import Inventory
 from webhook.doctor.release import logs
 from webhook.model import keys, kinds
+from webhook.model.cache import ABSENT
 from webhook.model.finding import Finding, error, warning
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig
@@ -26,11 +27,15 @@ _SERVING = "the serving certificate"
 
 async def check(inventory: Inventory, installation: Installation, now: float) -> list[Finding]:
     release = installation.releases[0]
-    secret = await inventory.read(Ref(kinds.SECRET, _secret_name(installation), release.namespace))
+    ref = Ref(kinds.SECRET, _secret_name(installation), release.namespace)
+    secret = await inventory.read(ref)
     chain = _certificates_in(dig(secret, "data", "tls.crt"))
     lease = await inventory.read(release.ref(kinds.LEASE))
     end = expires(chain[0]) if chain else _time(dig(lease, "metadata", "annotations", keys.CERTIFICATE_EXPIRES))
     findings = [*_check_bundles(installation, chain, now)]
+    if secret is ABSENT and installation.values is not None:  # Without the values, the Secret's name is a guess.
+        problem = "it does not exist, so no new replica can become ready."
+        findings.append(error("ReplicasNotReady", str(ref), problem, _how_to_restore(installation)))
     if end is None:
         return [*findings, warning("Unchecked", _SERVING, "neither the Lease nor the Secret says when it expires.")]
     return [*findings, *_check_expiry(_SERVING, "it", end, installation, now)]
@@ -42,6 +47,13 @@ def how_to_match(installation: Installation) -> str:
         "provided": "Run `helm upgrade` with the certificate's CA in tls.provided.caBundle.",
         "certManager": "Make sure that cert-manager's CA injector runs, and that the issuer fills in ca.crt.",
     }.get(_mode(installation), f"The replicas write it themselves. See why not in {logs(installation.releases[0])}.")
+
+
+def _how_to_restore(installation: Installation) -> str:
+    return {
+        "provided": "Create it again, with `kubectl create secret tls`.",
+        "certManager": "See why cert-manager has not made it, in the status of the release's Certificates.",
+    }.get(_mode(installation), f"The replicas make it themselves. See why not in {logs(installation.releases[0])}.")
 
 
 def _check_bundles(installation: Installation, chain: list[x509.Certificate], now: float) -> Iterator[Finding]:

@@ -52,4 +52,6 @@ class Serving:
             await follow_files(self.cert_dir, self.certificate)
         else:
             on_error = metrics.controller_errors.labels("certificates").inc
-            await keep_certificates(client, self.namespace, self.service, self.values, self.certificate.load, on_error)
+            await keep_certificates(
+                client, cache.watching, self.namespace, self.service, self.values, self.certificate.load, on_error
+            )

@@ -4,6 +4,10 @@
 {{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 59 | trimAll "-" -}}
 {{- end -}}
 
+{{- define "gangkeeper.priorityClass" -}}
+{{ include "gangkeeper.fullname" . }}-webhook
+{{- end -}}
+
 {{- define "gangkeeper.labels" -}}
 app.kubernetes.io/name: gangkeeper
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

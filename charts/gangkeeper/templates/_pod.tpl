@@ -46,6 +46,7 @@ topologySpreadConstraints:
 {{- $version := $image.digest | empty | ternary (print ":" ($image.tag | default .Chart.AppVersion)) (print "@" $image.digest) -}}
 image: {{ print $image.repository $version | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
+terminationMessagePath: /dev/termination-log
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   {{- toYaml .Values.securityContext | nindent 2 }}
@@ -53,10 +54,12 @@ startupProbe:
   httpGet: {scheme: HTTPS, port: https, path: /healthz}
   periodSeconds: 2
   timeoutSeconds: 2
+  successThreshold: 1
   failureThreshold: 150
 livenessProbe:
   httpGet: {scheme: HTTPS, port: https, path: /healthz}
   periodSeconds: 10
   timeoutSeconds: 5
+  successThreshold: 1
   failureThreshold: 6
 {{- end -}}

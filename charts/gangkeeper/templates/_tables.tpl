@@ -1,7 +1,7 @@
 {{- /* The tables in generated.yaml, with only the kinds that are switched on. Read the result with fromYaml. */ -}}
 {{- define "gangkeeper.tables" -}}
 {{- $tables := .Files.Get "generated.yaml" | fromYaml -}}
-{{- $switches := .Values.kinds | default dict -}}
+{{- $switches := .Values.kinds -}}
 {{- $enabled := list -}}
 {{- range $kind := $tables.kinds -}}
 {{- if dig $kind.name true $switches -}}

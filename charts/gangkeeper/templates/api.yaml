@@ -37,13 +37,15 @@ spec:
             - {{ quote . }}
             {{- end }}
           ports:
-            - {name: https, containerPort: 8080}
-            - {name: https-mcp, containerPort: 9090}
+            - {name: https, containerPort: 8080, protocol: TCP}
+            - {name: https-mcp, containerPort: 9090, protocol: TCP}
           {{- include "gangkeeper.container" . | nindent 10 }}
           readinessProbe:
             httpGet: {scheme: HTTPS, port: https, path: /healthz}
             periodSeconds: 5
             timeoutSeconds: 5
+            successThreshold: 1
+            failureThreshold: 3
           resources:
             {{- toYaml .Values.api.resources | nindent 12 }}
           volumeMounts:
@@ -52,10 +54,11 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: config
-          configMap: {name: {{ include "gangkeeper.fullname" . }}}
+          configMap: {name: {{ include "gangkeeper.fullname" . }}, defaultMode: 420}
         - name: tls
           secret:
             secretName: {{ required "api.enabled needs api.tls.secretName, since callers send their tokens" .Values.api.tls.secretName | quote }}
+            defaultMode: 420
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
 ---
@@ -68,6 +71,6 @@ spec:
   selector:
     {{- include "gangkeeper.selector" (list . "api") | nindent 4 }}
   ports:
-    - {name: https, port: 8080, targetPort: https}
-    - {name: https-mcp, port: 9090, targetPort: https-mcp}
+    - {name: https, port: 8080, protocol: TCP, targetPort: https}
+    - {name: https-mcp, port: 9090, protocol: TCP, targetPort: https-mcp}
 {{- end }}

@@ -1,3 +1,12 @@
+{{- /* Kubernetes would fill a Secret of another type with the token of any service account in the namespace. */ -}}
+{{- define "gangkeeper.secretPolicy" -}}
+{{ include "gangkeeper.onlyGangkeeper" . }}
+validations:
+  - expression: object.type == 'Opaque'
+    message: Gangkeeper may create only an Opaque Secret.
+    reason: Forbidden
+{{- end -}}
+
 {{- $name := include "gangkeeper.fullname" . -}}
 {{- if eq .Values.tls.mode "selfManaged" -}}
 # The replicas fill it. Shipping it empty lets RBAC name it, and upgrades leave its data alone.
@@ -6,6 +15,9 @@ kind: Secret
 metadata:
   {{- include "gangkeeper.metadata" (list . "-tls") | nindent 2 }}
 type: Opaque
+---
+{{ $rule := dict "operations" (list "CREATE") "resources" (list "secrets") -}}
+{{ include "gangkeeper.policy" (list . "-secret" $rule (include "gangkeeper.secretPolicy" .)) }}
 {{- else if eq .Values.tls.mode "certManager" -}}
 apiVersion: cert-manager.io/v1
 kind: Certificate

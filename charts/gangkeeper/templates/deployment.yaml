@@ -39,6 +39,9 @@ spec:
         {{- merge (dict "checksum/values" (include "gangkeeper.values" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if not .Values.priorityClassName }}
+      priorityClassName: {{ include "gangkeeper.priorityClass" . }}
+      {{- end }}
       terminationGracePeriodSeconds: {{ add .Values.webhook.shutdownDelaySeconds 35 }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
@@ -59,12 +62,14 @@ spec:
             - --cert-dir=/etc/gangkeeper/tls
             {{- end }}
           ports:
-            - {name: https, containerPort: {{ .Values.webhook.port }}}
+            - {name: https, containerPort: {{ .Values.webhook.port }}, protocol: TCP}
           {{- include "gangkeeper.container" . | nindent 10 }}
           readinessProbe:
             httpGet: {scheme: HTTPS, port: https, path: /readyz}
             periodSeconds: 5
             timeoutSeconds: 5
+            successThreshold: 1
+            failureThreshold: 3
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
@@ -75,13 +80,13 @@ spec:
             {{- end }}
       volumes:
         - name: config
-          configMap: {name: {{ $name }}}
+          configMap: {name: {{ $name }}, defaultMode: 420}
         # Python loads keys only from files. In memory, they never reach the node's disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 16Mi}
         {{- if $mounted }}
         - name: tls
-          secret: {secretName: {{ include "gangkeeper.tlsSecret" . | quote }}}
+          secret: {secretName: {{ include "gangkeeper.tlsSecret" . | quote }}, defaultMode: 420}
         {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---

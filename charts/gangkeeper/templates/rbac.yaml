@@ -18,7 +18,7 @@ rules:
   {{- range $tables.reads }}
   - {{ merge . $read | toJson }}
   {{- end }}
-  {{- if dig "watch" true (.Values.nodes | default dict) }}
+  {{- if required "nodes.watch must not be null" .Values.nodes.watch }}
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
@@ -34,7 +34,7 @@ rules:
     resources: [configmaps]
     resourceNames:
       {{- range $tables.configMaps }}
-      - {{ dig "configMap" .default (get $.Values .section | default dict) | base | quote }}
+      - {{ required (print .section ".configMap must not be null") (get $.Values .section).configMap | base | quote }}
       {{- end }}
     verbs: [get, list, watch]
 
@@ -53,7 +53,7 @@ rules:
     resources: [queues]
     verbs: [create, patch]
   {{- end }}
-  {{- if dig "failCrashedTwins" true (.Values.tpu | default dict) }}
+  {{- if required "tpu.failCrashedTwins must not be null" .Values.tpu.failCrashedTwins }}
   # The admission policy in twins.yaml limits this to the activeDeadlineSeconds of split TPU pods.
   - apiGroups: [""]
     resources: [pods]
@@ -62,7 +62,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if dig "waitingSeconds" 60 (.Values.events | default dict) }}
+  {{- if required "events.waitingSeconds must not be null" .Values.events.waitingSeconds }}
   # To say why a workload waits.
   - apiGroups: [""]
     resources: [events, pods]
@@ -104,10 +104,11 @@ rules:
     resourceNames: [{{ $name }}]
     verbs: [get, update]
   {{- if $selfManaged }}
+  # A server-side apply names what it creates, so this rule covers it. It does not allow an ordinary create.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ include "gangkeeper.tlsSecret" . }}]
-    verbs: [get, update]
+    verbs: [get, update, create, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -9,4 +9,5 @@ spec:
   ports:
     - name: https
       port: {{ .Values.service.port }}
+      protocol: TCP
       targetPort: https

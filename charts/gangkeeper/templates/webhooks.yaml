@@ -5,9 +5,19 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $name := include "gangkeeper.fullname" . -}}
 {{- $mode := .Values.defaults.mode | lower -}}
 
-{{- /* Selectors are case-sensitive and the mode is not. A spelling missing here is still read correctly, but fails closed. */ -}}
-{{- $off := list "disabled" "Disabled" "DISABLED" "off" "Off" "OFF" -}}
-{{- $lenient := list "warn" "Warn" "WARN" "audit" "Audit" "AUDIT" -}}
+{{- /* Selectors are case-sensitive and the mode is not, so they list every spelling of a mode. */ -}}
+{{- $spellings := dict -}}
+{{- range $word := list "disabled" "off" "warn" "audit" "enforce" -}}
+{{- $starts := list "" -}}
+{{- range $letter := splitList "" $word -}}
+{{- $longer := list -}}
+{{- range $starts }}{{ $longer = concat $longer (list (print . $letter) (print . (upper $letter))) }}{{ end -}}
+{{- $starts = $longer -}}
+{{- end -}}
+{{- $_ := set $spellings $word $starts -}}
+{{- end -}}
+{{- $off := concat $spellings.disabled $spellings.off -}}
+{{- $lenient := concat $spellings.warn $spellings.audit -}}
 {{- $exempt := concat (list .Release.Namespace "kube-system" "kube-public" "kube-node-lease") .Values.exemptNamespaces | uniq -}}
 {{- $anywhere := list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $exempt) -}}
 {{- $labelled := dict "key" "gangkeeper.io/mode" "operator" "Exists" -}}
@@ -17,7 +27,7 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- if has $mode $off }}{{ $governed = append $governed $labelled }}{{ end -}}
 {{- if ne $mode "enforce" }}{{ $enforced = append $enforced $labelled }}{{ end -}}
 {{- if has $mode $lenient -}}
-{{- $advised = append $anywhere (dict "key" "gangkeeper.io/mode" "operator" "NotIn" "values" (concat $off (list "enforce" "Enforce" "ENFORCE"))) -}}
+{{- $advised = append $anywhere (dict "key" "gangkeeper.io/mode" "operator" "NotIn" "values" (concat $off $spellings.enforce)) -}}
 {{- end -}}
 
 {{- $pods := dict "apiGroups" (list "") "apiVersions" (list "v1") "resources" (list "pods") -}}
@@ -38,7 +48,7 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- if .hasRoleJobs }}{{ $jobOwners = append $jobOwners $isThisKind }}{{ end -}}
 {{- if .hasOperator }}{{ $operated = append $operated $isThisKind }}{{ $operatedRules = append $operatedRules .rule }}{{ end -}}
 {{- end -}}
-{{- $operators := hasKey .Values "operatorUsers" | ternary .Values.operatorUsers $tables.operatorUsers -}}
+{{- $operators := .Values.operatorUsers -}}
 
 {{- /* Only the requesting user lets anything skip us: no field that a user can write does. */ -}}
 {{- $owners := "object.metadata.?ownerReferences.orValue([])" -}}
@@ -96,10 +106,11 @@ webhooks:
 - name: {{ $entry.name }}.{{ $verb }}.gangkeeper.io
   admissionReviewVersions: [v1]
   sideEffects: None
+  matchPolicy: Equivalent
   failurePolicy: {{ $entry.failurePolicy }}
   timeoutSeconds: {{ if eq $entry.operation "UPDATE" }}2{{ else }}{{ $.Values.webhook.timeoutSeconds }}{{ end }}
-  {{- if and (eq $verb "mutate") (eq $entry.operation "CREATE") }}
-  reinvocationPolicy: IfNeeded
+  {{- if eq $verb "mutate" }}
+  reinvocationPolicy: {{ eq $entry.operation "CREATE" | ternary "IfNeeded" "Never" }}
   {{- end }}
   clientConfig:
     service:
@@ -116,11 +127,15 @@ webhooks:
     {{- end }}
   namespaceSelector:
     matchExpressions:
-      {{- toYaml $entry.namespaces | nindent 6 }}
+      {{- range $entry.namespaces }}
+      - {{ toJson . }}
+      {{- end }}
   {{- with $entry.label }}
   objectSelector:
     matchExpressions:
       - {key: {{ . }}, operator: Exists}
+  {{- else }}
+  objectSelector: {}
   {{- end }}
   matchConditions:
     - name: {{ $entry.name }}
