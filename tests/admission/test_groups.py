@@ -9,9 +9,8 @@ from tests.manifests import limit_range, namespace, priority_class, queue
 from tests.strategies import WORKLOADS
 from webhook import workloads
 from webhook.cluster.watch_cache import WatchCache
-from webhook.controllers.group_owners import group_owners
-from webhook.model.kinds import kind_of
-from webhook.model.record import record_of
+from webhook.controllers.watched import build_state
+from webhook.model.kinds import Ref, kind_of
 from webhook.model.tree import put
 from webhook.status.report import report_on
 from webhook.status.user_cache import UserCache
@@ -36,8 +35,8 @@ def test_the_controller_check_and_status_agree(workload):
     from_the_server = {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     stored = put(result.obj, ("metadata",), result.obj["metadata"] | from_the_server)
     cache = watch_cache_with(namespace(), queue(), *STATE, stored)
-    (owner,) = group_owners(f"ml/{record_of(stored).workload}", workloads.INTEGRATIONS.values(), cache, SETTINGS)
-    made = [group.manifest for group in owner.groups.values()]
+    watched_workload = workloads.read(kind_of(stored), cache.get(Ref.to(kind_of(stored), stored)), cache)
+    made = [group.manifest for group in build_state([watched_workload], (), cache, SETTINGS).groups.values()]
     first_stage = {gang.name for gang in result.gangs if not gang.members[0].role.after}
     assert first_stage <= {group["metadata"]["name"] for group in made}
     assert all(group in result.pod_groups for group in made)

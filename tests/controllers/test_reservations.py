@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhook.controllers.reservations import Action, Observed, Reservations
+from webhook.controllers.reservations.rules import Action, Observed, Reservations
 from webhook.model import kinds
 from webhook.model.kinds import Ref
 from webhook.schedulers.scheduler import Progress

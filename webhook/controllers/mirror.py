@@ -4,14 +4,11 @@ It never deletes or closes a Queue, and gives it no owner, because the pods in a
 """
 
 import logging
-from collections.abc import Callable
 
-from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
-from webhook.cluster.events import Events
-from webhook.cluster.watch_cache import WatchCache
+from webhook.controllers.events import EventRecorder, Subject
+from webhook.controllers.leader import Leader, listening
 from webhook.controllers.spec_patch import spec_patch
-from webhook.controllers.work import WorkQueue, listening
 from webhook.kueue.mirror import has_mirror_label, mirrored_quota
 from webhook.model import keys, kinds
 from webhook.model.cache import found, known
@@ -23,28 +20,30 @@ log = logging.getLogger(__name__)
 
 # This key reconciles every mirror. A queue's limit depends on the other queues in its cohort, so any change can affect
 # all of them.
-_EVERYTHING = "*"
+_EVERYTHING = Ref(kinds.CLUSTER_QUEUE)
+_WATCHED = (kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.QUEUE)
 
 
 class MirrorController:
-    def __init__(self, client: Client, cache: WatchCache, events: Events, on_error: Callable[[], None]) -> None:
-        self._client, self._cache, self._events = client, cache, events
-        self._work = WorkQueue(self._reconcile, on_error)
+    def __init__(self, leader: Leader, events: EventRecorder) -> None:
+        self._leader, self._client, self._cache, self._events = leader, leader.client, leader.cache, events
+        self._work = leader.make_queue("mirror", self._reconcile)
 
     async def run(self) -> None:
-        watched = (kinds.CLUSTER_QUEUE, kinds.COHORT, kinds.QUEUE)
-        for kind in watched:
-            await self._cache.stores[kind].settled.wait()
-        with listening([(self._cache.stores[kind], lambda _: self._work.add(_EVERYTHING)) for kind in watched]):
+        with listening(*((self._cache.stores[kind].listeners, self._notice) for kind in _WATCHED)):
             self._work.add(_EVERYTHING)
             await self._work.run(workers=1)
 
-    async def _reconcile(self, name: str) -> None:
-        if name == _EVERYTHING:
-            for each in filter(has_mirror_label, known(self._cache, kinds.CLUSTER_QUEUE)):
-                self._work.add(each["metadata"]["name"])
+    def _notice(self, scope: str) -> None:
+        self._work.add(_EVERYTHING)
+
+    async def _reconcile(self, key: Ref) -> None:
+        self._leader.require_watches(*_WATCHED)
+        if key == _EVERYTHING:
+            for cluster_queue in filter(has_mirror_label, known(self._cache, kinds.CLUSTER_QUEUE)):
+                self._work.add(Ref.to(kinds.CLUSTER_QUEUE, cluster_queue))
             return
-        source = found(self._cache, Ref(kinds.CLUSTER_QUEUE, name))
+        source = found(self._cache, key)
         if not source or not has_mirror_label(source):
             return
         if not self._cache.serves(kinds.QUEUE):
@@ -56,7 +55,7 @@ class MirrorController:
                 await self._write(source, {field: render_all(resources) for field, resources in quota.items()})
             except ApiError as failure:
                 if failure.status != 409:
-                    self._warn(source, f"Queue {name} could not be written, and will be tried again: {failure}")
+                    self._warn(source, f"Queue {key.name} could not be written, and will be tried again: {failure}")
                 raise
 
     async def _write(self, source: Json, spec: Json) -> None:
@@ -76,11 +75,11 @@ class MirrorController:
                 f"Queue {ref.name} is not kept in sync with its ClusterQueue. To let Gangkeeper manage it, label it"
             )
             self._warn(source, f"{message} {keys.MIRROR}=true.")
-            self._events.warn(ref.kind, queue, "MirrorFailed", f"{message} {keys.MIRROR}=true.")
+            self._events.warn(Subject.of(ref.kind, queue), "MirrorFailed", f"{message} {keys.MIRROR}=true.")
         elif patch := spec_patch(queue.get("spec") or {}, spec, spec):
             unchanged = {"resourceVersion": queue["metadata"]["resourceVersion"]}
             await self._client.patch(ref, {"metadata": unchanged, "spec": patch})
             log.info("updated %s", ref)
 
     def _warn(self, source: Json, message: str) -> None:
-        self._events.warn(kinds.CLUSTER_QUEUE, source, "MirrorFailed", message)
+        self._events.warn(Subject.of(kinds.CLUSTER_QUEUE, source), "MirrorFailed", message)

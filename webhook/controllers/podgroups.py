@@ -4,188 +4,194 @@ Admission creates nothing, so a dry run or a later refusal leaves nothing behind
 and a scheduler holds a group's pods until the group appears.
 """
 
-import asyncio
 import logging
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
-from webhook import workloads
-from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
-from webhook.cluster.events import Events
-from webhook.cluster.store import Store
-from webhook.cluster.watch_cache import WatchCache, is_our_group
-from webhook.controllers.group_owners import GroupOwner, group_owners, owner_uids
+from webhook.cluster.watch_cache import is_our_group
+from webhook.controllers import owners
+from webhook.controllers.events import EventRecorder, Subject, is_terminating
+from webhook.controllers.leader import Leader
+from webhook.controllers.reservations.groups import adjust_group, describe_action, has_started
+from webhook.controllers.reservations.rules import Action
 from webhook.controllers.spec_patch import spec_patch
-from webhook.controllers.stuck_gangs import StuckGangs
-from webhook.controllers.work import NotYet, WorkQueue, listening
-from webhook.model import keys, kinds
-from webhook.model.cache import MALFORMED, found
+from webhook.controllers.work import Again, NotYet, require_retry
+from webhook.model import keys
+from webhook.model.cache import MALFORMED
 from webhook.model.finding import counted, listed
-from webhook.model.kinds import Ref, kind_of
-from webhook.model.record import is_admitted
-from webhook.model.settings import Settings
-from webhook.model.tree import Json, annotations_of, dig
+from webhook.model.kinds import Kind, Ref
+from webhook.model.tree import Json, annotations_of
 from webhook.podgroups.wanted import WantedGroup
 from webhook.schedulers import GROUPS
-from webhook.workloads.workload import POD_GROUP
+from webhook.state.workload import WorkloadState
 
 log = logging.getLogger(__name__)
 
-_WORKERS = 16
 _WATCH_CATCHES_UP = 2.0
 
 
-class PodGroupController:
-    """The key of each piece of work is `<namespace>/<the record's workload>`."""
+class _Write(NamedTuple):
+    """A write that the watch has not shown yet."""
 
-    def __init__(
-        self, client: Client, cache: WatchCache, events: Events, settings: Settings, on_error: Callable[[], None]
-    ) -> None:
-        self._client, self._cache, self._events, self._settings = client, cache, events, settings
-        self._integrations = {kind: each for kind, each in workloads.enabled(settings).items() if kind not in GROUPS}
-        self._work = WorkQueue(self._reconcile, on_error)
-        self._stuck_gangs = StuckGangs(cache, events, settings)
-        self._written_at: dict[str, float] = {}  # The keys whose last write the watch has not shown yet.
+    at: float
+    before: Json | None  # What the cache had of the group.
 
-    async def run(self) -> None:
-        stores = self._cache.stores
-        listeners: list[tuple[Store, Callable[[str], None]]] = [
-            *((stores[kind], self._work.add) for kind in self._integrations),
-            *((stores[kind], self._group_changed) for kind in GROUPS),
-            *((stores[kind], self._add_all) for kind in (kinds.LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS)),
-            *(
-                (self._cache.parts[integration.parts], partial(self._part_changed, stores[kind]))
-                for kind, integration in self._integrations.items()
-                if integration.parts
-            ),
-        ]
-        with listening(listeners):
-            self._add_all("")
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._stuck_gangs.run(self._work.add))
-                tasks.create_task(self._work.run(_WORKERS))
 
-    def _add_all(self, namespace: str) -> None:
-        for kind in (*self._integrations, *GROUPS):
-            for key in self._cache.stores[kind].scopes():
-                if not namespace or key.startswith(f"{namespace}/"):
-                    self._work.add(key)
+class PodGroups:
+    def __init__(self, leader: Leader, watched: Collection[Kind], events: EventRecorder) -> None:
+        self._leader, self._client, self._watched, self._events = leader, leader.client, watched, events
+        self._unseen: dict[Ref, dict[Ref, _Write]] = {}  # By the workload's key, and then by group.
+        self._existed: dict[Ref, set[Ref]] = {}  # By the workload's key, the wanted groups that have existed.
+        self._refused: set[tuple[str, Kind, str]] = set()  # The namespace, kind and verb of the writes that fail.
 
-    def _group_changed(self, key: str) -> None:
-        self._written_at.pop(key, None)
-        self._work.add(key)
-
-    def _part_changed(self, owners: Store, scope: str) -> None:
-        namespace, _, name = scope.partition("/")
-        self._work.add(owners.scope_at(namespace, name) or "")
-
-    async def _reconcile(self, key: str) -> None:
-        if time.monotonic() - self._written_at.get(key, -_WATCH_CATCHES_UP) < _WATCH_CATCHES_UP:
-            raise NotYet
-        self._written_at.pop(key, None)
-        owners = group_owners(key, self._integrations.values(), self._cache, self._settings)
-        stored = {Ref.to(kind, group): group for kind in GROUPS for group in self._cache.stores[kind].within(key)}
-        owners = self._stuck_gangs.adjust(key, owners, stored)
-        missing = {ref: owner for owner in owners for ref in owner.groups if ref not in stored}
-        failure = None
+    async def sync(
+        self, key: Ref, states: Sequence[WorkloadState], stored: Mapping[Ref, Json], actions: Mapping[Ref, Action]
+    ) -> Again | None:
+        wanted = {ref: state for state in states for ref in state.groups if actions.get(ref) is not Action.PAUSE}
+        existed = (self._existed.pop(key, set()) | stored.keys()) & wanted.keys()
+        unseen = {ref: write for ref, write in self._unseen.pop(key, {}).items() if write.before == stored.get(ref)}
+        failure: Exception | None = None
         # New groups come first, so that the room reserved for a stage passes to it with no gap.
-        for ref in (*missing, *stored):
-            owner = missing.get(ref) or next((each for each in owners if each.owns(stored[ref])), None)
+        for ref in (*(ref for ref in wanted if ref not in stored), *stored):
+            group = stored.get(ref)
+            owner = next((state for state in states if owners.owns(state, group)), None) if group else wanted[ref]
+            if ref in unseen and time.monotonic() - unseen[ref].at < _WATCH_CATCHES_UP:
+                continue
             try:
-                await self._sync(key, ref, stored.get(ref), owner)
+                is_repeat = ref in unseen or (not group and ref in existed)
+                if await self._sync_one(ref, group, owner, actions.get(ref, Action.KEEP), is_repeat=is_repeat):
+                    unseen[ref] = _Write(time.monotonic(), group)
+                    existed |= wanted.keys() & {ref}
+                else:
+                    unseen.pop(ref, None)
             except ApiError as error:  # One gang's trouble must not hold up the others.
                 failure = error
-                self._written_at.pop(key, None)
                 if owner:
                     self._warn(owner, f"PodGroup {ref.name} could not be written, and will be tried again: {error}")
+            except NotYet as not_yet:
+                failure = failure or not_yet
+        if existed:
+            self._existed[key] = existed
+        if unseen := {ref: write for ref, write in unseen.items() if ref in wanted or ref in stored}:
+            self._unseen[key] = unseen
         if failure:
             raise failure
-        if key in self._written_at:
-            raise NotYet
+        return Again(_WATCH_CATCHES_UP) if unseen else None
 
-    async def _sync(self, key: str, ref: Ref, stored: Json | None, owner: GroupOwner | None) -> None:
-        """A stored group is changed or deleted only for the workload that owns it, or once that workload is gone."""
-        if stored is None:
-            if owner and self._cache.get(ref) is not MALFORMED:
-                self._written_at[key] = time.monotonic()
-                await self._create(owner.groups[ref], owner)
-        elif any(self._cache.get(each) is MALFORMED for each, _ in self._references_of(stored)):
-            return
-        elif owner and ref in owner.groups:
-            await self._update(key, owner.groups[ref], stored, owner)
-        elif not stored["metadata"].get("deletionTimestamp") and (owner or await self._is_abandoned(stored)):
-            self._written_at[key] = time.monotonic()
-            await self._delete(ref, stored)
+    async def _sync_one(
+        self, ref: Ref, group: Json | None, owner: WorkloadState | None, action: Action, *, is_repeat: bool
+    ) -> bool:
+        """Return whether something was written that the watch should show.
 
-    async def _update(self, key: str, wanted: WantedGroup, stored: Json, owner: GroupOwner) -> None:
-        ref, spec, owned = wanted.ref, wanted.manifest["spec"], GROUPS[wanted.ref.kind].owned
-        patch = {"spec": spec_patch(stored.get("spec") or {}, spec, owned)}
-        if {each["uid"] for each in owner.references} - owner_uids(stored):
-            patch["metadata"] = {"ownerReferences": owner.references}  # Or deleting one Pod would delete the group.
-        if not any(patch.values()):
-            return
-        self._written_at[key] = time.monotonic()
-        if lost := spec_patch((await self._client.patch(ref, patch)).get("spec") or {}, spec, owned):
-            self._written_at.pop(key, None)  # The CRD is an older one, or some other webhook changes the group.
-            self._warn(owner, f"This cluster does not keep {listed(lost, 'and')} as written in PodGroup {ref.name}.")
-
-    async def _create(self, wanted: WantedGroup, owner: GroupOwner) -> None:
-        ref, metadata = wanted.ref, wanted.manifest["metadata"]
-        try:
-            await self._client.create(
-                ref.kind, wanted.manifest | {"metadata": metadata | {"ownerReferences": owner.references}}
-            )
-        except ApiError as failure:
-            if failure.status == 403 and "is being terminated" in str(failure):
-                return  # The namespace is being deleted, and the workload is about to go too.
-            existing = await self._client.find(ref) if failure.status == 409 else None
-            is_for_it = (
-                existing and annotations_of(existing).get(keys.WORKLOAD) == metadata["annotations"][keys.WORKLOAD]
-            )
-            if existing and is_for_it and is_our_group(existing):
-                return  # The watch will show it.
-            if not (existing and owner.owns(existing)):
-                raise
-            await self._client.patch(ref, {"metadata": {part: metadata[part] for part in ("labels", "annotations")}})
-            return  # It had lost the label or the annotation by which it is found.
-        log.info("created %s", ref)
-        pods = counted(wanted.manifest["spec"]["minMember"], "pod")
-        self._events.tell(owner.kind, owner.obj, "PodGroupCreated", f"{pods} will start together as {ref.name}")
-
-    async def _is_abandoned(self, group: Json) -> bool:
-        """Return whether a group's workload is gone. A group of a kind that this release does not know never is."""
-        references = group["metadata"].get("ownerReferences") or ()
-        if not references:
-            kind_name = annotations_of(group).get(keys.WORKLOAD, "").partition("/")[0]
-            return kind_name in ("", POD_GROUP, *(kind.name for kind in self._integrations))
-        if len(known := self._references_of(group)) < len(references):
+        A stored group is changed or deleted only for the workload that owns it, or once that workload is gone.
+        """
+        cache = self._leader.cache
+        if group is None:
+            return bool(owner and cache.get(ref) is not MALFORMED and await self._create(ref, owner, action, is_repeat))
+        if any(cache.get(its_owner) is MALFORMED for its_owner, _ in owners.list_owners(group, self._watched)):
             return False
-        ref, uid = known[0]
-        cached = found(self._cache, ref)
-        if dig(cached, "metadata", "uid") == uid:
-            return not is_admitted(cached)
-        live = await self._client.find(ref)
-        if live and live["metadata"]["uid"] == uid and is_admitted(live):
-            raise NotYet  # Watches are not in sync with each other, so a group can show before its workload.
+        if owner and ref in owner.groups and action is not Action.PAUSE:
+            return await self._update(adjust_group(owner.groups[ref], action), group, owner, action, is_repeat)
+        if group["metadata"].get("deletionTimestamp"):
+            return False
+        return await self._delete(ref, group, owner, action, is_repeat)
+
+    @contextmanager
+    def _writing(self, ref: Ref, verb: str, is_repeat: bool) -> Iterator[None]:
+        """Once such a write has failed in a namespace, the next ones go at the pace of retries until one succeeds."""
+        sort = (ref.namespace, ref.kind, verb)
+        if is_repeat or sort in self._refused:
+            require_retry(is_repeat=is_repeat)
+        try:
+            yield
+        except ApiError:
+            self._refused.add(sort)
+            raise
+        self._refused.discard(sort)
+
+    async def _create(self, ref: Ref, owner: WorkloadState, action: Action, is_repeat: bool) -> bool:
+        manifest = adjust_group(owner.groups[ref], action).manifest
+        metadata = manifest["metadata"] | {"ownerReferences": owners.build_references(owner)}
+        with self._writing(ref, "create", is_repeat):
+            if is_repeat and not await owners.wants_group_now(self._leader, owner, ref):
+                raise NotYet  # The group went with its workload, and the watch has not shown that yet.
+            try:
+                await self._client.create(ref.kind, manifest | {"metadata": metadata})
+            except ApiError as failure:
+                if not is_terminating(failure) and not (failure.status == 409 and await self._adopt(ref, owner)):
+                    raise
+                return True
+        log.info("created %s", ref)
+        pods = counted(manifest["spec"]["minMember"], "pod")
+        self._events.tell(_subject_of(owner), "PodGroupCreated", f"{pods} will start together as {ref.name}")
         return True
 
-    def _references_of(self, group: Json) -> list[tuple[Ref, str]]:
-        """List the owners of a group that are of a kind that this controller watches, each with its UID."""
-        return [
-            (Ref(kind, each.get("name", ""), group["metadata"]["namespace"]), each.get("uid", ""))
-            for each in group["metadata"].get("ownerReferences") or ()
-            if (kind := kind_of(each)) and kind in self._integrations
-        ]
+    async def _adopt(self, ref: Ref, owner: WorkloadState) -> bool:
+        """Return whether the group that has taken the name is this workload's own, which the watch will then show."""
+        metadata, existing = owner.groups[ref].manifest["metadata"], await self._client.find(ref)
+        if not existing:
+            return False
+        is_for_it = annotations_of(existing).get(keys.WORKLOAD) == metadata["annotations"][keys.WORKLOAD]
+        if is_for_it and is_our_group(existing):
+            return True
+        if owners.owns(owner, existing):  # It has lost the label or the annotation by which it is found.
+            await self._client.patch(ref, {"metadata": {part: metadata[part] for part in ("labels", "annotations")}})
+            return True
+        return False
 
-    async def _delete(self, ref: Ref, group: Json) -> None:
-        try:
-            await self._client.delete(ref, group["metadata"]["uid"])
-            log.info("deleted %s", ref)
-        except ApiError as failure:
-            if failure.status not in (404, 409):  # It is gone already, or the name belongs to another group by now.
-                raise
+    async def _update(
+        self, wanted: WantedGroup, group: Json, owner: WorkloadState, action: Action, is_repeat: bool
+    ) -> bool:
+        ref, spec, owned = wanted.ref, wanted.manifest["spec"], GROUPS[wanted.ref.kind].owned
+        patch: Json = {"spec": spec_patch(group.get("spec") or {}, spec, owned)}
+        references = owners.build_references(owner)
+        if {reference["uid"] for reference in references} - owners.owner_uids(group):
+            patch["metadata"] = {"ownerReferences": references}  # Or deleting one Pod would delete the group.
+        if not any(patch.values()):
+            return False
+        with self._writing(ref, "patch", is_repeat):
+            written = await self._client.patch(ref, patch)
+        self._report_action(ref, group, owner, action)
+        # The CRD may be an older one, or some other webhook may change the group.
+        if lost := spec_patch(written.get("spec") or {}, spec, owned):
+            self._warn(owner, f"This cluster does not keep {listed(lost, 'and')} as written in PodGroup {ref.name}.")
+        return not lost
 
-    def _warn(self, owner: GroupOwner, message: str) -> None:
-        self._events.warn(owner.kind, owner.obj, "PodGroupFailed", message)
+    async def _delete(
+        self, ref: Ref, group: Json, owner: WorkloadState | None, action: Action, is_repeat: bool
+    ) -> bool:
+        version = ""
+        with self._writing(ref, "delete", is_repeat):
+            if not owner:
+                if not await owners.is_abandoned(self._leader, group, self._watched):
+                    return False
+            elif action is Action.PAUSE:
+                if not (live := await self._client.find(ref)) or has_started(ref.kind, live):
+                    raise NotYet
+                version = live["metadata"]["resourceVersion"]
+            elif await owners.wants_group_now(self._leader, owner, ref):
+                raise NotYet
+            try:
+                await self._client.delete(ref, group["metadata"]["uid"], version)
+            except ApiError as failure:
+                if failure.status not in (404, 409):  # It is gone already, or it has changed since it was read.
+                    raise
+                return True
+        log.info("deleted %s", ref)
+        if owner:
+            self._report_action(ref, group, owner, action)
+        return True
+
+    def _report_action(self, ref: Ref, before: Json, owner: WorkloadState, action: Action) -> None:
+        if event := describe_action(action, ref, before, self._leader.settings):
+            self._events.warn(_subject_of(owner), *event)
+
+    def _warn(self, owner: WorkloadState, message: str) -> None:
+        self._events.warn(_subject_of(owner), "PodGroupFailed", message)
+
+
+def _subject_of(state: WorkloadState) -> Subject:
+    return Subject.of(state.tree.kind, state.tree.head)

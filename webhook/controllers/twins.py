@@ -4,17 +4,15 @@ It sets the pod's `activeDeadlineSeconds`, and the kubelet does the rest. Deleti
 it would count as a disruption, which many Jobs retry without limit.
 """
 
-import asyncio
 import logging
 import time
-from collections.abc import Callable
 from datetime import datetime
 
-from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
-from webhook.cluster.events import Events
 from webhook.cluster.store import Source, Store
-from webhook.controllers.work import WorkQueue
+from webhook.controllers.events import EventRecorder, Subject
+from webhook.controllers.leader import Leader
+from webhook.controllers.work import Again
 from webhook.model import keys, kinds
 from webhook.model.finding import quoted
 from webhook.model.kinds import Kind, Ref
@@ -38,29 +36,37 @@ _RUNNING_SPLIT_PODS = {
 class TwinController:
     """It has a watch of its own, so the replicas that do not lead never hold these pods."""
 
-    def __init__(self, client: Client, events: Events, on_error: Callable[[], None]) -> None:
-        self._client, self._events = client, events
-        self._pods = Store(Source(kinds.POD, SHAPE, query=_RUNNING_SPLIT_PODS, scope=_uid_if_crashed, packed=True))
-        self._work = WorkQueue(self._reconcile, on_error)
-        self._pods.listeners.append(self._work.add)
-        self._grace_ends: dict[str, float] = {}  # By the pod's UID, on the monotonic clock.
+    _pods: Store
+
+    def __init__(self, leader: Leader, events: EventRecorder) -> None:
+        self._leader, self._events = leader, events
+        self._work = leader.make_queue("twins", self._reconcile)
+        self._grace_ends: dict[Ref, tuple[str, float]] = {}  # The pod's UID, and a time on the monotonic clock.
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._pods.run(self._client))
-            tasks.create_task(self._work.run(workers=4))
+        source = Source(kinds.POD, SHAPE, query=_RUNNING_SPLIT_PODS, scope=_path_if_crashed, packed=True)
+        async with self._leader.cache.watching(source) as self._pods:
+            self._pods.listeners.append(self._notice)
+            await self._work.run(workers=4)
 
-    async def _reconcile(self, uid: str) -> None:
-        pod = next(iter(self._pods.within(uid)), None)
+    def _notice(self, scope: str) -> None:
+        namespace, _, name = scope.partition("/")
+        if name:
+            self._work.add(Ref(kinds.POD, name, namespace))
+
+    async def _reconcile(self, key: Ref) -> Again | None:
+        pod = next(iter(self._pods.within(f"{key.namespace}/{key.name}")), None)
         if not pod or not (crash := crash_in(pod)):
-            self._grace_ends.pop(uid, None)
-            return
-        now = time.monotonic()
-        wait = self._grace_ends.setdefault(uid, now + grace_left(crash.finished_at, time.time())) - now
-        if wait > 0:
-            asyncio.get_running_loop().call_later(wait, self._work.add, uid)
-        else:
-            await self._fail(pod, crash)
+            self._grace_ends.pop(key, None)
+            return None
+        now, uid = time.monotonic(), pod["metadata"]["uid"]
+        if key not in self._grace_ends or self._grace_ends[key][0] != uid:
+            self._grace_ends[key] = uid, now + grace_left(crash.finished_at, time.time())
+        if (wait := self._grace_ends[key][1] - now) > 0:
+            return Again(wait)
+        self._leader.require_watches(kinds.POD)
+        await self._fail(pod, crash)
+        return None
 
     async def _fail(self, pod: Json, crash: Crash) -> None:
         ref = Ref.to(kinds.POD, pod)
@@ -70,16 +76,16 @@ class TwinController:
         )
         unchanged = {"resourceVersion": pod["metadata"]["resourceVersion"]}
         try:
-            await self._client.patch(ref, {"metadata": unchanged, "spec": {"activeDeadlineSeconds": _EXPIRED}})
+            await self._leader.client.patch(ref, {"metadata": unchanged, "spec": {"activeDeadlineSeconds": _EXPIRED}})
         except ApiError as failure:
             if failure.status in (404, 409):
                 return  # The pod has changed, and the watch will bring the change.
             message = f"{cause} Gangkeeper could not fail the pod, and will try again: {failure}"
-            self._events.warn(kinds.POD, pod, "TpuTwinNotStopped", message)
+            self._events.warn(Subject.of(kinds.POD, pod), "TpuTwinNotStopped", message)
             raise
         log.info("failed %s, because container %s crashed", ref, crash.container)
         message = f"{cause} Gangkeeper set activeDeadlineSeconds to fail the pod. See the log of {crash.container}."
-        self._events.warn(kinds.POD, pod, "TpuTwinFailed", message)
+        self._events.warn(Subject.of(kinds.POD, pod), "TpuTwinFailed", message)
 
 
 def grace_left(finished_at: str, now: float) -> float:
@@ -91,7 +97,7 @@ def grace_left(finished_at: str, now: float) -> float:
     return min(max(GRACE_SECONDS - elapsed, 0), GRACE_SECONDS)
 
 
-def _uid_if_crashed(kind: Kind, pod: Json) -> str:
-    """Every other pod gets the empty scope, which the work queue ignores."""
+def _path_if_crashed(kind: Kind, pod: Json) -> str:
+    """Every other pod gets the empty scope, and is ignored."""
     needs_failing = pod["spec"].get("activeDeadlineSeconds") != _EXPIRED and crash_in(pod)
-    return str(pod["metadata"]["uid"]) if needs_failing else ""
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" if needs_failing else ""

@@ -4,33 +4,39 @@ Coscheduling is not told of a new node or a finished pod, so such a gang would s
 A change to any PodGroup makes it try every gang again, so a single write serves the whole cluster.
 """
 
-import asyncio
-import logging
 import time
-from collections.abc import Callable
 
-from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
-from webhook.cluster.store import Store
+from webhook.controllers.leader import Leader
+from webhook.controllers.work import Again
 from webhook.model import keys
 from webhook.model.kinds import Ref
-from webhook.model.settings import Settings
-from webhook.schedulers.scheduler import Wake
-
-log = logging.getLogger(__name__)
+from webhook.schedulers import GROUPS
 
 
-async def keep_waking(
-    client: Client, groups: Store, wake: Wake, settings: Settings, on_error: Callable[[], None]
-) -> None:
-    while seconds := settings[wake.seconds]:
-        await asyncio.sleep(seconds)
+class WakeController:
+    """Each key is a kind of PodGroup."""
+
+    def __init__(self, leader: Leader) -> None:
+        self._leader = leader
+        self._wakes = {kind: groups.wake for kind, groups in GROUPS.items() if groups.wake}
+        self._work = leader.make_queue("podgroups", self._reconcile)
+
+    async def run(self) -> None:
+        for kind, wake in self._wakes.items():
+            if seconds := self._leader.settings[wake.seconds]:
+                self._work.add(Ref(kind), after=seconds)
+        await self._work.run(workers=1)
+
+    async def _reconcile(self, key: Ref) -> Again:
+        self._leader.require_watches(key.kind)
+        wake, groups = self._wakes[key.kind], self._leader.cache.stores[key.kind]
         ours = (group for scope in groups.scopes() if scope for group in groups.within(scope))
         if group := next(filter(wake.may_wait, ours), None):
-            ref = Ref.to(groups.source.kind, group)
+            patch = {"metadata": {"annotations": {keys.WOKEN: str(int(time.time()))}}}
             try:
-                await client.patch(ref, {"metadata": {"annotations": {keys.WOKEN: str(int(time.time()))}}})
+                await self._leader.client.patch(Ref.to(key.kind, group), patch)
             except ApiError as failure:
                 if failure.status != 404:
-                    on_error()
-                    log.error("cannot wake %s: %s", ref, failure)
+                    raise
+        return Again(self._leader.settings[wake.seconds])

@@ -4,30 +4,24 @@ import asyncio
 import gc
 import secrets
 import socket
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from webhook.cluster.client import Client
-from webhook.cluster.events import Events
+from webhook.cluster.failing_watches import build_annotation
 from webhook.cluster.lease import lead
 from webhook.cluster.watch_cache import WatchCache
-from webhook.controllers.mirror import MirrorController
-from webhook.controllers.podgroups import PodGroupController
-from webhook.controllers.twins import TwinController
-from webhook.controllers.wake import keep_waking
-from webhook.controllers.workload_events import keep_writing_events
+from webhook.controllers.leader import Leader
+from webhook.controllers.run import CONTROLLERS, run_controllers
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
-from webhook.schedulers import GROUPS
 from webhook.server.hooks import Hooks
 from webhook.server.logs import log_ready
 from webhook.server.metrics import Metrics
 from webhook.server.serving import Serving
 from webhook.server.tls import ServingCertificate
-from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,33 +63,19 @@ async def _log_when_ready(cache: WatchCache, certificate: ServingCertificate) ->
 async def _campaign(
     replica: Replica, client: Client, cache: WatchCache, certificate: ServingCertificate, metrics: Metrics
 ) -> None:
-    errors = {name: metrics.controller_errors.labels(name).inc for name in ("podgroups", "mirror", "twins", "events")}
-    started = time.time()
+    errors = {name: metrics.controller_errors.labels(name) for name in CONTROLLERS}
 
     async def control() -> None:
-        events = Events(client)
         with metrics.leader.track_inprogress():
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(events.run())
-                tasks.create_task(
-                    PodGroupController(client, cache, events, replica.settings, errors["podgroups"]).run()
-                )
-                if replica.settings.mirror:
-                    tasks.create_task(MirrorController(client, cache, events, errors["mirror"]).run())
-                if replica.settings[FAIL_CRASHED_TWINS]:
-                    tasks.create_task(TwinController(client, events, errors["twins"]).run())
-                tasks.create_task(keep_writing_events(client, cache, replica.settings, started, errors["events"]))
-                for kind, groups in GROUPS.items():
-                    if groups.wake:
-                        store = cache.stores[kind]
-                        tasks.create_task(
-                            keep_waking(client, store, groups.wake, replica.settings, errors["podgroups"])
-                        )
+            await run_controllers(Leader(client, cache, replica.settings, lambda name: errors[name].inc()))
+
+    def annotate() -> Json:
+        return _expiry_annotation(certificate) | build_annotation(cache.failing_watches())
 
     await cache.wait_until_ready()
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     lease = Ref(kinds.LEASE, replica.name, replica.namespace)
-    await lead(client, lease, identity, control, annotations=lambda: _expiry_annotation(certificate))
+    await lead(client, lease, identity, control, annotations=annotate)
 
 
 def _expiry_annotation(certificate: ServingCertificate) -> Json:

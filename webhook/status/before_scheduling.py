@@ -15,9 +15,9 @@ from webhook.model.record import Policy, record_of
 from webhook.model.tree import Json, condition, dig
 from webhook.policy.namespace import read_namespace
 from webhook.quotas import resource_quota
+from webhook.state.gang import GangState
 from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
-from webhook.status.progress import GangProgress
 from webhook.status.templates import broken_namespace_rules, invalid_templates
 from webhook.status.user_cache import name_of, owners_of
 from webhook.validation.resources import check_resources
@@ -56,7 +56,7 @@ def _findings(context: Context) -> Iterator[Finding]:
 
     This does not call `decide`, which would use today's labels and allow-lists. A change to those stops no workload.
     """
-    workload, progress, cache = context.tree.workload, context.progress, context.cache
+    workload, progress, cache = context.tree.workload, context.state, context.cache
     anything_goes = replace(read_namespace(context.namespace, cache, context.settings), allowed_classes=None)
     yield from workload.problems
     classes = check_stored(workload.kind, workload.obj, cache, context.settings, ())
@@ -156,7 +156,7 @@ def not_created(context: Context) -> Reason | None:
     return Reason(missing, "Wait a moment. If nothing is created, ask your platform team to check the controller.")
 
 
-def _shortfall(context: Context, gang: GangProgress) -> str | None:
+def _shortfall(context: Context, gang: GangState) -> str | None:
     tree = context.tree
     if role := next((each.name for each in gang.roles if each.name in tree.jobless), None):
         return f"JobSet's controller has made no Job for role {quoted(role)}"

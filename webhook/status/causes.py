@@ -34,7 +34,7 @@ def _unless_in_vain(reason: Reason, context: Context) -> Reason:
 
 
 def dependency(context: Context) -> Reason | None:
-    gang_of = {role.name: gang for gang in context.progress.gangs for role in gang.roles}
+    gang_of = {role.name: gang for gang in context.state.gangs for role in gang.roles}
     waits = [
         (role.name, earlier)
         for gang in context.gangs
@@ -62,7 +62,7 @@ def dependency(context: Context) -> Reason | None:
 def unknown(context: Context) -> Reason:
     if context.cache.unread:
         return Reason("no cause can be found in what you may read", "Ask someone with more rights to run this command.")
-    if not context.progress.gangs:
+    if not context.state.gangs:
         return Reason("it has no pods to run", "Raise its parallelism or replicas above 0.")
     return Reason("nothing is wrong so far, and the scheduler has yet to answer", "Ask again in a minute.")
 

@@ -13,7 +13,7 @@ _LONGEST_MESSAGE = 200  # A termination message can be the last 4 KiB of a log.
 
 def crash_loop(context: Context) -> Reason | None:
     """This looks at the running gangs too, because a pod's phase stays Running while its container crashes."""
-    for pod, status in _statuses(each for gang in context.progress.gangs for each in gang.bound):
+    for pod, status in _statuses(each for gang in context.state.gangs for each in gang.bound):
         restarts = status.get("restartCount") or 0
         backing_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
         if backing_off or (restarts > 1 and dig(status, "state", "terminated", "exitCode")):
@@ -36,7 +36,7 @@ def last_failure(context: Context) -> Reason | None:
 
 def cannot_start(context: Context) -> Reason | None:
     """Find a container that will not start until someone corrects its image or its configuration."""
-    for pod, status in _statuses(each for gang in context.progress.gangs for each in gang.bound):
+    for pod, status in _statuses(each for gang in context.state.gangs for each in gang.bound):
         if dig(pod, "status", "phase") == "Running" and not status.get("restartCount"):
             continue  # In a running pod, only a container that is being restarted can be waiting.
         reason = dig(status, "state", "waiting", "reason")

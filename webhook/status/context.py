@@ -9,9 +9,10 @@ from msgspec import Struct
 from webhook.model import kinds
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
-from webhook.status.progress import GangProgress, WorkloadProgress
+from webhook.state.gang import GangState
+from webhook.state.tree import WorkloadTree
+from webhook.state.workload import WorkloadState
 from webhook.status.user_cache import UserCache
-from webhook.status.workload_tree import WorkloadTree
 
 
 class Reason(NamedTuple):
@@ -20,19 +21,22 @@ class Reason(NamedTuple):
 
 
 class Context(Struct, frozen=True):
-    tree: WorkloadTree
-    progress: WorkloadProgress
-    gangs: tuple[GangProgress, ...]  # These are the gangs to explain. None of them is running.
+    state: WorkloadState
+    gangs: tuple[GangState, ...]  # These are the gangs to explain. None of them is running.
     cache: UserCache
     settings: Settings
     now: datetime
+
+    @property
+    def tree(self) -> WorkloadTree:
+        return self.state.tree
 
     @property
     def namespace(self) -> str:
         return self.tree.workload.namespace
 
     @property
-    def unplaced(self) -> list[GangProgress]:
+    def unplaced(self) -> list[GangState]:
         """The gangs that are known to be waiting for a scheduler."""
         return [] if self.tree.pods is None else [each for each in self.gangs if each.live and not each.placed]
 

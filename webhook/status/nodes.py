@@ -30,7 +30,7 @@ def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason
 
 def why_waiting_cannot_help(context: Context) -> Reason | None:
     """Say why the waiting gangs could not start even if every other workload had ended."""
-    workload, cache, scheduler = context.tree.workload, context.cache, context.progress.scheduler
+    workload, cache, scheduler = context.tree.workload, context.cache, context.state.scheduler
     waiting = [each for each in context.gangs if not each.placed]
     if not waiting or workload.group or (scheduler and scheduler.takes_over) or not cache.can_list(kinds.NODE):
         return None

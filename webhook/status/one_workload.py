@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import NamedTuple, TypeVar
 
 from webhook.model import keys, kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing
+from webhook.model.cache import UNKNOWN, Cache, Missing
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
@@ -57,19 +57,19 @@ class OneWorkloadCache(UserCache):
             result = compute()
             selection, self._wanted = self._wanted, None
             if not selection:
-                for held in (self._lists, self._indexes, self._owners):
-                    held.clear()  # A UserCache refers to itself, so these would stay until the next garbage collection.
                 return result
             objects = self._lists[selection] = await read(selection)
             self._note(selection.kind, objects or ())
 
+    def clear(self) -> None:
+        """A UserCache refers to itself, so its lists would otherwise stay until the next garbage collection."""
+        for held in (self._lists, self._indexes, self._owners):
+            held.clear()
+
     def get(self, ref: Ref) -> Json | Missing:
         if ref.kind is kinds.QUEUE:  # The watch leaves out what a queue has allocated, since that changes often.
             return UNKNOWN if self._read(Selection(ref.kind, "")) is None else self._queues.get(ref)
-        if ref.kind not in WORDS:
-            return super().get(ref)
-        matches = self.where(ref.kind, ref.namespace, name_of, ref.name)
-        return UNKNOWN if matches is None else matches[0] if matches else ABSENT
+        return self.find_in_list(ref) if ref.kind in WORDS else super().get(ref)
 
     def can_list(self, kind: Kind, within: str | None = None) -> bool:
         if kind is kinds.NODE:

@@ -1,7 +1,7 @@
 """The report on one workload: its state, its gangs, and why it waits."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,12 +12,13 @@ from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.model.watch import reason_for
+from webhook.state.tree import group_of
+from webhook.state.workload import Phase, WorkloadState, state_of
 from webhook.status.before_scheduling import explain_invalid
 from webhook.status.causes import diagnose, diagnose_running
 from webhook.status.context import Context, Reason
-from webhook.status.progress import WorkloadProgress, progress_of
 from webhook.status.user_cache import UserCache
-from webhook.status.workload_tree import WorkloadTree, group_of, has_finished, says_it_runs, tree_of
+from webhook.status.workload_tree import tree_of
 
 
 class GangReport(NamedTuple):
@@ -42,7 +43,7 @@ class Report(Struct, frozen=True):
     kind: Kind
     namespace: str
     name: str
-    state: Literal["Pending", "Running", "Finished"] = "Pending"
+    state: Phase = "Pending"
     queue: str | None = None
     cause: str | None = None
     reason: Reason | None = None
@@ -77,14 +78,10 @@ def report_on(kind: Kind, head: Json, cache: UserCache, settings: Settings, now:
         kind, metadata["namespace"], group_of(head) or metadata["name"], created=metadata["creationTimestamp"]
     )
     try:
-        tree = tree_of(kind, head, cache)
-        progress = progress_of(tree, cache, settings)
-        report = _with_progress(report, tree, progress)
-        if has_finished(kind, head) or has_finished(tree.workload.kind, tree.workload.obj):
-            report = replace(report, state="Finished")
-        else:
-            waiting = tuple(each for each in progress.gangs if not (each.live and each.running))
-            report = _with_cause(report, Context(tree, progress, waiting, cache, settings, now))
+        state = state_of(tree_of(kind, head, cache), cache, settings, cache.find_in_list)
+        report = _with_state(report, state)
+        if verdict := _find_cause(Context(state, state.waiting, cache, settings, now)):
+            report = replace(report, cause=verdict[0], reason=verdict[1])
     except Invalid as invalid:
         report = replace(report, cause="Invalid", reason=explain_invalid(list(invalid.findings)))
     except Exception as failure:  # One workload must not hide all the others, whatever is wrong with it.
@@ -99,33 +96,30 @@ def report_on_malformed(ref: Ref, why: str) -> Report:
     return Report(ref.kind, ref.namespace, ref.name, cause="Invalid", reason=reason, scheduled=None)
 
 
-def _with_progress(report: Report, tree: WorkloadTree, progress: WorkloadProgress) -> Report:
-    seen = tree.pods is not None
+def _with_state(report: Report, state: WorkloadState) -> Report:
+    seen = state.tree.pods is not None
     return replace(
         report,
-        queue=progress.queue or tree.workload.labels.get(kueue.QUEUE_LABEL),
-        scheduler=progress.scheduler.name if progress.scheduler and progress.queue else "",
-        priority_class=next((each.gang.priority_class for each in progress.gangs if each.live), ""),
+        state=state.phase,
+        queue=state.queue or state.tree.workload.labels.get(kueue.QUEUE_LABEL),
+        scheduler=state.scheduler.name if state.scheduler and state.queue else "",
+        priority_class=next((gang.gang.priority_class for gang in state.gangs if gang.live), ""),
         gangs=tuple(
-            GangReport(each.gang.name, each.min_member, len(each.bound) if seen else None)
-            for each in progress.gangs
-            if each.gang.name
+            GangReport(gang.gang.name, gang.min_member, gang.counts.placed if seen else None)
+            for gang in state.gangs
+            if gang.gang.name
         ),
-        scheduled=sum(len(each.bound) for each in progress.gangs) if seen else None,
-        wanted=progress.wanted,
+        scheduled=sum(gang.counts.placed for gang in state.gangs) if seen else None,
+        wanted=state.wanted,
     )
 
 
-def _with_cause(report: Report, context: Context) -> Report:
-    """A workload whose present stage runs is Running. It still has a cause if a later stage waits."""
-    tree = context.tree
-    if tree.pods is None or tree.workload.elsewhere:
-        running = says_it_runs(tree.head) and not tree.suspended
-        explained = running and not tree.workload.elsewhere
-    else:
-        # With nothing left to run, its pods have succeeded and its controller is about to say so.
-        started = len(context.gangs) < len(context.progress.gangs) or (not context.gangs and any(tree.pods.values()))
-        running = started and not any(each.live for each in context.gangs)
-        explained = running and not context.gangs
-    cause, reason = (diagnose_running(context) or (None, None)) if explained else diagnose(context)
-    return replace(report, state="Running" if running else "Pending", cause=cause, reason=reason)
+def _find_cause(context: Context) -> tuple[str, Reason] | None:
+    """A workload that is Running still has a cause if a later stage waits, or if a container crashes."""
+    state, tree = context.state, context.tree
+    if state.phase == "Finished":
+        return None
+    nothing_waits = tree.pods is None or not context.gangs
+    if state.phase == "Running" and nothing_waits and not tree.workload.elsewhere:
+        return diagnose_running(context)
+    return diagnose(context)

@@ -11,9 +11,9 @@ from webhook.model.quantity import Resources, total
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.policy.namespace import read_namespace
 from webhook.schedulers import SCHEDULERS
+from webhook.state.gang import GangState
 from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import why_no_node_fits
-from webhook.status.progress import GangProgress
 
 _PATIENCE = 60  # Seconds. A scheduler that is running reports on a pod in far less time than this.
 _USUAL_LEASE = Ref(kinds.LEASE, "gangkeeper", "gangkeeper-system")
@@ -55,11 +55,11 @@ def _state_of_the_lease(context: Context) -> str | None:
 
 
 def queue_full(context: Context) -> Reason | None:
-    name, scheduler = context.progress.queue, context.progress.scheduler
+    name, scheduler = context.state.queue, context.state.scheduler
     if not name or not scheduler or not scheduler.queues:
         return None
     for gang in context.unplaced:
-        if shortage := scheduler.queues.shortage(name, _still_needed(context, gang), context.cache, context.settings):
+        if shortage := scheduler.queues.shortage(name, _still_needed(gang), context.cache, context.settings):
             allowed = read_namespace(context.namespace, context.cache, context.settings).allowed_queues
             ending = "ask for less, or use another queue" if allowed is None or allowed - {name} else "or ask for less"
             fix = f"Wait for other jobs in the queue to end, {ending}."
@@ -69,9 +69,9 @@ def queue_full(context: Context) -> Reason | None:
     return None
 
 
-def _still_needed(context: Context, gang: GangProgress) -> Resources:
+def _still_needed(gang: GangState) -> Resources:
     """Leave out the gang's pods that have a node, because the queue already counts those as allocated."""
-    return total([(1, gang.resources), *((-1, _requests(context, each)) for each in gang.bound)])
+    return total([(1, gang.resources), (-1, gang.holds)])
 
 
 def no_such_node(context: Context) -> Reason | None:
@@ -88,7 +88,7 @@ def no_such_node(context: Context) -> Reason | None:
     return None
 
 
-def _samples(context: Context, gang: GangProgress) -> Iterator[Json]:
+def _samples(context: Context, gang: GangState) -> Iterator[Json]:
     """Yield one waiting pod of each role, or its template if it has no pods. Webhooks can add selectors to a pod."""
     if context.tree.workload.group:  # These Pods need not be alike.
         yield from gang.unbound
@@ -123,10 +123,8 @@ def scheduler_silent(context: Context) -> Reason | None:
 
 
 def _scheduler_name(context: Context) -> str:
-    scheduler = context.progress.scheduler
-    return (
-        scheduler.scheduler_name(context.settings, context.progress.queue or "") if scheduler else "default-scheduler"
-    )
+    scheduler = context.state.scheduler
+    return scheduler.scheduler_name(context.settings, context.state.queue or "") if scheduler else "default-scheduler"
 
 
 def _requests(context: Context, pod: Json) -> Resources:

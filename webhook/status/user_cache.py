@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from webhook.model import kinds
-from webhook.model.cache import UNKNOWN, Cache, KnownNodes, Missing, known
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Missing, known
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json, labels_of
@@ -62,6 +62,11 @@ class UserCache:
     def where(self, kind: Kind, namespace: str, keys: Keys, key: str) -> Sequence[Json] | None:
         """Return the objects that have `key` among their `keys`, or None if the user may not list them."""
         return None if self.every(kind, namespace) is None else self._index(kind, namespace, keys).get(key, ())
+
+    def find_in_list(self, ref: Ref) -> Json | Missing:
+        """Search the list of the kind, because getting each object by name could cost a call for each."""
+        matches = self.where(ref.kind, ref.namespace, name_of, ref.name)
+        return UNKNOWN if matches is None else matches[0] if matches else ABSENT
 
     def _read_whole(self, kind: Kind) -> Objects | None:
         if not (self._everywhere and kind.namespaced) or kind in _ONLY_EVER_ONE or Ref(kind) in self._forbidden:

@@ -1,22 +1,21 @@
-"""A workload, together with the objects that have been made from it so far."""
+"""Finds the workloads that users applied, and the objects that have been made from each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.model import kinds
 from webhook.model.cache import MALFORMED, Missing
 from webhook.model.kinds import Kind, Ref
-from webhook.model.record import record_of
 from webhook.model.tree import Json, labels_of
 from webhook.schedulers import SCHEDULERS
+from webhook.state.tree import WorkloadTree, group_of, has_finished, says_it_runs
 from webhook.status.user_cache import Label, UserCache, name_of, owners_of
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
-from webhook.workloads.workload import MAIN, POD_GROUP, Workload, controller_of, owner_of
+from webhook.workloads.workload import MAIN, Workload, controller_of, owner_of
 
 # The kinds that are listed, and what each is called.
 WORDS = {kind: integration.name for kind, integration in INTEGRATIONS.items() if integration.has_finished}
@@ -26,23 +25,6 @@ SPELLINGS = {
     for kind, word in WORDS.items()
     for spelling in (*INTEGRATIONS[kind].names, f"{word}s", f"{kind.name.lower()}.{kind.group}", kind.resource)
 }
-
-
-class WorkloadTree(Struct, frozen=True):
-    head: Json  # The object that the user applied.
-    workload: Workload  # The object that has the roles. For a TrainJob this is its JobSet, once there is one.
-    pods: Mapping[str, Sequence[Json]] | None  # The pods of each role, or None if the user may not see them.
-    parts: Sequence[Json] = ()  # What the PodGroup controller counts with, as in `StoredWorkload`.
-    jobs: Sequence[Json] = ()
-    suspended: bool = False
-    lacks: str | None = None  # What a controller has failed to create, without which there can be no pod at all.
-    jobless: frozenset[str] = frozenset()  # The roles that should have a Job and have none.
-    group: Json | None = None  # The PodGroup that an object with an explicit group has been given.
-
-    @property
-    def members(self) -> list[Json]:
-        """Everything that an Event or a Kueue Workload could be about, apart from the pods that a controller made."""
-        return [self.head, self.workload.obj, *self.jobs, *(self.parts if self.workload.group else ())]
 
 
 def heads(kind: Kind, namespace: str | None, cache: UserCache) -> Iterable[Json]:
@@ -72,28 +54,9 @@ def head_of(kind: Kind, obj: Json, cache: UserCache) -> tuple[Kind, Json]:
     return kind, obj
 
 
-def group_of(obj: Json) -> str | None:
-    """Return the group that a bare Pod was admitted to. A later change of its label has no effect."""
-    record = None if controller_of(obj) else record_of(obj)
-    prefix, _, name = (record.workload if record else "").partition("/")
-    return name if prefix == POD_GROUP else None
-
-
 def first_in_group(kind: Kind, namespace: str, group: str, cache: UserCache) -> Json | None:
     peers = cache.where(kind, namespace, _groups_of, group) or ()
     return next((each for each in peers if not has_finished(kind, each)), peers[0] if peers else None)
-
-
-def has_finished(kind: Kind, obj: Json) -> bool:
-    finished = INTEGRATIONS[kind].has_finished
-    return bool(obj["metadata"].get("deletionTimestamp") or (finished and finished(obj)))
-
-
-def says_it_runs(obj: Json) -> bool:
-    """Return whether the workload's own status says that it runs. This is for when its pods cannot be seen."""
-    status = obj.get("status") or {}
-    roles = status.get("replicatedJobsStatus") or status.get("jobsStatus") or ()
-    return any(each.get("ready") or each.get("running") for each in (status, *roles))
 
 
 def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
@@ -108,9 +71,9 @@ def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
     # The workload is itself a Pod. One that was never admitted to a group is a gang of one, whatever its label says.
     if not (group := group_of(head)):
         role = replace(workload.roles[0], parallelism=1, minimum=1)
-        return WorkloadTree(head, replace(workload, group=None, roles=(role,), problems=()), {MAIN: [head]})
+        return WorkloadTree(kind, head, replace(workload, group=None, roles=(role,), problems=()), {MAIN: [head]})
     peers = cache.where(kind, workload.namespace, _groups_of, group)
-    return WorkloadTree(head, workload, None if peers is None else {MAIN: peers}, peers or [head])
+    return WorkloadTree(kind, head, workload, None if peers is None else {MAIN: peers}, peers or [head])
 
 
 def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, cache: UserCache) -> WorkloadTree:
@@ -122,12 +85,13 @@ def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, 
             child_kind, children = later.kind, jobs
     if not children:
         workload = _read(integration.kind, head, cache)
-        tree = WorkloadTree(head, workload, None, suspended=workload.suspended)
+        tree = WorkloadTree(integration.kind, head, workload, None, suspended=workload.suspended)
         lacks = f"{integration.operator} has made no {child_kind.name}"
         return tree if children is None else replace(tree, pods={}, lacks=lacks)
     tree = tree_of(child_kind, max(children, key=lambda each: each["metadata"].get("creationTimestamp") or ""), cache)
     workload = replace(tree.workload, labels={**tree.workload.labels, **labels_of(head)})
-    return replace(tree, head=head, workload=workload, suspended=tree.suspended or bool(head["spec"].get("suspend")))
+    suspended = tree.suspended or bool(head["spec"].get("suspend"))
+    return replace(tree, kind=integration.kind, head=head, workload=workload, suspended=suspended)
 
 
 def _tree_with_templates(integration: Integration, workload: Workload, cache: UserCache) -> WorkloadTree:
@@ -135,7 +99,7 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
     for each in _own_pods(integration, workload, cache):
         pods[integration.role_of_pod(each, workload)].append(each)
     visible = cache.can_list(kinds.POD, workload.namespace)
-    tree = WorkloadTree(head, workload, pods if visible else None, suspended=workload.suspended)
+    tree = WorkloadTree(integration.kind, head, workload, pods if visible else None, suspended=workload.suspended)
 
     for relation in (each for each in integration.children if isinstance(each, RoleChild)):
         if (jobs := _children(relation.kind, head, cache)) is None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from webhook.model import keys, kinds
-from webhook.model.shape import TEXTS, Shape, fields, list_of, text
+from webhook.model.shape import CONDITIONS, TEXTS, Shape, fields, list_of, text
 from webhook.model.tree import Json, annotations_of
 from webhook.workloads.integration import Parts
 from webhook.workloads.kinds import pod
@@ -22,6 +22,9 @@ RoleOfPod = Callable[[Json, Workload], str]
 # There can be tens of thousands of these pods. A long annotation names neither a role nor a group, so it is not kept.
 _LONGEST_KEPT = 400
 _SHORT = Shape(TEXTS.faults, lambda given: {key: value for key, value in given.items() if len(value) <= _LONGEST_KEPT})
+_READY = Shape(
+    CONDITIONS.faults, lambda given: CONDITIONS.trim([entry for entry in given if entry.get("type") == "Ready"])
+)
 
 
 class RolePods(NamedTuple):
@@ -59,8 +62,8 @@ MEMBER_PODS = Parts(
     label=keys.MEMBER,
     shape=fields(
         metadata=fields(name=text, namespace=text, labels=TEXTS, annotations=_SHORT, deletionTimestamp=text),
-        spec=fields(schedulerName=text, schedulingGates=list_of(NAMED)),
-        status=fields(phase=text),
+        spec=fields(nodeName=text, schedulerName=text, schedulingGates=list_of(NAMED)),
+        status=fields(phase=text, conditions=_READY),
     ),
     workload_name=lambda member: _identity(member).partition("/")[2],
     belongs_to=lambda member, workload: _identity(member) == workload.identity,

@@ -32,7 +32,7 @@ SPEC = fields(
     scheduling=anything,
     podFailurePolicy=fields(rules=list_of(fields(onExitCodes=fields(containerName=text)))),
 )
-STATUS = fields(active=count, terminating=count, succeeded=count, failedIndexes=text, conditions=CONDITIONS)
+STATUS = fields(active=count, ready=count, terminating=count, succeeded=count, failedIndexes=text, conditions=CONDITIONS)
 
 
 class Counts(NamedTuple):

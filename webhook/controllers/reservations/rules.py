@@ -10,7 +10,7 @@ in time, in one of three ways:
 - If such a gang does not fit but outranks a running one, it goes without `minResources` until it is enqueued, so
   that it can preempt.
 
-This module only decides, and stuck_gangs.py acts. All state is in memory, so a new leader starts each wait again.
+This module only decides. All state is in memory, so a new leader starts each wait again.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -53,7 +53,7 @@ class Observed:
 
 @dataclass(slots=True)
 class _Gang:
-    workload: str
+    workload: Ref
     seen: Observed
     since: float  # When its present wait, turn or pause began.
     action: Action = Action.KEEP
@@ -64,10 +64,10 @@ class Reservations:
     def __init__(self, hold_seconds: float) -> None:
         self._hold = hold_seconds
         self._short_turn = hold_seconds * _SHORT_TURN
-        self._workloads: dict[str, dict[Ref, _Gang]] = {}
+        self._workloads: dict[Ref, dict[Ref, _Gang]] = {}
         self._last_pause = -inf
 
-    def observe(self, workload: str, gangs: Sequence[Observed], now: float) -> dict[Ref, Action]:
+    def observe(self, workload: Ref, gangs: Sequence[Observed], now: float) -> dict[Ref, Action]:
         """Take note of all the live gangs of a workload, and return what each one's group should be like."""
         known = self._workloads.pop(workload, {})
         if not gangs or not self._hold:
@@ -78,7 +78,7 @@ class Reservations:
         self._workloads[workload] = current
         return {ref: gang.action for ref, gang in current.items()}
 
-    def advance(self, now: float, preempts: Preempts) -> Iterator[tuple[str, Ref, Action]]:
+    def advance(self, now: float, preempts: Preempts) -> Iterator[tuple[Ref, Ref, Action]]:
         """Yield each group whose time has come, with its workload and what it should now be like."""
         gangs = [gang for workload in self._workloads.values() for gang in workload.values()]
         reserving = (gang for gang in gangs if gang.seen.reserves and gang.action is Action.KEEP)

@@ -1,0 +1,31 @@
+"""Runs the controllers that the chart's values switch on, for as long as this replica leads."""
+
+import asyncio
+
+from webhook.config.events import WAITING_SECONDS, WARNING_EVENTS
+from webhook.controllers.events import EventRecorder
+from webhook.controllers.explain import Explainer
+from webhook.controllers.leader import Leader
+from webhook.controllers.mirror import MirrorController
+from webhook.controllers.twins import TwinController
+from webhook.controllers.wake import WakeController
+from webhook.controllers.watched import WatchedWorkloads
+from webhook.controllers.workload import WorkloadController
+from webhook.tpu.crashes import FAIL_CRASHED_TWINS
+
+# The values of the label `controller` in the metrics.
+CONTROLLERS = ("podgroups", "mirror", "twins", "events")
+
+
+async def run_controllers(leader: Leader) -> None:
+    settings, events, watched = leader.settings, EventRecorder(leader), WatchedWorkloads(leader)
+    runs = [events.run, WorkloadController(leader, watched, events).run, WakeController(leader).run]
+    if settings[WARNING_EVENTS] or settings[WAITING_SECONDS]:
+        runs.append(Explainer(leader, watched, events).run)
+    if settings.mirror:
+        runs.append(MirrorController(leader, events).run)
+    if settings[FAIL_CRASHED_TWINS]:
+        runs.append(TwinController(leader, events).run)
+    async with asyncio.TaskGroup() as tasks:
+        for run in (*runs, watched.run):
+            tasks.create_task(run())
