@@ -1,5 +1,6 @@
 """Small builders, so that a test shows only what matters to it. Keyword arguments are fields of `spec`."""
 
+import json
 from copy import deepcopy
 
 import yaml
@@ -149,6 +150,16 @@ def gpu_quota(nominal, flavor="gpus", **limits):
 def cluster_queue(name="pool", quota=None, labels=None, **spec):
     spec = {"namespaceSelector": {}, "resourceGroups": quota or gpu_quota(16), **spec}
     return manifest(kinds.CLUSTER_QUEUE, name, labels=labels, spec={k: v for k, v in spec.items() if v is not None})
+
+
+def mirror(name="pool", **spec):
+    return manifest(kinds.QUEUE, name, labels={keys.MIRROR: "true"}, spec=spec, status={"state": "Open"})
+
+
+def kueue_config(*frameworks, **config):
+    text = json.dumps({"kind": "Configuration", "integrations": {"frameworks": list(frameworks)}, **config})
+    data = {"controller_manager_config.yaml": text}
+    return manifest(kinds.CONFIG_MAP, "kueue-manager-config", "kueue-system", data=data)
 
 
 def cohort(name, **spec):

@@ -12,13 +12,13 @@ from typing import Any
 import yaml
 
 from webhook.config import watches
-from webhook.config.settings import SETTINGS
+from webhook.config.settings import CONFIG_MAPS, SETTINGS
 from webhook.model.kinds import Kind
 from webhook.model.settings import Setting
 from webhook.model.shape import anything
 from webhook.model.tree import Json, put
 from webhook.sandbox.bundled import CHART
-from webhook.schedulers import GROUPS, SCHEDULER_NAMES, SCHEDULERS
+from webhook.schedulers import GROUPS, SCHEDULER_NAMES
 from webhook.status.rights import LISTED
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import Integration, RoleChild
@@ -68,13 +68,12 @@ def chart_files(chart: Path = CHART) -> dict[Path, str]:
 
 
 def _tables() -> Json:
-    config_maps = (each for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
     return {
         "kinds": [_kind(integration) for integration in INTEGRATIONS.values()],
         "reads": _rules(watch.kind for watch in watches.COMMON),
         "podGroups": _rules(GROUPS),
         "statusReads": _rules(LISTED),
-        "configMaps": [{"section": each.path[0], "default": each.default} for each in config_maps],
+        "configMaps": [{"section": each.path[0], "default": each.default} for each in CONFIG_MAPS],
         "operatorUsers": _OPERATOR_USERS.default,
         "settings": sorted({each.path[0] for each in SETTINGS}),
     }

@@ -2,6 +2,7 @@
 configMaps:
 - {default: volcano-system/volcano-scheduler-configmap, section: volcano}
 - {default: default/hivedscheduler-config, section: hived}
+- {default: kueue-system/kueue-manager-config, section: kueue}
 kinds:
 - hasExplicitGroup: false
   hasOperator: false
@@ -299,7 +300,7 @@ reads:
   resources: [queues]
 - apiGroups: [kai.scheduler]
   resources: [topologies]
-settings: [accelerators, coscheduling, events, hived, kai, nodes, tpu, volcano]
+settings: [accelerators, coscheduling, events, hived, kai, kueue, nodes, tpu, volcano]
 statusReads:
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs, trainingruntimes, clustertrainingruntimes]

@@ -136,14 +136,16 @@ kai:
   # leaves this to KAI.
   stalenessGracePeriod: -1s
 
-# `python -m webhook.chart` writes the defaults down to here.
-
 kueue:
-  # Keep a Volcano Queue for each ClusterQueue labelled gangkeeper.io/mirror=true. Set to false to also withhold
-  # the right to write Queues.
+  # Keep a Volcano Queue for each ClusterQueue labelled gangkeeper.io/mirror=true. Set to false to also withhold the
+  # right to write Queues.
   mirror: true
-  # Resources to leave out of the quota checks. Match Kueue's own excludeResourcePrefixes.
+  # The namespace/name of Kueue's configuration. If it cannot be read, Kueue's label is taken at its word.
+  configMap: kueue-system/kueue-manager-config
+  # Resources to leave out of the quota checks, beside those that Kueue's configuration excludes or replaces.
   ignoredResourcePrefixes: []
+
+# `python -m webhook.chart` writes the defaults down to here.
 
 # Build it from the Containerfile and push it where your nodes can pull it.
 image:

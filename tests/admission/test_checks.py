@@ -113,7 +113,7 @@ REFUSALS = [
 
 WARNINGS = [
     ("QueueNotReady", job(), [queue(state=None)], "has no state yet"),
-    ("AboveScopedQuota", job(), [resource_quota({"pods": 1}, scopes=["Terminating"])], "If its scope covers"),
+    ("AboveScopedQuota", job(), [resource_quota({"pods": 1}, scopes=["NotTerminating"])], "Its scope covers"),
     ("QuotaNeedsResource", job(), [resource_quota({"limits.cpu": 9})], "Set limits.cpu"),
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(default={"cpu": 1})], "default limit, 1. Set limits.cpu"),
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(max={"cpu": 7})], "maximum, 7"),

@@ -4,7 +4,6 @@ from tests.core import SETTINGS, cache_of, codes, stored
 from tests.manifests import (
     GPU,
     cluster_queue,
-    hived_config,
     job,
     jobset,
     local_queue,
@@ -23,7 +22,7 @@ from webhook.model.tree import put
 
 SMALL = queue(capability={GPU: 16})
 PARALLELISM = ("spec", "parallelism")
-ELASTIC = job(1, completions=9)
+ELASTIC = job(1, completions=9, labels={keys.GANG: "always"})
 
 
 def warnings_for(old, path, value, *state):
@@ -37,7 +36,6 @@ def warnings_for(old, path, value, *state):
     [
         (ELASTIC, PARALLELISM, [SMALL]),
         (ELASTIC, PARALLELISM, [resource_quota({f"requests.{GPU}": 16})]),
-        (ELASTIC, PARALLELISM, [namespace({keys.SCHEDULER: "hived"}), hived_config()]),
         (job(1, completions=9, labels={QUEUE_LABEL: "team"}), PARALLELISM, [local_queue(), cluster_queue()]),
         (jobset(role("a", 1)), ("spec", "replicatedJobs", 0, "replicas"), [SMALL]),
         (volcano_job(1), ("spec", "tasks", 0, "replicas"), [SMALL]),

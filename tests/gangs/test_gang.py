@@ -18,7 +18,7 @@ READY, COMPLETE = {"a": "Ready"}, {"a": "Complete"}
 CASES = {
     "an Indexed Job": (job(4), [({"main": 4}, 32)]),
     "fewer completions than parallelism": (job(4, completions=3), [({"main": 3}, 24)]),
-    "more completions than parallelism": (job(4, completions=100), [({"main": 4}, 32)]),
+    "more completions than parallelism": (job(4, completions=100), [({"main": 1}, 8)]),
     "parallelism defaults to one": (job(None, completions=5), [({"main": 1}, 8)]),
     "a work queue is not ganged": (job(4, completionMode=None), [({"main": 1}, 8)]),
     "unless it asks": (job(4, completionMode=None, labels={keys.GANG: "ALWAYS"}), [({"main": 4}, 32)]),

@@ -22,7 +22,7 @@ def test_findings_that_are_left_out_are_counted(labels, summary):
 
 def test_the_largest_real_record_is_read_whole_and_undone():
     containers = [container({GPU: 1}, {GPU: 1}, f"c{index}") for index in range(MOST_CONTAINERS_IN_A_POD)]
-    first = admitted(job(1, template(*containers)), *HIVED).obj
+    first = admitted(job(1, template(containers[0], initContainers=containers[1:])), *HIVED).obj
     assert len(record_of(first).roles["main"].changes) > 5 * MOST_CONTAINERS_IN_A_POD
     assert admitted(first, *HIVED).obj == first
     (error,) = check(job(1, template(*containers, container()))).errors

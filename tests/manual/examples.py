@@ -78,7 +78,9 @@ def with_501_roles(objects):
 
 # Every other code comes from `checked`.
 PRODUCERS = {
-    **dict.fromkeys(("DecidedAtCreation", "ImmutableField", "ScaledTooFar", "TpuTwinDiffers"), updated),
+    **dict.fromkeys(
+        ("DecidedAtCreation", "HivedCannotGrow", "ImmutableField", "ScaledTooFar", "TpuTwinDiffers"), updated
+    ),
     **dict.fromkeys(("MalformedObject", "RuntimeMalformed"), with_malformed_objects),
     "DefaultSchedulerNotInstalled": lambda objects: checked(
         objects, load_settings({"defaults": {"scheduler": "hived"}})

@@ -113,12 +113,15 @@ def test_the_group_reserves_nothing_where_kueue_holds_the_quota():
 
 
 def test_a_job_goes_to_its_cluster_queues_mirror_and_no_other():
-    state = (*KUEUE, cluster_queue(labels={keys.MIRROR: "true"}), queue("pool"))
+    state = (
+        *KUEUE,
+        cluster_queue(labels={keys.MIRROR: "true"}),
+        put(queue("pool"), ("metadata", "labels"), {keys.MIRROR: "true"}),
+    )
     assert admitted(job(labels=TEAM), *state).pod_groups[0]["spec"]["queue"] == "pool"
     assert codes(check(job(labels=TEAM | {keys.QUEUE: "default"}), *state).errors) == ["NotTheMirror"]
 
 
-@pytest.mark.parametrize(("labels", "errors"), [({keys.MIRROR: "true"}, []), (None, ["QueueTooSmall"])])
-def test_a_mirror_that_is_behind_refuses_nothing_unless_it_will_stay_so(labels, errors):
-    behind = put(queue("pool", capability={GPU: 8}), ("metadata", "labels"), labels)
-    assert codes(check(job(labels=TEAM), *KUEUE, cluster_queue(labels={keys.MIRROR: "true"}), behind).errors) == errors
+def test_a_mirror_that_is_behind_refuses_nothing():
+    behind = put(queue("pool", capability={GPU: 8}), ("metadata", "labels"), {keys.MIRROR: "true"})
+    assert check(job(labels=TEAM), *KUEUE, cluster_queue(labels={keys.MIRROR: "true"}), behind).errors == []

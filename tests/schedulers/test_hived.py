@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from tests.core import admitted, check, codes, stored
+from tests.core import SETTINGS, admitted, cache_of, check, codes, stored
 from tests.manifests import (
     GPU,
     child_job,
@@ -18,9 +18,10 @@ from tests.manifests import (
     role,
     template,
 )
+from webhook.admission.update import review_update
 from webhook.kueue import PREBUILT_LABEL, QUEUE_LABEL
 from webhook.model import keys, kinds
-from webhook.model.tree import dig
+from webhook.model.tree import dig, put
 from webhook.schedulers.hived import ENABLE, SPEC
 
 HERE = (namespace({keys.SCHEDULER: "hived"}), hived_config(nodes=2))
@@ -94,8 +95,30 @@ def test_without_its_config_map_it_is_not_installed():
     assert (codes(by_default.warnings), by_default.gangs) == (["DefaultSchedulerNotInstalled"], ())
 
 
-def test_a_quota_that_keeps_pods_off_the_device_plugin_refuses_nothing():
-    assert admitted(job(), *HERE, resource_quota({f"requests.{GPU}": 0})).warnings == []
+@pytest.mark.parametrize(("gpus", "errors"), [(16, []), (15, ["AboveResourceQuota"])])
+def test_a_gang_is_held_to_a_gpu_quota_although_its_pods_stop_asking_for_gpus(gpus, errors):
+    assert codes(check(job(), *HERE, resource_quota({f"requests.{GPU}": gpus})).errors) == errors
+
+
+@pytest.mark.parametrize(
+    ("second", "errors"),
+    [
+        ({"containers": [container({GPU: 1}), container({GPU: 1}, name="b")]}, ["HivedSharedGpus"]),
+        ({"initContainers": [container({GPU: 1}, name="b", restartPolicy="Always")]}, ["HivedSharedGpus"]),
+        ({"initContainers": [container({GPU: 1}, name="b")]}, []),
+    ],
+)
+def test_only_one_container_at_a_time_may_ask_for_gpus(second, errors):
+    assert codes(check(job(1, template(gpus=1, **second)), *HERE).errors) == errors
+
+
+@pytest.mark.parametrize(
+    ("replicas", "gang", "errors"), [(1, "auto", []), (3, "auto", ["HivedCannotGrow"]), (3, "never", [])]
+)
+def test_a_gang_cannot_be_scaled_up(replicas, gang, errors):
+    old = stored(jobset(role("a", 1, template(gpus=1), replicas=2), labels={keys.GANG: gang}), *HERE)
+    new = put(old, ("spec", "replicatedJobs", 0, "replicas"), replicas)
+    assert codes(review_update(kinds.JOB_SET, new, old, cache_of(*HERE), SETTINGS).errors) == errors
 
 
 @pytest.mark.parametrize("state", [HERE, ()], ids=["hived", "volcano"])

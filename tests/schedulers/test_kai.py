@@ -7,13 +7,14 @@ import pytest
 from tests.core import admitted, check, codes
 from tests.kai import kai_group, kai_namespace, kai_queue, kai_topology
 from tests.manifests import GPU, bare_pod, container, job, jobset, manifest, priority_class, role, template
+from tests.operator_manifests import lws
 from webhook.config.settings import load_settings
 from webhook.model import keys
 from webhook.model.finding import Invalid
 from webhook.model.tree import annotations_of, labels_of, put
 from webhook.schedulers.kai import GROUP_NAME, SKIP_POD_GROUPER, SUBGROUP_NAME, subgroup_of
 from webhook.schedulers.kai.options import NODE_POOL, PREEMPTIBILITY, QUEUE_LABEL, TOPOLOGY_KEYS
-from webhook.workloads.kinds import leaderworkerset, ray
+from webhook.workloads.kinds import ray
 
 STATE = (kai_namespace(), kai_queue(), kai_queue("vision"))
 FENCED = kai_namespace({keys.QUEUE: "vision"}, {keys.ALLOWED_QUEUES: "vision", keys.ALLOWED_PRIORITY_CLASSES: "low"})
@@ -58,10 +59,40 @@ def test_a_group_of_the_users_own_is_kept_from_the_pod_grouper_and_needs_no_defa
     assert (result.pod_groups, SUBGROUP_NAME in labels_of(result.pods["main"])) == ([], False)
 
 
-def test_a_leaderworkerset_is_left_alone_with_a_warning():
-    spec = leaderworkerset.INTEGRATION.example(template())
-    result = admitted(manifest(leaderworkerset.KIND, "serve", spec=spec), *STATE)
-    assert (codes(result.warnings), result.pod_groups) == (["OwnScheduling"], [])
+def test_a_leaderworkerset_gets_its_queue_and_is_left_to_the_pod_grouper():
+    state = (
+        *STATE,
+        FENCED,
+        priority_class("usual"),
+        kai_namespace({keys.QUEUE: "vision", keys.PRIORITY_CLASS: "usual"}),
+    )
+    result = admitted(lws(), *state)
+    assert (result.warnings, result.pod_groups) == ([], [])
+    pod = result.pods["worker"]
+    assert pod["metadata"] == {"labels": {QUEUE_LABEL: "vision"}}
+    assert (pod["spec"]["schedulerName"], pod["spec"].get("priorityClassName")) == ("kai-scheduler", None)
+
+
+@pytest.mark.parametrize("place", ["workload", "pod"])
+def test_the_priority_label_gives_the_group_its_class_within_the_allow_list(place):
+    labels = {"priorityClassName": "build"}
+    obj = job(labels=labels) if place == "workload" else job(pod=template(labels=labels), labels={"a": "b"})
+    state = (*STATE, priority_class("build", 10))
+    assert admitted(obj, *state).pod_groups[0]["spec"]["priorityClassName"] == "build"
+    fenced = kai_namespace(annotations={keys.ALLOWED_PRIORITY_CLASSES: "other"})
+    assert codes(check(obj, *state, fenced).errors) == ["PriorityClassNotAllowed"]
+
+
+def test_a_role_can_name_a_level_of_its_workloads_topology():
+    obj = jobset(role("a"), role("b", annotations={REQUIRED: "rack"}), annotations={TOPOLOGY: "fabric"})
+    state = (*STATE, kai_topology("fabric", {"nodeLabel": "rack"}))
+    spec = admitted(obj, *state).pod_groups[0]["spec"]
+    assert "topologyConstraint" not in spec
+    assert [subgroup.get("topologyConstraint") for subgroup in spec["subGroups"]] == [
+        None,
+        {"topology": "fabric", "requiredTopologyLevel": "rack"},
+    ]
+    assert codes(check(obj, *STATE, kai_topology("fabric", {"nodeLabel": "block"})).errors) == ["InvalidTopology"]
 
 
 @pytest.mark.parametrize("on_the_pod", [False, True])
@@ -77,13 +108,12 @@ def test_kais_labels_reach_the_group(on_the_pod):
     ("metadata", "code"),
     [
         ({"labels": {PREEMPTIBILITY: "never"}}, "KaiKeyIgnored"),
-        ({"labels": {"priorityClassName": "build"}}, "KaiKeyIgnored"),
         ({"annotations": {"kai.scheduler/batch-min-member": "1"}}, "KaiKeyIgnored"),
         ({"pod": template(annotations={"kai.scheduler/segment-size": "2"})}, "KaiKeyIgnored"),
         ({"annotations": {REQUIRED: "rack"}}, "KaiKeyIgnored"),
         ({"annotations": {QUEUE_LABEL: "vision"}}, "KaiKeyIgnored"),
         ({"annotations": {PREEMPTIBILITY: "preemptible"}}, "KaiKeyIgnored"),
-        ({"pod": template(annotations={TOPOLOGY: "cluster"})}, "MisplacedKey"),
+        ({"pod": template(annotations={REQUIRED: "rack"})}, "KaiKeyIgnored"),
         ({"labels": {NODE_POOL: "east"}}, "QueueInOtherNodePool"),
     ],
 )

@@ -37,8 +37,8 @@ def members(obj):
     ("obj", "gangs"),
     [
         (kubeflow_job("TFJob", {"PS": None, "Chief": 1, "Worker": 0}), [{"chief": 1, "ps": 1}]),
-        (pytorch_job(4, elasticPolicy={"minReplicas": 2, "maxReplicas": 8}), [{"master": 1, "worker": 2}]),
-        (pytorch_job(4, elasticPolicy={"maxReplicas": 3}), [{"master": 1, "worker": 3}]),
+        (pytorch_job(4, elasticPolicy={"minReplicas": 2, "maxReplicas": 8}), [{"master": 1, "worker": 1}]),
+        (pytorch_job(4, elasticPolicy={"maxReplicas": 3}), [{"master": 1, "worker": 2}]),
         (pytorch_job(4, elasticPolicy={"minReplicas": 9}), [{"master": 1, "worker": 4}]),
         (pytorch_job(4, elasticPolicy={"minReplicas": 1}, **policy(minAvailable=4)), [{"master": 1, "worker": 3}]),
         (pytorch_job(4, **policy(minAvailable=0)), [{"master": 1, "worker": 1}]),

@@ -9,6 +9,7 @@ from tests.manifests import GPU, child_job, group_pod, job, jobset, priority_cla
 from tests.strategies import WORKLOADS
 from webhook import workloads
 from webhook.config.watches import SHAPES
+from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.quantity import parse_all
 from webhook.model.record import record_of
@@ -56,7 +57,7 @@ def ended(how):
     ],
 )
 def test_a_job_counts_no_more_than_is_left(spec, status, left):
-    assert counts(stored(job(4, **spec)), **status) == [{"main": left}] * bool(left)
+    assert counts(stored(job(4, labels={keys.GANG: "always"}, **spec)), **status) == [{"main": left}] * bool(left)
 
 
 def test_a_workload_that_is_being_deleted_is_not_live():

@@ -33,7 +33,7 @@ def review_create(
         return Decision(DISABLED, obj, based_on=() if namespace.is_exempt else (namespace.ref,))
     try:
         workloads.require_shape(kind, obj)
-        made = with_default_local_queue(template.kind, template.make(obj), cache)
+        made = with_default_local_queue(template.kind, template.make(obj), cache, settings)
     except Invalid as invalid:
         decision = Decision(mode or namespace.mode, obj, invalid.findings)
     else:

@@ -7,12 +7,13 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from webhook import workloads
+from webhook import kueue, workloads
 from webhook.admission.cases.scheduler_group import restore_queue
 from webhook.edits.apply import joining_edits, ordered_like
 from webhook.edits.undo import has_its_container
 from webhook.gangs.gang import gangs_of
 from webhook.gangs.names import name_groups
+from webhook.gangs.recorded import apply_policy
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue, Submission
 from webhook.model.cache import Cache
@@ -25,6 +26,7 @@ from webhook.model.tree import Json, Path, dig, put
 from webhook.plan.default_class import class_edits
 from webhook.plan.pasted import NO_RECORD, pasted_edits
 from webhook.plan.pod_edits import EDIT_LABEL, apply_edits
+from webhook.podgroups.queue import with_mirror
 from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
@@ -35,7 +37,7 @@ from webhook.workloads.workload import Editable, Workload
 
 
 def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Json:
-    """Return the object to store. Whatever else happens, an update never gains a record or changes its policy."""
+    """Return the object to store. Whatever else happens, an update never gains a record."""
     obj = with_record_from(new, old)
     if not (record := record_of(old)):
         return obj
@@ -44,6 +46,9 @@ def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
             workloads.require_shape(kind, each)
         workload, stored = (workloads.read(kind, each, cache) for each in (obj, old))
         obj = _restore_roles(workload, stored, record, cache)
+        if workload.labels.get(kueue.QUEUE_LABEL) != stored.labels.get(kueue.QUEUE_LABEL):
+            record = replace(record, policy=with_mirror(record.policy, workload, cache, settings))
+            obj = with_record(obj, record)
         if workload.editable is Editable.TEMPLATES:
             return _update_record(workloads.read(kind, obj, cache), stored, record, cache, settings)
     except Invalid:
@@ -106,7 +111,7 @@ def _add_roles(
     """Give each new role what the record gave the others."""
     policy, obj = record.policy, workload.obj
     groups = _groups_with_added_roles(workload, record) if record.groups else {}
-    gangs = gangs_of(workload, groups, policy.gang, cache)
+    gangs = gangs_of(apply_policy(workload, policy, cache), groups, policy.gang, cache)
     submission = Submission(workload, policy, gangs, (), Queue(policy.queue, ""), cache, settings)
     joining, records = joining_edits(submission, record.workload, groups), {}
     for role in workload.roles:

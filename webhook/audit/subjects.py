@@ -42,7 +42,7 @@ def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subje
         return Subject(kind.name, name, _PODS.kind, _PODS.make(obj), _PODS.field)
     workloads.require_shape(kind, obj)
     if template := INTEGRATIONS[kind].template:
-        made = with_default_local_queue(template.kind, template.make(obj), cache)
+        made = with_default_local_queue(template.kind, template.make(obj), cache, settings)
         return Subject(kind.name, name, template.kind, made, template.field)
     if kind is _PODS.kind and (owner := controller_of(obj)):
         # The pods of a controller that Gangkeeper does not know, such as Spark's, are listed once, under its name.

@@ -60,6 +60,7 @@ CHECKS = [
     Check(queue.check_queue, Scope.SUBMITTED | Scope.SCHEDULER_GROUP, Topic.ALL),
     Check(queue.check_recorded_queue, Scope.STORED, Topic.ALL),
     Check(queue.check_controlled_pod, Scope.CONTROLLER_POD, Topic.ALL),
+    Check(queue.check_mirror, _QUEUED | Scope.CONTROLLER_POD, Topic.ALLOWED | Topic.ADVICE),
     Check(queue.check_node_name, Scope.SUBMITTED | _GROUP, Topic.ALLOWED),
     Check(groups.check_mixed_priority, Scope.SUBMITTED, Topic.ADVICE),
     Check(groups.check_min_member, Scope.SUBMITTED, Topic.ADVICE),

@@ -24,11 +24,12 @@ def check_mixed_priority(plan: Plan) -> Iterator[Finding]:
         roles = [member.role for member in gang.members]
         if len(classes := list(filter(None, classes_of(roles, plan.cache)))) > 1:
             odd = min(roles, key=lambda role: (role.priority_class == gang.priority_class, not role.priority_class))
+            why = "the workload's own" if plan.workload.classes else "the highest that they name"
             yield warning(
                 codes.MIXED_PRIORITY,
                 odd.field("spec", "priorityClassName"),
                 f"pods that start together have the classes {listed(classes, 'and')}. They queue as "
-                f"{quoted(gang.priority_class)}, which is the highest.",
+                f"{quoted(gang.priority_class)}, which is {why}.",
                 "Use one class for all.",
             )
 
@@ -64,10 +65,10 @@ def check_hidden_gpus(plan: Plan) -> Iterator[Finding]:
 
 def check_own_groups(plan: Plan) -> Iterator[Finding]:
     scheduler, roles = plan.scheduler, plan.workload.roles
-    if not scheduler or plan.groups:
+    if not scheduler or plan.groups or scheduler.gangs_by_itself(plan.workload):
         return
     for role, edits in zip(roles, scheduler.pod_edits(plan, "", None, roles), strict=True):
-        if edits and not scheduler.named_group(role.pod):  # A role that would get no edits needs no group.
+        if edits and not role.runs_apart and not scheduler.named_group(role.pod):  # With no edits it needs no group.
             problem = f"other roles name their own group and {quoted(role.name)} does not, so its pods are in none."
             yield warning(
                 codes.ROLE_WITHOUT_GROUP, role.field("metadata"), problem, "Name a group in all roles or in none."

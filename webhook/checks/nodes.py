@@ -18,7 +18,7 @@ from webhook.model.tree import Json, dig
 from webhook.nodes.assumptions import WATCH, assumptions_in
 from webhook.nodes.workload import misfits
 from webhook.plan.plan import Plan
-from webhook.policy.own_scheduling import NO_PREFERENCE
+from webhook.policy.own_scheduling import NO_PREFERENCE, find_hami_resource
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads.workload import Role, Workload
 
@@ -53,7 +53,7 @@ def _is_placed_by_kubernetes_rules(plan: Plan) -> bool:
         return False
     usual = (*NO_PREFERENCE, plan.policy.scheduler_name)
     names = (role.pod["spec"].get("schedulerName") or role.additions.scheduler_name for role in plan.workload.roles)
-    return all(name in usual for name in names)
+    return all(name in usual for name in names) and not any(map(find_hami_resource, plan.workload.roles))
 
 
 def _flavor_tolerations(namespace: str, local_queue: str, cache: Cache) -> list[Json] | None:

@@ -16,7 +16,7 @@ from webhook.policy.namespace import Namespace
 
 def check_named_classes(plan: Plan) -> Iterator[Finding]:
     namespace, cache = plan.namespace, plan.cache
-    for name, field in plan.given.classes:
+    for name, field in (*plan.given.classes, *plan.label_classes):
         yield from _check_class(name, field, namespace, cache)
     for role in plan.given.roles:
         if role.priority_class not in plan.passed_classes and names_a_class(role, cache):

@@ -1,18 +1,26 @@
 """The queue must be allowed in the namespace, and the scheduler must be able to run the workload in it."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from webhook import kueue
 from webhook.gangs.submission import Queue
-from webhook.model import codes, keys
-from webhook.model.cache import found
-from webhook.model.finding import Finding, Suggestion, error, listed, quoted
+from webhook.kueue.mirror import MIRROR, has_mirror_label
+from webhook.model import codes, keys, kinds
+from webhook.model.cache import found, known
+from webhook.model.finding import Finding, Suggestion, error, listed, quoted, warning
+from webhook.model.kinds import Ref
+from webhook.model.tree import dig
 from webhook.plan.plan import Plan
 from webhook.policy.accelerators import CLAIMS, accelerators_of, needs_a_queue
 from webhook.policy.namespace import Namespace
-from webhook.policy.own_scheduling import NO_PREFERENCE, check_node_names, check_own_scheduling
-from webhook.policy.resolve import queues_named_by
+from webhook.policy.own_scheduling import NO_PREFERENCE, check_node_names, check_own_scheduling, find_hami_resource
+from webhook.policy.resolve import QUEUE_FIELD, queues_named_by
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Scheduler
+
+# Only CREATE reads these, so a later change to them opens no other queue.
+_DECIDED = (QUEUE_FIELD, f"metadata.annotations[{keys.QUEUE_NAME}]")
 
 
 def check_queue(plan: Plan) -> Iterable[Finding]:
@@ -28,7 +36,10 @@ def check_queue(plan: Plan) -> Iterable[Finding]:
 
 def check_recorded_queue(plan: Plan) -> Iterable[Finding]:
     """A group of the user's own has its own queue and its own size."""
-    return plan.scheduler.check(plan) if plan.scheduler and plan.queue.name and not plan.own_groups else ()
+    if not plan.scheduler:
+        return ()
+    in_queue = plan.scheduler.check(plan) if plan.queue.name and not plan.own_groups else ()
+    return chain(plan.scheduler.check_stored(plan.given), in_queue)
 
 
 def check_recorded_queue_allowed(plan: Plan) -> Iterable[Finding]:
@@ -49,7 +60,7 @@ def check_ways_out(plan: Plan, *, follows_owner: bool = False) -> Iterator[Findi
     # A runtime's template may name a queue that its TrainJob overrides. A pod in one of our groups does not go there.
     if scheduler.queues and not (follows_owner and plan.scheduler and scheduler.groups):
         for named in queues_named_by(workload, scheduler.queues):
-            yield from check_allowed(named, namespace) if named.name != queue else ()
+            yield from check_allowed(named, namespace) if named.name != queue and named.field not in _DECIDED else ()
 
 
 def check_controlled_pod(plan: Plan) -> Iterator[Finding]:
@@ -67,6 +78,34 @@ def check_controlled_pod(plan: Plan) -> Iterator[Finding]:
         yield error(codes.OUTSIDE_THE_QUEUES, field, problem, fix)
     elif queue.name and (plan.queue_edits or (queue.is_own and not scheduler.named_group(pod))):
         yield from _check_usable(plan, scheduler)
+
+
+def check_mirror(plan: Plan) -> Iterator[Finding]:
+    """A mirror's quota is Kueue's to give out, and only a Queue with the label is a mirror."""
+    queues, name, cache = plan.scheduler and plan.scheduler.queues, plan.queue.name, plan.cache
+    if not (queues and queues.can_mirror and plan.settings[MIRROR] and cache.serves(kinds.CLUSTER_QUEUE)):
+        return
+    if plan.queue.mirror or plan.own_groups or (plan.queue_edits == {} and not plan.queue.is_own):
+        return
+    local_queue = kueue.local_queue_of(plan.workload.labels, cache)
+    own = kueue.cluster_queue_of(plan.workload.namespace, local_queue, cache) if local_queue else None
+    if own and own.name != name and has_mirror_label(found(cache, own)):
+        problem = (
+            f"queue {quoted(own.name)} is not the mirror of that ClusterQueue, so this job goes to {quoted(name)}."
+        )
+        fix = f"Have your platform team label that Queue {keys.MIRROR}=true, or rename one of the two."
+        yield warning(codes.NOT_A_MIRROR, kueue.QUEUE_FIELD, problem, fix, Ref(kinds.QUEUE, own.name))
+    queue, source = Ref(kinds.QUEUE, name), Ref(kinds.CLUSTER_QUEUE, name)
+    if own != source and has_mirror_label(found(cache, queue)) and found(cache, source):
+        problem = f"queue {quoted(name)} mirrors a Kueue ClusterQueue, and takes only the jobs that Kueue admits to it."
+        leading = (
+            local["metadata"]["name"]
+            for local in known(cache, kinds.LOCAL_QUEUE, plan.workload.namespace)
+            if dig(local, "spec", "clusterQueue") == name
+        )
+        names = listed(sorted(leading)) or "a LocalQueue that leads to it"
+        fix = f"Set the label {kueue.QUEUE_LABEL} to {names}, or use another queue."
+        yield error(codes.MIRROR_NEEDS_KUEUE, plan.queue.field, problem, fix, queue, source)
 
 
 def check_node_name(plan: Plan) -> Iterable[Finding]:
@@ -94,6 +133,8 @@ def _obstacle(plan: Plan, scheduler: Scheduler) -> tuple[str, str, str] | None:
         return "spec.nodeName", "a pod that names its node skips the scheduler", "Use a nodeSelector instead."
     if name not in (*NO_PREFERENCE, plan.policy.scheduler_name):
         return "spec.schedulerName", f"this pod asks for scheduler {quoted(name)}", "Remove this field."
+    if name != plan.policy.scheduler_name and (field := find_hami_resource(plan.workload.roles[0])):
+        return field, "only HAMi's scheduler gives out such a GPU share", "Ask for whole GPUs."
     if not plan.queue_edits and not scheduler.named_group(plan.workload.obj):
         return "spec", f"{scheduler.name} cannot queue this pod as it is", "Run it as a Job or a JobSet."
     queue = plan.queue.name

@@ -27,6 +27,6 @@ def check_resource_quotas(plan: Plan) -> Iterable[Finding]:
         return ()
     group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.our_gangs else None
     return chain(
-        resource_quota.check(plan, scheduler.takes_over if scheduler else ()),
+        resource_quota.check(plan),
         object_counts.check(plan, group_kind),
     )

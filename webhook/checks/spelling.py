@@ -10,10 +10,11 @@ from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import GROUPS
 from webhook.workloads.workload import Workload
 
-_OPTION_FIELDS = [path for groups in GROUPS.values() for path in groups.option_fields]
-_OPTIONS = {str(key): "the workload" for _, part, key in _OPTION_FIELDS if part == "annotations"}
-_NOT_ON_PODS = {**_OPTIONS, keys.MIN_MEMBER: "the Job or the Job template"}
-_NOT_ON_JOB_TEMPLATES = {**_OPTIONS, keys.QUEUE_NAME: "the workload or the pod template"}
+_NOT_ON_PODS = {keys.MIN_MEMBER: "the Job or the Job template"}
+_NOT_ON_JOB_TEMPLATES = dict.fromkeys(
+    (keys.QUEUE_NAME, *(key for groups in GROUPS.values() for key in groups.pod_annotations)),
+    "the workload or the pod template",
+)
 _WORKLOAD_LABELS = frozenset({keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS})
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from webhook.admission.decision import Decision
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError, NotServed
-from webhook.config.watches import OPTIONAL, SHAPES
+from webhook.config.watches import LISTED_FOR_ANYONE, OPTIONAL, SHAPES
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
@@ -68,6 +68,8 @@ class Recheck:
         return UNKNOWN if obj is ABSENT and ref in self.unanswered else obj
 
     def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        if kind.namespaced and kind not in LISTED_FOR_ANYONE:
+            return UNKNOWN  # Anyone who can reach the webhook's port could otherwise ask it for the nearest name.
         watched = self._watched.list(kind, within)
         if isinstance(watched, Missing):
             everything = Ref(kind, namespace=(within or "") if kind.namespaced else "")

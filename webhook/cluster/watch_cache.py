@@ -11,6 +11,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.node_watch import NodeWatch
 from webhook.cluster.store import PATIENCE, WATCH_SECONDS, Source, Store
 from webhook.config import watches
+from webhook.config.settings import CONFIG_MAPS
 from webhook.gangs.names import group_label
 from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, KnownNodes, Missing
@@ -22,7 +23,7 @@ from webhook.model.shape import fields, text
 from webhook.model.tree import Json, annotations_of, labels_of
 from webhook.model.watch import NAMES, Watch
 from webhook.nodes import assumptions
-from webhook.schedulers import GROUPS, SCHEDULERS
+from webhook.schedulers import GROUPS
 from webhook.workloads.integration import Integration, Parts
 from webhook.workloads.workload import POD_GROUP, controller_of
 
@@ -65,7 +66,7 @@ class WatchCache:
         self._nodes = NodeWatch(watch_seconds, self.malformed)
         self._always += self._nodes.stores if settings[assumptions.WATCH] else ()  # Readiness does not wait for these.
 
-        config_maps = (settings.config_map(each) for scheduler in SCHEDULERS.values() for each in scheduler.config_maps)
+        config_maps = map(settings.config_map, CONFIG_MAPS)
         self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in config_maps}
 
         self._watch_seconds = watch_seconds

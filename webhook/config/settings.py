@@ -3,6 +3,8 @@
 from typing import Any
 
 from webhook.config.events import WAITING_SECONDS, WARNING_EVENTS
+from webhook.kueue import config as kueue_config
+from webhook.kueue.mirror import MIRROR
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import fields, one_of, require
 from webhook.model.tree import Json, dig
@@ -18,7 +20,12 @@ SETTINGS: tuple[Setting[Any], ...] = (
     WARNING_EVENTS,
     WAITING_SECONDS,
     *(setting for scheduler in SCHEDULERS.values() for setting in scheduler.settings),
+    MIRROR,
+    kueue_config.CONFIG_MAP,
+    kueue_config.IGNORED_PREFIXES,
 )
+# The settings that name a ConfigMap which some check looks up.
+CONFIG_MAPS = (*(name for scheduler in SCHEDULERS.values() for name in scheduler.config_maps), kueue_config.CONFIG_MAP)
 
 
 def load_settings(values: Json, own_namespace: str | None = None) -> Settings:

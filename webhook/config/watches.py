@@ -70,6 +70,8 @@ STATE = (
 )
 EVERY = (*STATE, *(each.watch for each in INTEGRATIONS.values()), *(each.watch for each in GROUPS.values()))
 SHAPES: dict[Kind, Shape] = {watch.kind: watch.shape for watch in EVERY}
+# Of the kinds in a namespace, a review lists only the limits that apply to every job in it, and the queues.
+LISTED_FOR_ANYONE = frozenset({kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.ELASTIC_QUOTA, kinds.LOCAL_QUEUE})
 OPTIONAL = frozenset(watch.kind for watch in STATE if watch.optional)
 
 

@@ -53,7 +53,7 @@ def edit_roles(plan: Plan, *, containers: bool) -> Iterator[EditedRole]:
     for role, prepared in zip(workload.roles, plan.workload.roles, strict=True):
         changes: dict[Path, Change] = {}
         pod, split = role.pod, plan.splits.get(role.name)
-        if prepared is not role:
+        if prepared.pod is not role.pod:
             pasted = {path: value for path, value in pasted_edits(pod).items() if editable or path[:2] != CONTAINERS}
             pod = apply_edits(pod, {**pasted, **class_edits(role, plan.policy.priority_class, cache)}, changes)
         pod = apply_edits(pod, joining[role.name] if plan.queue_edits is None else plan.queue_edits, changes)
@@ -72,6 +72,9 @@ def joining_edits(submission: Submission, identity: str, groups: Mapping[str, st
     if not scheduler:
         return {role.name: {} for role in workload.roles}
     common: dict[Path, Any] = {SCHEDULER_NAME: submission.policy.scheduler_name}
+    if scheduler.queues and scheduler.gangs_by_itself(workload):
+        name = submission.queue.name
+        return {role.name: {**common, **(scheduler.queues.pod_edits(role.pod, name) or {})} for role in workload.roles}
     if not groups:
         joins_own = {**common, **scheduler.own_group_edits}
         return {role.name: joins_own if scheduler.named_group(role.pod) else common for role in workload.roles}

@@ -1,6 +1,6 @@
 """A demand is what must be running at one moment for a gang to start. Every size check measures demands."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,6 +27,14 @@ class Demand(Struct, frozen=True):
             return self
         requests = least(((each.pods, each.requests) for each in self.members), pods)
         return Demand(self.field, pods, requests, self.members)
+
+    def of_roles(self, names: Collection[str]) -> "Demand | None":
+        """Return the part of the demand that only these roles can make up, or None if they need no pods."""
+        members = tuple(member for member in self.members if member.role.name in names)
+        spare = sum(member.pods for member in self.members) - self.pods
+        pods = sum(member.pods for member in members) - spare
+        requests = least(((member.pods, member.requests) for member in members), max(pods, 0))
+        return Demand(self.field, pods, requests, members, self.waits) if pods > 0 else None
 
     def at_full_size(self) -> "Demand":
         """Return the demand of the same roles with all of their pods, and not only those that must start together."""

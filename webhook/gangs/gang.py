@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from webhook.gangs.priority import highest_class
+from webhook.gangs.priority import class_of_gang
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model.cache import Cache
 from webhook.model.quantity import Resources, total
@@ -31,6 +31,11 @@ class Gang(Struct, frozen=True):
         return sum(member.count for member in self.members)
 
     @property
+    def first_resources(self) -> Resources:
+        """What the pods that exist before the gang is placed need. Only late pods make this less than `resources`."""
+        return total((member.count, member.requests) for member in self.members)
+
+    @property
     def counts(self) -> dict[str, int]:
         return {member.role.name: member.count for member in self.members if member.count}
 
@@ -43,10 +48,11 @@ def gangs_of(
     members: dict[str, list[Member]] = {}
     for role in workload.roles:
         jobs = {role.parallelism: role.replicas} if left is None else left.get(role.name, {})
-        pods = sum(replicas * min(role.minimum, each) for each, replicas in jobs.items())
+        is_alone = role.is_independent or not ganged  # Even an optional pod then needs a group, as it has no other.
+        pods = sum(replicas * min(1 if is_alone else role.minimum, each) for each, replicas in jobs.items())
         if not pods or role.name not in groups:
             continue
-        if not ganged:
+        if is_alone:
             count = pods = 1
         elif role.first_pods is not None:
             count = sum(replicas * min(role.first_pods, each) for each, replicas in jobs.items())
@@ -59,7 +65,7 @@ def gangs_of(
             name,
             tuple(parts),
             total((member.pods, member.requests) for member in parts),
-            highest_class(workload, [member.role for member in parts], cache),
+            class_of_gang(workload, [member.role for member in parts], cache),
         )
         for name, parts in members.items()
     )

@@ -1,6 +1,6 @@
 """The priority that pods and their gang will have."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from webhook.model import kinds
 from webhook.model.cache import Cache, found, known
@@ -27,11 +27,11 @@ def classes_of(roles: Iterable[Role], cache: Cache) -> list[str]:
     return list(classes)
 
 
-def highest_class(workload: Workload, roles: Iterable[Role], cache: Cache) -> str:
-    """Return the class of a gang, which is the highest that its roles or its workload name."""
-    classes = classes_of(roles, cache)
+def class_of_gang(workload: Workload, roles: Sequence[Role], cache: Cache) -> str:
+    """Return the class that the workload gives its groups, or else the highest that these roles name."""
     if workload.classes:
-        classes = [*filter(None, classes), *(each.name for each in workload.classes)]
+        return workload.classes[0].name
+    classes = classes_of([role for role in roles if not role.has_default_class] or roles, cache)
     if len(classes) == 1:
         return classes[0]
     return max(classes, key=lambda name: (priority_of(name, cache), bool(name)))

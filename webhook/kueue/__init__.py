@@ -19,7 +19,7 @@ from webhook.model.settings import Settings
 from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, quantity, resource, text, whole
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.model.watch import Crd, Watch
-from webhook.workloads.workload import Workload
+from webhook.workloads.workload import Role, Workload
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 CLASS_LABEL = "kueue.x-k8s.io/priority-class"
@@ -62,6 +62,16 @@ def local_queue_of(labels: Mapping[str, str], cache: Cache) -> str | None:
 def cluster_queue_of(namespace: str, local_queue: str, cache: Cache) -> Ref | None:
     name = dig(found(cache, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
     return Ref(kinds.CLUSTER_QUEUE, name) if name else None
+
+
+def places_pods(workload: Workload, roles: Sequence[Role], cache: Cache) -> bool:
+    """Return whether Kueue may choose the nodes of these roles' pods itself, as it does with a topology."""
+    if any(map(kueue_flavors.topology_request, roles)):
+        return True
+    name = local_queue_of(workload.labels, cache)
+    queue = found(cache, ref) if name and (ref := cluster_queue_of(workload.namespace, name, cache)) else {}
+    flavors = {slot.flavor for slot in quotas_of(queue)}
+    return any(kueue_flavors.has_topology(found(cache, Ref(kinds.FLAVOR, flavor))) for flavor in flavors)
 
 
 def at_its_smallest(workload: Workload, cache: Cache) -> Workload:

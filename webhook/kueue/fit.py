@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from webhook.gangs.other_queues import OtherQueues
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, over_containers, overhead, written
 from webhook.kueue.ceilings import Amounts, Slot, ceilings_of, nominal_of
+from webhook.kueue.config import IGNORED_PREFIXES, excluded_prefixes, read_config
 from webhook.kueue.flavors import can_be_matched, has_topology, mismatch, topology_request
 from webhook.model import codes, kinds
 from webhook.model.cache import Cache, found
@@ -44,7 +45,8 @@ class _Group(NamedTuple):
 def pod_sets_of(workload: Workload, cache: Cache, settings: Settings) -> list[PodSet]:
     defaults = defaults_in(cache, workload.namespace)
     roles = (role if role.path else _as_stored(role, settings) for role in workload.roles if role.pods)
-    return [PodSet(role, _requests(role, defaults, cache, settings)) for role in roles]
+    ignored = (*settings[IGNORED_PREFIXES], *excluded_prefixes(read_config(cache, settings)))
+    return [PodSet(role, _requests(role, defaults, cache, ignored)) for role in roles]
 
 
 def check_fit(pod_sets: Sequence[PodSet], queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
@@ -73,13 +75,13 @@ def _as_stored(role: Role, settings: Settings) -> Role:
     return replace(role, pod=put(role.pod, ("spec", "tolerations"), [*own, *added]))
 
 
-def _requests(role: Role, defaults: Defaults, cache: Cache, settings: Settings) -> Resources:
+def _requests(role: Role, defaults: Defaults, cache: Cache, ignored: tuple[str, ...]) -> Resources:
     """Unlike on a real pod, a LimitRange's default request beats a container's limit."""
     spec = role.full_pod["spec"]
     each = over_containers(spec, lambda item: written(item, "limits") | defaults.requests | written(item, "requests"))
     each |= written(spec, "limits") | written(spec, "requests")
     requests = total([(role.pods, each), (role.pods, overhead(spec, cache)), (role.pods, {"pods": ONE})])
-    return {name: amount for name, amount in requests.items() if not name.startswith(settings.kueue_ignored_prefixes)}
+    return {name: amount for name, amount in requests.items() if not name.startswith(ignored)}
 
 
 def _groups(pod_sets: Sequence[PodSet], queue: Json, cache: Cache) -> Iterator[_Group]:

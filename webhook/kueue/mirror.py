@@ -6,8 +6,17 @@ from webhook.model import keys, kinds
 from webhook.model.cache import Cache, found
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
-from webhook.model.settings import Settings
+from webhook.model.settings import Setting, Settings
+from webhook.model.shape import flag
 from webhook.model.tree import Json, labels_of
+
+MIRROR = Setting(
+    ("kueue", "mirror"),
+    True,
+    flag,
+    f"Keep a Volcano Queue for each ClusterQueue labelled {keys.MIRROR}=true. Set to false to also withhold the right "
+    "to write Queues.",
+)
 
 
 def has_mirror_label(obj: Json) -> bool:
@@ -17,8 +26,11 @@ def has_mirror_label(obj: Json) -> bool:
 
 def mirror_for(namespace: str, local_queue: str | None, cache: Cache, settings: Settings) -> str | None:
     """Return the Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
-    ref = cluster_queue_of(namespace, local_queue, cache) if local_queue and settings.mirror else None
-    return ref.name if ref and has_mirror_label(found(cache, ref)) else None
+    ref = cluster_queue_of(namespace, local_queue, cache) if local_queue and settings[MIRROR] else None
+    if not ref or not has_mirror_label(found(cache, ref)):
+        return None
+    queue = found(cache, Ref(kinds.QUEUE, ref.name))  # One that has the name and not the label is someone else's.
+    return ref.name if not queue or has_mirror_label(queue) else None
 
 
 def mirrored_quota(cluster_queue: Json, cache: Cache) -> dict[str, Resources] | None:

@@ -18,6 +18,8 @@ from webhook.model.limits import MOST_CONTAINERS_IN_A_POD, MOST_ROLES, too_deep
 from webhook.model.tree import Json, Path, annotations_of, labels_of, put
 
 VERSION = 1
+# The rules by which a workload's gangs are counted. A running workload keeps those that it was admitted under.
+FIRST_RULES, RULES = 1, 2
 
 _ANNOTATION = ("metadata", "annotations", keys.DECISION)
 _LABEL = ("metadata", "labels", keys.ADMITTED)
@@ -45,6 +47,13 @@ _RECORD = shape.fields(
     compressedRoles=shape.text,
     checkedClasses=shape.list_of(shape.text, MOST_ROLES),
     warned=shape.flag,
+    rules=shape.count,
+    independent=shape.map_of(shape.text, MOST_ROLES),
+    startsSmall=shape.flag,
+    groupClass=shape.text,
+    groupMetadata=shape.TEMPLATE_METADATA,
+    localQueue=shape.text,
+    mirror=shape.text,
 )
 
 
@@ -71,6 +80,13 @@ class Policy(Struct, frozen=True):
     gang: bool
     parallel_containers: str
     group_options: Json | None  # The scheduler's own options for the PodGroups, such as a network topology.
+    rules: int = FIRST_RULES
+    independent: Mapping[str, str] = {}  # The roles whose pods do not need each other, each with the reason.
+    starts_small: bool = False  # Whether its scheduler starts a role at `Role.fewest`.
+    group_class: str = ""  # The priority class that the workload gives its groups.
+    group_metadata: Json | None = None  # The labels and annotations that the scheduler reads on a PodGroup.
+    local_queue: str = ""  # Kueue's LocalQueue, and the queue that mirrored it when the workload was checked.
+    mirror: str = ""
 
 
 class RoleRecord(Struct, frozen=True):
@@ -110,6 +126,13 @@ def record_of(obj: Json) -> Record | None:
         gang=bool(data.get("gang")),
         parallel_containers=data.get("parallelContainers") or "never",
         group_options=data.get("topology"),
+        rules=data.get("rules") or FIRST_RULES,
+        independent=data.get("independent") or {},
+        starts_small=bool(data.get("startsSmall")),
+        group_class=data.get("groupClass") or "",
+        group_metadata=data.get("groupMetadata"),
+        local_queue=data.get("localQueue") or "",
+        mirror=data.get("mirror") or "",
     )
     roles = _decompressed(data.get("compressedRoles")) or data.get("roles") or {}
     most_changes = _MOST_CHANGES_IN_ONE_PLACE + _MOST_CONTAINER_CHANGES // max(len(roles), 1)
@@ -130,6 +153,13 @@ def with_record(obj: Json, record: Record) -> Json:
         gang=policy.gang,
         parallelContainers=policy.parallel_containers,
         topology=policy.group_options,
+        rules=policy.rules if policy.rules != FIRST_RULES else None,
+        independent=policy.independent,
+        startsSmall=policy.starts_small,
+        groupClass=policy.group_class,
+        groupMetadata=policy.group_metadata,
+        localQueue=policy.local_queue,
+        mirror=policy.mirror,
         checkedClasses=record.checked_classes,
         warned=record.warned,
         roles=roles,

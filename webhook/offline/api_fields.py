@@ -82,7 +82,7 @@ _KUBERNETES = {
 _JOB_SET = {
     "JobSet": f"{_OBJECT} spec:JobSetSpec",
     "JobSetSpec": """coordinator:Coordinator failurePolicy:FailurePolicy managedBy network:Network
-        replicatedJobs:ReplicatedJob startupPolicy:StartupPolicy successPolicy:SuccessPolicy suspend
+        replicatedJobs:ReplicatedJob scheduling startupPolicy:StartupPolicy successPolicy:SuccessPolicy suspend
         ttlSecondsAfterFinished volumeClaimPolicies""",
     "ReplicatedJob": "dependsOn:DependsOn groupName name replicas template:Job",
     "DependsOn": "name status",

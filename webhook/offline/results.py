@@ -26,6 +26,7 @@ from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.offline.files import Manifest
 from webhook.plan.plan import Plan
 from webhook.podgroups.wanted import StoredWorkload, WantedGang, wanted_gangs
+from webhook.policy.independence import explain_no_gang
 from webhook.policy.namespace import DISABLED
 from webhook.tpu.ranks import with_ranks
 from webhook.workloads import INTEGRATIONS, read, require_shape
@@ -49,6 +50,7 @@ class Result(Struct, frozen=True):
     queue: str  # This is empty if the scheduler has no queues.
     pod_groups: list[Json]
     pods: dict[str, Json]
+    independent: Mapping[str, str] = {}  # For each role that `gang: auto` does not gang, this says why.
 
     def as_json(self) -> Json:
         """Return the public JSON format."""
@@ -70,6 +72,7 @@ class Result(Struct, frozen=True):
                 }
                 for gang in self.gangs
             ],
+            "independentRoles": self.independent,
             "podGroups": self.pod_groups,
             "pods": self.pods,
         }
@@ -89,7 +92,7 @@ def results_for(
     verdicts = []
     for manifest in manifests:
         if (kind := kind_of(manifest.obj)) and kind in INTEGRATIONS:
-            submitted = with_default_local_queue(kind, in_namespace(manifest.obj, namespace), cache)
+            submitted = with_default_local_queue(kind, in_namespace(manifest.obj, namespace), cache, settings)
             seed = f"{manifest.line}:{manifest.obj.get('metadata')}"
             its_mode = DISABLED if _is_a_jobs_pod(kind, submitted, cache) else mode
             decision = review_create(kind, submitted, cache, settings, seed, its_mode)
@@ -143,6 +146,7 @@ def _result(
         queue=plan.queue.name if plan and gangs and plan.scheduler and plan.scheduler.queues else "",
         pod_groups=[each.group.manifest for each in wanted if each.group],
         pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
+        independent=explain_no_gang(plan.policy, plan.workload) if plan and gangs else {},
     )
 
 

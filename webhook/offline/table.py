@@ -8,6 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from webhook.gangs.requests import asked_by
+from webhook.model import keys
 from webhook.model.finding import counted, printable
 from webhook.model.quantity import Resources, render_all
 from webhook.offline.report import Report
@@ -58,6 +59,8 @@ def _print_details(console: Console, report: Report) -> None:
         containers = [(each["name"], asked_by(each)) for each in pod["spec"]["containers"]]
         if sum(CHIPS in asked for _, asked in containers) > 1:
             lines += [_text(f"{role} runs container {name}: {_amounts(asked)}") for name, asked in containers]
+    for role, reason in result.independent.items():
+        lines.append(_text(f'{role} is no gang, because {reason}. To gang it, add the label {keys.GANG}: "always".'))
     if lines:
         console.print(Text.assemble("\n", (printable(report.title), "bold"), f" in {printable(result.file)}"))
     for line in lines:

@@ -6,6 +6,7 @@ from webhook import kueue
 from webhook.gangs.demand import Demand, demands_of
 from webhook.gangs.gang import Gang, gangs_of
 from webhook.gangs.names import name_groups
+from webhook.gangs.recorded import apply_policy
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Submission
 from webhook.model.cache import Cache, found
@@ -24,7 +25,7 @@ from webhook.schedulers.scheduler import PodEdits, Scheduler
 from webhook.tpu.hardware import asks_for_tpus
 from webhook.tpu.split import plan_split
 from webhook.workloads.template import POD_IN_DEPTH
-from webhook.workloads.workload import Editable, Role, Workload
+from webhook.workloads.workload import Editable, Named, Role, Workload
 
 
 class Plan(Submission, frozen=True, kw_only=True):
@@ -34,6 +35,7 @@ class Plan(Submission, frozen=True, kw_only=True):
     given: Workload  # The workload as it was submitted.
     namespace: Namespace
     label_findings: Sequence[Finding] = ()
+    label_classes: Sequence[Named] = ()  # The classes that it names in its scheduler's own way.
     groups: Mapping[str, str] = {}  # Each role's group. This is empty where Gangkeeper makes no groups.
     own_groups: tuple[Ref, ...] = ()  # The PodGroups that the workload names instead.
     tpu_roles: tuple[Role, ...] = ()
@@ -65,12 +67,16 @@ def make_plan(
 ) -> Plan:
     policy, scheduler = choices.policy, SCHEDULERS.get(choices.policy.scheduler)
     workload = with_class(without_pasted_edits(given), policy.priority_class, cache)
+    unnamed = [role.name for role in given.roles if not role.priority_class] if policy.priority_class else ()
+    workload = apply_policy(workload, policy, cache, unnamed)
     groups = name_groups(workload.namespace, identity, workload.roles, policy.gang)
     gangs = gangs_of(workload, groups, policy.gang, cache)
     smallest = kueue.at_its_smallest(workload, cache)
     sized = gangs if smallest is workload else gangs_of(smallest, groups, policy.gang, cache)
     own_groups = own_groups_of(workload, scheduler)
-    names_groups = scheduler and any(scheduler.named_group(role.pod) for role in workload.roles)
+    has_other_groups = scheduler and (
+        scheduler.gangs_by_itself(workload) or any(scheduler.named_group(role.pod) for role in workload.roles)
+    )
     tpu_roles = tuple(role for role in workload.roles if asks_for_tpus(role.pod))
     splits, findings = _plan_splits(workload, tpu_roles, policy.parallel_containers, cache)
     return Plan(
@@ -86,7 +92,8 @@ def make_plan(
         given=given,
         namespace=namespace,
         label_findings=choices.findings,
-        groups=groups if scheduler and not names_groups else {},
+        label_classes=choices.classes,
+        groups=groups if scheduler and not has_other_groups else {},
         own_groups=own_groups,
         tpu_roles=tpu_roles,
         splits=splits,

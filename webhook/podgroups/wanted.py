@@ -1,24 +1,22 @@
 """From a stored workload to the PodGroups that it wants. The controller, `check` and `status` all use this."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webhook import kueue, workloads
 from webhook.gangs.gang import Gang, gangs_of, least
+from webhook.gangs.recorded import apply_policy
 from webhook.gangs.requests import defaults_in, pod_requests
-from webhook.gangs.stages import Stages, has_stages
-from webhook.gangs.submission import Queue
-from webhook.kueue.mirror import capability_due, mirror_for
+from webhook.kueue.managed import find_admission
 from webhook.model import keys
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, total
-from webhook.model.record import Policy, Record
+from webhook.model.record import Record
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig, labels_of
+from webhook.model.tree import Json, dig
+from webhook.podgroups.queue import queue_of
+from webhook.podgroups.reserved import reserve
 from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups
@@ -26,7 +24,7 @@ from webhook.workloads import INTEGRATIONS
 from webhook.workloads.kinds import pod
 from webhook.workloads.workload import PodsLeft, Workload
 
-_MOST_OWNERS = 2  # Ray's clean-up Job belongs to a RayCluster, which belongs to a RayJob.
+_CLASS = ("spec", "priorityClassName")
 
 
 class StoredWorkload(Struct, frozen=True):
@@ -50,29 +48,33 @@ class WantedGang(Struct, frozen=True):
 
 def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> list[WantedGang]:
     """List a workload's gangs. A live one is counted as it is now, and any other as it will be when it starts."""
-    workload, record = stored.workload, stored.record
+    record = stored.record
+    unnamed = [name for name, role in record.roles.items() if any(each.path == _CLASS for each in role.changes)]
+    workload = apply_policy(stored.workload, record.policy, cache, unnamed)
     left = pods_left(stored)
-    # A role from which no pod can be made would keep the others from ever being placed again.
-    never: PodsLeft = {name: {} for name, role in record.roles.items() if role.invalid and record.policy.gang}
-    gangs = gangs_of(workload, record.groups, record.policy.gang, cache, {**workload.all_pods, **left, **never})
+    counts = {**workload.all_pods, **left, **_impossible_roles(record)}
+    gangs = gangs_of(workload, record.groups, record.policy.gang, cache, counts)
     if workload.group and stored.parts:
         gangs = tuple(_measured(gang, stored, cache) for gang in gangs)
     live = {gang.name for gang in gangs if any(member.role.name in left for member in gang.members)}
     scheduler = SCHEDULERS.get(record.policy.scheduler)
     if not gangs or not scheduler or not scheduler.groups:
         return [WantedGang(gang, gang.name in live, None) for gang in gangs]
-
-    labels = kueue_labels(workload, cache)
-    policy = replace(record.policy, queue=queue_now(record.policy, workload.namespace, labels, cache, settings))
+    policy = replace(record.policy, queue=queue_of(record.policy, workload, cache, settings).name)
     # Where Kueue holds the quota, a second reservation would be a gate that Kueue cannot see.
-    reserves = settings.min_resources and not kueue.local_queue_of(labels, cache)
-    later = _later_stages(stored, gangs, left, cache) if reserves and settings.reserve_later_stages else {}
+    is_kueues = find_admission(workload, cache, settings).local_queue
+    reserved = {} if is_kueues else reserve(workload, record, gangs, left, cache, settings)
     wanted = []
     for gang in gangs:
-        reserved = total([(1, gang.resources), (1, later.get(gang.name, {}))]) if reserves else {}
-        inputs = GroupInputs(workload, gang, policy, reserved, settings)
+        inputs = GroupInputs(workload, gang, policy, reserved.get(gang.name, {}), settings)
         wanted.append(WantedGang(gang, gang.name in live, _group(scheduler.groups, inputs, record.workload)))
     return wanted
+
+
+def _impossible_roles(record: Record) -> PodsLeft:
+    """A role from which no pod can be made would keep the others in its gang from ever being placed again."""
+    groups_with_valid_roles = {role.group for role in record.roles.values() if not role.invalid}
+    return {name: {} for name, role in record.roles.items() if role.invalid and role.group in groups_with_valid_roles}
 
 
 def pods_left(stored: StoredWorkload) -> PodsLeft:
@@ -99,34 +101,6 @@ def was_moved(pod: Json, record: Record) -> bool:
     return bool(group and record.roles) and all(group != role.group for role in record.roles.values())
 
 
-def mirror_of(
-    policy: Policy, namespace: str, labels: Mapping[str, str], cache: Cache, settings: Settings
-) -> Queue | None:
-    """Return the queue that mirrors the workload's Kueue ClusterQueue, if there is one."""
-    scheduler = SCHEDULERS.get(policy.scheduler)
-    if not (scheduler and scheduler.queues and scheduler.queues.can_mirror):
-        return None
-    name = mirror_for(namespace, kueue.local_queue_of(labels, cache), cache, settings)
-    return Queue(name, kueue.QUEUE_FIELD, mirror=partial(capability_due, name, cache)) if name else None
-
-
-def queue_now(policy: Policy, namespace: str, labels: Mapping[str, str], cache: Cache, settings: Settings) -> str:
-    """Kueue's label can change while a job is suspended, so a mirror is looked up each time and is never recorded."""
-    mirror = mirror_of(policy, namespace, labels, cache, settings)
-    return mirror.name if mirror else policy.queue
-
-
-def kueue_labels(workload: Workload, cache: Cache) -> Mapping[str, str]:
-    """Return the labels that say whether Kueue manages a workload: its own, or those of an owner that it follows."""
-    kind, obj, labels = workload.kind, workload.obj, workload.labels
-    for _ in range(_MOST_OWNERS):
-        claim = workloads.claim_of(kind, obj)
-        if kueue.QUEUE_LABEL in labels or not claim or not (obj := found(cache, claim.owner.ref)):
-            break
-        kind, labels = claim.owner.ref.kind, labels_of(obj)
-    return labels
-
-
 def _measured(gang: Gang, stored: StoredWorkload, cache: Cache) -> Gang:
     """The Pods of a `group` need not be alike. Those that have not arrived yet are taken to be like the smallest."""
     defaults = defaults_in(cache, stored.workload.namespace)
@@ -136,35 +110,21 @@ def _measured(gang: Gang, stored: StoredWorkload, cache: Cache) -> Gang:
     return replace(gang, resources=least([*known, awaited], gang.min_member))
 
 
-def _later_stages(stored: StoredWorkload, gangs: Sequence[Gang], left: PodsLeft, cache: Cache) -> dict[str, Resources]:
-    """Return what each gang reserves for the stages that will run beside it, by the gang's name."""
-    workload, record = stored.workload, stored.record
-    if not has_stages(workload.roles) or not INTEGRATIONS[workload.kind].reserves_later_stages:
-        return {}
-    stages = Stages(gangs_of(workload, record.groups, record.policy.gang, cache), workload.roles)
-    waiting = [gang for gang in gangs if not any(member.role.name in left for member in gang.members)]
-    waiting_names = {gang.name for gang in waiting}
-    started = stages.set_of(left)
-    reserved = stages.reservations([gang for gang in gangs if gang.name not in waiting_names], started)
-    for gang in waiting:
-        started |= stages.set_of(member.role.name for member in gang.members)
-        reserved |= stages.reservations([gang], started)
-    return reserved
-
-
 def _group(groups: Groups, inputs: GroupInputs, identity: str) -> WantedGroup:
     workload, gang = inputs.workload, inputs.gang
+    asked: Json = {"labels": {}, "annotations": {}}
+    for part, key in groups.metadata_keys if inputs.policy.group_metadata else ():
+        asked[part] |= {key: value} if (value := dig(inputs.policy.group_metadata, part, key)) else {}
     manifest = {
         "apiVersion": groups.kind.api_version,
         "kind": groups.kind.name,
         "metadata": {
             "name": gang.name,
             "namespace": workload.namespace,
-            "labels": {**groups.labels(inputs), keys.POD_GROUP: gang.name},
-            "annotations": {keys.WORKLOAD: identity},
+            "labels": {**asked["labels"], **groups.labels(inputs), keys.POD_GROUP: gang.name},
+            "annotations": {**asked["annotations"], keys.WORKLOAD: identity},
         },
         "spec": {field: value for field, value in groups.spec(inputs).items() if value},
     }
-    for_its_minimum = total((member.count, member.requests) for member in gang.members)
-    reserves_ahead = not workload.group and bool(inputs.reserved) and inputs.reserved != for_its_minimum
+    reserves_ahead = not workload.group and bool(inputs.reserved) and inputs.reserved != gang.first_resources
     return WantedGroup(Ref(groups.kind, gang.name, workload.namespace), manifest, gang, reserves_ahead)

@@ -11,9 +11,19 @@ from webhook.model.tree import field_name
 from webhook.policy.namespace import Namespace
 from webhook.schedulers.scheduler import Scheduler
 from webhook.workloads import INTEGRATIONS
+from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 
 NO_PREFERENCE = (None, "", "default-scheduler")
+_HAMI_RESOURCES = frozenset(
+    {
+        "nvidia.com/gpumem",
+        "nvidia.com/gpumem-percentage",
+        "nvidia.com/gpucores",
+        "hygon.com/dcumem",
+        "hygon.com/dcucores",
+    }
+)
 _NATIVE = "Kubernetes' own gang scheduling"
 
 
@@ -27,7 +37,7 @@ def check_own_scheduling(workload: Workload, ours: str, namespace: Namespace) ->
             problem = f"this asks for {what}, so the job gets no queue or gang from {quoted(ours)}."
             yield warning(codes.OWN_SCHEDULING, field, problem, "Remove this field to get them.")
         else:
-            problem = f"{what} would take the job out of this namespace's queues."
+            problem = f"this asks for {what}, which would take the job out of this namespace's queues."
             yield error(codes.OWN_SCHEDULING_NOT_ALLOWED, field, problem, "Remove this field.")
 
 
@@ -44,10 +54,10 @@ def check_node_names(workload: Workload, namespace: Namespace) -> Iterator[Findi
 
 def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespace) -> Iterator[Finding]:
     """A kind that the scheduler cannot gang is treated as if it had named another scheduler."""
-    integration = INTEGRATIONS[workload.kind]
+    integration, groups = INTEGRATIONS[workload.kind], scheduler.groups
     if scheduler.container_edits and not integration.can_split:
         reason = "it needs the containers edited"
-    elif integration.needs_subgroups and not (scheduler.groups and scheduler.groups.has_subgroups):
+    elif integration.needs_subgroups and not (groups and (groups.has_subgroups or groups.has_pod_grouper)):
         reason = "it cannot tell the replicas of one group apart"
     else:
         return
@@ -76,4 +86,16 @@ def _own_scheduling(workload: Workload, role: Role, ours: str) -> tuple[str, str
             return role.field("spec", key), _NATIVE
     if role.job and role.job["spec"].get("scheduling") is not None:
         return role.origin + field_name((*role.job_path, "spec", "scheduling")), _NATIVE
+    if (workload.inherited or workload.obj)["spec"].get("scheduling") is not None:
+        return f"{role.origin}spec.scheduling", _NATIVE
+    if name != ours and (shared := find_hami_resource(role)):
+        return shared, "a GPU share from HAMi's scheduler"
+    return None
+
+
+def find_hami_resource(role: Role) -> str | None:
+    """Return the field of such a request. HAMi's webhook takes the pod only if it names no scheduler."""
+    for section, index, container in containers_of(role.pod):
+        if names := _HAMI_RESOURCES.intersection((container.get("resources") or {}).get("limits") or ()):
+            return role.field("spec", section, index, "resources", "limits", min(names))
     return None

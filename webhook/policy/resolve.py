@@ -7,18 +7,19 @@ from webhook.gangs.submission import Queue
 from webhook.model import codes, keys
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, listed, quoted, warning
-from webhook.model.record import Policy
+from webhook.model.record import RULES, Policy
 from webhook.model.settings import SWITCH, Settings
 from webhook.model.tree import Json, annotations_of, field_name, labels_of
+from webhook.policy.independence import find_independent_roles
 from webhook.policy.namespace import Namespace
 from webhook.schedulers import NONE, SCHEDULERS
 from webhook.schedulers.scheduler import Queues, Scheduler
 from webhook.tpu.split import has_chosen
 from webhook.workloads import may_split
-from webhook.workloads.workload import Role, Workload
+from webhook.workloads.workload import Named, Role, Workload
 
 QUEUE_FIELD = f"metadata.labels[{keys.QUEUE}]"
-NO_POLICY = Policy(NONE, "", "", "", gang=False, parallel_containers="never", group_options=None)
+NO_POLICY = Policy(NONE, "", "", "", gang=False, parallel_containers="never", group_options=None, rules=RULES)
 
 
 class Choices(NamedTuple):
@@ -27,6 +28,7 @@ class Choices(NamedTuple):
     policy: Policy
     queue: Queue
     findings: Sequence[Finding] = ()
+    classes: Sequence[Named] = ()  # The classes that the workload names in its scheduler's own way.
 
 
 def choose_scheduler(
@@ -67,20 +69,24 @@ def resolve_policy(
     namespace: Namespace,
     settings: Settings,
     findings: list[Finding],
-    options: Json | None = None,
 ) -> Policy:
     gang = _read_switch(workload, keys.GANG, findings) or namespace.gang
     split = _read_switch(workload, keys.PARALLEL_CONTAINERS, findings) or namespace.parallel_containers
+    independent = find_independent_roles(workload) if gang == "auto" else {}
+    is_all_independent = bool(independent) and len(independent) == len(workload.roles)
     return Policy(
         scheduler=scheduler.name if scheduler else NONE,
         scheduler_name=scheduler.scheduler_name(settings, queue.name) if scheduler else "",
         queue=queue.name,
         priority_class=namespace.priority_class,
-        gang=gang == "always" or (gang == "auto" and workload.gangs_by_default),
+        gang=gang == "always" or (gang == "auto" and not is_all_independent),
         parallel_containers=split
         if may_split(workload) and not (split == "auto" and has_chosen(workload))
         else "never",
-        group_options=options,
+        group_options=None,
+        rules=RULES,
+        independent=independent,
+        starts_small=bool(scheduler and scheduler.starts_small),
     )
 
 

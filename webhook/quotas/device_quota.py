@@ -10,6 +10,7 @@ from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, Resources, add, parse_all, render
 from webhook.model.tree import Json, dig
+from webhook.quotas.scopes import is_scoped
 
 _CLAIMS = f"count/{CLAIM.resource}"
 _OF_A_CLASS = ".deviceclass.resource.k8s.io/devices"
@@ -21,7 +22,7 @@ def check(submission: Submission) -> Iterator[Finding]:
         return
     claimed = ClaimedDevices(submission, _usage)
     for quota in known(submission.cache, kinds.RESOURCE_QUOTA, submission.workload.namespace):
-        if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
+        if is_scoped(quota):
             continue  # No scope covers a claim.
         limits = parse_all(dig(quota, "spec", "hard"))
         for demand, key, amount in claimed.above(limits):

@@ -15,7 +15,7 @@ from webhook.model.finding import Finding, counted, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.quantity import ONE, Resources, add, parse_all, render
 from webhook.model.tree import Json, dig
-from webhook.quotas.resource_quota import is_scoped
+from webhook.quotas.scopes import is_scoped
 from webhook.workloads.claims import Claim, ephemeral_claims, render_size, shared_claims
 from webhook.workloads.workload import Role, Workload
 

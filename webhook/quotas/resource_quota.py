@@ -1,6 +1,7 @@
 """ResourceQuota refuses pods one at a time, so a gang above it is left incomplete for ever."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from webhook.gangs.demand import Demand, measure
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
@@ -11,46 +12,47 @@ from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, is_bytes, parse_all, render
 from webhook.model.tree import Json, dig
+from webhook.quotas.scopes import covers, is_certain, terms_of
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role
 
+_MOST_SCOPES = 32  # Each different set of scopes is held against every role.
 _POD_COUNTS = ("pods", "count/pods")
 _LIMITED = ("limits.cpu", "limits.memory", "limits.ephemeral-storage")
 _COMPULSORY = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
 
-def check(submission: Submission, uncounted: tuple[str, ...] = ()) -> Iterator[Finding]:
+def check(submission: Submission) -> Iterator[Finding]:
     """What is in use now is ignored, because it will be freed."""
     cache, workload = submission.cache, submission.workload
-    if not (quotas := known(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
-        return
-    elastic, defaults = _elastic(submission), defaults_in(cache, workload.namespace)
-    for quota, key, limit in _tightest(quotas):
-        if key.removeprefix("requests.") in uncounted:
-            continue
-        if above := _exceeding(submission.demands, key, limit, defaults, cache):
-            yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
-        elif elastic and not is_scoped(quota):
-            outgrown = _exceeding(elastic, key, limit, defaults, cache)
-            yield from (_outgrown(quota, key, demand, amount, limit) for demand, amount in outgrown)
-        if key in _COMPULSORY:
-            for role in workload.roles:
-                yield from _unset(quota, key, role, defaults)
+    defaults = defaults_in(cache, workload.namespace)
+    for terms, limits in _tightest(known(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
+        roles = [role for role in workload.roles if covers(terms, role, defaults, cache)]
+        demands, elastic = submission.demands, _elastic(submission)
+        if terms and len(roles) < max(len(workload.roles), 1):
+            names = {role.name for role in roles}
+            demands, elastic = tuple(filter(None, (demand.of_roles(names) for demand in demands))), []
+        for quota, key, limit in limits:
+            if above := _exceeding(demands, key, limit, defaults, cache):
+                yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
+            elif elastic:
+                outgrown = _exceeding(elastic, key, limit, defaults, cache)
+                yield from (_outgrown(quota, key, demand, amount, limit) for demand, amount in outgrown)
+            if key in _COMPULSORY:
+                for role in roles:
+                    yield from _unset(quota, key, role, defaults)
 
 
-def _tightest(quotas: Iterable[Json]) -> Iterable[tuple[Json, str, int]]:
-    """Return the lowest limit for each key, with its quota. Scoped quotas may not apply, so they are kept apart."""
-    tightest: dict[tuple[str, bool], tuple[Json, str, int]] = {}
+def _tightest(quotas: Iterable[Json]) -> Iterator[tuple[list[Json], Iterable[tuple[Json, str, int]]]]:
+    """Yield each set of scopes, with the lowest limit for each key among the quotas that have those scopes."""
+    by_scopes: dict[str, tuple[list[Json], dict[str, tuple[Json, str, int]]]] = {}
     for quota in quotas:
-        scoped = is_scoped(quota)
+        terms = terms_of(quota)
+        _, tightest = by_scopes.setdefault(repr(terms), (terms, {}))
         for key, limit in parse_all(dig(quota, "spec", "hard")).items():
-            if (key, scoped) not in tightest or limit < tightest[key, scoped][2]:
-                tightest[key, scoped] = quota, key, limit
-    return tightest.values()
-
-
-def is_scoped(quota: Json) -> bool:
-    return bool(dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"))
+            if key not in tightest or limit < tightest[key][2]:
+                tightest[key] = quota, key, limit
+    return ((terms, tightest.values()) for terms, tightest in islice(by_scopes.values(), _MOST_SCOPES))
 
 
 def _elastic(submission: Submission) -> list[Demand]:
@@ -91,8 +93,8 @@ def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Fi
     )
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
     problem, fix = f"{needs}, but {allows}.", "Ask for less, or have the quota raised."
-    if is_scoped(quota):
-        problem += " If its scope covers these pods, the job will never start."
+    if not is_certain(quota):
+        problem += " Its scope covers these pods as they are written, so the job will probably never start."
         return warning(codes.ABOVE_SCOPED_QUOTA, demand.field, problem, fix)
     return error(codes.ABOVE_RESOURCE_QUOTA, demand.field, problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
 

@@ -16,7 +16,8 @@ from webhook.model.record import Policy
 from webhook.model.settings import Setting, Settings
 from webhook.model.tree import Json, Path
 from webhook.model.watch import Watch
-from webhook.workloads.workload import Role, Workload
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import Named, Role, Workload
 
 # The fields of a pod template to set. A value of None removes the field.
 PodEdits = Mapping[Path, Any]
@@ -63,7 +64,11 @@ class Groups(Struct, frozen=True, kw_only=True):
     # This reads the options for the groups from the workload's `option_fields`. They are kept in the record.
     options: Callable[[Workload], tuple[Json | None, list[Finding]]] = lambda workload: (None, [])
     option_fields: tuple[Path, ...] = ()
+    pod_annotations: tuple[str, ...] = ()  # The options that a pod template may have too, but not a Job template.
+    metadata_keys: tuple[tuple[str, str], ...] = ()  # The labels and annotations that it reads on a PodGroup.
+    named_classes: Callable[[Workload], Iterable[Named]] = lambda workload: ()  # The first is for the groups.
     has_subgroups: bool = False  # Whether it can place each replica in a group as a whole.
+    has_pod_grouper: bool = False  # Whether it has a controller that gangs each replica of such a workload.
     wake: Wake | None = None
     phases: Mapping[str, Progress] = {}  # What each `status.phase` means. It is only for groups with minResources.
     preempts: Callable[[Cache, Settings], bool | None] = lambda cache, settings: True  # None means "not known".
@@ -85,6 +90,7 @@ class Queues(Struct, frozen=True, kw_only=True):
     shortage: Callable[[str, Resources, Cache, Settings], str | None] = lambda queue, needed, cache, settings: None
     # For `status`, this returns a queue's capacity and what is in use, or None if the queue cannot be read.
     usage: Callable[[str, Cache], tuple[Resources, Resources] | None] = lambda queue, cache: None
+    uses_pod_class: bool = False  # Whether the group that it makes for such a pod has only the pod's own class.
     can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
 
 
@@ -115,10 +121,16 @@ class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
     takes_over: tuple[str, ...] = ()  # The resources that it hands out itself, so that its pods no longer request them.
     marker_resources: tuple[str, ...] = ()  # The resources that its pods request and that no node has.
 
+    starts_small: bool = False  # Whether it starts a Ray worker group at `minReplicas`, even with no autoscaler.
     groups: Groups | None = None  # This is None if the pods themselves describe their gang.
     queues: Queues | None = None
     check: Callable[[Submission], Iterator[Finding]]
+    check_stored: Callable[[Workload], Iterable[Finding]] = lambda workload: ()  # It is given Gangkeeper's edits too.
     diagnosis: Diagnosis = Diagnosis()
+
+    def gangs_by_itself(self, workload: Workload) -> bool:
+        """Return whether the workload gets only the scheduler's name and a queue, and no group from Gangkeeper."""
+        return bool(self.groups and self.groups.has_pod_grouper and INTEGRATIONS[workload.kind].needs_subgroups)
 
     def is_installed(self, cache: Cache, settings: Settings) -> bool:
         """Return False only if the scheduler is known not to be installed."""

@@ -20,15 +20,8 @@ from webhook.model.quantity import Resources, total
 from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
-from webhook.podgroups.wanted import (
-    StoredWorkload,
-    WantedGang,
-    WantedGroup,
-    pods_left,
-    queue_now,
-    wanted_gangs,
-    was_moved,
-)
+from webhook.podgroups.queue import queue_of
+from webhook.podgroups.wanted import StoredWorkload, WantedGang, WantedGroup, pods_left, wanted_gangs, was_moved
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Scheduler
 from webhook.state.gang import GangState, measure_gang
@@ -122,7 +115,7 @@ def _queue_of(
     if workload.explicit_group:
         return workload.explicit_group.queue
     if record:
-        return queue_now(record.policy, workload.namespace, workload.labels, cache, settings)
+        return queue_of(record.policy, workload, cache, settings).name
     if any(gang.gang.name for gang in gangs):
         return None
     pods = [role.pod for role in workload.roles]  # The scheduler will make them a group.

@@ -87,7 +87,6 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     # Its PodGroups. A kind with no `pods_left` gets none, although its children may.
     pods_left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None  # It is given the workload's parts.
     parts: Parts | None = None
-    reserves_later_stages: bool = True
 
     # `gangkeeper status`. A kind with no `has_finished` is not listed.
     has_finished: Callable[[Json], bool] | None = None

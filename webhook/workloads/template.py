@@ -8,6 +8,7 @@ from webhook.model.shape import (
     REQUIREMENTS,
     TEMPLATE_METADATA,
     TEXTS,
+    Shape,
     anything,
     fields,
     integer,
@@ -21,24 +22,31 @@ NAMED = fields("name", name=text)
 ENV = list_of(fields("name", name=text, value=text, valueFrom=fields(resourceFieldRef=fields())))
 WORDS = list_of(text)
 
-_CONTAINERS = list_of(fields("name", name=text, resources=RESOURCES, restartPolicy=text), MOST_CONTAINERS_IN_A_POD)
-POD_SPEC = fields(
-    "containers",
-    containers=_CONTAINERS,
-    initContainers=_CONTAINERS,
-    resources=RESOURCES,
-    overhead=QUANTITIES,
-    schedulerName=text,
-    priorityClassName=text,
-    runtimeClassName=text,
-    nodeName=text,
-    restartPolicy=text,
-    schedulingGates=list_of(NAMED),
-    schedulingGroup=anything,
-    workloadRef=anything,
-    resourceClaims=list_of(fields(name=text, resourceClaimName=text, resourceClaimTemplateName=text)),
-)
+
+def pod_spec(**in_containers: Shape) -> Shape:
+    """Return the shape of a pod's spec. `in_containers` are further fields of each container that a kind reads."""
+    container = fields("name", name=text, resources=RESOURCES, restartPolicy=text, **in_containers)
+    return fields(
+        "containers",
+        containers=list_of(container, MOST_CONTAINERS_IN_A_POD),
+        initContainers=list_of(container, MOST_CONTAINERS_IN_A_POD),
+        resources=RESOURCES,
+        overhead=QUANTITIES,
+        schedulerName=text,
+        priorityClassName=text,
+        runtimeClassName=text,
+        nodeName=text,
+        restartPolicy=text,
+        schedulingGates=list_of(NAMED),
+        schedulingGroup=anything,
+        workloadRef=anything,
+        resourceClaims=list_of(fields(name=text, resourceClaimName=text, resourceClaimTemplateName=text)),
+    )
+
+
+POD_SPEC = pod_spec()
 POD_TEMPLATE = fields("spec", metadata=TEMPLATE_METADATA, spec=POD_SPEC)
+TEMPLATE_WITH_COMMANDS = fields("spec", metadata=TEMPLATE_METADATA, spec=pod_spec(command=anything, args=anything))
 
 # Only the few pods whose containers are edited or rendered are read this closely, so only they pay for it.
 _HANDLER = fields(httpGet=fields(), tcpSocket=fields())

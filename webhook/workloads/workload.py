@@ -61,6 +61,12 @@ class Role(Struct, frozen=True):
     parallelism: int = 1
     minimum: int = 1  # How many pods of one Job are enough to start.
     after: frozenset[Dependency] = frozenset()
+    fewest: int | None = None  # A lower minimum, which only some schedulers use.
+    most: int | None = None  # How many pods an autoscaler may give it, if it has one.
+    first_rules_minimum: int | None = None  # Its minimum in a workload that was admitted under FIRST_RULES.
+    is_independent: bool = False  # Its pods do not need each other, so one of them is enough to start.
+    has_default_class: bool = False  # Its priority class is the namespace's default, and not one that it named.
+    runs_apart: bool = False  # Its operator runs it as a Job that is a workload of its own.
     written_parallelism: int | None = None  # What Kueue counts, if the operator adjusts that to get `parallelism`.
     first_pods: int | None = None  # If set, each Job has only this many pods until the gang has been placed.
     slice_hosts: int | None = None  # How many of these pods make up one TPU slice, if that is known.
@@ -74,6 +80,10 @@ class Role(Struct, frozen=True):
     @property
     def pods(self) -> int:
         return self.replicas * self.parallelism
+
+    @property
+    def most_pods(self) -> int:
+        return max(self.pods, self.most or 0)
 
     @property
     def exclusive(self) -> bool:
@@ -146,7 +156,6 @@ class Workload(Struct, frozen=True):
     roles: tuple[Role, ...]
     editable: Editable
     inherited: Json = field(default_factory=dict)  # A runtime's template. The workload's own metadata overrides it.
-    gangs_by_default: bool = True
     suspended: bool = False
     managed_by: str = ""  # Another controller that manages the workload, which usually runs it in another cluster.
     controlled: bool = False  # True for a Pod that some controller made.

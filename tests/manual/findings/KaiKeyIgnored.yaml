@@ -20,7 +20,7 @@ kind: Job
 metadata:
   name: train
   namespace: ml
-  labels: {priorityClassName: build}
+  annotations: {kai.scheduler/batch-min-member: '1'}
 spec:
   template:
     spec:

@@ -24,7 +24,9 @@ spec: {}
 ---
 apiVersion: scheduling.volcano.sh/v1beta1
 kind: Queue
-metadata: {name: pool}
+metadata:
+  name: pool
+  labels: {gangkeeper.io/mirror: 'true'}
 spec: {}
 status: {state: Open}
 ---

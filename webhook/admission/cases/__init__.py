@@ -10,12 +10,14 @@ from webhook.admission.cases.role_job import RoleJob
 from webhook.admission.cases.scheduler_group import classify_group, pin_queue
 from webhook.admission.cases.stored import Stored
 from webhook.admission.cases.submitted import Submitted
+from webhook.admission.names import complete_name
+from webhook.kueue.managed import drop_ignored_label
 from webhook.model.cache import MALFORMED, Cache, Missing
 from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
 from webhook.podgroups.wanted import was_moved
 from webhook.policy.accelerators import takes_more_than
-from webhook.policy.namespace import Namespace
+from webhook.policy.namespace import DISABLED, Namespace
 from webhook.schedulers import SCHEDULERS
 from webhook.workloads import Claim
 from webhook.workloads.integration import RoleChild
@@ -32,9 +34,11 @@ def classify(
     if workload.explicit_group:
         return classify_group(workload, workload.explicit_group, namespace, cache, settings)
     if workload.controlled:
-        return ControllerPod(workload, namespace, cache, settings, earlier)
+        return ControllerPod(drop_ignored_label(workload, cache, settings), namespace, cache, settings, earlier)
     owners = (claim.owner.ref,) if claim and claim.integration.name not in settings.disabled_kinds else ()
-    return (Elsewhere if workload.elsewhere else Submitted)(workload, namespace, cache, settings, earlier, owners, seed)
+    named = complete_name(workload, seed, cache) if namespace.mode != DISABLED else workload
+    unnamed, named = workload.obj if named is not workload else None, drop_ignored_label(named, cache, settings)
+    return (Elsewhere if workload.elsewhere else Submitted)(named, namespace, cache, settings, earlier, owners, unnamed)
 
 
 def classify_stored(
@@ -42,7 +46,7 @@ def classify_stored(
 ) -> Case:
     if group := workload.explicit_group:
         return classify_group(pin_queue(workload, group), group, namespace, cache, settings)
-    return Stored(workload, namespace, cache, settings, record=record)
+    return Stored(drop_ignored_label(workload, cache, settings), namespace, cache, settings, record=record)
 
 
 def _classify_child(

@@ -9,13 +9,18 @@ from webhook.admission.cases.case import Case
 from webhook.admission.names import require_name
 from webhook.checks import Scope, run_checks
 from webhook.edits.apply import apply_plan
+from webhook.model import kinds
+from webhook.model.cache import ABSENT
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding
+from webhook.model.kinds import Ref
 from webhook.model.record import without_record
 from webhook.model.tree import Json, dig, field_name
+from webhook.plan.default_class import class_edits
 from webhook.plan.plan import Plan, own_groups_of
+from webhook.podgroups.queue import mirror_queue, with_mirror
 from webhook.policy.accelerators import needs_a_queue
-from webhook.policy.own_scheduling import NO_PREFERENCE
+from webhook.policy.own_scheduling import NO_PREFERENCE, find_hami_resource
 from webhook.policy.resolve import Choices, choose_queue, choose_scheduler, resolve_policy
 from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits
 from webhook.tpu.ranks import with_ranks
@@ -31,7 +36,11 @@ class ControllerPod(Case, frozen=True):
         findings = findings if queue.is_own else []
         policy = resolve_policy(workload, scheduler, queue, namespace, settings, findings)
         split = "always" if policy.parallel_containers == "always" else "never"
-        return Choices(replace(policy, priority_class="", parallel_containers=split), queue, findings)
+        classes = list(scheduler.groups.named_classes(workload)) if scheduler and scheduler.groups else []
+        policy = with_mirror(
+            replace(policy, priority_class="", parallel_containers=split), workload, self.cache, settings
+        )
+        return Choices(policy, mirror_queue(policy.mirror, self.cache) if policy.mirror else queue, findings, classes)
 
     def plan(self, choices: Choices) -> Plan:
         require_name(self.workload)
@@ -59,7 +68,8 @@ class ControllerPod(Case, frozen=True):
 
     def _queue_edits(self, plan: Plan) -> PodEdits:
         """Return no edits if the pod needs no queue, is in a group already, or cannot be put in a queue."""
-        pod, scheduler, ours = self.workload.obj, plan.scheduler, plan.policy.scheduler_name
+        pod, (role,) = self.workload.obj, self.workload.roles
+        scheduler, ours = plan.scheduler, plan.policy.scheduler_name
         if not scheduler or not scheduler.queues or not needs_a_queue(pod, self.namespace, self.settings):
             return {}
         name = pod["spec"].get("schedulerName")
@@ -68,4 +78,9 @@ class ControllerPod(Case, frozen=True):
         if name == ours and scheduler.groups and scheduler.named_group(pod):
             return {}
         edits = scheduler.queues.pod_edits(pod, plan.queue.name)
-        return {} if edits is None else {SCHEDULER_NAME: ours, **edits}
+        if edits is None or (name != ours and find_hami_resource(role)):
+            return {}
+        # With no class it would be the first to be evicted in its queue. A missing class would stop it altogether.
+        default = self.namespace.priority_class if scheduler.queues.uses_pod_class else ""
+        exists = default and self.cache.get(Ref(kinds.PRIORITY_CLASS, default)) is not ABSENT
+        return {SCHEDULER_NAME: ours, **edits, **(class_edits(role, default, self.cache) if exists else {})}

@@ -17,7 +17,7 @@ from webhook.model.record import Record, record_of, with_record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path, dig, field_name, labels_of, put
 from webhook.plan.plan import Plan
-from webhook.podgroups.wanted import queue_now
+from webhook.podgroups.queue import queue_of
 from webhook.policy.namespace import Namespace
 from webhook.policy.own_scheduling import check_own_scheduling
 from webhook.policy.resolve import NO_POLICY, Choices, choose_queue, choose_scheduler, resolve_policy
@@ -42,11 +42,11 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
         queue = choose_queue(workload, scheduler, namespace, settings, findings)
         if scheduler:
             findings += check_own_scheduling(workload, scheduler.scheduler_name(settings, queue.name), namespace)
-        options, mistakes = scheduler.groups.options(workload) if scheduler and scheduler.groups else (None, [])
-        findings += mistakes
+        if scheduler and scheduler.groups:
+            findings += scheduler.groups.options(workload)[1]
         if self.owners_queue and not self.group.names_queue:
             queue = Queue(self.owners_queue, field_name(QUEUE))
-        policy = resolve_policy(workload, scheduler, queue, namespace, settings, findings, options)
+        policy = resolve_policy(workload, scheduler, queue, namespace, settings, findings)
         name = policy.scheduler if policy.scheduler == self.group.scheduler else NONE
         return Choices(replace(policy, scheduler=name, priority_class=""), queue, findings)
 
@@ -116,8 +116,8 @@ def classify_group(
             return RemadeGroup(*about, group=group, owners_queue=asked.queue)
     if not (record := record_of(stored)) or record.policy.scheduler != group.scheduler:
         return SchedulerGroup(*about, group=group)
-    queue = queue_now(record.policy, workload.namespace, labels_of(stored), cache, settings)
-    return SchedulerGroup(*about, group=group, owners_queue=queue)
+    owning = replace(workload, kind=owner.ref.kind, obj=stored, labels=labels_of(stored))
+    return SchedulerGroup(*about, group=group, owners_queue=queue_of(record.policy, owning, cache, settings).name)
 
 
 def undo_queue(obj: Json, group: ExplicitGroup, record: Record) -> Json:

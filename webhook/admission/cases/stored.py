@@ -4,12 +4,11 @@ from msgspec.structs import replace
 
 from webhook.admission.cases.case import Case
 from webhook.checks import Scope, run_checks
-from webhook.gangs.submission import Queue
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding
 from webhook.model.record import Record
 from webhook.plan.plan import Plan
-from webhook.podgroups.wanted import kueue_labels, mirror_of
+from webhook.podgroups.queue import queue_of
 from webhook.policy.resolve import NO_POLICY, Choices
 
 
@@ -18,9 +17,7 @@ class Stored(Case, frozen=True, kw_only=True):
 
     def resolve(self) -> Choices:
         policy = self.record.policy if self.record else NO_POLICY
-        labels = kueue_labels(self.workload, self.cache)
-        mirror = mirror_of(policy, self.workload.namespace, labels, self.cache, self.settings)
-        return Choices(policy, mirror or Queue(policy.queue, ""))
+        return Choices(policy, queue_of(policy, self.workload, self.cache, self.settings))
 
     def plan(self, choices: Choices) -> Plan:
         """Its containers are as they will stay, so no split is planned."""

@@ -3,19 +3,18 @@
 from msgspec.structs import replace
 
 from webhook.admission.cases.case import Case
-from webhook.admission.names import complete_name
 from webhook.checks import Scope, run_checks
 from webhook.gangs.submission import Queue
 from webhook.model import codes
 from webhook.model.cache import found
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding, error, quoted
-from webhook.model.record import Policy
 from webhook.model.settings import Settings
-from webhook.model.tree import dig
+from webhook.model.tree import Json, dig
 from webhook.plan.pasted import without_pasted_edits
 from webhook.plan.plan import Plan, own_groups_of
-from webhook.podgroups.wanted import mirror_of
+from webhook.podgroups.queue import mirror_queue, with_mirror
+from webhook.policy.group_options import with_group_options
 from webhook.policy.namespace import Namespace
 from webhook.policy.own_scheduling import check_own_scheduling, check_supported
 from webhook.policy.resolve import QUEUE_FIELD, Choices, choose_queue, choose_scheduler, resolve_policy
@@ -24,7 +23,7 @@ from webhook.workloads.workload import Workload
 
 
 class Submitted(Case, frozen=True):
-    seed: str = ""  # A `generateName` is completed from this.
+    unnamed: Json | None = None  # The object before its `generateName` was completed, if it had one.
 
     def resolve(self) -> Choices:
         workload, namespace, settings = without_pasted_edits(self.workload), self.namespace, self.settings
@@ -35,15 +34,15 @@ class Submitted(Case, frozen=True):
             findings += outside
             policy = resolve_policy(workload, None, queue, namespace, settings, findings)
             return Choices(replace(policy, priority_class=""), queue, findings)
-        options, mistakes = scheduler.groups.options(workload) if scheduler and scheduler.groups else (None, [])
-        findings += mistakes
         if not queue.is_own and namespace.allowed_queues is not None and queue.name not in namespace.allowed_queues:
             queue = self._queue_of_own_groups(workload, scheduler) or queue
-        policy = resolve_policy(workload, scheduler, queue, namespace, settings, findings, options)
-        return Choices(policy, self._through_mirror(policy, queue, findings), findings)
+        policy = resolve_policy(workload, scheduler, queue, namespace, settings, findings)
+        policy, classes = with_group_options(policy, workload, scheduler, findings)
+        policy = with_mirror(policy, workload, self.cache, settings)
+        return Choices(policy, self._through_mirror(policy.mirror, queue, findings), findings, classes)
 
     def plan(self, choices: Choices) -> Plan:
-        workload = complete_name(self.workload, self.seed, self.cache)
+        workload = self.workload
         # If a Pod group is not ganged, each of its Pods is a workload of its own.
         identity = workload.identity if choices.policy.gang else replace(workload, group=None).identity
         return self.plan_as(workload, identity, choices)
@@ -51,16 +50,19 @@ class Submitted(Case, frozen=True):
     def check(self, plan: Plan, topics: Topic = Topic.ALL) -> list[Finding]:
         return run_checks(plan, Scope.SUBMITTED, topics)
 
+    def leave_alone(self, obj: Json) -> Json:
+        return self.unnamed if self.unnamed and obj is self.workload.obj else obj
+
     def _queue_of_own_groups(self, workload: Workload, scheduler: Scheduler | None) -> Queue | None:
         """Children trust the recorded queue. If the default queue is forbidden, the workload's own group gives one."""
         groups = own_groups_of(workload, scheduler)
         name = dig(found(self.cache, groups[0]), "spec", "queue") if groups else None
         return Queue(name, self.namespace.queues[0].field if self.namespace.queues else QUEUE_FIELD) if name else None
 
-    def _through_mirror(self, policy: Policy, queue: Queue, findings: list[Finding]) -> Queue:
-        mirror = mirror_of(policy, self.workload.namespace, self.workload.labels, self.cache, self.settings)
-        if not mirror:
+    def _through_mirror(self, name: str, queue: Queue, findings: list[Finding]) -> Queue:
+        if not name:
             return queue
+        mirror = mirror_queue(name, self.cache)
         if queue.is_own and queue.name != mirror.name:
             problem = f"this job's Kueue queue is mirrored by queue {quoted(mirror.name)}, so it cannot also go to"
             findings.append(

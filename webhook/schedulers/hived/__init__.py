@@ -17,7 +17,7 @@ from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, Suggestion, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
-from webhook.model.quantity import ONE
+from webhook.model.quantity import ONE, Resources
 from webhook.model.settings import Settings, config_map_setting, scheduler_name_setting
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, annotations_of, dig
@@ -26,7 +26,7 @@ from webhook.schedulers.hived.annotation import HIGHEST_PRIORITY, OPPORTUNISTIC
 from webhook.schedulers.hived.cells import Chain, misfit, virtual_clusters
 from webhook.schedulers.scheduler import SCHEDULER_NAME, Diagnosis, PodEdits, Queues, Scheduler
 from webhook.workloads.template import POD_IN_DEPTH, containers_of
-from webhook.workloads.workload import Role
+from webhook.workloads.workload import Role, Workload
 
 SPEC = "hivedscheduler.microsoft.com/pod-scheduling-spec"
 ENABLE = "hivedscheduler.microsoft.com/pod-scheduling-enable"
@@ -95,6 +95,7 @@ def _check(submission: Submission) -> Iterator[Finding]:
     for role in submission.workload.roles:
         require(role.pod, POD_IN_DEPTH, role.path, role.origin)
         yield from _check_role(submission, role)
+        yield from _check_containers(role)
     if len({_gpus(role.pod) for role in submission.workload.roles}) > _MOST_SIZES:
         raise too_large(f"the pods have more than {_MOST_SIZES} different numbers of GPUs.", "Use fewer sizes.")
     config = submission.settings.config_map(_CONFIG_MAP)
@@ -146,6 +147,32 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
         )
 
 
+def _check_containers(role: Role) -> Iterator[Finding]:
+    """HiveD tells a pod its GPUs in one list, which each of its containers gets whole."""
+
+    def count_holder(container: Json) -> Resources:
+        return {"containers": any(map(asked_by(container).get, _VISIBLE_DEVICES))}
+
+    if (holders := over_containers(role.pod["spec"], count_holder).get("containers", 0)) > 1:
+        problem = f"{holders} containers that run at the same time ask for GPUs, and HiveD gives each of them all GPUs."
+        fix = "Ask for GPUs in one container, or run each in a pod of its own."
+        yield error(codes.HIVED_SHARED_GPUS, role.field("spec", "containers"), problem, fix)
+
+
+def _check_growth(workload: Workload) -> Iterator[Finding]:
+    """A gang's size is written into its pods, and HiveD rejects any pod beyond it."""
+    pods: Counter[tuple[str, int]] = Counter()
+    for role in workload.roles:
+        spec = _own_spec(role.pod)
+        if spec and (group := dig(spec, "affinityGroup", "name")):
+            size = spec["leafCellNumber"]
+            pods[group, size] += role.pods
+            if pods[group, size] > (room := dict(hived_spec.sizes_in(spec))[size]):
+                problem = f"HiveD holds room for {counted(room, 'pod')} of this size, and rejects {pods[group, size]}."
+                fix = "Delete the job, and create it again at the new size."
+                yield error(codes.HIVED_CANNOT_GROW, role.size_field, problem, fix)
+
+
 def _check_sizes(
     submission: Submission, chains: tuple[Chain, ...], config: Ref, others: OtherQueues
 ) -> Iterator[Finding]:
@@ -178,14 +205,16 @@ def _specs(submission: Submission, gang: Gang | None, roles: Iterable[Role]) -> 
     if gang and submission.policy.gang:
         # HiveD rejects any pod beyond its group's number, so all pods count, and not only the minimum.
         for member in gang.members:
-            sizes[_gpus(member.role.pod)] += member.role.pods
+            sizes[_gpus(member.role.pod)] += 0 if member.role.is_independent else member.role.pods
         del sizes[0]
+        sizes = +sizes
         group = hived_spec.affinity_group(f"{submission.workload.namespace}/{gang.name}", sizes)
     gang_priority = priority_of(gang.priority_class, submission.cache) if gang else None
     for role in roles:
         priority = priority_of(role.priority_class, submission.cache) if gang_priority is None else gang_priority
         gpus = _gpus(role.pod)
-        yield hived_spec.spec(submission.queue.name, priority, gpus, group if role.pods else None) if gpus else None
+        its_group = group if role.pods and not role.is_independent else None
+        yield hived_spec.spec(submission.queue.name, priority, gpus, its_group) if gpus else None
 
 
 def _gpus(pod: Json) -> int:
@@ -217,5 +246,6 @@ SCHEDULER = Scheduler(
     marker_resources=(ENABLE,),
     queues=Queues(named_in=_named_queues, pod_edits=lambda pod, queue: {} if _own_spec(pod) else None),
     check=_check,
+    check_stored=_check_growth,
     diagnosis=Diagnosis(check=_diagnose, codes=codes.HIVED_CONFIG_UNREADABLE),
 )

@@ -5,7 +5,7 @@ Job needs only one pod. So Gangkeeper makes the groups, and tells the pod-groupe
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import blake2s
 
@@ -14,6 +14,7 @@ from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
+from webhook.model.record import Policy
 from webhook.model.settings import Setting, scheduler_name_setting
 from webhook.model.shape import Faults, Shape, anything, count, fields, resource, text, wrong
 from webhook.model.tree import Json, Path, annotations_of, labels_of
@@ -76,17 +77,25 @@ _OWNED = {
 
 def _spec(inputs: GroupInputs) -> Json:
     gang, options = inputs.gang, kai_options.recorded(inputs.policy)
+    counts, topology = gang.counts, options.get("topologyConstraint") or {}
     # KAI never places a pod whose subgroup is not listed. So a role that counts no pods now is listed too.
-    roles = dict.fromkeys((role.name for role in inputs.workload.roles if _named_group(role.pod) == gang.name), 0)
+    roles = {role.name: role for role in inputs.workload.roles if _named_group(role.pod) == gang.name}
+    roles |= {member.role.name: member.role for member in gang.members}
     return {
         "minMember": gang.min_member,
-        "subGroups": [{"name": subgroup_of(role), "minMember": pods} for role, pods in (roles | gang.counts).items()],
+        "subGroups": [_subgroup(role, counts, inputs.policy) for role in roles.values()],
         "queue": inputs.policy.queue,
         "priorityClassName": gang.priority_class,
         "preemptibility": options.get("preemptibility"),
-        "topologyConstraint": options.get("topologyConstraint"),
+        "topologyConstraint": topology if len(topology) > 1 else None,  # With no level, KAI would never start it.
         "stalenessGracePeriod": inputs.settings[_STALENESS],
     }
+
+
+def _subgroup(role: Role, counts: Mapping[str, int], policy: Policy) -> Json:
+    subgroup, (topology, _) = {"name": subgroup_of(role.name)}, kai_options.role_topology(role, policy)
+    constraint = {"topologyConstraint": topology} if topology.get("topology") and len(topology) > 1 else {}
+    return {**subgroup, "minMember": counts.get(role.name, 0), **constraint}
 
 
 def _labels(inputs: GroupInputs) -> dict[str, str]:
@@ -145,6 +154,7 @@ SCHEDULER = Scheduler(
     pod_edits=_pod_edits,
     pasted_edits=_pasted_edits,
     own_group_edits={_SKIP: "true"},
+    starts_small=True,
     groups=Groups(
         watch=Watch(kai_podgroup.KIND, resource(spec=fields(**_OWNED, queue=text))),
         marker=_MARKER,
@@ -153,6 +163,8 @@ SCHEDULER = Scheduler(
         labels=_labels,
         options=kai_options.read,
         option_fields=kai_options.FIELDS,
+        named_classes=kai_options.named_classes,
+        has_pod_grouper=True,
     ),
     queues=Queues(
         default=_DEFAULT_QUEUE,

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from webhook.gangs.gang import Gang
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, listed, quoted, warning
-from webhook.model.record import Policy
+from webhook.model.record import FIRST_RULES, Policy
 from webhook.model.shape import fields, text
 from webhook.model.tree import Json, Path, annotations_of, dig, field_name, labels_of
-from webhook.workloads.workload import Workload
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import Named, Role, Workload
 
 PREEMPTIBILITY = "kai.scheduler/preemptibility"
 PREEMPTIBLE, NON_PREEMPTIBLE = "preemptible", "non-preemptible"
 QUEUE_LABEL = "kai.scheduler/queue"
+CLASS_LABEL = "priorityClassName"
 NODE_POOL = "kai.scheduler/node-pool"
 # Each field of a PodGroup's `topologyConstraint`, and the annotation that it comes from.
 TOPOLOGY_KEYS = {
@@ -21,14 +23,13 @@ TOPOLOGY_KEYS = {
     "preferredTopologyLevel": "kai.scheduler/topology-preferred-placement",
 }
 FIELDS: tuple[Path, ...] = (
-    *(("metadata", "labels", key) for key in (PREEMPTIBILITY, NODE_POOL)),
+    *(("metadata", "labels", key) for key in (PREEMPTIBILITY, NODE_POOL, CLASS_LABEL)),
     *(("metadata", "annotations", key) for key in TOPOLOGY_KEYS.values()),
 )
 
 _OPTIONS = fields(preemptibility=text, nodePool=text, topologyConstraint=fields(**dict.fromkeys(TOPOLOGY_KEYS, text)))
 _REMOVE = "Remove it."
 _NOT_CARRIED_OVER = {
-    ("labels", "priorityClassName"): "Set priorityClassName in the pod template's spec.",
     (
         "annotations",
         "kai.scheduler/batch-min-member",
@@ -51,7 +52,9 @@ def read(workload: Workload) -> tuple[Json | None, list[Finding]]:
         "nodePool": _own_node_pool(workload),
         "topologyConstraint": _topology(workload, findings),
     }
-    findings += (*_not_carried_over(workload), *_misplaced(workload), *_other_node_pools(workload))
+    if not INTEGRATIONS[workload.kind].needs_subgroups:  # The pod-grouper itself gangs such a workload.
+        findings += _not_carried_over(workload)
+    findings += (*_misplaced(workload), *_other_node_pools(workload))
     return {name: value for name, value in options.items() if value} or None, findings
 
 
@@ -59,6 +62,27 @@ def recorded(policy: Policy) -> Json:
     """Return what `read` put in the record. Options that are malformed count as absent."""
     options = policy.group_options
     return _OPTIONS.trim(options) if options and not _OPTIONS.faults(options) else {}
+
+
+def named_classes(workload: Workload) -> Iterator[Named]:
+    """The pod-grouper gives a group the class in this label, ahead of the pods' own."""
+    for holder, origin, at in _holders(workload):
+        if name := labels_of(holder).get(CLASS_LABEL):
+            yield Named(name, origin + field_name((*at, "metadata", "labels", CLASS_LABEL)))
+
+
+def role_topology(role: Role, policy: Policy) -> tuple[Json, str]:
+    """Return the topology that a role's own templates ask for, and the field of their annotations.
+
+    As for the pod-grouper, a role may name only a level, of the topology that its workload names.
+    """
+    for template, at in ((role.pod, role.path), (role.job, role.job_path)):
+        annotations = annotations_of(template) if template and at and policy.rules != FIRST_RULES else {}
+        if constraint := {name: annotations[key] for name, key in TOPOLOGY_KEYS.items() if annotations.get(key)}:
+            inherited = dig(recorded(policy), "topologyConstraint", "topology")
+            field = role.origin + field_name((*at, "metadata", "annotations"))
+            return {"topology": inherited} | constraint, field
+    return {}, ""
 
 
 def node_pool_of(gang: Gang, policy: Policy) -> str:

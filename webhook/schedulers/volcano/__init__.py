@@ -5,8 +5,12 @@ from collections.abc import Iterator, Sequence
 from webhook.gangs.gang import Gang
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model import codes, keys, kinds
-from webhook.model.finding import Finding, error, quoted, warning
+from webhook.model import codes as codes
+from webhook.model import keys, kinds
+from webhook.model.finding import Finding as Finding
+from webhook.model.finding import error as error
+from webhook.model.finding import quoted as quoted
+from webhook.model.finding import warning as warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.settings import scheduler_name_setting
@@ -14,17 +18,18 @@ from webhook.model.shape import anything, count, fields, map_of, quantity, resou
 from webhook.model.tree import Json, Path, annotations_of
 from webhook.model.watch import Watch
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
-from webhook.schedulers.volcano import diagnosis, hierarchy, progress, queues
+from webhook.schedulers.volcano import diagnosis, hierarchy, options, progress, queues, tasks
 from webhook.workloads.kinds import podgroup
 from webhook.workloads.kinds.vcjob import TASK
-from webhook.workloads.workload import Role, Workload
+from webhook.workloads.workload import Role
+from webhook.workloads.workload import Workload as Workload
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
-TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
-TOPOLOGY_TIER = "volcano.sh/network-topology-highest-tier"
 
 _MARKER: Path = ("metadata", "annotations", GROUP_NAME)
 _TASK: Path = ("metadata", "annotations", TASK)
+_TASK_PRIORITY: Path = ("metadata", "annotations", tasks.PRIORITY)
+
 _NAME = scheduler_name_setting("volcano", "volcano")
 _OWNED = {
     "minMember": count,
@@ -37,7 +42,7 @@ _OWNED = {
 
 
 def _spec(inputs: GroupInputs) -> Json:
-    gang, topology, subgroups = inputs.gang, inputs.policy.group_options, inputs.workload.subgroups
+    gang, topology, subgroups = inputs.gang, options.topology_of(inputs.gang, inputs.policy), inputs.workload.subgroups
     names_roles = all(annotations_of(each.role.pod).get(TASK) == each.role.name for each in gang.members)
     spec: Json = {
         "minMember": gang.min_member,
@@ -60,22 +65,13 @@ def _spec(inputs: GroupInputs) -> Json:
 
 
 def _pod_edits(submission: Submission, group: str, gang: Gang | None, roles: Sequence[Role]) -> Iterator[PodEdits]:
-    names_roles = _names_roles(group, gang, roles)
+    joined = next((role for role in roles if _named_group(role.pod) == group), None)
+    # A role that is added later follows the others.
+    names_roles = TASK in annotations_of(joined.pod) if joined else tasks.needs_names(submission, gang, roles)
+    priorities = tasks.order_followers(roles, submission.cache)
     for role in roles:
-        yield {_MARKER: group, _TASK: role.name if names_roles else None}
-
-
-def _names_roles(group: str, gang: Gang | None, roles: Sequence[Role]) -> bool:
-    """Decide whether a gang's pods tell Volcano their role.
-
-    Volcano takes the pods of one role to be interchangeable, so a node that fails one of them is refused to the rest.
-    That strands gangs with spread constraints. Roles are named only where the wrong pods could make up the minimum.
-    """
-    if joined := next((role for role in roles if _named_group(role.pod) == group), None):
-        return TASK in annotations_of(joined.pod)  # A role that is added later follows the others.
-    if not gang or len(gang.members) < 2:
-        return False
-    return gang.min_member < sum(member.role.pods for member in gang.members)
+        order = {_TASK_PRIORITY: str(priorities[role.name])} if role.name in priorities else {}
+        yield {_MARKER: group, _TASK: role.name if names_roles else None, **order}
 
 
 def _named_group(pod: Json) -> str | None:
@@ -83,33 +79,7 @@ def _named_group(pod: Json) -> str | None:
 
 
 def _pasted_edits(pod: Json) -> PodEdits:
-    return {_MARKER: None, _TASK: None, SCHEDULER_NAME: None} if is_ours(_named_group(pod)) else {}
-
-
-def _topology(workload: Workload) -> tuple[Json | None, list[Finding]]:
-    annotations = {**annotations_of(workload.inherited), **workload.annotations}
-    mode, tier = annotations.get(TOPOLOGY_MODE), annotations.get(TOPOLOGY_TIER)
-    if mode is None and tier is None:
-        return None, []
-    mode_field, tier_field = (f"metadata.annotations[{key}]" for key in (TOPOLOGY_MODE, TOPOLOGY_TIER))
-    topology: Json = {"mode": "hard" if mode is None else mode.lower()}
-    findings = []
-    if topology["mode"] not in ("hard", "soft"):
-        findings.append(
-            error(codes.INVALID_TOPOLOGY, mode_field, f"{quoted(mode)} is not valid.", 'Use "hard" or "soft".')
-        )
-    if tier is None:
-        if topology["mode"] == "hard":
-            fix = "Set this to the highest network tier that the job may span."
-            findings.append(
-                warning(codes.TOPOLOGY_WITHOUT_TIER, tier_field, '"hard" with no tier enforces nothing.', fix)
-            )
-    elif tier.isascii() and tier.isdigit() and len(tier) < 10:
-        topology["highestTierAllowed"] = int(tier)
-    else:
-        problem = f"{quoted(tier)} is not valid."
-        findings.append(error(codes.INVALID_TOPOLOGY, tier_field, problem, "Use 0 or a higher tier."))
-    return topology, findings
+    return dict.fromkeys((_MARKER, _TASK, SCHEDULER_NAME)) if is_ours(_named_group(pod)) else {}
 
 
 SCHEDULER = Scheduler(
@@ -131,8 +101,10 @@ SCHEDULER = Scheduler(
         marker=_MARKER,
         spec=_spec,
         owned=tuple(_OWNED),
-        options=_topology,
-        option_fields=tuple(("metadata", "annotations", key) for key in (TOPOLOGY_MODE, TOPOLOGY_TIER)),
+        options=options.read_topology,
+        pod_annotations=(options.MODE, options.TIER),
+        metadata_keys=options.METADATA_KEYS,
+        option_fields=options.FIELDS,
         has_subgroups=True,
         phases=progress.PHASES,
         preempts=progress.preempts,
@@ -142,6 +114,7 @@ SCHEDULER = Scheduler(
         pod_edits=lambda pod, queue: {("metadata", "annotations", keys.QUEUE_NAME): queue},
         shortage=queues.shortage,
         usage=queues.usage,
+        uses_pod_class=True,
         can_mirror=True,
     ),
     check=queues.check,

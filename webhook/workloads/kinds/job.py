@@ -32,7 +32,9 @@ SPEC = fields(
     scheduling=anything,
     podFailurePolicy=fields(rules=list_of(fields(onExitCodes=fields(containerName=text)))),
 )
-STATUS = fields(active=count, ready=count, terminating=count, succeeded=count, failedIndexes=text, conditions=CONDITIONS)
+STATUS = fields(
+    active=count, ready=count, terminating=count, succeeded=count, failedIndexes=text, conditions=CONDITIONS
+)
 
 
 class Counts(NamedTuple):
@@ -61,7 +63,6 @@ def read(obj: Json, cache: Cache) -> Workload:
         labels=labels_of(obj) or labels_of(spec["template"]),  # The API server does the same for a Job with no labels.
         roles=(role,),
         editable=Editable.CONTAINERS,
-        gangs_by_default=indexed,  # Any other Job is a work queue, whose pods do not need each other.
         suspended=bool(spec.get("suspend")),
         managed_by=foreign_manager(spec, _CONTROLLER),
         resizable=True,

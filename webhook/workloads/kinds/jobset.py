@@ -11,7 +11,18 @@ from webhook.model import codes, kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, Invalid, Suggestion, error, quoted
 from webhook.model.kinds import Ref
-from webhook.model.shape import CONDITIONS, OWNERS, TEMPLATE_METADATA, count, fields, flag, list_of, resource, text
+from webhook.model.shape import (
+    CONDITIONS,
+    OWNERS,
+    TEMPLATE_METADATA,
+    anything,
+    count,
+    fields,
+    flag,
+    list_of,
+    resource,
+    text,
+)
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
 from webhook.model.watch import Crd, any_object, list_by_name
 from webhook.workloads.integration import Integration, Parts, RoleChild
@@ -37,6 +48,7 @@ CONTROLLER = "jobset.sigs.k8s.io/jobset-controller"
 SPEC = fields(
     suspend=flag,
     managedBy=text,
+    scheduling=anything,
     startupPolicy=fields(startupPolicyOrder=text),
     volumeClaimPolicies=list_of(fields(templates=list_of(fields(metadata=fields(name=text))))),
     replicatedJobs=list_of(

@@ -11,9 +11,10 @@ from webhook.model.finding import Finding, Invalid, counted, error, quoted, warn
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import CONDITIONS, Shape, count, fields, flag, map_of, resource, text
 from webhook.model.tree import Json, dig, is_true, labels_of
+from webhook.workloads import commands
 from webhook.workloads.integration import Integration
 from webhook.workloads.member_pods import MEMBER_PODS, pods_of_live_roles
-from webhook.workloads.template import POD_TEMPLATE
+from webhook.workloads.template import POD_TEMPLATE, TEMPLATE_WITH_COMMANDS
 from webhook.workloads.workload import Editable, Named, PodsLeft, Role, Workload, foreign_manager
 
 GROUP = "kubeflow.org"
@@ -28,9 +29,9 @@ _RUN_POLICY = fields(
 )
 
 
-def shape_of(specs: str, **more: Shape) -> Shape:
+def shape_of(specs: str, template: Shape = POD_TEMPLATE, **more: Shape) -> Shape:
     """`specs` is the field that holds the roles."""
-    roles = map_of(fields("template", replicas=count, template=POD_TEMPLATE))
+    roles = map_of(fields("template", replicas=count, template=template))
     spec = fields(specs, **{specs: roles}, runPolicy=_RUN_POLICY, **more)
     return resource("spec", spec=spec, status=fields(conditions=CONDITIONS))
 
@@ -49,14 +50,35 @@ def roles_of(obj: Json, specs: str, default_replicas: Mapping[str, int]) -> dict
     return roles
 
 
-def with_fewest_workers(obj: Json, roles: dict[str, Role], elastic_minimum: int | None = None) -> dict[str, Role]:
+def with_fewest_workers(obj: Json, roles: dict[str, Role], elastic: Json | None = None) -> dict[str, Role]:
     """Only workers can start with fewer pods than their `replicas`, and never with none."""
     worker, available = roles.get(WORKER), dig(obj, "spec", "runPolicy", "schedulingPolicy", "minAvailable")
-    if not worker or (available is None and elastic_minimum is None):
+    if not worker or (available is None and elastic is None):
         return roles
     others = sum(role.pods for role in roles.values()) - worker.pods
-    fewest = elastic_minimum if available is None else available - others
-    return roles | {WORKER: replace(worker, minimum=min(worker.pods, max(fewest or 0, 1)))}
+
+    def workers(pods: int | None) -> int:
+        return worker.pods if pods is None else min(worker.pods, max(pods, 1))
+
+    least, most = dig(elastic, "minReplicas"), dig(elastic, "maxReplicas")
+    least = most if least is None else least
+    if available is not None:
+        minimum = earlier = workers(available - others)
+    else:  # torchrun counts every pod, and so the Master too.
+        nodes = _fewest_nodes(worker, least)
+        minimum, earlier = workers(None if nodes is None else nodes - others), workers(least)
+    return roles | {WORKER: replace(worker, minimum=minimum, most=most, first_rules_minimum=earlier)}
+
+
+def _fewest_nodes(worker: Role, least: int | None) -> int | None:
+    """A `--nnodes` in the command beats the range that the operator passes. None means that all pods are needed."""
+    flag_value = next(filter(None, map(commands.nnodes_of, worker.pod["spec"]["containers"])), None)
+    if flag_value is None or "PET_NNODES" in flag_value:
+        return least
+    low, is_range, _ = flag_value.partition(":")
+    if not is_range:
+        return None
+    return int(low) if low.isascii() and low.isdigit() and len(low) < 10 else least
 
 
 def workload_of(kind: Kind, obj: Json, roles: Sequence[Role], problems: Sequence[Finding] = ()) -> Workload:
@@ -104,9 +126,8 @@ def _check_min_available(run_policy: Json, roles: Sequence[Role]) -> Iterator[Fi
 
 
 def _read(kind: Kind, specs: str, is_elastic: bool, obj: Json, cache: Cache) -> Workload:
-    elastic = (obj["spec"].get("elasticPolicy") or {}) if is_elastic else {}
-    fewest = elastic.get("maxReplicas") if elastic.get("minReplicas") is None else elastic["minReplicas"]
-    return workload_of(kind, obj, list(with_fewest_workers(obj, roles_of(obj, specs, {}), fewest).values()))
+    elastic = obj["spec"].get("elasticPolicy") if is_elastic else None
+    return workload_of(kind, obj, list(with_fewest_workers(obj, roles_of(obj, specs, {}), elastic).values()))
 
 
 def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integration:
@@ -116,7 +137,11 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         names=(name.lower(),),
         operator="the training-operator",
         example=lambda pod: {specs: {"Worker": {"replicas": 2, "template": pod}}},
-        shape=shape_of(specs, elasticPolicy=fields(minReplicas=count, maxReplicas=count)),
+        shape=shape_of(
+            specs,
+            TEMPLATE_WITH_COMMANDS if is_elastic else POD_TEMPLATE,
+            elasticPolicy=fields(minReplicas=count, maxReplicas=count),
+        ),
         read=partial(_read, kind, specs, is_elastic),
         operator_users=(TRAINING_OPERATOR,),
         pods_left=pods_left,

@@ -24,6 +24,7 @@ JOB = register(Kind("ray.io", ("v1",), "RayJob", "rayjobs"))
 SERVICE = register(Kind("ray.io", ("v1",), "RayService", "rayservices"))
 
 _HEAD = "head"
+_UNBOUNDED = 2**31 - 1  # This is the default of maxReplicas.
 _CONTROLLER = "ray.io/kuberay-operator"
 _QUEUE_LABEL = "volcano.sh/queue-name"
 _CLASS_LABEL = "ray.io/priority-class-name"
@@ -88,7 +89,7 @@ def _read_job(obj: Json, cache: Cache) -> Workload:
         after = frozenset(Dependency(role.name, keeps_running=True) for role in roles)
         additions = Additions(image=not spec.get("submitterPodTemplate"))  # The default submitter has the head's image.
         path = ("spec", "submitterPodTemplate")
-        roles.append(Role("submitter", pod, path, field_name(path), after=after, additions=additions))
+        roles.append(Role("submitter", pod, path, field_name(path), after=after, additions=additions, runs_apart=True))
     return _workload(JOB, obj, Editable.NOTHING, roles, problems)
 
 
@@ -151,6 +152,8 @@ def _worker_role(group: Json, at: Path, autoscales: bool) -> Role:
         size_field=field_name(at),
         parallelism=replicas * hosts,
         minimum=(min(fewest, replicas) if autoscales else replicas) * hosts,
+        fewest=min(fewest, replicas) * hosts if fewest else None,
+        most=(_UNBOUNDED if most is None else most) * hosts if autoscales and not group.get("suspend") else None,
         written_parallelism=(group.get("replicas") or 0) * max(hosts, 1),
         slice_hosts=hosts,
         additions=_ADDITIONS,
@@ -208,10 +211,9 @@ RAY_JOB = Integration(
     names=("rayjob",),
     operator="KubeRay",
     example=lambda pod: {"rayClusterSpec": _example(pod)},
-    shape=resource("spec", spec=_JOB_SPEC),
+    shape=resource("spec", spec=_JOB_SPEC, status=fields(jobDeploymentStatus=text)),
     read=_read_job,
     children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
-    reserves_later_stages=False,  # The cluster is a workload of its own, which knows nothing of the submitter.
     has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
     name_labels={CLUSTER: _ORIGIN_LABEL},
 )

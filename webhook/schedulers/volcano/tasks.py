@@ -1,0 +1,76 @@
+"""What a gang's pods tell Volcano about themselves: their role, and the order in which to place them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from webhook import kueue
+from webhook.gangs.gang import Gang
+from webhook.gangs.priority import priority_of
+from webhook.gangs.submission import Submission
+from webhook.model.cache import Cache
+from webhook.model.placement import REQUIRED
+from webhook.model.tree import annotations_of, dig, labels_of
+from webhook.workloads.workload import Role
+
+PRIORITY = "volcano.sh/task-priority"
+_AFFINITY = ("spec", "affinity", "podAffinity", REQUIRED)
+_LOWEST_PRIORITY = -(2**31)
+
+
+def needs_names(submission: Submission, gang: Gang | None, roles: Sequence[Role]) -> bool:
+    """Roles are named only where the wrong pods could make up the minimum, and where that strands nothing.
+
+    Volcano takes the pods of one named role to be interchangeable, so a node that fails one of them is refused to the
+    rest. That is untrue under a spread constraint, and where Kueue gives each pod nodes of its own.
+    """
+    sizes = [size for role in roles if (size := role.most_pods)]
+    if not gang or len(sizes) < 2 or gang.min_member >= sum(sizes):
+        return False
+    several = [role for role in roles if role.most_pods > 1]
+    return not any(map(_is_spread, several)) and not kueue.places_pods(submission.workload, several, submission.cache)
+
+
+def order_followers(roles: Sequence[Role], cache: Cache) -> dict[str, int]:
+    """Return a priority for each role that must be placed after another, because it has a required affinity to it.
+
+    Volcano tries a gang's pods in one fixed order, and gives up at the first that fits nowhere.
+    """
+    wanted = {
+        role.name: set(_selected_values(role)) - _label_values(role) for role in roles if dig(role.pod, *_AFFINITY)
+    }
+    if not any(wanted.values()):
+        return {}
+    depths: dict[str, int] = {}
+    waiting = {role.name: _label_values(role) for role in roles}
+    while waiting:
+        unplaced = set().union(*waiting.values())
+        ready = [name for name in waiting if unplaced.isdisjoint(wanted.get(name, ()))] or list(waiting)
+        depths |= dict.fromkeys(ready, max(depths.values(), default=-1) + 1)
+        waiting = {name: values for name, values in waiting.items() if name not in depths}
+    lowest = min(priority_of(role.priority_class, cache) for role in roles)
+    followers = (role.name for role in roles if depths[role.name] and PRIORITY not in annotations_of(role.pod))
+    return {name: max(lowest - depths[name], _LOWEST_PRIORITY) for name in followers}
+
+
+def _is_spread(role: Role) -> bool:
+    constraints = _as_list(role.pod["spec"].get("topologySpreadConstraints"))
+    return any(dig(constraint, "whenUnsatisfiable") != "ScheduleAnyway" for constraint in constraints)
+
+
+def _label_values(role: Role) -> set[str]:
+    """Every operator also puts a role's name in some label of its pods. KubeRay leaves out its ending."""
+    return {role.name, role.name.removesuffix("-worker"), *labels_of(role.pod).values()}
+
+
+def _selected_values(role: Role) -> Iterator[str]:
+    for term in _as_list(dig(role.pod, *_AFFINITY)):
+        if type(labels := dig(term, "labelSelector", "matchLabels")) is dict:
+            yield from map(str, labels.values())
+        for expression in _as_list(dig(term, "labelSelector", "matchExpressions")):
+            if dig(expression, "operator") == "In":
+                yield from map(str, _as_list(expression.get("values")))
+
+
+def _as_list(value: Any) -> list[Any]:
+    """No shape vouches for these fields."""
+    return value if type(value) is list else []
