@@ -335,7 +335,8 @@ def test_kueue_and_gangkeeper_must_ignore_the_same_resources(site):
     transformations = [{"input": "nvidia.com/mig-1g", "strategy": "Replace"}, {"input": "cpu"}]
     resources = {"excludeResourcePrefixes": ["rdma/"], "transformations": transformations}
     with site.having(kueue_config("own", resources=resources)):
-        assert fixes("rdma/") == ['Add "nvidia.com/mig-1g" to this value.']
+        assert fixes("rdma/") == ["Name its ConfigMap in the chart value kueue.configMap."]
+        assert site.problems(values={"kueue": {"configMap": "kueue-system/own"}}) == []
         assert fixes("rdma/", "nvidia.com/mig-1g") == []
         assert fixes("rdma/", "nvidia.com/mig-1g", "memory") == ['Remove "memory" from this value.']
 

@@ -24,6 +24,7 @@ INDEPENDENT = {
     "waves that seem to cooperate": job(4, running(subdomain="peers"), completions=40),
     "the index in the command": job(4, running()),
     "the index in a variable": job(4, running(["fit"], env=[{"name": "SHARD", "valueFrom": INDEX}])),
+    "the index in a file": job(4, running(["sh", "-c", "echo $JOB_COMPLETION_INDEX > /tmp/shard; fit"])),
     "retries for each index": job(4, backoffLimitPerIndex=1),
     "one node for each": job(4, running(["sh", "-c", "torchrun --nnodes 1 fit.py $JOB_COMPLETION_INDEX"])),
     "single-host slices": job(4, slice_of("2x2")),
@@ -32,6 +33,7 @@ INDEPENDENT = {
 GANGS = {
     "no sign either way": job(4),
     "the index is only printed": job(4, running(["sh", "-c", "echo $JOB_COMPLETION_INDEX; python fit.py"])),
+    "the index is only logged": job(4, running(["sh", "-c", 'echo "-> $JOB_COMPLETION_INDEX" >> log; fit'])),
     "a subdomain": job(4, running(subdomain="peers")),
     "the host network": job(4, running(hostNetwork=True)),
     "a slice of several hosts": job(4, slice_of("4x4")),

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from webhook.cli.whole_cluster import add_flags, read_cluster, write
 from webhook.doctor.examine import Report, examine
-from webhook.doctor.kueue import USUAL_CONFIG_MAP
 from webhook.model import kinds
 from webhook.model.finding import counted, quoted
 from webhook.model.kinds import Ref
@@ -18,9 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--kueue-config",
         type=_config_map,
-        default=USUAL_CONFIG_MAP,
         metavar="NAMESPACE/NAME",
-        help="the ConfigMap with Kueue's configuration (default: %(default)s)",
+        help="Kueue's ConfigMap (default: the chart value kueue.configMap)",
     )
 
 

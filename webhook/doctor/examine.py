@@ -24,7 +24,7 @@ class Report(NamedTuple):
     skipped: list[Skipped]
 
 
-async def examine(client: Client, values: Json | None, kueue_config: Ref) -> Report:
+async def examine(client: Client, values: Json | None, kueue_config: Ref | None) -> Report:
     """`values` replace those of the release, except in the checks of the running release itself."""
     inventory = Inventory(client)
     installation = await find_installation(inventory)
@@ -52,7 +52,7 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref) -> Rep
     return Report([each for each in distinct if each.severity == "error"], [*skipped, *inventory.skipped()])
 
 
-def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref) -> Iterable[Finding]:
+def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref | None) -> Iterable[Finding]:
     findings = [*namespaces.check(cache, settings), *limits.check(cache, settings)]
     for scheduler in namespaces.schedulers_in_use(cache, settings):
         findings += scheduler_pods.check(scheduler, cache, settings)

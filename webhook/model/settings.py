@@ -28,7 +28,6 @@ _VALUES = fields(
     exemptNamespaces=list_of(text),
     kinds=map_of(flag),
     podGroups=fields(minResources=flag, reserveLaterStages=flag, holdSeconds=count),
-    kueue=fields(mirror=flag, ignoredResourcePrefixes=list_of(text)),
 )
 
 
@@ -56,7 +55,6 @@ class Settings(Struct, frozen=True, eq=False):
     reserve_later_stages: bool
     hold_seconds: int
     mirror: bool
-    kueue_ignored_prefixes: tuple[str, ...]
     values: Json
 
     def __getitem__(self, setting: Setting[T]) -> T:
@@ -92,7 +90,6 @@ class Settings(Struct, frozen=True, eq=False):
             reserve_later_stages=value("podGroups.reserveLaterStages", True),
             hold_seconds=value("podGroups.holdSeconds", 30),
             mirror=value("kueue.mirror", True),
-            kueue_ignored_prefixes=tuple(value("kueue.ignoredResourcePrefixes", ())),
             values=values,
         )
 

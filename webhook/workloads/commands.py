@@ -12,6 +12,8 @@ from webhook.model.tree import Json, dig
 _INDEX_VARIABLE = "JOB_COMPLETION_INDEX"
 _INDEX_FIELD = "batch.kubernetes.io/job-completion-index"
 _PRINTING = re.compile(r"""\b(?:echo|printf)\b(?:"[^"]*"|'[^']*'|[^;&|\n])*""")
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_TO_A_FILE = re.compile(r"(?<!>)> *(?!/dev/|>)\S")
 _TORCHRUN = re.compile(r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])")
 _MPI = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(?![\w-])")
 _NNODES = re.compile(r"""--nnodes(?:=|[\s\\]+)["']?([^\s"';&|]+)""")
@@ -28,8 +30,11 @@ def script_of(container: Json) -> str:
 
 
 def strip_printing(script: str) -> str:
-    """Take out each `echo` and `printf`, because a value that is only printed changes nothing."""
-    return _PRINTING.sub("", script)
+    """Take out each `echo` and `printf`, because a value that is only printed changes nothing.
+
+    One that writes to a file stays, since the program may read that file.
+    """
+    return _PRINTING.sub(lambda match: match[0] if _TO_A_FILE.search(_QUOTED.sub("_", match[0])) else "", script)
 
 
 def variable_names(container: Json) -> list[str]:
