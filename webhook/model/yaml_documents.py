@@ -6,6 +6,7 @@ recurse in C as deep as the text goes, and they turn dates and `1:30` into value
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from math import isfinite
 from typing import Any
 
@@ -20,6 +21,11 @@ _WORDS = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
+_TYPE_KEYS = ("apiVersion", "kind")
+_SPECIAL = frozenset({*_WORDS, *_TYPE_KEYS, "<<"})
+_NUMBER_STARTS = frozenset("+-.0123456789")
+_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
+_TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep"
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
@@ -41,15 +47,15 @@ class Malformed(Exception):
 
 
 def yaml_events(text: str) -> Iterator[Any]:
-    events: Iterator[Any] = yaml.parse(text, Loader=_LOADER)
+    events: Iterator[Any] = iter(_LOADER(text).get_event, None)
     return events
 
 
 def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
     """Yields each document with the line that it starts on."""
-    events = yaml_events(text)
-    builder = _Builder(events)
     try:
+        events = yaml_events(text)
+        builder = _Builder(events)
         for event in events:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(events)
@@ -81,63 +87,87 @@ class _Builder:
 
     def document(self, event: Any) -> Any:
         self._anchors.clear()
-        return self.value(event, 1)
+        return self._value(event, 1)
 
-    def value(self, event: Any, depth: int) -> Any:
-        values, characters, deepest = self._values, self._characters, self._deepest
-        if isinstance(event, yaml.AliasEvent):
+    def _value(self, event: Any, depth: int) -> Any:
+        if type(event) is yaml.AliasEvent:
             if event.anchor not in self._anchors:
                 raise Malformed(_line(event), f"*{event.anchor} does not refer to an earlier, finished anchor")
             value, values, characters, height = self._anchors[event.anchor]
             self._count(event, values, characters, depth + height)
             return value
+        if not event.anchor:
+            return self._build(event, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = 0
-        if isinstance(event, yaml.ScalarEvent):
-            self._count(event, 1, len(event.value), depth - 1)
-            value = _scalar(event)
-        else:
-            self._count(event, 1, 0, depth)
-            value = self._mapping(depth) if isinstance(event, yaml.MappingStartEvent) else self._sequence(depth)
-        if event.anchor:
-            size = (self._values - values, self._characters - characters, self._deepest - depth)
-            self._anchors[event.anchor] = (value, *size)
+        value = self._build(event, depth)
+        size = (self._values - values, self._characters - characters, self._deepest - depth)
+        self._anchors[event.anchor] = (value, *size)
         self._deepest = max(self._deepest, deepest)
         return value
 
-    def _sequence(self, depth: int) -> list[Any]:
-        items = []
-        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            items.append(self.value(event, depth + 1))
-        return items
-
-    def _mapping(self, depth: int) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key, value = self.value(event, depth + 1), self.value(next(self._events), depth + 1)
-            if isinstance(key, dict | list):
-                raise Malformed(_line(event), "a key must be text. If this is a Helm template, render it first")
-            if key == "<<":
-                for source in value if isinstance(value, list) else [value]:
-                    if not isinstance(source, dict):
-                        raise Malformed(_line(event), "<< can only merge maps")
-                    merged = source | merged
-                continue
-            name = key if isinstance(key, str) else str(key).lower()
-            if name in own and name in ("apiVersion", "kind"):
-                raise Malformed(_line(event), f"{name} appears twice in one object. Is a --- missing above it?")
-            own[name] = value
-        return merged | own if merged else own
+    def _build(self, start: Any, depth: int) -> Any:
+        """Most of a file is plain text, so the loop takes that without a call. A map's keys and values alternate."""
+        if type(start) is yaml.ScalarEvent:
+            self._count(start, 1, len(start.value), depth - 1)
+            return _scalar(start)
+        if depth > MOST_DEPTH:
+            raise Malformed(_line(start), _TOO_DEEP)
+        is_map = type(start) is yaml.MappingStartEvent
+        items: list[Any] = []
+        special_keys: dict[int, int] = {}  # The line of each, by its position among the items.
+        texts = characters = 0
+        for event in islice(self._events, MOST_FILE_VALUES):
+            if type(event) is yaml.ScalarEvent:
+                text = event.value
+                if text not in _SPECIAL and text[0] not in _NUMBER_STARTS and not event.anchor:
+                    items.append(text)
+                    texts += 1
+                    characters += len(text)
+                    continue
+            elif type(event) in _ENDS:
+                break
+            if is_map and not len(items) % 2:
+                special_keys[len(items)] = _line(event)
+            items.append(self._value(event, depth + 1))
+        self._count(start, 1 + texts, characters, depth)
+        if not is_map:
+            return items
+        if special_keys:
+            return _map_with_special_keys(items, special_keys)
+        pairs = iter(items)
+        return {key: next(pairs) for key in pairs}
 
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
         self._characters += characters
-        self._deepest = max(self._deepest, depth)
-        if depth > MOST_DEPTH:
-            raise Malformed(_line(event), f"it is nested more than {MOST_DEPTH} levels deep")
+        if depth > self._deepest:
+            self._deepest = depth
+            if depth > MOST_DEPTH:
+                raise Malformed(_line(event), _TOO_DEEP)
         if self._values > MOST_FILE_VALUES or self._characters > MOST_FILE_BYTES:
             limits = f"{MOST_FILE_VALUES:,} values or {MOST_FILE_BYTES >> 20} MiB"
             raise Malformed(_line(event), f"with its aliases written out, this file has more than {limits}")
+
+
+def _map_with_special_keys(items: list[Any], lines: dict[int, int]) -> dict[str, Any]:
+    own: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
+    for index in range(0, len(items), 2):
+        key, value = items[index : index + 2]
+        if isinstance(key, dict | list):
+            raise Malformed(lines[index], "a key must be text. If this is a Helm template, render it first")
+        if key == "<<":
+            for source in value if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise Malformed(lines[index], "<< can only merge maps")
+                merged = source | merged
+            continue
+        name = key if isinstance(key, str) else str(key).lower()
+        if name in own and name in _TYPE_KEYS:
+            raise Malformed(lines[index], f"{name} appears twice in one object. Is a --- missing above it?")
+        own[name] = value
+    return merged | own if merged else own
 
 
 def _scalar(event: Any) -> Any:
@@ -147,7 +177,7 @@ def _scalar(event: Any) -> Any:
         return text
     if text in _WORDS:
         return _WORDS[text]
-    if text[0] not in "+-.0123456789":
+    if text[0] not in _NUMBER_STARTS:
         return text
     digits = text.replace("_", "")
     if _INTEGER.fullmatch(digits):
