@@ -50,7 +50,7 @@ def test_both_see_only_what_the_caller_may(api, cluster, namespace):
         assert status_of(http.get(f"/v1/status/{namespace}/job/train"))[0] == 403
         assert status_of(http.get("/v1/status/default"))[0] == 403
         answer = http.post(f"/v1/check/{namespace}", json=job(namespace=namespace, labels={keys.QUEUE: "missing"}))
-        assert answer.json()["results"][0]["allowed"]
+        assert answer.json()["results"][0]["allowed"] is None  # This member may not create a Job either.
         assert "Queue missing" in answer.json()["unread"]
 
 

@@ -150,11 +150,3 @@ def test_against_a_cluster_it_agrees_with_the_webhook_and_the_controller(gangkee
         first["object"]["metadata"]["annotations"],
     )
     assert await_gangs(admin, ns, 2)[0]["spec"] == first["podGroups"][0]["spec"]
-
-
-def test_what_the_caller_may_not_read_goes_unchecked_and_is_named(gangkeeper, admin, ns, tmp_path):
-    kubeconfig = gangkeeper.plane.write_kubeconfig(tmp_path / "kubeconfig", admin.token(ns))
-    done = check("-", "--kubeconfig", kubeconfig, objects=[job(namespace=ns, labels={keys.QUEUE: "missing"})])
-    assert done.returncode == 0
-    assert "Queue missing" in done.stderr
-    assert "nowhere" in check("-", "--kubeconfig", kubeconfig, "--context=nowhere", objects=[job()]).stderr

@@ -22,6 +22,7 @@ from webhook.model.finding import Invalid
 from webhook.model.kinds import Ref, kind_of
 from webhook.model.objects import Objects
 from webhook.model.watch import reason_for, trimmed
+from webhook.offline.dry_run import Outcome, confirm
 from webhook.offline.files import Manifest
 from webhook.offline.report import reports_for
 from webhook.offline.state import FileCache
@@ -70,6 +71,15 @@ def validated(objects, enforced):
     return response.get("warnings", []) if response["allowed"] else [response["status"]["message"]]
 
 
+def after_dry_run(objects, status, message):
+    async def answer(ref, obj):
+        return Outcome(status, message)
+
+    reports = reports_for([Manifest("input", 1, objects[-1])], "ml", _cache(objects[:-1]), SETTINGS, None)
+    (report,) = asyncio.run(confirm(reports, [], answer))
+    return _lines([*report.result.errors, *report.result.warnings])
+
+
 def with_501_roles(objects):
     (role,) = objects[-1]["spec"]["replicatedJobs"]
     roles = [role | {"name": f"part-{index}"} for index in range(501)]
@@ -85,6 +95,10 @@ PRODUCERS = {
     "DefaultSchedulerNotInstalled": lambda objects: checked(
         objects, load_settings({"defaults": {"scheduler": "hived"}})
     ),
+    "DryRunRefused": lambda objects: after_dry_run(
+        objects, 403, 'jobs.batch "train" is forbidden: exceeded quota: jobs'
+    ),
+    "VerdictUnknown": lambda objects: after_dry_run(objects, 403, 'User "ana" cannot create resource "jobs"'),
     "NotStamped": lambda objects: validated(objects, enforced=True),
     "RuntimeUnknown": lambda objects: checked(objects, whole=False),
     "TooManyRoles": with_501_roles,

@@ -1,9 +1,11 @@
+import os
+
 import pytest
 import yaml
 
 from tests.manifests import job
 from webhook.offline.documents import Unreadable
-from webhook.offline.files import read_input
+from webhook.offline.files import read_input, read_manifests
 
 JOB = yaml.safe_dump(job())
 NO_MANIFESTS = {
@@ -14,6 +16,8 @@ NO_MANIFESTS = {
     "Latin-1": b"name: caf\xe9\n",
     "binary": b"\x00\x01\xff\xfe\x80",
     "empty": b"",
+}
+TEMPLATES = {
     "a template with a condition": f"{{{{- if .Values.on }}}}\n# A job.\n{JOB}{{{{- end }}}}\n".encode(),
     "a template with a value": JOB.replace("parallelism: 2", "parallelism: {{ .Values.pods }}").encode(),
     "a template with nested quotes": JOB.replace("trainer:1", '"{{ include "image" . }}"').encode(),
@@ -41,21 +45,30 @@ def write(folder, files):
 def test_a_file_that_is_no_manifest_is_skipped(tmp_path, data):
     (tmp_path / "job.yaml").write_text(JOB)
     (tmp_path / "other.yaml").write_bytes(data)
-    manifests, skipped = read_input([str(tmp_path)])
+    manifests, skipped, *failures = read_input([str(tmp_path)])
     assert ([each.obj for each in manifests], skipped) == ([job()], [str(tmp_path / "other.yaml")])
+    assert failures == [[], []]
+
+
+@pytest.mark.parametrize("data", TEMPLATES.values(), ids=TEMPLATES)
+def test_a_template_is_named_as_unrendered(tmp_path, data):
+    (tmp_path / "job.yaml").write_bytes(data)
+    given = read_input([str(tmp_path)])
+    assert (given.manifests, given.unreadable) == ([], [])
+    assert [failure.file for failure in given.unrendered] == [str(tmp_path / "job.yaml")]
 
 
 @pytest.mark.parametrize("data", BROKEN_MANIFESTS.values(), ids=BROKEN_MANIFESTS)
 def test_a_broken_manifest_is_an_error(tmp_path, data):
     (tmp_path / "job.yaml").write_bytes(data)
     with pytest.raises(Unreadable, match=r"job.yaml:\d+: "):
-        read_input([str(tmp_path)])
+        read_manifests([str(tmp_path)])
 
 
 def test_a_file_that_is_named_is_never_skipped(tmp_path):
     write(tmp_path, {"config.json": '{"layers": 4}'})
     with pytest.raises(Unreadable, match="not a Kubernetes object"):
-        read_input([str(tmp_path / "config.json")])
+        read_manifests([str(tmp_path / "config.json")])
 
 
 def test_a_charts_templates_are_skipped_even_if_they_are_valid_yaml(tmp_path):
@@ -74,3 +87,27 @@ def test_a_link_that_leads_nowhere_does_not_stop_its_folder(tmp_path):
     (tmp_path / "job.yaml").write_text(JOB)
     (tmp_path / "built.yaml").symlink_to("missing.yaml")
     assert [each.obj for each in read_input([str(tmp_path)]).manifests] == [job()]
+
+
+@pytest.mark.parametrize(
+    ("kustomization", "is_unrendered"),
+    [
+        ("resources: [job.yaml]", False),
+        ("resources: [job.yaml]\nnamespace: prod", True),
+        ("resources: [job.yaml, ../base]", True),
+        ("resources: [", True),
+    ],
+)
+def test_a_kustomization_needs_rendering_unless_it_only_lists_what_was_read(tmp_path, kustomization, is_unrendered):
+    write(tmp_path, {"kustomization.yaml": kustomization, "job.yaml": JOB})
+    assert len(read_input([str(tmp_path)]).unrendered) == is_unrendered
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may read every folder")
+@pytest.mark.parametrize("permissions", [0o000, 0o400])
+def test_a_folder_that_may_not_be_read_is_not_passed_over(tmp_path, permissions):
+    write(tmp_path, {"private/job.yaml": JOB, "job.yaml": JOB})
+    (tmp_path / "private").chmod(permissions)
+    given = read_input([str(tmp_path)])
+    (tmp_path / "private").chmod(0o700)
+    assert (len(given.manifests), [failure.cause for failure in given.unreadable]) == (1, ["permission denied"])

@@ -4,11 +4,12 @@ import asyncio
 import gc
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 
 import orjson
 from msgspec.structs import replace
 
-from webhook.api.answer import Answer, Refusal
+from webhook.api.answer import Answer, Refusal, proxied
 from webhook.api.caller_reader import CallerReader
 from webhook.api.one_workload import inspect_workload
 from webhook.api.proxy import TIMEOUT, ApiProxy
@@ -19,9 +20,9 @@ from webhook.model.limits import has_more_values
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig
 from webhook.offline.documents import Unreadable, parse
+from webhook.offline.dry_run import Outcome, confirm
 from webhook.offline.files import Manifest, manifests_in
-from webhook.offline.report import reports_for
-from webhook.offline.results import in_namespace
+from webhook.offline.report import Report, reports_for
 from webhook.offline.state import FileCache, as_in_a_cluster
 from webhook.status.collect import NotFound, list_reports
 from webhook.status.workload_tree import SPELLINGS, WORDS
@@ -46,7 +47,7 @@ class Questions:
         try:
             async with asyncio.timeout(TIMEOUT), self._turns:
                 if verb == "check":
-                    return Answer(200, await self._check(reader, arguments["manifest"]))
+                    return Answer(200, await self._check(reader, token, arguments["manifest"]))
                 if "name" in arguments:
                     return Answer(200, await self._one(reader, arguments["kind"], arguments["name"]))
                 return Answer(200, await self._all(reader, arguments.get("limit", page_size)))
@@ -76,22 +77,30 @@ class Questions:
             raise Refusal(403 if failure.is_forbidden else 404, str(failure)) from None
         return {"workloads": [report.as_json()]}
 
-    async def _check(self, reader: CallerReader, text: str) -> Json:
+    async def _check(self, reader: CallerReader, token: str, text: str) -> Json:
         namespace, snapshot = reader.namespace, Snapshot(reader)
         try:
             manifests = await asyncio.to_thread(_manifests, text, namespace)
-            placed = [each._replace(obj=in_namespace(each.obj, namespace)) for each in as_in_a_cluster(manifests)]
+            placed = as_in_a_cluster(manifests, namespace)
 
-            def results() -> list[Json]:
-                cache = FileCache(placed, whole=False, cluster=snapshot)
-                return [each.as_json() for each in reports_for(manifests, namespace, cache, self._settings, None)]
+            def make_reports() -> list[Report]:
+                cache = FileCache((), whole=False, cluster=snapshot)
+                for manifest in placed:
+                    cache.apply(manifest, self._settings.mode)
+                return reports_for(manifests, namespace, cache, self._settings, None)
 
-            found = await snapshot.settle(results)
+            reports = await snapshot.settle(make_reports)
         except Unreadable as unreadable:
             raise Refusal(400, str(unreadable)) from None
-        if not found:
+        if not reports:
             raise Refusal(400, "the manifest has no workload to check")
-        return {"results": found, "unread": sorted(map(str, snapshot.unread))}
+        if snapshot.unread:
+            reports = await confirm(reports, manifests, partial(self._dry_run, token))
+        return {"results": [report.as_json() for report in reports], "unread": sorted(map(str, snapshot.unread))}
+
+    async def _dry_run(self, token: str, ref: Ref, obj: Json) -> Outcome:
+        answer = proxied(await self._proxy.call(token, "POST", ref, {"dryRun": "All"}, orjson.dumps(obj)), ref.kind)
+        return Outcome(answer.code, str(answer.body.get("message", "")), answer.warnings)
 
 
 def _manifests(text: str, namespace: str) -> list[Manifest]:

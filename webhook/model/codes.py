@@ -64,6 +64,7 @@ RESOURCE_NOT_ON_NODES = Code("ResourceNotOnNodes", Topic.NODES, may_warn=True)
 
 COMPLETIONS_MISSING = Code("CompletionsMissing", Topic.TEMPLATE)
 CONTAINERS_FROZEN = Code("ContainersFrozen", Topic.TEMPLATE)
+DRY_RUN_REFUSED = Code("DryRunRefused", Topic.TEMPLATE)
 FRACTIONAL_DEVICE = Code("FractionalDevice", Topic.TEMPLATE)
 GROUP_SIZE_MISSING = Code("GroupSizeMissing", Topic.TEMPLATE)
 HIVED_SHARED_GPUS = Code("HivedSharedGpus", Topic.TEMPLATE)
@@ -149,6 +150,7 @@ TRAINER_GROUP_IN_OTHER_QUEUE = Code("TrainerGroupInOtherQueue", Topic.ADVICE)
 TRAINER_GROUP_NEVER_STARTS = Code("TrainerGroupNeverStarts", Topic.ADVICE)
 UNCHECKED = Code("Unchecked", Topic.ADVICE)
 UNKNOWN_KEY = Code("UnknownKey", Topic.ADVICE)
+VERDICT_UNKNOWN = Code("VerdictUnknown", Topic.ADVICE)
 
 ALL = tuple(value for value in globals().copy().values() if isinstance(value, Code))
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ class Unreadable(Exception):
     """Input that cannot be checked at all."""
 
     def __init__(self, file: str, line: int | None, cause: str) -> None:
+        file = name_of(file)
         super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
         self.file, self.line, self.cause = file, line, cause
 
@@ -32,13 +34,22 @@ class Parsed(NamedTuple):
     documents: list[tuple[int, Any]]
 
 
+def name_of(file: str) -> str:
+    """JSON cannot hold a name that is not Unicode."""
+    return os.fsencode(file).decode(errors="backslashreplace")
+
+
 def read_bytes(file: str) -> bytes:
     """Reads at most one byte more than a file may have, so that `parse` can tell that it is too large."""
     try:
         with open(sys.stdin.fileno() if file == STDIN else file, "rb", closefd=file != STDIN) as stream:
             return stream.read(MOST_FILE_BYTES + 1)
     except OSError as failure:
-        raise Unreadable(file, None, (failure.strerror or str(failure)).lower()) from None
+        raise unreadable_for(file, failure) from None
+
+
+def unreadable_for(file: str, failure: OSError) -> Unreadable:
+    return Unreadable(file, None, (failure.strerror or str(failure)).lower())
 
 
 def decode(data: bytes, errors: str = "strict") -> str:

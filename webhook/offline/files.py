@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 from webhook.model.finding import nearest, quoted
 from webhook.model.tree import Json, Path
-from webhook.offline.documents import STDIN, Parsed, Unreadable, parse, read_bytes
-from webhook.offline.folders import files_in, kustomize_files, parse_if_manifest
+from webhook.offline.documents import STDIN, Parsed, Unreadable, name_of, parse, read_bytes
+from webhook.offline.folders import files_in, parse_if_manifest
 from webhook.offline.lines import Source
+from webhook.offline.unrendered import Unrendered, find_kustomizations
 
 __all__ = ["Input", "Manifest", "Unreadable", "manifests_in", "read_documents", "read_input", "read_manifests"]
 
@@ -29,29 +30,47 @@ class Manifest(NamedTuple):
 
 class Input(NamedTuple):
     manifests: list[Manifest]
-    skipped_files: list[str]
+    skipped_files: list[str]  # These have no Kubernetes object.
+    unreadable: list[Unreadable]
+    unrendered: list[Unrendered]
 
 
 def read_input(arguments: Iterable[str]) -> Input:
-    """Reads every object in order. Only a file that was found in a folder may turn out to be no manifest."""
-    manifests: list[Manifest] = []
-    skipped = []
+    """Reads every object in order. A file that cannot be read does not stop the others."""
+    given = Input([], [], [], [])
     for argument in arguments:
-        if argument == STDIN or not os.path.isdir(argument):  # noqa: PTH112 - Path("") would be the current folder.
-            manifests += manifests_in(argument, parse(argument, read_bytes(argument)))
-            continue
-        files = files_in(argument)
-        for_kustomize = kustomize_files(files)
+        is_folder = argument != STDIN and os.path.isdir(argument)  # noqa: PTH112 - Path("") is the current folder.
+        files, unlisted = files_in(argument) if is_folder else ([argument], [])
+        given.unreadable.extend(unlisted)
+        if not (files or unlisted):
+            given.unreadable.append(Unreadable(argument, None, "this folder has no .yaml, .yml or .json files"))
+        kustomizations = find_kustomizations(files)
+        given.unrendered.extend(kustomizations.unrendered)
         for file in files:
-            if file not in for_kustomize and (parsed := parse_if_manifest(file)):
-                manifests += manifests_in(file, parsed)
-            else:
-                skipped.append(file)
-    return Input(manifests, skipped)
+            if not (is_folder and file in kustomizations.files):
+                _read_into(given, file, is_named=not is_folder)
+    return given._replace(unrendered=list({failure.file: failure for failure in given.unrendered}.values()))
+
+
+def _read_into(given: Input, file: str, *, is_named: bool) -> None:
+    """Only a file that was found in a folder may turn out to be no manifest."""
+    try:
+        if parsed := parse(file, read_bytes(file)) if is_named else parse_if_manifest(file):
+            given.manifests.extend(list(manifests_in(file, parsed)))
+        else:
+            given.skipped_files.append(file)
+    except Unrendered as unrendered:
+        given.unrendered.append(unrendered)
+    except Unreadable as unreadable:
+        given.unreadable.append(unreadable)
 
 
 def read_manifests(arguments: Iterable[str]) -> list[Manifest]:
-    return read_input(arguments).manifests
+    """Raises Unreadable unless every file can be read."""
+    given = read_input(arguments)
+    if given.unreadable:
+        raise given.unreadable[0]
+    return given.manifests
 
 
 def read_documents(file: str) -> list[tuple[int, Any]]:
@@ -60,7 +79,7 @@ def read_documents(file: str) -> list[tuple[int, Any]]:
 
 
 def manifests_in(file: str, parsed: Parsed) -> Iterator[Manifest]:
-    name = os.fsencode(file).decode(errors="backslashreplace")  # JSON cannot hold a name that is not Unicode.
+    name = name_of(file)
     source = Source(parsed.text, parsed.is_json)
     for index, (line, document) in enumerate(parsed.documents):
         if document is not None:

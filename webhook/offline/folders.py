@@ -1,68 +1,65 @@
 """Tells the manifests in a folder from the other YAML and JSON files that a repository keeps beside them."""
 
+import os
 import re
-from collections.abc import Iterator
-from os.path import normpath
 from pathlib import Path
 from typing import Any
 
 from webhook.model.tree import dig
-from webhook.offline.documents import Parsed, Unreadable, decode, parse, read_bytes
+from webhook.offline.documents import Parsed, Unreadable, decode, parse, read_bytes, unreadable_for
+from webhook.offline.unrendered import KUSTOMIZATIONS, unrendered_chart, unrendered_template
 from webhook.workloads import INTEGRATIONS
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 _TYPE_KEYS = [rf"""(?m)(^[ \t-]*|[{{,] *)["']?{key}["']?[ \t]*:""" for key in ("apiVersion", "kind")]
 # A template's action that starts a line or a value, which no plain manifest has.
 _ACTION = r"(?m)^[ \t-]*([\w./-]+: +)?\{[{%]"
 
 
-def files_in(folder: str) -> list[str]:
-    """Lists the YAML and JSON files in a folder and below it, in order. Hidden files and folders are left out."""
-    paths = (path for path in Path(folder).rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file())
-    files = sorted(str(path) for path in paths if not any(p.startswith(".") for p in path.relative_to(folder).parts))
-    if not files:
-        raise Unreadable(folder, None, "this folder has no .yaml, .yml or .json files")
-    return files
+def files_in(folder: str) -> tuple[list[str], list[Unreadable]]:
+    """Lists the YAML and JSON files in a folder and below it, in order, and the folders that could not be listed.
 
-
-def kustomize_files(files: list[str]) -> set[str]:
-    """Picks out the kustomizations and their patches. A patch looks like a manifest, but is only a part of one."""
-    kustomizations = [file for file in files if Path(file).name in _KUSTOMIZATIONS]
-    patches = {normpath(Path(file).parent / patch) for file in kustomizations for patch in _patches_of(file)}
-    return {*kustomizations, *(file for file in files if normpath(file) in patches)}
+    Hidden files and folders are left out.
+    """
+    paths: list[Path] = []
+    failures: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=failures.append):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [Path(parent, name) for name in names if _may_be_input(name)]
+    # Unlike Path.is_file, this does not raise an error in a folder that may be listed but not entered.
+    files = sorted(str(path) for path in paths if os.path.isfile(path) or not os.access(path.parent, os.X_OK))  # noqa: PTH113
+    return files, [unreadable_for(failure.filename, failure) for failure in failures]
 
 
 def parse_if_manifest(file: str) -> Parsed | None:
-    """Returns None for a file that is not a manifest. A manifest with a syntax error still raises Unreadable."""
+    """Returns None for a file that is not a manifest.
+
+    Raises Unrendered for a manifest's template, and Unreadable for a manifest with a syntax error.
+    """
     data = read_bytes(file)
-    if b"{{" in data and _is_in_a_chart(Path(file)):
-        return None
+    if b"{{" in data and (chart := _find_chart(Path(file))):
+        raise unrendered_chart(chart)
     try:
         parsed = parse(file, data)
     except Unreadable as unreadable:
         text = decode(data, "replace")
-        if all(re.search(key, text) for key in _TYPE_KEYS) and not _is_template(text, unreadable.line):
-            raise
-        return None
+        if not all(re.search(key, text) for key in _TYPE_KEYS):
+            return None
+        raise unrendered_template(file) if _is_template(text, unreadable.line) else unreadable from None
     objects = [each for _, document in parsed.documents for each in _as_list(document) if _is_meant_as_object(each)]
-    is_template = any("{{" in str(dig(each, "metadata", "name")) for each in objects)
-    return parsed if objects and not is_template else None
+    if any("{{" in str(dig(each, "metadata", "name")) for each in objects):
+        raise unrendered_template(file)
+    return parsed if objects else None
 
 
-def _patches_of(kustomization: str) -> Iterator[str]:
-    try:
-        documents = parse(kustomization, read_bytes(kustomization)).documents
-    except Unreadable:
-        return
-    for _, document in documents:
-        for patch in (*_as_list(dig(document, "patches")), *_as_list(dig(document, "patchesStrategicMerge"))):
-            if isinstance(path := dig(patch, "path") or patch, str):
-                yield path
+def _may_be_input(name: str) -> bool:
+    return not name.startswith(".") and (name.lower().endswith(_SUFFIXES) or name in KUSTOMIZATIONS)
 
 
-def _is_in_a_chart(file: Path) -> bool:
-    return any(each.name == "templates" and each.with_name("Chart.yaml").exists() for each in file.absolute().parents)
+def _find_chart(file: Path) -> Path | None:
+    """Returns the folder of the chart that has this file among its templates."""
+    parents = (parent for parent in file.absolute().parents if parent.name == "templates")
+    return next((parent.parent for parent in parents if parent.with_name("Chart.yaml").exists()), None)
 
 
 def _is_template(text: str, failed_line: int | None) -> bool:

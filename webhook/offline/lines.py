@@ -50,6 +50,15 @@ class Source:
             node = child
         return node.line
 
+    def comments_above(self, line: int) -> list[str]:
+        """Returns the comments and blank lines that come directly before a line, in their order."""
+        above = (self._lines[index].strip() for index in reversed(range(min(line - 1, len(self._lines)))))
+        return list(takewhile(lambda text: not text or text.startswith("#"), above))[::-1]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
+
     @cached_property
     def _outline(self) -> _Node:
         return _list(1, _json_nodes(_json_tokens(self._text)) if self._is_json else _yaml_documents(self._text))

@@ -1,11 +1,11 @@
 """Joins the webhook's answer for each workload to the place in the files that it is about."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding
 from webhook.model.settings import Settings
@@ -14,6 +14,7 @@ from webhook.offline.files import Manifest
 from webhook.offline.names import check_names
 from webhook.offline.results import Result, results_for
 from webhook.offline.typos import check_fields, check_kind, intended_kind, with_kind
+from webhook.policy.namespace import DISABLED
 from webhook.workloads import reviewed
 
 
@@ -35,6 +36,15 @@ class Report(NamedTuple):
     def title(self) -> str:
         return f"{self.result.namespace}/{self.result.kind.name.lower()}/{self.result.name}"
 
+    @property
+    def is_unknown(self) -> bool:
+        """Whether the cluster may refuse the workload for a reason that the caller cannot see."""
+        return any(finding.code == codes.VERDICT_UNKNOWN for finding in self.result.warnings)
+
+    @property
+    def is_governed(self) -> bool:
+        return bool(self.result.mode != DISABLED or self.result.gangs)
+
     def findings(self) -> Iterator[Located]:
         for level, findings in (("error", self.result.errors), ("warning", self.result.warnings)):
             for finding in findings:
@@ -44,13 +54,7 @@ class Report(NamedTuple):
         document = self.result.as_json()
         for finding in (*document["errors"], *document["warnings"]):
             finding["line"] = self.manifest.line_of(finding["field"])
-        return document
-
-
-def repository_path(file: str) -> Path:
-    """CI services want a path from the top of the repository, which is where they run a command."""
-    path = Path(file)
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        return document | {"allowed": None} if self.is_unknown else document
 
 
 def reports_for(

@@ -3,16 +3,18 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from webhook.config import watches
-from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing, index_nodes
+from webhook.model import keys, kinds
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing, found, index_nodes
 from webhook.model.finding import Invalid, quoted
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.objects import Objects
 from webhook.model.shape import fields, require
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, annotations_of, dig, labels_of
 from webhook.model.watch import trimmed
 from webhook.offline.documents import Unreadable
 from webhook.offline.files import Manifest
+from webhook.offline.results import in_namespace
+from webhook.policy.namespace import DISABLED, ENFORCE
 
 _STATE_KINDS = frozenset(watch.kind for watch in watches.STATE)
 _NAMED = fields("metadata", metadata=fields("name"))
@@ -35,9 +37,27 @@ class FileCache:
         for name, value in _BUILT_IN_CLASSES.items():
             self._objects.add(kinds.PRIORITY_CLASS, {"metadata": {"name": name}, "value": value})
         for manifest in manifests:
-            self._groups.add(str(manifest.obj["apiVersion"]).rpartition("/")[0])
-            if (kind := kind_of(manifest.obj)) and kind in watches.SHAPES:
-                self._add(kind, manifest)
+            self._add(manifest)
+
+    def apply(self, manifest: Manifest, default_mode: str) -> None:
+        """Add an object of the input. Raise Unreadable if it is malformed.
+
+        Many manifests bring a bare Namespace along. Applying it takes away none of the platform team's labels, so it
+        does not show that the namespace is ungoverned.
+        """
+        if kind_of(manifest.obj) is not kinds.NAMESPACE:
+            self._add(manifest)
+            return
+        ref = Ref(kinds.NAMESPACE, str(dig(manifest.obj, "metadata", "name")))
+        before = found(self, ref)
+        self._add(manifest)
+        applied = found(self, ref)
+        if keys.MODE in labels_of(applied):
+            return
+        assumed = {keys.MODE: ENFORCE} if not before and default_mode in (DISABLED, "off") else {}
+        labels = assumed | labels_of(before) | labels_of(applied)
+        metadata = {"name": ref.name, "labels": labels, "annotations": annotations_of(before) | annotations_of(applied)}
+        self._objects.add(kinds.NAMESPACE, applied | {"metadata": metadata})
 
     @property
     def malformed(self) -> Malformed:
@@ -68,8 +88,11 @@ class FileCache:
             self._nodes, self._live_nodes = index_nodes(self, current=not live or live.current), live
         return self._nodes
 
-    def _add(self, kind: Kind, manifest: Manifest) -> None:
+    def _add(self, manifest: Manifest) -> None:
         """Keep just what the webhook's cache would keep, so that `check` cannot know more than the webhook."""
+        self._groups.add(str(manifest.obj["apiVersion"]).rpartition("/")[0])
+        if not (kind := kind_of(manifest.obj)) or kind not in watches.SHAPES:
+            return
         if kind is kinds.NODE and not self._whole and not manifest.obj.get("status"):
             return  # A Node that is kept in Git only sets labels or taints. It does not describe the machine.
         try:
@@ -83,11 +106,12 @@ class FileCache:
                 raise Unreadable(manifest.file, manifest.line, f"in {which}, {invalid}") from None
 
 
-def as_in_a_cluster(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """Open the Volcano queues of files that are kept in Git, which have no status.
+def as_in_a_cluster(manifests: Sequence[Manifest], namespace: str) -> list[Manifest]:
+    """Give each object a namespace, and open the Volcano queues of files that are kept in Git, which have no status.
 
     If any queue has a status, the files came from a cluster, and a queue with none really has no state yet.
     """
+    manifests = [each._replace(obj=in_namespace(each.obj, namespace)) for each in manifests]
     queues = [each for each in manifests if kind_of(each.obj) is kinds.QUEUE]
     if any(each.obj.get("status") for each in queues):
         return list(manifests)
