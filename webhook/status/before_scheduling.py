@@ -1,31 +1,32 @@
 """The causes that hold a workload back before any scheduler is asked."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from webhook import kueue
 from webhook.admission.stored import check_stored
-from webhook.gangs.demand import demands_of, explicit_demand
-from webhook.gangs.submission import Queue, Submission
 from webhook.model import codes, kinds
+from webhook.model.codes import Topic, topic_of
 from webhook.model.finding import Finding, counted, limited, listed, quoted
-from webhook.model.record import Policy, record_of
-from webhook.model.tree import Json, condition, dig
-from webhook.policy.namespace import read_namespace
-from webhook.quotas import resource_quota
+from webhook.model.tree import Json, condition, dig, put
 from webhook.state.gang import GangState
 from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
-from webhook.status.templates import broken_namespace_rules, invalid_templates
+from webhook.status.templates import broken_namespace_rules
 from webhook.status.user_cache import name_of, owners_of
-from webhook.validation.resources import check_resources
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.kinds.pod import KUEUE_GATE
 
 # These are the reasons of the Events that the Job controller, JobSet and Trainer write when a creation fails.
 _CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCreationFailed")
+_KUEUES_REFUSALS = (
+    codes.LOCAL_QUEUE_NOT_FOUND,
+    codes.CLUSTER_QUEUE_NOT_FOUND,
+    codes.WORKLOAD_PRIORITY_CLASS_NOT_FOUND,
+    codes.ABOVE_KUEUE_QUOTA,
+    codes.NO_KUEUE_FLAVOR,
+)
 _BROKEN_RULE = re.compile("violates PodSecurity| per (Container|Pod) ")  # The second wording is LimitRanger's.
 
 
@@ -40,8 +41,24 @@ def elsewhere(context: Context) -> Reason | None:
 
 
 def invalid(context: Context) -> Reason | None:
-    errors = [each for each in limited(_findings(context)) if each.severity == "error"]
+    """Run the table of checks against the queue and the gangs that the workload really has."""
+    workload = context.tree.workload
+    unplaced = [gang for gang in context.state.gangs if not (gang.placed and gang.live)]
+    gangs = [replace(gang.gang, resources=gang.resources) for gang in unplaced]
+    # A child has its owner's labels too, because those say whether Kueue manages it.
+    obj = put(workload.obj, ("metadata", "labels"), dict(workload.labels) or None)
+    errors = check_stored(workload.kind, obj, context.cache, context.settings, gangs)
+    errors = [finding for finding in errors if not _is_behind_it(finding, context)]
     return explain_invalid(errors) if errors else None
+
+
+def _is_behind_it(finding: Finding, context: Context) -> bool:
+    """Return whether the workload has already passed the step that this error would stop."""
+    if finding.code in _KUEUES_REFUSALS:
+        return not _awaits_kueue(context)
+    pods, roles = context.tree.pods or {}, context.tree.workload.roles
+    has_made_pods = bool(pods) and all(pods.get(role.name) for role in roles)
+    return has_made_pods and topic_of(finding.code) is Topic.TEMPLATE
 
 
 def explain_invalid(errors: list[Finding]) -> Reason:
@@ -49,42 +66,6 @@ def explain_invalid(errors: list[Finding]) -> Reason:
     fixes = [each.fix for each in errors]
     fields = ", ".join(dict.fromkeys(each.field for each in errors if each.field))
     return Reason(message, " ".join(filter(None, (*dict.fromkeys(fixes), fields and f"See {fields}."))))
-
-
-def _findings(context: Context) -> Iterator[Finding]:
-    """Run the checks whose failure holds a stored workload back, against the queue and gangs that it really has.
-
-    This does not call `decide`, which would use today's labels and allow-lists. A change to those stops no workload.
-    """
-    workload, progress, cache = context.tree.workload, context.state, context.cache
-    anything_goes = replace(read_namespace(context.namespace, cache, context.settings), allowed_classes=None)
-    yield from workload.problems
-    classes = check_stored(workload.kind, workload.obj, cache, context.settings, ())
-    yield from (each for each in classes if each.code == codes.PRIORITY_CLASS_NOT_FOUND)
-    yield from check_resources(workload, cache)
-    yield from invalid_templates(context)
-    if _awaits_kueue(context):
-        yield from kueue.check(workload, cache, context.settings)
-        if kueue.at_its_smallest(workload, cache) is not workload:
-            return  # Its size is not settled until it is admitted.
-
-    gangs = tuple(
-        replace(each.gang, resources=each.resources) for each in progress.gangs if not each.placed or not each.live
-    )
-    demands = (
-        [explicit_demand(workload, workload.explicit_group, cache)]
-        if workload.explicit_group
-        else demands_of(gangs, workload.roles)
-    )
-    record = record_of(workload.obj)
-    policy = record.policy if record else Policy("", "", "", "", False, "never", None)
-    queue = Queue(progress.queue or "", "")
-    allowed = anything_goes.allowed_queues  # A fix suggests only these queues.
-    submission = Submission(workload, policy, gangs, tuple(demands), queue, cache, context.settings, allowed)
-    if gangs and progress.scheduler and progress.queue:
-        yield from progress.scheduler.check(submission)
-    if gangs:
-        yield from resource_quota.check(submission)
 
 
 def unadmitted(context: Context) -> Reason | None:

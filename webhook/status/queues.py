@@ -1,15 +1,17 @@
 """How full each queue is, which workloads hold it, and which wait for it."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache as memoized
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from webhook import kueue
 from webhook.gangs.priority import priority_of
-from webhook.model import keys
+from webhook.model import keys, kinds
 from webhook.model.cache import found
 from webhook.model.kinds import kind_of
 from webhook.model.quantity import Resources, parse, render_all, total
@@ -49,6 +51,14 @@ class _Tenant(NamedTuple):
     turn: tuple[int, str]  # The lowest goes first. It is the negated priority, and then the time of creation.
 
 
+class _Line(NamedTuple):
+    """The workloads of one queue."""
+
+    holders: list[_Tenant]
+    waiting: list[tuple[tuple[int, str], str, str]]  # These are in order, each as its `_place`.
+    complete: bool  # Whether the workloads of every namespace were counted.
+
+
 def summarize(reports: Iterable[Report], cache: UserCache) -> list[QueueSummary]:
     """Summarize the queues of these workloads. The amounts are the whole queue's, but only these are counted."""
     states: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -84,33 +94,51 @@ def _sum_of(flavors: Iterable[Json], field: str) -> Resources:
     return total((1, {entry["name"]: parse(entry.get(field) or 0)}) for entry in entries)
 
 
+def read_other_groups(reports: Iterable[Report], namespace: str | None, cache: UserCache) -> None:
+    """Ask for the lists that `with_competitors` needs, so that it does not have to sort a queue twice."""
+    for scheduler in {report.scheduler for report in reports if report.cause == "QueueFull"}:
+        if namespace and (groups := SCHEDULERS[scheduler].groups) and groups.phases:
+            cache.every(groups.kind)
+    cache.every(kinds.PRIORITY_CLASS)
+
+
 def with_competitors(
-    reports: Sequence[Report], neighbours: Callable[[], Sequence[Report]], namespace: str | None, cache: UserCache
+    reports: Sequence[Report], neighbours: Sequence[Report], namespace: str | None, cache: UserCache
 ) -> list[Report]:
     """Tell each workload whose queue is full which workloads hold that queue, and how many wait ahead of it.
 
-    `neighbours` returns every workload of `namespace`, or of the cluster if that is None. The workloads of other
+    `neighbours` has every workload of `namespace`, or of the cluster if that is None. The workloads of other
     namespaces are known by their PodGroups, which takes one list and not a dozen for each namespace.
     """
-    if not any(each.cause == "QueueFull" for each in reports):
-        return list(reports)
-    nearby = neighbours()
+    by_queue = defaultdict[tuple[str, str | None], list[Report]](list)
+    for neighbour in neighbours:
+        if neighbour.scheduled or _is_active(neighbour):
+            by_queue[neighbour.scheduler, neighbour.queue].append(neighbour)
 
     @memoized
-    def tenants_of(scheduler: str, queue: str) -> tuple[list[_Tenant], bool]:
-        here = (each for each in nearby if (each.scheduler, each.queue) == (scheduler, queue))
-        tenants = [_tenant(each, cache) for each in here if each.scheduled or _is_active(each)]
+    def line_of(scheduler: str, queue: str) -> _Line:
+        tenants = [_tenant(neighbour, cache) for neighbour in by_queue[scheduler, queue]]
         groups = SCHEDULERS[scheduler].groups
         if not namespace or not groups or not groups.phases:  # Without phases, a PodGroup does not say if it holds.
-            return tenants, namespace is None
+            return _sort_line(tenants, namespace is None)
         everywhere = cache.every(groups.kind)
-        others = (each for each in everywhere or () if each["metadata"]["namespace"] != namespace)
-        return [*tenants, *_owners_of(others, groups, queue, cache)], everywhere is not None
+        others = (group for group in everywhere or () if group["metadata"]["namespace"] != namespace)
+        return _sort_line([*tenants, *_owners_of(others, groups, queue, cache)], everywhere is not None)
 
     return [
-        _among(each, *tenants_of(each.scheduler, each.queue), cache) if each.cause == "QueueFull" else each
-        for each in reports
+        _among(report, line_of(report.scheduler, report.queue), cache) if report.cause == "QueueFull" else report
+        for report in reports
     ]
+
+
+def _sort_line(tenants: Sequence[_Tenant], complete: bool) -> _Line:
+    waiting = sorted(_place(tenant) for tenant in tenants if not tenant.holds)
+    return _Line([tenant for tenant in tenants if tenant.holds], waiting, complete)
+
+
+def _place(tenant: _Tenant) -> tuple[tuple[int, str], str, str]:
+    """Times are in whole seconds, so names break the ties."""
+    return tenant.turn, tenant.namespace, tenant.name
 
 
 def _is_active(report: Report) -> bool:
@@ -139,22 +167,22 @@ def _owners_of(pod_groups: Iterable[Json], groups: Groups, queue: str, cache: Us
             yield _Tenant(metadata["namespace"], f"{word.lower()}/{name}", holds, turn)
 
 
-def _among(report: Report, tenants: Sequence[_Tenant], complete: bool, cache: UserCache) -> Report:
+def _among(report: Report, line: _Line, cache: UserCache) -> Report:
     assert report.reason
-    own = _tenant(report, cache)
-    holders = [each for each in tenants if each.holds and each != own]
-    # Times are in whole seconds, so names break the ties.
-    ahead = sum(not each.holds and (each.turn, each[:2]) < (own.turn, own[:2]) for each in tenants)
+    own, complete = _tenant(report, cache), line.complete
+    holders = list(islice((holder for holder in line.holders if holder != own), _MOST_LISTED))
+    ahead = bisect_left(line.waiting, _place(own))
     names = [
         each.name if each.namespace == own.namespace else f"{each.name} in {each.namespace}"
         for each in holders[:_MOST_NAMED]
     ]
-    more = f" and {len(holders) - len(names)} more" if len(holders) > len(names) else ""
+    unnamed = len(line.holders) - own.holds - len(names)
+    more = f" and {unnamed} more" if unnamed > 0 else ""
     facts = [f"the queue is held by {', '.join(names)}{more}"] if names else []
     if names or ahead:
         facts.append(f"{ahead} {'workload waits' if ahead == 1 else 'workloads wait'} ahead of this one")
     if not complete:
         facts.append("workloads in other namespaces are not counted")
-    listed = tuple((each.namespace, each.name) for each in holders[:_MOST_LISTED])
+    listed = tuple((each.namespace, each.name) for each in holders)
     reason = Reason("; ".join([report.reason.message, *facts]), report.reason.fix)
     return replace(report, reason=reason, competitors=Competitors(listed, ahead, complete))

@@ -1,4 +1,4 @@
-"""The checks of admission that explain why a controller cannot create a workload's Jobs or pods."""
+"""The rules of a namespace that can keep a controller from creating pods. Admission only warns of these."""
 
 from collections.abc import Iterator
 
@@ -12,13 +12,6 @@ from webhook.model.tree import dig, labels_of
 from webhook.status.context import Context
 from webhook.validation.limit_range import check_limit_ranges
 from webhook.validation.pod_security import check_pod_security
-from webhook.validation.template import check_templates
-
-
-def invalid_templates(context: Context) -> Iterator[Finding]:
-    """A template from which a pod has been made is valid, so this checks only a workload that has no pods."""
-    if not any((context.tree.pods or {}).values()):
-        yield from check_templates(context.tree.workload)
 
 
 def broken_namespace_rules(context: Context) -> Iterator[Finding]:
