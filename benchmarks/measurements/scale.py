@@ -1,9 +1,14 @@
-"""Memory, review CPU and API writes with 10,000 workloads and 1,000 queues stored.
+"""Events, memory, review CPU, API writes and `status`, with 10,000 workloads and 1,000 queues stored.
 
-One workload in four is a running two-role JobSet, with its PodGroup, and the rest are suspended Jobs. An empty
-cluster runs beside the full one, so that their reviews can be interleaved.
+The chart has its default values. One workload in four is a two-role JobSet, with its PodGroup, and the rest are
+suspended Jobs. Each has a warning and waits for ever, so the leader is busy with their Events from start to end. An
+empty cluster runs beside the full one, so that their reviews can be interleaved.
 """
 
+import json
+import resource
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,59 +17,85 @@ from functools import partial
 from benchmarks import manifests
 from benchmarks.cluster import Cluster, new_cluster
 from benchmarks.contenders import cpu, dry_runs, gangkeeper
-from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most, interleaved
+from benchmarks.figures import Figure, InvalidMeasurement, Row, at_most, below, interleaved
 from benchmarks.manifests import GOVERNED
-from benchmarks.usage import is_idle, rss_megabytes
+from benchmarks.usage import rss_megabytes
 from webhook.cluster.store import WATCH_SECONDS
-from webhook.model import kinds
+from webhook.config.events import WAITING_SECONDS
+from webhook.model import keys, kinds
+from webhook.model.tree import Json, put
 
 _CLIENTS = 4
 _JOBSET_EVERY = 4  # A JobSet costs the API server several times what a Job does, and filling is most of the run.
-_QUIET_SECONDS = 3  # The work has ended when nothing is written for this many seconds.
-_MOST_QUIET_WAITS = 40
-# Every workload here is new, and waits for ever. At their bounded rates, the Events for those would take two hours.
-_NO_WORKLOAD_EVENTS = {"events": {"warnings": False, "waitingSeconds": 0}}
+_OTHER = "other-team"
+_MISSPELT = ("metadata", "labels", "gangkeeper.io/queu")
+_GIVE_UP_AFTER = 600
+_GPU = "nvidia.com/gpu"
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    workloads, queues = (1000, 100) if quick else (10_000, 1000)
-    stored = f"{workloads:,} workloads and {queues:,} queues"
-    with new_cluster(values=_NO_WORKLOAD_EVENTS) as full:
+    yield from measure_leader(*((1000, 100) if quick else (10_000, 1000)), quick=quick)
+    yield from measure_status(300 if quick else 3000, quick=quick)
+
+
+def measure_leader(workloads: int, queues: int, *, quick: bool) -> Iterator[Row]:
+    stored, seconds = f"{workloads:,} workloads and {queues:,} queues", 10 if quick else WATCH_SECONDS + 5
+    with new_cluster() as full:
         _fill(full, workloads, queues)
+        warning, reason = _time_another_namespaces_events(full)
+        behind = f"behind {workloads:,} new, waiting workloads"
+        yield Row(f"Another namespace's warning, {behind}", warning, at_most(10), to_scale=not quick)
+        yield Row(f"Its reason for waiting, after it is due, {behind}", reason, at_most(30), to_scale=not quick)
+
+        writes = _writes_during(full, seconds)  # A full run outlasts every watch.
+        yield Row(f"API writes other than Events in {seconds} quiet seconds", _count_changes(writes), at_most(0))
+        yield Row(f"Peak RSS, {stored}", _rss(full, peak=True), at_most(200), to_scale=not quick)
+
+        _set_lease_holder(full, "the-benchmark")  # Or the leader's own work would count as the cost of the reviews.
+        full.wait_until(lambda: not full.metric("gangkeeper_leader"), "give up the Lease")
         with new_cluster() as empty:
-            _settle(full)
-            quiet_since, writes_before = time.monotonic(), full.writes()
-            trials = {"empty": gangkeeper(empty), "full": gangkeeper(full)}
-            batches = interleaved(
-                {name: partial(dry_runs, each, 2, 50) for name, each in trials.items()}, 3 if quick else 11
-            )
+            trials = {name: partial(dry_runs, gangkeeper(it), 2, 50) for name, it in (("empty", empty), ("full", full))}
+            batches = interleaved(trials, 3 if quick else 11)
             yield Row("RSS, idle", _rss(empty), at_most(100))
-        yield Row(f"RSS, {stored}", _rss(full), at_most(200), to_scale=not quick)
         ours, theirs = cpu(batches["full"]), cpu(batches["empty"])
         yield Row(f"Review CPU, 2 roles, {stored}", ours, at_most(1.2), "empty cluster", theirs, to_scale=not quick)
 
-        # Dry runs store nothing, so the cluster has been quiet all along. A full run outlasts every watch.
-        time.sleep(max(_QUIET_SECONDS, quiet_since + (10 if quick else WATCH_SECONDS + 5) - time.monotonic()))
-        seconds = time.monotonic() - quiet_since
-        yield Row(f"API writes in {seconds:.0f} quiet seconds", _writes_since(full, writes_before), at_most(0))
-
-        writes_before = full.writes()
         full.replica.stop()
-        full.replica.start()
-        full.wait_until_leading()
-        _settle(full)
-        yield Row("API writes on restart", _writes_since(full, writes_before), at_most(0))
+        writes = _writes_during(full, seconds, on_start=True)
+        yield Row("API writes other than Events on restart", _count_changes(writes), at_most(0))
+        yield Row("Events written twice on restart", Figure([writes.count((kinds.EVENT.plural, 409))]), at_most(0))
         yield Row(f"Peak RSS on restart, {stored}", _rss(full, peak=True), at_most(200), to_scale=not quick)
+
+        full.replica.stop()
+        _forbid_groups(full)
+        refused = _writes_during(full, seconds, on_start=True).count((kinds.VOLCANO_GROUP.plural, 403))
+        if not refused:
+            raise InvalidMeasurement("the quota refused no PodGroup")
+        what = f"Refused calls a second, with a quota that stops {workloads // _JOBSET_EVERY:,} PodGroups"
+        yield Row(what, Figure([refused / seconds]), below(10))
+
+
+def measure_status(jobs: int, *, quick: bool) -> Iterator[Row]:
+    queue = put(manifests.queue("full"), ("spec", "capability"), {_GPU: "8"})
+    with new_cluster() as cluster, ThreadPoolExecutor(_CLIENTS) as clients:
+        cluster.add(put(queue, ("status", "allocated"), {_GPU: "8"}))
+        list(clients.map(cluster.submit, (manifests.job(f"job-{n}", GOVERNED, 1, "full") for n in range(jobs))))
+        for kind in (kinds.VOLCANO_GROUP, kinds.POD):
+            cluster.wait_until(lambda kind=kind: cluster.api.count(kind, GOVERNED) == jobs, f"see all {kind.plural}")
+        seconds = Figure([_time_status(cluster, jobs) for _ in range(3)], "s")
+    yield Row(f"`status` CPU, {jobs:,} Jobs in a full queue", seconds, below(3), to_scale=not quick)
 
 
 def _fill(cluster: Cluster, workloads: int, queues: int) -> None:
     def submit(index: int) -> None:
         name, queue = f"stored-{index}", f"team-{index // _JOBSET_EVERY % queues}"
         if index % _JOBSET_EVERY:
-            cluster.submit(manifests.job(name, GOVERNED, 4, queue, suspend=True))
+            workload = manifests.job(name, GOVERNED, 4, queue, suspend=True)
         else:
-            cluster.submit(manifests.jobset(name, GOVERNED, 2, queue))
+            workload = manifests.jobset(name, GOVERNED, 2, queue)
+        cluster.submit(put(workload, _MISSPELT, queue))
 
+    cluster.add(manifests.manifest(kinds.NAMESPACE, _OTHER, labels={keys.MODE: "enforce"}))
     with ThreadPoolExecutor(_CLIENTS) as clients:
         list(clients.map(cluster.add, (manifests.queue(f"team-{index}") for index in range(queues))))
         list(clients.map(submit, range(workloads)))
@@ -72,27 +103,63 @@ def _fill(cluster: Cluster, workloads: int, queues: int) -> None:
     cluster.wait_until(lambda: cluster.api.count(kinds.VOLCANO_GROUP, GOVERNED) == groups, "make every PodGroup")
 
 
-def _settle(cluster: Cluster) -> None:
-    """Wait for pending work, such as queued Events. If the writes never stop, return so that they are counted."""
-    cluster.wait_until(lambda: is_idle(cluster.pid), "fall idle")
-    for _ in range(_MOST_QUIET_WAITS):
-        before = _count_except_leases(cluster.writes())
-        time.sleep(_QUIET_SECONDS)
-        if _count_except_leases(cluster.writes()) == before:
-            return
+def _time_another_namespaces_events(cluster: Cluster) -> tuple[Figure, Figure]:
+    def seconds_until(prefix: str) -> float:
+        while time.perf_counter() < submitted + _GIVE_UP_AFTER:
+            if arrived := next((at for at, metadata in events if metadata["name"].startswith(prefix)), None):
+                return arrived - submitted
+            time.sleep(0.1)
+        raise InvalidMeasurement(f"no Event named {prefix}... came in {_GIVE_UP_AFTER} s")
+
+    with cluster.api.arrivals(kinds.EVENT, _OTHER) as events:
+        submitted = time.perf_counter()
+        cluster.submit(put(manifests.job("theirs", _OTHER, 4), _MISSPELT, manifests.QUEUE))
+        warning, reason = seconds_until("gangkeeper-warning-"), seconds_until("gangkeeper-waiting-")
+    # A creation time is in whole seconds, so the reason can come a moment before it is due.
+    return Figure([warning], "s"), Figure([max(reason - WAITING_SECONDS.default, 0.0)], "s")
 
 
-def _writes_since(cluster: Cluster, before: list[str]) -> Figure:
-    since = cluster.writes()[len(before) :]
-    if kinds.LEASE.plural not in since:
-        raise InvalidMeasurement(
-            "the audit log shows no renewal of the Lease, so it would not show other writes either"
-        )
-    return Figure([_count_except_leases(since)])
+def _writes_during(cluster: Cluster, seconds: float, *, on_start: bool = False) -> list[tuple[str, int]]:
+    """Return the resource and the status code of each write. With `on_start`, first start the replica as the leader."""
+    start = cluster.audit_log.read_bytes().rfind(b"\n") + 1
+    if on_start:
+        _set_lease_holder(cluster, "")
+        cluster.replica.start()
+        cluster.wait_until_leading()
+    time.sleep(seconds)
+    entries = map(json.loads, cluster.audit_log.read_bytes()[start:].split(b"\n")[:-1])
+    writes = [(entry["objectRef"]["resource"], entry["responseStatus"]["code"]) for entry in entries]
+    if not any(plural == kinds.LEASE.plural for plural, _ in writes):
+        raise InvalidMeasurement("the audit log shows no renewal of the Lease, so it would not show other writes")
+    return writes
 
 
-def _count_except_leases(writes: list[str]) -> int:
-    return len(writes) - writes.count(kinds.LEASE.plural)
+def _count_changes(writes: list[tuple[str, int]]) -> Figure:
+    return Figure([sum(plural not in (kinds.LEASE.plural, kinds.EVENT.plural) for plural, _ in writes)])
+
+
+def _set_lease_holder(cluster: Cluster, holder: str) -> None:
+    patch = json.dumps({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 10**6}})
+    release = cluster.release
+    cluster.plane.kubectl("patch", "lease", release.name, "-n", release.namespace, "--type=merge", "-p", patch)
+
+
+def _forbid_groups(cluster: Cluster) -> None:
+    kind = kinds.VOLCANO_GROUP
+    hard = {f"count/{kind.resource}": "0"}
+    quota: Json = manifests.manifest(kinds.RESOURCE_QUOTA, "no-groups", GOVERNED, spec={"hard": hard})
+    cluster.api.create(quota)
+    cluster.plane.kubectl("delete", "--raw", f"/apis/{kind.api_version}/namespaces/{GOVERNED}/{kind.plural}")
+
+
+def _time_status(cluster: Cluster, jobs: int) -> float:
+    options = [f"--kubeconfig={cluster.plane.kubeconfig}", f"--namespace={GOVERNED}", "--output=json"]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run([sys.executable, "-m", "webhook", "status", *options], capture_output=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if [workload["cause"] for workload in json.loads(done.stdout)["workloads"]] != ["QueueFull"] * jobs:
+        raise InvalidMeasurement("status did not find every Job waiting for its queue")
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def _rss(cluster: Cluster, *, peak: bool = False) -> Figure:

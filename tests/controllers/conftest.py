@@ -13,12 +13,12 @@ from tests.gangkeeper import installed
 from tests.operations.background import Background
 from webhook.cluster.client import Client
 from webhook.cluster.watch_cache import WatchCache
+from webhook.config.settings import load_settings
 from webhook.controllers.leader import Leader
 from webhook.controllers.run import run_controllers
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.model import kinds
 from webhook.model.kinds import Ref
-from webhook.model.settings import Settings
 from webhook.sandbox.control_plane import ControlPlane
 
 
@@ -53,7 +53,7 @@ def lead(leaderless, ns, tmp_path, monkeypatch):
 
     @contextmanager
     def run(values=None, others=(), watch_seconds=60, on_standby=lambda term: None):
-        term, settings, elected = Term({ns, *others}, set()), Settings.from_values(values or {}), []
+        term, settings, elected = Term({ns, *others}, set()), load_settings(values or {}), []
         monkeypatch.setattr(
             WatchedWorkloads,
             "_announce",

@@ -7,11 +7,11 @@ from tests.controllers.kubelet import start_job, start_pod
 from tests.manifests import GPU, bare_pod, child_job, group_pod, job, jobset, template, tpu7x
 from tests.waiting import await_event, await_gangs, await_pods, open_queue
 from webhook.admission.stored import warnings_for
+from webhook.config.settings import load_settings
 from webhook.controllers import compact_lists, explain
 from webhook.model import keys, kinds
 from webhook.model.cache import EmptyCache
 from webhook.model.kinds import Ref
-from webhook.model.settings import Settings
 
 IMPATIENT = {"events": {"waitingSeconds": 2}}
 MISSPELT = {"gangkeeper.io/queu": "default"}
@@ -85,7 +85,7 @@ def test_a_workload_with_no_record_is_told_what_enforce_would_refuse(admin, mode
 
 def test_a_node_that_the_scheduler_chose_is_no_warning(admin, ns):
     pod = start_pod(admin, admin.create(bare_pod(namespace=ns)))
-    assert warnings_for(kinds.POD, pod, EmptyCache(), Settings.from_values({})) == []
+    assert warnings_for(kinds.POD, pod, EmptyCache(), load_settings({})) == []
 
 
 def test_a_new_leader_writes_the_warnings_that_are_missing_and_reads_no_other_workload(admin, ns, lead):
@@ -194,3 +194,13 @@ def test_a_job_with_more_pods_than_fit_in_memory_still_gets_an_event(admin, ns, 
     await_pods(admin, stored, 10)
     with lead(IMPATIENT):
         assert "gangkeeper status" in await_causes(admin, stored, "Unknown")
+
+
+def test_a_job_with_over_2000_pods_is_told_its_cause(admin, ns, lead):
+    queue = open_queue(admin, capability={GPU: "2001"})
+    admin.patch_status(Ref(kinds.QUEUE, queue), {"allocated": {GPU: "1"}})
+    with lead({"events": {"waitingSeconds": 0}}):
+        stored = admin.create(job(2001, template(gpus=1), namespace=ns, labels={keys.QUEUE: queue}))
+        eventually(lambda: admin.get(stored)["status"].get("active") == 2001, timeout=300, interval=1)
+    with lead(IMPATIENT):
+        await_causes(admin, stored, "QueueFull")

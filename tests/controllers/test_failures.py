@@ -10,9 +10,10 @@ from tests.controllers.kubelet import start_job
 from tests.manifests import job, jobset, resource_quota, role
 from tests.operator_manifests import pod_of, pytorch_job
 from tests.waiting import await_event, await_gangs, groups_in, settle
+from webhook.cluster.failing_watches import FAILING_WATCHES
 from webhook.model import keys, kinds
 from webhook.model.kinds import Kind, Ref
-from webhook.model.tree import dig
+from webhook.model.tree import annotations_of, dig
 
 CLUSTER_ROLE = Kind("rbac.authorization.k8s.io", ("v1",), "ClusterRole", "clusterroles", namespaced=False)
 QUIET = {"events": {"warnings": False, "waitingSeconds": 0}}
@@ -106,6 +107,16 @@ def test_a_new_leader_that_cannot_list_podgroups_creates_none(admin, ns, lead, r
     assert uids(groups_in(admin, ns)) == uids(before)
 
 
+def test_a_new_leader_that_cannot_list_a_kind_leaves_its_groups_alone(admin, ns, lead, refusing):
+    with lead(QUIET):
+        admin.create(jobset(namespace=ns))
+        before = await_gangs(admin, ns, 2)
+    with refusing(kinds.JOB_SET, "list", "watch"), lead(QUIET) as term:
+        settle(admin, ns)
+    assert not term.calls["GET", "JobSet"]
+    assert uids(groups_in(admin, ns)) == uids(before)
+
+
 def test_a_gang_that_starts_while_the_watch_on_podgroups_is_frozen_is_not_paused(admin, ns, lead):
     stages = role("workers", 2), role("launcher", 1, after={"workers": "Ready"})
     with lead(QUIET):
@@ -162,3 +173,22 @@ def test_an_operators_gang_keeps_its_group_while_the_watch_on_its_pods_is_frozen
     with lead(QUIET, on_standby=start_under_the_old_leader) as term:
         eventually(lambda: term.calls["GET", "Pod"] >= 3)
     assert not term.calls["DELETE", "PodGroup"]
+
+
+def test_the_leader_names_a_failing_watch_on_its_lease(gangkeeper, admin, refusing):
+    lease, replica = Ref(kinds.LEASE, gangkeeper.release.name, gangkeeper.release.namespace), gangkeeper.replica
+    held_by_the_test = admin.get(lease)["spec"]
+
+    def named():
+        return annotations_of(admin.get(lease)).get(FAILING_WATCHES) or ""
+
+    try:
+        with refusing(kinds.JOB, "watch"):
+            replica.stop()
+            admin.patch(lease, {"spec": {"holderIdentity": ""}})
+            replica.start()
+            eventually(lambda: "jobs.batch" in named())
+        eventually(lambda: not named())
+    finally:
+        admin.patch(lease, {"spec": held_by_the_test})
+        eventually(lambda: not gangkeeper.metric("gangkeeper_leader"))

@@ -44,8 +44,8 @@ def test_invalid_is_a_queue_since_shrunk(scene):
 def test_labels_changed_since_admission_are_no_cause_as_they_stop_nothing(scene):
     job = scene.job(suspend=True)
     policy = {"labels": {keys.QUEUE: "missing"}, "annotations": {keys.ALLOWED_QUEUES: "other"}}
-    scene.cluster.patch(Ref(kinds.NAMESPACE, scene.namespace), {"metadata": policy})
     scene.cluster.patch(job, {"metadata": {"labels": {keys.QUEUE: "missing"}}})
+    scene.cluster.patch(Ref(kinds.NAMESPACE, scene.namespace), {"metadata": policy})
     assert scene.named("Suspended")["queue"] == "default"
 
 

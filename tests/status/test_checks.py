@@ -9,9 +9,9 @@ from tests.cluster import eventually
 from tests.status.scene import GPU, job_spec
 from webhook import checks
 from webhook.cluster.client import Client
+from webhook.config.settings import load_settings
 from webhook.model import codes, keys, kinds
 from webhook.model.finding import error
-from webhook.model.settings import Settings
 from webhook.status import queues, report
 from webhook.status.collect import list_reports
 
@@ -61,7 +61,7 @@ def test_each_state_is_built_once_and_the_queue_is_sorted_once(scene, monkeypatc
 
     async def ask():
         async with await Client.connect(str(scene.kubeconfig)) as client:
-            return await list_reports(client, scene.namespace, Settings.from_values({}), datetime.now(UTC))
+            return await list_reports(client, scene.namespace, load_settings({}), datetime.now(UTC))
 
     reports = asyncio.run(ask()).reports
     assert [each.competitors.ahead for each in reports] == list(range(12))

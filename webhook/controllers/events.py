@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from webhook.cluster.errors import ApiError
 from webhook.controllers.leader import Leader
+from webhook.controllers.work import require_retry
 from webhook.model import kinds
 from webhook.model.finding import Finding, printable
 from webhook.model.kinds import Kind, Ref
@@ -71,6 +72,7 @@ class EventRecorder:
         self._work = leader.make_queue("events", self._write, _WRITES_PER_SECOND)
         self._unwritten: dict[Ref, _Event] = {}
         self._warned_at: OrderedDict[int, float] = OrderedDict()  # By the hash of the warning, with the oldest first.
+        self._refused: set[str] = set()  # The Events of these namespaces go at the pace of retries.
         self._last_number = 0
 
     async def run(self) -> None:
@@ -135,17 +137,21 @@ class EventRecorder:
         self._work.add(key, urgent=urgent)
 
     async def _write(self, key: Ref) -> None:
+        if key.namespace in self._refused:
+            require_retry(is_repeat=False)
         event = self._unwritten.pop(key, None)
         if not event or time.time() - event.at > LIFETIME:
             return
         try:
             await self._client.create(kinds.EVENT, _build_manifest(key, event))
         except ApiError as failure:
-            if failure.status in (404, 409) or is_terminating(failure):
-                return  # Its namespace is gone or going, or an earlier leader has written it.
-            if failure.status not in (403, 422):  # A full quota of Events would refuse it again.
-                self._unwritten[key] = event
-            raise
+            # After these answers the namespace is gone or going, or an earlier leader has written the Event.
+            if failure.status not in (404, 409) and not is_terminating(failure):
+                self._refused.add(key.namespace)
+                if failure.status not in (403, 422):  # A full quota of Events would refuse it again.
+                    self._unwritten[key] = event
+                raise
+        self._refused.discard(key.namespace)
 
 
 def is_terminating(failure: ApiError) -> bool:

@@ -144,8 +144,9 @@ class Explainer:
             waiter = _Waiter(uid, created, created + self._patience, history.waits.pop(uid, Wait()))
             self._waiters[key] = waiter
             self._diagnoser.forget(key)
-        states = list(filter(_is_unfinished_workload, self._watched.states_of(key)))
-        if states and all(state.runs_whole for state in states):
+        watched = self._watched.states_of(key)
+        states = list(filter(_is_unfinished_workload, watched))
+        if watched and all(state.runs_whole for state in states):
             _note_running(waiter)
             return None
         has_changed, waiter.has_changed = waiter.has_changed, False
