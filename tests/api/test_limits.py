@@ -56,7 +56,7 @@ def test_stalled_uploads_with_a_wrong_token_delay_nobody(api, admin):
         uploads = [stack.enter_context(stall(port, "/v1/queues", 3 * MIB)) for _ in range(200)]
         assert admin.post("/v1/queues", content=b'{"metadata": {"name": "new"}}'.ljust(3 * MIB)).status_code == 201
         assert is_waiting(uploads[-1])
-        assert uploads[0].recv(12) == b"HTTP/1.1 429"
+        assert uploads[-25].recv(12) == b"HTTP/1.1 429"
 
 
 def test_a_body_that_would_swell_when_parsed_is_413(admin):

@@ -280,5 +280,7 @@ def test_stalled_and_silent_clients_hold_little_memory_and_delay_no_review(runni
         assert post(capped, review(job(namespace), size=8 * MIB)).json()["response"]["patch"]
         assert group_of(running.cluster.dry_run(job(namespace)))
         assert is_waiting(uploads[-1])
-        assert b"can be sent again" in uploads[0].recv(4096)
+        assert b"can be sent again" in uploads[-60].recv(4096)
+        for _ in range(700):
+            stack.enter_context(stall(capped.port, "/mutate", MIB, unverified()))
         assert running.metric("process_open_fds") < 1024

@@ -37,7 +37,7 @@ def serving():
     certificate = ServingCertificate()
     leaf = make_leaf(make_authority(time.time(), 3600), ["localhost"], time.time(), 3600)
     certificate.load(leaf.certificate_pem, leaf.key_pem)
-    limits = Limits(10, UploadLimits(large=1024, largest=MIB, total=4 * MIB), answer_bytes=40 * MIB, drain_seconds=1)
+    limits = Limits(60, UploadLimits(large=1024, largest=MIB, total=4 * MIB), answer_bytes=40 * MIB, drain_seconds=1)
     server = HttpServer(answer, certificate.context, limits, shutdown_delay=0)
     listener = socket.create_server(("127.0.0.1", 0))
 
@@ -115,9 +115,9 @@ def test_an_idle_connection_outlives_the_deadline_of_its_last_request(port, keep
 @pytest.mark.parametrize("shakes_hands", [False, True])
 def test_a_flood_of_connections_evicts_only_its_own(port, keep, shakes_hands):
     honest = keep(dial(port, unverified()))
-    flood = [keep(dial(port, unverified() if shakes_hands else None, OTHER)) for _ in range(50)]
+    flood = [keep(dial(port, unverified() if shakes_hands else None, OTHER)) for _ in range(70)]
     assert exchange(keep(dial(port, unverified())), GET) == exchange(honest, GET) == 200
-    eventually(lambda: [is_waiting(sock) for sock in flood] == [False] * 42 + [True] * 8)
+    eventually(lambda: [is_waiting(sock) for sock in flood] == [False] * 12 + [True] * 58)
 
 
 def test_stalled_uploads_evict_only_their_own_and_delay_nobody(port, keep):

@@ -25,6 +25,10 @@ MOST_HEAD_BYTES = 64 * 2**10
 MOST_HEADERS = 100
 LARGE_ANSWER_BYTES = 64 * 2**10
 
+# TLS's buffers grow to about 1 MiB with a burst of data, and never shrink. Such a connection counts as several.
+_BURST_BYTES = 64 * 2**10
+_SLOTS_FOR_A_BURST = 5
+
 
 class Connection(HttpToolsProtocol):
     """The application finds the name in the client's verified certificate in `scope["state"]["client_name"]`."""
@@ -45,7 +49,7 @@ class Connection(HttpToolsProtocol):
         self._application: ASGIApp = self.app
         self.app = self._run
         self._head_bytes = 0  # What has arrived since the last piece of a body.
-        self._is_backed_up = False
+        self._is_backed_up = self._had_burst = False
         slots.claim(address, self.drop, 1)
 
     async def open(self, tls: ssl.SSLContext | None) -> None:
@@ -85,6 +89,9 @@ class Connection(HttpToolsProtocol):
             return
         self._head_bytes += len(data)
         super().data_received(data)
+        if len(data) > _BURST_BYTES and not self._had_burst:
+            self._had_burst = True
+            self._slots.claim(self._address, self.drop, _SLOTS_FOR_A_BURST)
         if self._head_bytes > MOST_HEAD_BYTES or len(self.headers or ()) > MOST_HEADERS:
             self.drop()
 

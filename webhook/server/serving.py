@@ -22,7 +22,7 @@ from webhook.server.uploads import UploadLimits
 # Some container runtimes let a process open only 1,024 files, and the watches need some of them.
 _LIMITS = Limits(
     connections=900,
-    uploads=UploadLimits(large=LARGE_BYTES, largest=MOST_BYTES, total=128 * 2**20),
+    uploads=UploadLimits(large=LARGE_BYTES, largest=MOST_BYTES, total=64 * 2**20),
     answer_bytes=32 * 2**20,
     drain_seconds=15,
 )
