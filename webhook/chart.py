@@ -18,7 +18,7 @@ from webhook.model.settings import Setting
 from webhook.model.shape import anything
 from webhook.model.tree import Json, put
 from webhook.sandbox.bundled import CHART
-from webhook.schedulers import GROUPS, SCHEDULER_NAMES
+from webhook.schedulers import GROUPS
 from webhook.status.rights import LISTED
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import Integration, RoleChild
@@ -27,8 +27,7 @@ _NOTICE = "# `python -m webhook.chart` writes"
 _BEGIN = f"{_NOTICE} the defaults from here to the next such line.\n"
 _END = f"{_NOTICE} the defaults down to here.\n"
 _SECTIONS = {
-    "kinds": "Set a kind to false, and Gangkeeper neither reviews it nor may read it. A kind needs the kinds that it "
-    "creates, so trainjob needs jobset, and jobset needs job.",
+    "defaults": "What a namespace gets unless its own gangkeeper.io/ labels say otherwise. See docs/labels.md."
 }
 _SCHEMAS: dict[type, Json] = {
     bool: {"type": "boolean"},
@@ -38,7 +37,7 @@ _SCHEMAS: dict[type, Json] = {
 }
 _OPERATOR_USERS = Setting(
     ("operatorUsers",),
-    sorted({user for integration in INTEGRATIONS.values() for user in integration.operator_users}),
+    sorted({user for integration in INTEGRATIONS.values() for user in integration.pods.users}),
     anything,
     "The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.",
 )
@@ -54,10 +53,7 @@ def chart_files(chart: Path = CHART) -> dict[Path, str]:
     """Return what each generated file should hold."""
     before, _, rest = (chart / "values.yaml").read_text().partition(_BEGIN)
     after = rest.partition(_END)[2]
-    by_hand = yaml.safe_load(before + after)
-    switches = [Setting(("kinds", each.name), True, anything) for each in INTEGRATIONS.values()]
-    every: list[Setting[Any]] = [*switches, _OPERATOR_USERS, _STATUS_ROLE, *SETTINGS]
-    settings = [each for each in every if each.path[0] not in by_hand]
+    settings: list[Setting[Any]] = [*SETTINGS, _OPERATOR_USERS, _STATUS_ROLE]
     schema = _schema(json.loads((chart / "values.schema.json").read_text()), settings)
     return {
         chart
@@ -84,7 +80,7 @@ def _kind(integration: Integration) -> Json:
     reads = [
         kind,
         *(watch.kind for watch in integration.watches),
-        *([integration.parts.kind] if integration.parts else ()),
+        *([integration.pods.parts.kind] if integration.pods.parts else ()),
     ]
     return {
         "name": integration.name,
@@ -95,7 +91,7 @@ def _kind(integration: Integration) -> Json:
         "needs": [INTEGRATIONS[child.kind].name for child in children],
         "hasExplicitGroup": integration.has_explicit_group,
         "hasRoleJobs": any(isinstance(child, RoleChild) for child in children),
-        "hasOperator": bool(integration.operator_users),
+        "hasOperator": bool(integration.pods.users),
     }
 
 
@@ -114,7 +110,7 @@ def _values(settings: Iterable[Setting[Any]]) -> Iterator[str]:
             section = setting.path[0]
             yield f"\n{_comment(_SECTIONS.get(section, ''), '')}" + f"{section}:\n" * bool(indent)
         yield _comment(setting.description, indent)
-        yield textwrap.indent(yaml.safe_dump({setting.path[-1]: setting.default}), indent)
+        yield textwrap.indent(yaml.safe_dump({setting.path[-1]: setting.default}, sort_keys=False), indent)
 
 
 def _comment(text: str, indent: str) -> str:
@@ -128,8 +124,15 @@ def _schema(schema: Json, settings: list[Setting[Any]]) -> Json:
             schema = put(schema, ("properties", section), {"type": "object", "additionalProperties": False})
     for setting in settings:
         path = tuple(step for name in setting.path for step in ("properties", name))
-        schema = put(schema, path, setting.schema or _SCHEMAS[type(setting.default)])
-    return put(schema, ("properties", "defaults", "properties", "scheduler", "enum"), list(SCHEDULER_NAMES))
+        schema = put(schema, path, setting.schema or _schema_of(setting.default))
+    return schema
+
+
+def _schema_of(default: Any) -> Json:
+    if type(default) is not dict:
+        return _SCHEMAS[type(default)]
+    properties = {key: _schema_of(value) for key, value in default.items()}
+    return {"type": "object", "additionalProperties": False, "properties": properties}
 
 
 if __name__ == "__main__":

@@ -300,7 +300,8 @@ reads:
   resources: [queues]
 - apiGroups: [kai.scheduler]
   resources: [topologies]
-settings: [accelerators, coscheduling, events, hived, kai, kueue, nodes, tpu, volcano]
+settings: [accelerators, coscheduling, defaults, events, exemptNamespaces, hived, kai, kinds, kueue, nodes, podGroups,
+  tpu, volcano]
 statusReads:
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs, trainingruntimes, clustertrainingruntimes]

@@ -1,27 +1,29 @@
+# `python -m webhook.chart` writes the defaults from here to the next such line.
+
 # What a namespace gets unless its own gangkeeper.io/ labels say otherwise. See docs/labels.md.
 defaults:
-  # disabled, enforce, warn or audit. Anything but disabled also governs namespaces that have no label.
+  # disabled, enforce, warn or audit. Anything but disabled also governs the namespaces that have no label.
   mode: disabled
   # One of the schedulers below, or none.
   scheduler: volcano
   # A Volcano queue or a HiveD virtual cluster.
   queue: default
-  # Given to pod templates that name no PriorityClass.
-  priorityClass: ""
-  # auto, always or never.
+  # The class for pod templates that name none.
+  priorityClass: ''
+  # auto, always or never. See docs/gangs.md.
   gang: auto
-  # auto, always or never: whether TPU7x pods are split in two. See docs/tpu.md.
+  # Whether TPU7x pods are split in two: auto, always or never. See docs/tpu.md.
   parallelContainers: auto
   # What happens to a job that no node could hold. With unknown it gets a warning, with fixed it is refused, and with
   # autoscaled it is not checked. See docs/nodes.md.
   nodes: unknown
 
-# Never governed, whatever their labels. The release's own namespace, kube-system, kube-public and kube-node-lease
-# always are exempt.
+# These are never governed, whatever their labels. The release's own namespace, kube-system, kube-public and kube-
+# node-lease are always exempt.
 exemptNamespaces: []
 
 podGroups:
-  # Set to false where nodes scale up from nothing: a scheduler that waits for minResources to be free leaves the
+  # Set to false where nodes scale up from nothing. A scheduler that waits for minResources to be free leaves the
   # autoscaler no unschedulable pod to act on.
   minResources: true
   # Have a stage's minResources also cover the stages that will run beside it, such as an MPI launcher. Without this,
@@ -30,8 +32,6 @@ podGroups:
   # How long a gang that has not started may hold room in its queue. After that the jobs behind it can run, and it can
   # preempt. 0 means for ever. See docs/gangs.md.
   holdSeconds: 30
-
-# `python -m webhook.chart` writes the defaults from here to the next such line.
 
 # Set a kind to false, and Gangkeeper neither reviews it nor may read it. A kind needs the kinds that it creates, so
 # trainjob needs jobset, and jobset needs job.
@@ -54,16 +54,6 @@ kinds:
   rayservice: true
   leaderworkerset: true
   cronjob: true
-
-# The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.
-operatorUsers:
-- system:serviceaccount:default:kuberay-operator
-- system:serviceaccount:kubeflow:training-operator
-- system:serviceaccount:mpi-operator:mpi-operator
-
-status:
-  # Create a ClusterRole with the rights that `gangkeeper status` needs, for you to bind. See docs/status.md.
-  clusterRole: false
 
 # The resources that a namespace with allowed-queues gives out only through a queue. * matches any text. Resource
 # claims always count.
@@ -144,6 +134,16 @@ kueue:
   configMap: kueue-system/kueue-manager-config
   # Resources to leave out of the quota checks, beside those that Kueue's configuration excludes or replaces.
   ignoredResourcePrefixes: []
+
+# The users as whom the operators create pods. Those pods skip the webhook, because their workload was checked.
+operatorUsers:
+- system:serviceaccount:default:kuberay-operator
+- system:serviceaccount:kubeflow:training-operator
+- system:serviceaccount:mpi-operator:mpi-operator
+
+status:
+  # Create a ClusterRole with the rights that `gangkeeper status` needs, for you to bind. See docs/status.md.
+  clusterRole: false
 
 # `python -m webhook.chart` writes the defaults down to here.
 

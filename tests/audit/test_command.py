@@ -7,6 +7,7 @@ import yaml
 
 from tests.cluster import eventually, unique
 from tests.commands import kubeconfig_with, rule, run
+from tests.conformance.examples import example
 from tests.manifests import (
     bare_pod,
     child_job,
@@ -110,8 +111,8 @@ def test_every_kind_that_is_read_is_audited(cluster, team):
     refused = set()
     for scheduler in ("volcano", "kai"):
         ns = team({keys.SCHEDULER: scheduler, keys.PRIORITY_CLASS: "gone", keys.QUEUE: "gone"})
-        for kind, integration in examples.items():
-            cluster.create(manifest(kind, integration.name, ns, spec=integration.example(template())))
+        for integration in examples.values():
+            cluster.create(example(integration, integration.name, ns))
         cluster.create(trainjob(stored["metadata"]["name"], name="trainjob", namespace=ns))
         refused |= {name.partition("/")[2] for name in effects(audit(cluster, "-n", ns))["refuse", "QueueNotFound"]}
     assert refused == {"trainjob", *(each.name for each in examples.values())}

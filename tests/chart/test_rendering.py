@@ -8,6 +8,7 @@ from tests.chart.helm import EVERY_OPTION, MODES, PEM, every, one, render, templ
 from webhook import __version__
 from webhook.config.settings import SETTINGS, load_settings
 from webhook.model.tree import dig
+from webhook.policy import defaults
 from webhook.sandbox.bundled import CHART
 from webhook.sandbox.process import SandboxError
 
@@ -52,8 +53,12 @@ def test_policy_reaches_the_pods_and_restarts_them():
     values = {"defaults": {"mode": "off", "queue": "123"}, "exemptNamespaces": ["infra"]}
     mounted = yaml.safe_load(one(render(values), "ConfigMap")["data"]["values.yaml"])
     settings = load_settings(mounted)
-    assert (settings.mode, settings.queue, "infra" in settings.exempt_namespaces) == ("off", "123", True)
-    assert all(dig(mounted, *each.path) == each.default for each in SETTINGS)
+    assert (settings[defaults.MODE], settings[defaults.QUEUE], "infra" in settings.exempt_namespaces) == (
+        "off",
+        "123",
+        True,
+    )
+    assert all(dig(mounted, *each.path) == each.default for each in SETTINGS if each.path[0] not in values)
     assert mounted["tls"]["selfManaged"]["caLifetimeSeconds"] == 315360000
     assert pod_template(values)["metadata"]["annotations"] != pod_template()["metadata"]["annotations"]
 

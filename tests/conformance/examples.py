@@ -1,10 +1,14 @@
 """An example of each kind in the table, and the pods that its operator would make."""
 
+import yaml
+
 from tests.core import cache_of
 from tests.manifests import manifest, runtime, template
 from webhook import workloads
 from webhook.model import kinds
 from webhook.model.kinds import kind_of
+from webhook.model.tree import dig
+from webhook.sandbox.bundled import EXAMPLES
 
 EVERY_KIND = list(workloads.INTEGRATIONS.values())
 
@@ -13,8 +17,20 @@ def name_of(entry):
     return entry.name
 
 
-def example(integration, name="train", namespace="ml", **pod):
-    return manifest(integration.kind, name, namespace, spec=integration.example(template(**pod)))
+def example(integration, name="train", namespace="ml", pod=None, **fields):
+    """The manifest in examples/kinds, with one pod template in place of each of its own."""
+    obj = yaml.safe_load((EXAMPLES / "kinds" / f"{integration.name}.yaml").read_text())
+    return manifest(integration.kind, name, namespace, spec=_with_pod(obj["spec"], pod or template(**fields)))
+
+
+def _with_pod(node, pod):
+    if isinstance(node, list):
+        return [_with_pod(item, pod) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if "containers" in node:
+        return pod["spec"]
+    return pod if dig(node, "spec", "containers") else {key: _with_pod(value, pod) for key, value in node.items()}
 
 
 def read(obj):

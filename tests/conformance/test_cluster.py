@@ -57,10 +57,10 @@ def test_each_kind_is_reviewed_and_gets_its_group(integration, admin, ns):
     obj = put(obj, ("spec", "runtimeRef", "name"), "conformance") if "runtimeRef" in obj["spec"] else obj
     admin.dry_run(put(obj, ("metadata", "labels", f"{keys.PREFIX}typo"), "x"))
     assert any("UnknownKey" in warning for warning in admin.warnings)
-    if not integration.pods_left:
+    if not integration.pods.left:
         return
     stored = admin.create(obj)
-    if integration.parts and integration.parts.label == keys.MEMBER:
+    if integration.pods.are_watched:
         for pod in first_pods(stored):
             admin.create(owned_by(pod, stored))
     wanted = {record_of(stored).groups[role.name] for role in first_roles(stored)}  # Later stages have no group yet.

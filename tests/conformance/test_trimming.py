@@ -10,7 +10,7 @@ from tests.conformance.examples import EVERY_KIND, example, name_of
 from tests.core import cache_of
 from webhook.model.tree import put
 
-STORED_KINDS = [each for each in EVERY_KIND if each.pods_left]
+STORED_KINDS = [each for each in EVERY_KIND if each.pods.left]
 
 
 def maps_above_the_pods(node, path):
@@ -26,7 +26,7 @@ def what_is_read(integration, obj):
     workload = integration.read(obj, cache_of())
     roles = [(role.name, role.pods, role.minimum, role.after, role.first_pods) for role in workload.roles]
     switches = (workload.suspended, workload.managed_by, workload.classes, workload.subgroups)
-    return roles, switches, integration.pods_left(workload, ()), integration.has_finished(obj)
+    return roles, switches, integration.pods.left(workload, ()), integration.has_finished(obj)
 
 
 def dropped_fields_that_are_read(integration):

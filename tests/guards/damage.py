@@ -3,7 +3,7 @@
 import json
 
 from tests import manifests as make
-from tests.conformance.examples import EVERY_KIND
+from tests.conformance.examples import EVERY_KIND, example
 from tests.kai import kai_queue, kai_topology
 from tests.manifests import GPU, TPU, TPU7X, container, manifest, role, template
 from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
@@ -63,7 +63,7 @@ def rich_pod(limits):
 def workloads_in(namespace):
     """Each kind in the table with GPUs and with TPUs, and then the fields that those examples lack."""
     pods = [rich_pod(_AMOUNTS), rich_pod({"cpu": "4", TPU: "4"})]
-    examples = [manifest(each.kind, "train", namespace, spec=each.example(pod)) for each in EVERY_KIND for pod in pods]
+    examples = [example(each, "train", namespace, pod) for each in EVERY_KIND for pod in pods]
     stages = role("a", pod=pods[0]), role("b", pod=pods[1], after={"a": "Ready"})
     jobs = {"replicatedJobs": [{"name": "node", "template": {"spec": {"template": pods[0]}}}]}
     patches = {

@@ -1,6 +1,5 @@
 import pytest
 import yaml
-from msgspec.structs import asdict
 
 from webhook.chart import chart_files
 from webhook.config.settings import SETTINGS, load_settings
@@ -9,9 +8,8 @@ from webhook.sandbox.bundled import CHART
 
 
 def test_the_defaults_are_the_charts():
-    ours, charts = load_settings({}), load_settings(yaml.safe_load((CHART / "values.yaml").read_text()))
-    assert asdict(ours) | {"values": None} == asdict(charts) | {"values": None}
-    assert [ours[each] for each in SETTINGS] == [charts[each] for each in SETTINGS]
+    charts = load_settings(yaml.safe_load((CHART / "values.yaml").read_text()))
+    assert [setting.path for setting in SETTINGS if charts[setting] != setting.default] == []
 
 
 def test_the_chart_follows_the_tables():
@@ -22,7 +20,7 @@ def test_the_chart_follows_the_tables():
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"defaults": {"scheduler": "slurm"}}, r'defaults.scheduler: must be "volcano".* but is "slurm"'),
+        ({"defaults": {"scheduler": "slurm"}}, r'defaults.scheduler: "slurm" is not a supported value. Use "volcano"'),
         ({"volcano": {"hierarchicalQueues": "yes"}}, 'volcano.hierarchicalQueues: must be true, false or "auto"'),
         ({"volcano": []}, "volcano: must be a map"),
         ({"kinds": {"job": "off"}}, "kinds.job: must be true or false"),

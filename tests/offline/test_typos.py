@@ -1,13 +1,15 @@
 import pytest
+from msgspec.structs import replace
 
 from tests.core import SETTINGS, cache_of
 from tests.manifests import bare_pod, container, job, jobset, pod_group, role, runtime, template, trainjob, volcano_job
 from tests.operator_manifests import kubeflow_job, lws, mpi_job, ray_cluster, ray_job, ray_spec, worker_group
+from webhook.model import kinds
 from webhook.model.tree import put
-from webhook.offline import typos
-from webhook.offline.api_fields import FIELDS, TYPES
 from webhook.offline.files import Manifest
 from webhook.offline.report import reports_for
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.api_fields import ApiFields
 
 POD = "spec.template.spec"
 WORKER = ("spec", "mpiReplicaSpecs", "Worker")
@@ -94,11 +96,13 @@ def test_an_object_with_a_misspelt_kind_is_checked_as_the_kind_that_was_meant():
 
 
 def test_the_pod_templates_of_a_kind_with_no_list_of_fields_are_found_through_its_roles(monkeypatch):
-    monkeypatch.setattr(typos, "TYPES", {})
+    unlisted = replace(INTEGRATIONS[kinds.JOB_SET], api_fields=ApiFields(""))
+    monkeypatch.setitem(INTEGRATIONS, kinds.JOB_SET, unlisted)
     ((field, _),) = typos_in(jobset(role("a", pod=template(toleration=[]))))
     assert field == f"spec.replicatedJobs[0].template.{POD}.toleration"
 
 
-def test_every_type_that_is_named_is_listed_and_every_listed_one_is_used():
-    named = {name for fields in FIELDS.values() for name in fields.values() if name}
-    assert {*named, *TYPES.values(), "Object"} == set(FIELDS)
+@pytest.mark.parametrize("integration", INTEGRATIONS.values(), ids=lambda integration: integration.name)
+def test_every_type_that_is_named_is_listed(integration):
+    types = integration.api_fields.parse()
+    assert {name for fields in types.values() for name in fields.values() if name} <= set(types)

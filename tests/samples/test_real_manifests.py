@@ -30,7 +30,6 @@ from webhook.offline.files import read_manifests
 from webhook.sandbox.control_plane import ControlPlane
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.kinds import mpijob
-from webhook.workloads.member_pods import MEMBER_PODS
 
 SAMPLES = Path(os.environ["GANGKEEPER_SAMPLES"])
 FILES = sorted((SAMPLES / "manifests").iterdir()) + sorted(SAMPLES.glob("manifests-kinds/*"))
@@ -119,8 +118,8 @@ def assert_holds(stored, expected, at=""):
 def compare_groups(admin, stored, result):
     """With no controllers, only the first stage of what is not suspended is live, and only if it needs no child."""
     namespace, integration = stored["metadata"]["namespace"], INTEGRATIONS[kinds.kind_of(stored)]
-    held = not integration.pods_left or stored["spec"].get("suspend")
-    if integration.parts is MEMBER_PODS:
+    held = not integration.pods.left or stored["spec"].get("suspend")
+    if integration.pods.are_watched:
         pod = pod_of(stored, read(stored).roles[0].name)
         admin.create(pod | {"spec": template(schedulerName="volcano")["spec"]})
     wanted = {group["metadata"]["name"]: group["spec"] for group in result["podGroups"][: 0 if held else 1]}

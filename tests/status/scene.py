@@ -101,7 +101,7 @@ class Scene:
         async def ask():
             async with await Client.connect(str(self.kubeconfig)) as client:
                 now = datetime.now(UTC) + timedelta(minutes=minutes_later)
-                return await list_reports(client, self.namespace, Settings.from_values({}), now)
+                return await list_reports(client, self.namespace, Settings({}), now)
 
         return [report.as_json() for report in asyncio.run(ask()).reports]
 

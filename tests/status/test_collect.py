@@ -13,7 +13,7 @@ from webhook.model.settings import Settings
 from webhook.schedulers import volcano
 from webhook.status.collect import list_reports
 
-SETTINGS = Settings.from_values({})
+SETTINGS = Settings({})
 
 
 def admitted(scene, queue):

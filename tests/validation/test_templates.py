@@ -23,8 +23,8 @@ from tests.validation.mistakes import ALLOWED, REFUSED
 from tests.validation.seeded import VALID, paths_in
 from webhook import workloads
 from webhook.model import kinds
+from webhook.model.shape import MOST_FAULTS
 from webhook.model.tree import put
-from webhook.validation.rules import MOST_FAULTS
 from webhook.validation.template import check_templates
 
 

@@ -22,7 +22,7 @@ from webhook.workloads.kinds.pod import KUEUE_GATE
 def live(obj, parts=(), state=(), reserving=False):
     """The live gangs, from objects as the cache keeps them. `reserving` counts what their groups reserve."""
     kind, cache = kind_of(obj), cache_of(*state)
-    of_parts = workloads.INTEGRATIONS[kind].parts
+    of_parts = workloads.INTEGRATIONS[kind].pods.parts
     parts = [trimmed(part, of_parts.shape if of_parts else SHAPES[kind]) for part in parts]
     obj = trimmed(obj, SHAPES[kind])
     wanted = wanted_gangs(StoredWorkload(workloads.read(kind, obj, cache), record_of(obj), parts), cache, SETTINGS)

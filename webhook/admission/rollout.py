@@ -1,13 +1,12 @@
 """While an upgrade changes the chart's defaults, one replica may mutate a workload and another may validate it."""
 
-from msgspec.structs import replace
-
 from webhook.admission.decide import decide
 from webhook.admission.decision import Decision
 from webhook.model.record import Policy, record_of
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, put
+from webhook.model.tree import Json
 from webhook.plan.plan import Plan
+from webhook.policy import defaults
 from webhook.schedulers import SCHEDULERS
 
 
@@ -25,14 +24,14 @@ def under_recorded_defaults(plan: Plan, obj: Json, settings: Settings) -> Decisi
 
 
 def _defaulting_to(policy: Policy, settings: Settings) -> Settings:
-    scheduler, values = SCHEDULERS.get(policy.scheduler), settings.values
-    if scheduler and scheduler.queues and scheduler.queues.default:
-        values = put(values, scheduler.queues.default.path, policy.queue)
-    return replace(
-        settings,
-        queue=policy.queue,
-        priority_class=policy.priority_class,
-        gang="always" if policy.gang else "never",
-        parallel_containers=policy.parallel_containers,
-        values=values,
+    scheduler = SCHEDULERS.get(policy.scheduler)
+    queue = scheduler.queues.default if scheduler and scheduler.queues else None
+    recorded = (
+        (queue or defaults.QUEUE, policy.queue),
+        (defaults.PRIORITY_CLASS, policy.priority_class),
+        (defaults.GANG, "auto" if policy.independent else "always" if policy.gang else "never"),
+        (defaults.PARALLEL_CONTAINERS, policy.parallel_containers),
     )
+    for setting, value in recorded:
+        settings = settings.with_value(setting, value)
+    return settings

@@ -18,7 +18,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json, put
 from webhook.policy.namespace import AUDIT, read_namespace_of
 from webhook.tpu.split import ANNOUNCEMENTS
-from webhook.workloads import INTEGRATIONS
+from webhook.workloads.kinds.pod import as_submitted
 
 _STOPS_A_WORKLOAD = Topic.EXISTS | Topic.SIZE | Topic.TEMPLATE
 
@@ -46,7 +46,7 @@ def check_stored(
 
 def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> list[Finding]:
     """Return the warnings, with those about a TPU split first."""
-    submitted = put(INTEGRATIONS[kind].as_submitted(stored), ("status",), None)
+    submitted = put(as_submitted(stored), ("status",), None)
     decision = decide(kind, submitted, cache, settings)
     warnings = decision.warnings
     if not is_admitted(stored) and decision.mode != AUDIT:  # It was stored unchanged, so nothing was split.

@@ -24,6 +24,7 @@ from webhook.offline.dry_run import Outcome, confirm
 from webhook.offline.files import Manifest, manifests_in
 from webhook.offline.report import Report, reports_for
 from webhook.offline.state import FileCache, as_in_a_cluster
+from webhook.policy.defaults import MODE
 from webhook.status.collect import NotFound, list_reports
 from webhook.status.workload_tree import SPELLINGS, WORDS
 
@@ -86,7 +87,7 @@ class Questions:
             def make_reports() -> list[Report]:
                 cache = FileCache((), whole=False, cluster=snapshot)
                 for manifest in placed:
-                    cache.apply(manifest, self._settings.mode)
+                    cache.apply(manifest, self._settings[MODE])
                 return reports_for(manifests, namespace, cache, self._settings, None)
 
             reports = await snapshot.settle(make_reports)

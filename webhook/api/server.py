@@ -19,7 +19,7 @@ async def applications(
     proxy: ApiProxy, *, loopback: bool, default_token: str | None = None, settings: Settings | None = None
 ) -> AsyncIterator[tuple[ASGIApp, ASGIApp]]:
     """Yield the REST application and the MCP application, each behind a `Gate`."""
-    backend = Backend(proxy, Questions(proxy, settings or Settings.from_values({})), asyncio.Semaphore(MOST_CALLS))
+    backend = Backend(proxy, Questions(proxy, settings or Settings({})), asyncio.Semaphore(MOST_CALLS))
     async with proxy, tools.application(backend) as mcp:
         yield (
             Gate(rest.application(backend), rest.NAME, loopback, default_token),

@@ -10,13 +10,13 @@ from webhook.model.cache import Cache
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.settings import Settings
 from webhook.model.shape import require
-from webhook.model.tree import Json, dig, labels_of, put
+from webhook.model.tree import Json, labels_of
 from webhook.schedulers import GROUPS
 from webhook.workloads import INTEGRATIONS
+from webhook.workloads.kinds.pod import as_submitted
 from webhook.workloads.workload import controller_of
 
 _PODS = pod_controllers.TEMPLATE
-_ADDED_TO_PODS = ("nodeName", "priority", "preemptionPolicy", "ephemeralContainers")
 
 
 class Subject(NamedTuple):
@@ -46,8 +46,8 @@ def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subje
         return Subject(kind.name, name, template.kind, made, template.field)
     if kind is _PODS.kind and (owner := controller_of(obj)):
         # The pods of a controller that Gangkeeper does not know, such as Spark's, are listed once, under its name.
-        return Subject(owner["kind"], owner["name"], kind, _as_submitted(obj))
-    return Subject(_name_of(kind), name, kind, _as_submitted(obj))
+        return Subject(owner["kind"], owner["name"], kind, as_submitted(obj))
+    return Subject(_name_of(kind), name, kind, as_submitted(obj))
 
 
 def _name_of(kind: Kind) -> str:
@@ -75,12 +75,3 @@ def _is_a_child(kind: Kind, obj: Json) -> bool:
         return pod_controllers.made_by_one(obj, owner)
     is_a_part = kind in (_PODS.kind, *pod_controllers.KINDS, *GROUPS)
     return is_a_part or bool(integration.template or workloads.claim_of(kind, obj))
-
-
-def _as_submitted(obj: Json) -> Json:
-    """Take out what Kubernetes has added to a Pod since. Only managedFields tells whether its author wrote a field."""
-    authors = [each for each in obj["metadata"].get("managedFields") or () if not each.get("subresource")]
-    for field in _ADDED_TO_PODS:
-        if all(dig(author, "fieldsV1", "f:spec", f"f:{field}") is None for author in authors):
-            obj = put(obj, ("spec", field), None)
-    return obj

@@ -20,6 +20,7 @@ from webhook.offline.documents import Unreadable
 from webhook.offline.files import Input, read_input
 from webhook.offline.report import Report, reports_for
 from webhook.offline.state import FileCache, as_in_a_cluster, is_state
+from webhook.policy.defaults import MODE
 from webhook.policy.namespace import DISABLED
 
 # All that is read stays in use to the end, so each garbage collection would walk through it in vain.
@@ -86,7 +87,7 @@ def _reports(
     cache = FileCache(as_in_a_cluster(state.manifests, namespace), whole=bool(args.state), cluster=cluster)
     for manifest in as_in_a_cluster(given.manifests, namespace):
         try:
-            cache.apply(manifest, settings.mode)
+            cache.apply(manifest, settings[MODE])
         except Unreadable as unreadable:
             given.unreadable.append(unreadable)
     return reports_for(given.manifests, namespace, cache, settings, args.mode)

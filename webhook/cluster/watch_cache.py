@@ -53,8 +53,10 @@ class WatchCache:
             ),
         ]
         self.stores = {source.kind: Store(source, watch_seconds, self.malformed) for source in sources}
-        self.parts = {each.parts: Store(_parts(each.parts), watch_seconds) for each in integrations if each.parts}
-        self._parts_of = {each.kind: self.parts[each.parts] for each in integrations if each.parts}
+        self.parts = {
+            each.pods.parts: Store(_parts(each.pods.parts), watch_seconds) for each in integrations if each.pods.parts
+        }
+        self._parts_of = {each.kind: self.parts[each.pods.parts] for each in integrations if each.pods.parts}
         self._other_groups = {kind: Store(_names_of_other_groups(kind), watch_seconds) for kind in GROUPS}
         self._crds = Store(_CRDS, watch_seconds)
         self._crds.listeners.append(self._crd_changed)

@@ -1,19 +1,28 @@
-"""The table of the chart values that belong to one module each."""
+"""The table of the chart values that the webhook and the commands read."""
 
 from typing import Any
 
 from webhook.config.events import WAITING_SECONDS, WARNING_EVENTS
 from webhook.kueue import config as kueue_config
 from webhook.kueue.mirror import MIRROR
-from webhook.model.settings import Setting, Settings
-from webhook.model.shape import fields, one_of, require
+from webhook.model.settings import EXEMPT_NAMESPACES, Setting, Settings
+from webhook.model.shape import fields, require
 from webhook.model.tree import Json, dig
 from webhook.nodes import assumptions
+from webhook.podgroups.reserved import HOLD_SECONDS, MIN_RESOURCES, RESERVE_LATER_STAGES
+from webhook.policy import defaults
 from webhook.policy.accelerators import ACCELERATORS
-from webhook.schedulers import SCHEDULER_NAMES, SCHEDULERS
+from webhook.schedulers import SCHEDULERS
 from webhook.tpu.crashes import FAIL_CRASHED_TWINS
+from webhook.workloads import KINDS
 
 SETTINGS: tuple[Setting[Any], ...] = (
+    *defaults.SETTINGS,
+    EXEMPT_NAMESPACES,
+    MIN_RESOURCES,
+    RESERVE_LATER_STAGES,
+    HOLD_SECONDS,
+    KINDS,
     ACCELERATORS,
     *assumptions.SETTINGS,
     FAIL_CRASHED_TWINS,
@@ -30,10 +39,9 @@ CONFIG_MAPS = (*(name for scheduler in SCHEDULERS.values() for name in scheduler
 
 def load_settings(values: Json, own_namespace: str | None = None) -> Settings:
     """Raise Invalid for any value of the wrong type."""
-    settings = Settings.from_values(values, own_namespace)
-    require(settings.scheduler, one_of(*SCHEDULER_NAMES), ("defaults", "scheduler"))
+    require(values, fields())
     for setting in SETTINGS:
         for depth in range(1, len(setting.path) + 1):
             if (given := dig(values, *setting.path[:depth])) is not None:
                 require(given, setting.shape if depth == len(setting.path) else fields(), setting.path[:depth])
-    return settings
+    return Settings(values, own_namespace)

@@ -114,7 +114,7 @@ class Explainer:
         return [
             obj
             for obj in objects
-            if not (workloads.claim_of(key.kind, obj) or (INTEGRATIONS[key.kind].made_in_bulk and controller_of(obj)))
+            if not (workloads.claim_of(key.kind, obj) or (INTEGRATIONS[key.kind].is_pod and controller_of(obj)))
             and (is_admitted(obj) or self._mode_of(key.namespace) != DISABLED)
         ]
 
@@ -197,7 +197,7 @@ class Explainer:
             await is_needed.wait()
         async with AsyncExitStack() as watches:
             for kind in self._watched.kinds:
-                if kind in WORDS and self._cache.stores[kind].source.query and not INTEGRATIONS[kind].made_in_bulk:
+                if kind in WORDS and self._cache.stores[kind].source.query and not INTEGRATIONS[kind].is_pod:
                     query = {"labelSelector": f"!{keys.ADMITTED}"}
                     source = Source(kind, _METADATA, query=query, packed=True, metadata_only=True)
                     self._unrecorded[kind] = await watches.enter_async_context(self._cache.watching(source))

@@ -81,13 +81,13 @@ async def wants_group_now(leader: Leader, state: WorkloadState, group: Ref) -> b
         return False
     workload, integration, parts = members[0], INTEGRATIONS[state.tree.kind], []
     # The pods that a finished workload leaves behind are no gang, so they are not worth a list.
-    if integration.parts and not has_finished(workload.kind, workload.obj):
-        kind, label = integration.parts.kind, integration.parts.label
-        selector = f"{label}={workload.name}" if integration.name_labels.get(kind) == label else label
+    if integration.pods.parts and not has_finished(workload.kind, workload.obj):
+        kind, label = integration.pods.parts.kind, integration.pods.parts.label
+        selector = f"{label}={workload.name}" if integration.pods.name_labels.get(kind) == label else label
         async for part in leader.client.stream(Ref(kind, namespace=group.namespace), {"labelSelector": selector}):
-            if integration.parts.belongs_to(part, workload):
-                parts.append(trimmed(part, integration.parts.shape))
-    elif integration.parts:
+            if integration.pods.parts.belongs_to(part, workload):
+                parts.append(trimmed(part, integration.pods.parts.shape))
+    elif integration.pods.parts:
         parts = list(state.tree.parts)
     return group in build_state(members, parts, leader.cache, leader.settings).groups
 

@@ -11,6 +11,7 @@ from webhook.controllers.twins import TwinController
 from webhook.controllers.wake import WakeController
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.controllers.workload import WorkloadController
+from webhook.kueue.mirror import MIRROR
 from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 
 # The values of the label `controller` in the metrics.
@@ -22,7 +23,7 @@ async def run_controllers(leader: Leader) -> None:
     runs = [events.run, WorkloadController(leader, watched, events).run, WakeController(leader).run]
     if settings[WARNING_EVENTS] or settings[WAITING_SECONDS]:
         runs.append(Explainer(leader, watched, events).run)
-    if settings.mirror:
+    if settings[MIRROR]:
         runs.append(MirrorController(leader, events).run)
     if settings[FAIL_CRASHED_TWINS]:
         runs.append(TwinController(leader, events).run)

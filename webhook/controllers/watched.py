@@ -42,14 +42,14 @@ class WatchedWorkloads:
         self.listeners: list[Listener] = []
         self.kinds = [kind for kind in workloads.enabled(leader.settings) if kind not in GROUPS]
         self._leader, self._cache = leader, leader.cache
-        self._grouped = [kind for kind in self.kinds if INTEGRATIONS[kind].pods_left]
+        self._grouped = [kind for kind in self.kinds if INTEGRATIONS[kind].pods.left]
         self._kind_named = {kind.name: kind for kind in self._grouped} | {POD_GROUP: kinds.POD}
         self._key_of: dict[str, Ref] = {}
         self._scopes_of: dict[Ref, tuple[str, ...]] = {}
 
     async def run(self) -> None:
         """Tell the listeners of every key, and then of each change to a workload, its parts or its PodGroups."""
-        stores, parts = self._cache.stores, {kind: INTEGRATIONS[kind].parts for kind in self.kinds}
+        stores, parts = self._cache.stores, {kind: INTEGRATIONS[kind].pods.parts for kind in self.kinds}
         by_key: list[tuple[list[Callable[[Key], None]], Callable[[Key], None]]]
         by_key = [(stores[kind].key_listeners, partial(self._notice_workload, stores[kind])) for kind in self.kinds]
         by_scope: list[tuple[list[Callable[[str], None]], Callable[[str], None]]] = [
@@ -92,7 +92,7 @@ class WatchedWorkloads:
         """Return the object that a key stands for, or the Pods of a group, as far as the cache has them."""
         if key.kind not in self.kinds:
             return []
-        if not INTEGRATIONS[key.kind].forms_groups:
+        if not INTEGRATIONS[key.kind].is_pod:
             return [obj] if (obj := found(self._cache, key)) else []
         return sorted(self._within(key.kind, key), key=lambda member: member["metadata"]["name"])
 
@@ -119,7 +119,7 @@ class WatchedWorkloads:
             yield peers
 
     def _parts_of(self, workload: Workload) -> Iterable[Json]:
-        parts = INTEGRATIONS[workload.kind].parts
+        parts = INTEGRATIONS[workload.kind].pods.parts
         return self._cache.parts[parts].within(f"{workload.namespace}/{workload.name}") if parts else ()
 
     def _notice_workload(self, store: Store, stored: Key, *, urgent: bool = True) -> None:
@@ -135,7 +135,7 @@ class WatchedWorkloads:
         self._announce(key, urgent)
 
     def _find_key(self, ref: Ref, obj: Json) -> Ref:
-        if INTEGRATIONS[ref.kind].forms_groups:
+        if INTEGRATIONS[ref.kind].is_pod:
             return ref._replace(name=group_of(obj) or ref.name)
         for _ in range(_MOST_OWNERS):
             if not obj or not (claim := workloads.claim_of(ref.kind, obj)):
@@ -195,16 +195,16 @@ def _build_tree(members: Sequence[Workload], candidates: Iterable[Json]) -> Work
     workload = max(active, key=lambda member: sum(role.pods for role in member.roles))
     kind, obj, integration = workload.kind, workload.obj, INTEGRATIONS[workload.kind]
     tree = partial(WorkloadTree, kind, obj, workload, suspended=workload.suspended)
-    if integration.forms_groups:
+    if integration.is_pod:
         pods = [member.obj for member in members]
         return tree({MAIN: pods}, pods if workload.group else ())
-    if not integration.parts:
+    if not integration.pods.parts:
         return tree(None, counting_jobs={role.name: [obj] for role in workload.roles})
-    parts = [part for part in candidates if integration.parts.belongs_to(part, workload)]
+    parts = [part for part in candidates if integration.pods.parts.belongs_to(part, workload)]
     by_role = defaultdict[str, list[Json]](list)
-    if integration.parts.kind is kinds.POD:
+    if integration.pods.parts.kind is kinds.POD:
         for part in parts:
-            by_role[integration.role_of_pod(part, workload)].append(part)
+            by_role[integration.pods.role_of(part, workload)].append(part)
         return tree(by_role, parts)
     relation = next(child for child in integration.children if isinstance(child, RoleChild))
     for part in parts:

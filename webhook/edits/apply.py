@@ -78,7 +78,7 @@ def joining_edits(submission: Submission, identity: str, groups: Mapping[str, st
     if not groups:
         joins_own = {**common, **scheduler.own_group_edits}
         return {role.name: joins_own if scheduler.named_group(role.pod) else common for role in workload.roles}
-    if (parts := INTEGRATIONS[workload.kind].parts) and parts.label == keys.MEMBER:
+    if INTEGRATIONS[workload.kind].pods.are_watched:
         common |= {("metadata", "labels", keys.MEMBER): "true", ("metadata", "annotations", keys.WORKLOAD): identity}
     by_group: dict[str, list[Role]] = {}
     for role in workload.roles:

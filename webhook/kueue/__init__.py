@@ -18,7 +18,7 @@ from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, quantity, resource, text, whole
 from webhook.model.tree import Json, condition, dig, labels_of
-from webhook.model.watch import Crd, Watch
+from webhook.model.watch import Watch
 from webhook.workloads.workload import Role, Workload
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -48,8 +48,8 @@ WATCHES = (
     Watch(kinds.LOCAL_QUEUE, resource(spec=fields(clusterQueue=text, stopPolicy=text), status=_STATUS)),
     Watch(kinds.CLUSTER_QUEUE, resource(spec=whole(_CLUSTER_QUEUE), status=_STATUS)),
     Watch(kinds.COHORT, resource(spec=fields(parent=text, parentName=text, resourceGroups=_RESOURCE_GROUPS))),
-    Watch(kinds.FLAVOR, resource(spec=kueue_flavors.SPEC), Crd(has_status=False)),
-    Watch(kinds.WORKLOAD_PRIORITY_CLASS, resource(), Crd(has_status=False)),
+    Watch(kinds.FLAVOR, resource(spec=kueue_flavors.SPEC)),
+    Watch(kinds.WORKLOAD_PRIORITY_CLASS, resource()),
 )
 
 

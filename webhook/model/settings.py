@@ -1,34 +1,19 @@
-"""The chart's values that affect a decision. A test keeps the defaults here equal to the chart's."""
+"""The chart's values. Each is a `Setting`, which is defined beside the code that reads it."""
 
-from typing import Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from webhook.model.kinds import CONFIG_MAP, Ref
-from webhook.model.shape import Shape, count, fields, flag, list_of, map_of, one_of, require, text
-from webhook.model.tree import Json, dig
+from webhook.model.shape import Shape, list_of, one_of, text
+from webhook.model.tree import Json, dig, put
 
 T = TypeVar("T")
 
-MODES = ("enforce", "warn", "audit", "disabled", "off")
 SWITCH = ("auto", "always", "never")
 NODE_POLICIES = (UNKNOWN_NODES, FIXED, AUTOSCALED) = ("unknown", "fixed", "autoscaled")
 SYSTEM_NAMESPACES = frozenset({"kube-system", "kube-public", "kube-node-lease"})
-
-_VALUES = fields(
-    defaults=fields(
-        mode=one_of(*MODES),
-        scheduler=text,
-        queue=text,
-        priorityClass=text,
-        gang=one_of(*SWITCH),
-        parallelContainers=one_of(*SWITCH),
-        nodes=one_of(*NODE_POLICIES),
-    ),
-    exemptNamespaces=list_of(text),
-    kinds=map_of(flag),
-    podGroups=fields(minResources=flag, reserveLaterStages=flag, holdSeconds=count),
-)
 
 
 class Setting(Struct, Generic[T], frozen=True):
@@ -41,57 +26,38 @@ class Setting(Struct, Generic[T], frozen=True):
     schema: Json | None = None  # Its JSON schema, if the type of the default does not say enough.
 
 
-class Settings(Struct, frozen=True, eq=False):
-    mode: str
-    scheduler: str
-    queue: str
-    priority_class: str
-    gang: str
-    parallel_containers: str
-    nodes: str
-    exempt_namespaces: frozenset[str]
-    disabled_kinds: frozenset[str]
-    min_resources: bool
-    reserve_later_stages: bool
-    hold_seconds: int
-    mirror: bool
-    values: Json
+class Settings:
+    """The values that the chart was given. `load_settings` checks them."""
+
+    def __init__(self, values: Json, own_namespace: str | None = None) -> None:
+        self.values, self.own_namespace = values, own_namespace
+        self.exempt_namespaces = SYSTEM_NAMESPACES.union(self[EXEMPT_NAMESPACES], filter(None, [own_namespace]))
 
     def __getitem__(self, setting: Setting[T]) -> T:
         given: T | None = dig(self.values, *setting.path)
         return setting.default if given is None else given
+
+    def with_value(self, setting: Setting[T], value: T) -> "Settings":
+        return Settings(put(self.values, setting.path, value), self.own_namespace)
 
     def config_map(self, setting: Setting[str]) -> Ref:
         """Return the ConfigMap that a value names as `namespace/name`."""
         namespace, _, name = (self[setting] or setting.default).rpartition("/")
         return Ref(CONFIG_MAP, name, namespace or "default")
 
-    @classmethod
-    def from_values(cls, values: Json, own_namespace: str | None = None) -> "Settings":
-        """Raise Invalid for a value of the wrong type. `load_settings` also checks each module's own values."""
-        require(values, _VALUES)
 
-        def value(path: str, default: Any) -> Any:
-            given = dig(values, *path.split("."))
-            return default if given in (None, "") else given
+EXEMPT_NAMESPACES: Setting[list[str]] = Setting(
+    ("exemptNamespaces",),
+    [],
+    list_of(text),
+    "These are never governed, whatever their labels. The release's own namespace, kube-system, kube-public and "
+    "kube-node-lease are always exempt.",
+    {"type": "array", "items": {"type": "string", "pattern": "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"}},
+)
 
-        own = {own_namespace} if own_namespace else set()
-        return cls(
-            mode=value("defaults.mode", "disabled").lower(),
-            scheduler=value("defaults.scheduler", "volcano").lower(),
-            queue=value("defaults.queue", "default"),
-            priority_class=value("defaults.priorityClass", ""),
-            gang=value("defaults.gang", "auto").lower(),
-            parallel_containers=value("defaults.parallelContainers", "auto").lower(),
-            nodes=value("defaults.nodes", UNKNOWN_NODES).lower(),
-            exempt_namespaces=SYSTEM_NAMESPACES | own | set(value("exemptNamespaces", ())),
-            disabled_kinds=frozenset(name for name, enabled in value("kinds", {}).items() if enabled is False),
-            min_resources=value("podGroups.minResources", True),
-            reserve_later_stages=value("podGroups.reserveLaterStages", True),
-            hold_seconds=value("podGroups.holdSeconds", 30),
-            mirror=value("kueue.mirror", True),
-            values=values,
-        )
+
+def choice_setting(path: tuple[str, ...], default: str, choices: Sequence[str], description: str) -> Setting[str]:
+    return Setting(path, default, one_of(*choices), description, {"type": "string", "enum": list(choices)})
 
 
 def config_map_setting(section: str, default: str, description: str) -> Setting[str]:

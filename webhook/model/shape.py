@@ -1,20 +1,22 @@
-"""Shapes name the fields that Gangkeeper reads, and the type that each must have.
+"""Shapes name the fields of an object, and say what each must hold.
 
 A shape has two uses. It finds the faults in an object, so that the code after it can take types for granted. It also
 trims an object for the cache, so that the cache holds only fields that were checked. As in Kubernetes, a null field
-is the same as an absent one.
+is the same as an absent one. A valid value allocates nothing, because a fault's path is built on the way back up.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from webhook.model import codes
 from webhook.model import quantity as quantities
+from webhook.model.codes import Code
 from webhook.model.finding import MOST_OF_ONE_CODE, Invalid, error, listed, quoted
 from webhook.model.limits import MOST_RESOURCE_NAMES
 from webhook.model.tree import Path, field_name
 
-_MOST_FAULTS = MOST_OF_ONE_CODE - 1  # One more finding then says that the search stopped.
+MOST_FAULTS = MOST_OF_ONE_CODE - 1  # One more finding then says that the search stopped.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -22,9 +24,12 @@ class Fault(NamedTuple):
     path: Path
     problem: str
     fix: str
+    code: Code = codes.INVALID_TEMPLATE  # `require` reports every fault as INVALID_FIELD instead.
+    is_wrong_type: bool = False  # This stops the rules that compare fields.
 
 
 Faults = tuple[Fault, ...]
+Relation = Callable[[Any], Iterable[Fault]]
 
 
 def _unchanged(value: Any) -> Any:
@@ -39,20 +44,37 @@ class Shape(NamedTuple):
 def require(value: Any, shape: Shape, at: Path = (), origin: str = "") -> None:
     """Raise Invalid unless the value has the shape. `origin` and `at` say where the value is, for the findings."""
     if faults := shape.faults(value):
+        names = (origin + field_name((*at, *fault.path)) for fault in faults)
         findings = [
-            error(codes.INVALID_FIELD, origin + field_name((*at, *path)), problem, fix) for path, problem, fix in faults
+            error(codes.INVALID_FIELD, field, fault.problem, fault.fix)
+            for field, fault in zip(names, faults, strict=True)
         ]
-        if len(faults) >= _MOST_FAULTS:
+        if len(faults) >= MOST_FAULTS:
             findings.append(
                 error(codes.INVALID_FIELD, "", "the fields after these were not checked.", "Fix these first.")
             )
         raise Invalid(findings)
 
 
-def wrong(value: Any, expected: str, fix: str = "Correct the value.") -> Faults:
+def fault(problem: str, fix: str) -> Faults:
+    return (Fault((), problem, fix),)
+
+
+def wrong(value: Any, expected: str, fix: str = "") -> Faults:
     described = {dict: "a map", list: "a list", type(None): "empty"}.get(type(value))
     described = described or (quoted(value) if type(value) is str else str(value).lower()[:64])
-    return (Fault((), f"must be {expected}, but is {described}.", fix),)
+    return (
+        Fault((), f"must be {expected}, but is {described}.", fix or f"Write it as {expected}.", is_wrong_type=True),
+    )
+
+
+def under(path: Path, faults: Iterable[Fault]) -> Faults:
+    return tuple(fault._replace(path=(*path, *fault.path)) for fault in islice(faults, MOST_FAULTS))
+
+
+def has_known_types(faults: Faults) -> bool:
+    """Whether the shape that gave these faults has seen all of a value, and found no field of the wrong type."""
+    return len(faults) < MOST_FAULTS and not any(fault.is_wrong_type for fault in faults)
 
 
 @Shape
@@ -104,9 +126,19 @@ def any_list(value: Any) -> Faults:
     return () if type(value) is list else wrong(value, "a list")
 
 
-def one_of(*values: str) -> Shape:
-    """Letter case is ignored."""
-    return Shape(lambda value: () if type(value) is str and value.lower() in values else wrong(value, listed(values)))
+def text_that(is_valid: Callable[[str], object], problem: str, fix: str) -> Shape:
+    """Text that passes a test, or is not set. `problem` continues a sentence that starts with the text."""
+
+    def check(value: Any) -> Faults:
+        if type(value) is not str:
+            return () if value is None else text.faults(value)
+        return () if not value or is_valid(value) else fault(f"{quoted(value)} {problem}.", fix)
+
+    return Shape(check)
+
+
+def one_of(*choices: str) -> Shape:
+    return text_that(frozenset(choices).__contains__, "is not a supported value", f"Use {listed(choices)}.")
 
 
 def fields(*required: str, **shapes: Shape) -> Shape:
@@ -122,8 +154,8 @@ def fields(*required: str, **shapes: Shape) -> Shape:
             if key in checks and item is not None and (inner := checks[key](item)):
                 faults = _under(key, faults, inner)
         for key in required:
-            if value.get(key) in (None, "", []):
-                faults += (Fault((key,), "is required.", "Add it."),)
+            if not (item := value.get(key)) and item in (None, "", []):
+                faults += (Fault((key,), f"{key} is required.", "Set it."),)
         return faults
 
     def trim(value: Any) -> Any:
@@ -132,7 +164,7 @@ def fields(*required: str, **shapes: Shape) -> Shape:
     return Shape(check, trim if shapes else _unchanged)
 
 
-def map_of(shape: Shape, most: int = 2**31) -> Shape:
+def map_of(shape: Shape, most: int = 2**31, *, keys: Shape | None = None) -> Shape:
     check_item, trim_item = shape
 
     def check(value: Any) -> Faults:
@@ -142,17 +174,25 @@ def map_of(shape: Shape, most: int = 2**31) -> Shape:
             return _too_many(len(value), most)
         faults: Faults = ()
         for key, item in value.items():
-            if item is not None and (inner := check_item(item)):
+            if inner := (keys and keys.faults(key)) or (item is not None and check_item(item)):
                 faults = _under(key, faults, inner)
-                if len(faults) == _MOST_FAULTS:
+                if len(faults) == MOST_FAULTS:
                     break
         return faults
 
     return Shape(check, lambda value: {key: trim_item(item) for key, item in value.items() if item is not None})
 
 
-def list_of(shape: Shape, most: int = 2**31) -> Shape:
+def list_of(shape: Shape, most: int = 2**31, *, unique: str = "") -> Shape:
+    """`unique` names a text field in which no two items may be equal."""
     check_item, trim_item = shape
+
+    def find_repeats(items: list[Any]) -> Iterator[Fault]:
+        seen = set()
+        for index, item in enumerate(items):
+            if (value := item.get(unique)) and value in seen:
+                yield Fault((index, unique), f"{quoted(value)} is used twice.", "Change or remove one of them.")
+            seen.add(value)
 
     def check(value: Any) -> Faults:
         if type(value) is not list:
@@ -163,11 +203,16 @@ def list_of(shape: Shape, most: int = 2**31) -> Shape:
         for index, item in enumerate(value):
             if inner := check_item(item):
                 faults = _under(index, faults, inner)
-                if len(faults) == _MOST_FAULTS:
+                if len(faults) == MOST_FAULTS:
                     break
-        return faults
+        return _relate(value, faults, find_repeats) if unique and len(value) > 1 else faults
 
     return Shape(check, lambda value: list(map(trim_item, value)))
+
+
+def with_rule(shape: Shape, relation: Relation) -> Shape:
+    """Add a rule that compares a value's fields with each other. It can rely on the types that the shape names."""
+    return Shape(lambda value: _relate(value, shape.faults(value), relation), shape.trim)
 
 
 def whole(shape: Shape) -> Shape:
@@ -181,11 +226,23 @@ def resource(*required: str, **shapes: Shape) -> Shape:
 
 
 def _too_many(entries: int, most: int) -> Faults:
-    return (Fault((), f"has {entries} entries, but Gangkeeper reads at most {most}.", "Use fewer."),)
+    return (
+        Fault((), f"has {entries} entries, but Gangkeeper reads at most {most}.", "Use fewer.", is_wrong_type=True),
+    )
 
 
 def _under(step: str | int, earlier: Faults, faults: Faults) -> Faults:
-    return (*earlier, *(Fault((step, *path), problem, fix) for path, problem, fix in faults))[:_MOST_FAULTS]
+    return (*earlier, *under((step,), faults))[:MOST_FAULTS]
+
+
+def _relate(value: Any, faults: Faults, relation: Relation) -> Faults:
+    if faults and not has_known_types(faults):
+        return faults
+    for each in relation(value):
+        faults += (each,)
+        if len(faults) >= MOST_FAULTS:
+            break
+    return faults
 
 
 TEXTS = map_of(text)

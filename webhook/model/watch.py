@@ -1,9 +1,9 @@
 """How a module asks for a kind of object to be kept in the cache.
 
-The same Watch gives the chart its RBAC rule, the sandbox its CRD, and `check` the shape of a state file.
+The same Watch gives the chart its RBAC rule, and `check` the shape of a state file.
 """
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind
@@ -15,18 +15,9 @@ NAME_ONLY = fields(name=text, namespace=text)
 NAMES = fields("metadata", metadata=NAME_ONLY)  # With this shape, the API server is asked to send only metadata.
 
 
-class Crd(Struct, frozen=True):
-    """What the sandbox's minimal CRD must share with the real one for the API server to behave the same."""
-
-    has_status: bool = True  # Whether `status` is a subresource.
-    short_names: tuple[str, ...] = ()
-    properties: Json = field(default_factory=dict)  # The parts of the schema that decide how lists are merged.
-
-
 class Watch(Struct, frozen=True):
     kind: Kind
     shape: Shape  # The cache keeps only the fields that this names.
-    crd: Crd = Crd()
     optional: bool = False  # Until the kind has been listed, reviews go on without it. They neither wait nor read it.
 
 
@@ -44,18 +35,3 @@ def reason_for(failure: Exception) -> str:
         return f"reading it failed with {type(failure).__name__}"
     first = failure.findings[0]
     return f"{first.field[:256]} is missing or not valid" if first.field else first.problem.removesuffix(".")
-
-
-def any_object(**properties: Json) -> Json:
-    """The schema of a map that accepts any field beside `properties`."""
-    return {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": properties}
-
-
-def list_by_name(item: Json) -> Json:
-    """The schema of a list that server-side apply merges by its items' names."""
-    return {
-        "type": "array",
-        "items": {**item, "required": ["name"], "properties": {"name": {"type": "string"}, **item["properties"]}},
-        "x-kubernetes-list-type": "map",
-        "x-kubernetes-list-map-keys": ["name"],
-    }

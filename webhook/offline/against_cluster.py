@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
-from webhook.cluster.client import ApiError, Client, _path
+from webhook.cluster.client import Client, _path
+from webhook.cluster.errors import ApiError
 from webhook.cluster.snapshot import Snapshot
 from webhook.model.cache import Cache
 from webhook.model.kinds import Ref

@@ -15,12 +15,14 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, nearest, quoted, warning
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.tree import Json, Path, dig, field_name
-from webhook.offline.api_fields import ANY_KEY, FIELDS, TYPES
 from webhook.workloads import INTEGRATIONS, read, require_shape
+from webhook.workloads.api_fields import ANY_KEY
 
 _LIKENESS = 0.8  # With less, real kinds would be taken for each other, such as RayCronJob and RayJob.
 _MOST_EXTRA_LETTERS = 4  # A new field often extends an old name, as restartPolicyRules did.
 _MOST_UNKNOWN_FIELDS = 50
+
+_Types = dict[str, dict[str, str]]
 
 
 def intended_kind(obj: Json) -> Kind | None:
@@ -46,19 +48,24 @@ def check_kind(obj: Json, kind: Kind) -> Iterator[Finding]:
 
 
 def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
-    unknown = (
-        each for path, type_name in _parts(obj, kind, cache) for each in _unknown(dig(obj, *path), type_name, path)
-    )
+    types = _types_of(kind)
+    parts = _parts(obj, kind, cache)
+    unknown = (each for path, name in parts for each in _unknown(dig(obj, *path), name, path, types))
     for path, type_name in dict.fromkeys(islice(unknown, _MOST_UNKNOWN_FIELDS)):
-        if match := _near(str(path[-1]), FIELDS[type_name]):
+        if match := _near(str(path[-1]), types[type_name]):
             problem = f"there is no field {quoted(path[-1])} here, so the API server would reject it or drop it."
             yield warning(codes.MISSPELT_FIELD, field_name(path), problem, f"Did you mean {quoted(match)}?")
 
 
+@lru_cache
+def _types_of(kind: Kind) -> _Types:
+    return INTEGRATIONS[kind].api_fields.parse()
+
+
 def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:
     """Lists the parts of an object whose types we know."""
-    if type_name := TYPES.get((kind.group, kind.name)):
-        return [((), type_name)]
+    if INTEGRATIONS[kind].api_fields.spec:
+        return [((), "Object")]
     try:
         require_shape(kind, obj)
         roles = read(kind, obj, cache).roles
@@ -67,18 +74,18 @@ def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:
     return [((), "Object"), *((role.path, "Pod") for role in roles if role.path and not role.origin)]
 
 
-def _unknown(value: Any, type_name: str, at: Path) -> Iterator[tuple[Path, str]]:
+def _unknown(value: Any, type_name: str, at: Path, types: _Types) -> Iterator[tuple[Path, str]]:
     """Yields the path of each unknown field, with the type that does not have it."""
     if type(value) is list:
         for index, item in enumerate(value):
-            yield from _unknown(item, type_name, (*at, index))
+            yield from _unknown(item, type_name, (*at, index), types)
     elif type(value) is dict:
-        known = FIELDS[type_name]
+        known = types[type_name]
         for key, item in value.items():
             if (item_type := known.get(key, known.get(ANY_KEY))) is None:
                 yield (*at, key), type_name
             elif item_type:
-                yield from _unknown(item, item_type, (*at, key))
+                yield from _unknown(item, item_type, (*at, key), types)
 
 
 @lru_cache(maxsize=256)

@@ -11,10 +11,33 @@ from webhook.model.cache import Cache, EmptyCache, found
 from webhook.model.finding import Invalid
 from webhook.model.quantity import Resources, total
 from webhook.model.record import Record
-from webhook.model.settings import AUTOSCALED, Settings
+from webhook.model.settings import AUTOSCALED, Setting, Settings
+from webhook.model.shape import count, flag
 from webhook.nodes.assumptions import WATCH
 from webhook.policy.namespace import read_namespace
 from webhook.workloads.workload import Editable, PodsLeft, Workload
+
+MIN_RESOURCES = Setting(
+    ("podGroups", "minResources"),
+    True,
+    flag,
+    "Set to false where nodes scale up from nothing. A scheduler that waits for minResources to be free leaves the "
+    "autoscaler no unschedulable pod to act on.",
+)
+RESERVE_LATER_STAGES = Setting(
+    ("podGroups", "reserveLaterStages"),
+    True,
+    flag,
+    "Have a stage's minResources also cover the stages that will run beside it, such as an MPI launcher. Without this, "
+    "two such jobs can deadlock between their stages. See docs/gangs.md.",
+)
+HOLD_SECONDS = Setting(
+    ("podGroups", "holdSeconds"),
+    30,
+    count,
+    "How long a gang that has not started may hold room in its queue. After that the jobs behind it can run, and it "
+    "can preempt. 0 means for ever. See docs/gangs.md.",
+)
 
 
 def reserve(
@@ -25,10 +48,10 @@ def reserve(
     An autoscaler adds nodes only for pods that exist. So a gang that waited for room for later pods would wait for ever
     wherever the nodes do not have that room yet.
     """
-    if not settings.min_resources:
+    if not settings[MIN_RESOURCES]:
         return {}
     own = {gang.name: gang.resources for gang in gangs}
-    later = _later_stages(workload, record, gangs, left, cache) if settings.reserve_later_stages else {}
+    later = _later_stages(workload, record, gangs, left, cache) if settings[RESERVE_LATER_STAGES] else {}
     if not later and not any(role.exclusive for role in workload.roles):
         return own
     if read_namespace(workload.namespace, cache, settings).nodes == AUTOSCALED:

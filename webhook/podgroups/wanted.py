@@ -80,11 +80,11 @@ def _impossible_roles(record: Record) -> PodsLeft:
 def pods_left(stored: StoredWorkload) -> PodsLeft:
     workload, parts = stored.workload, stored.parts
     integration, scheduler = INTEGRATIONS[workload.kind], SCHEDULERS.get(stored.record.policy.scheduler)
-    if not integration.pods_left or workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
+    if not integration.pods.left or workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
         return {}
-    if scheduler and integration.parts and integration.parts.label == keys.MEMBER:
+    if scheduler and integration.pods.are_watched:
         parts = [each for each in parts if scheduler.named_group(each) and not was_moved(each, stored.record)]
-    return integration.pods_left(workload, parts)
+    return integration.pods.left(workload, parts)
 
 
 def was_moved(pod: Json, record: Record) -> bool:

@@ -10,8 +10,10 @@ from webhook.model import codes, keys, kinds
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.settings import MODES, NODE_POLICIES, SWITCH, Settings
+from webhook.model.settings import NODE_POLICIES, SWITCH, Settings
 from webhook.model.tree import Json, annotations_of, dig, labels_of
+from webhook.policy import defaults
+from webhook.policy.defaults import MODES
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import SCHEDULER_NAMES
 
@@ -71,7 +73,7 @@ def _interpreted(
 ) -> Namespace:
     labels, annotations = dict(label_items), dict(annotation_items)
     valid = {key: value for key, values in _SWITCHES.items() if (value := (labels.get(key) or "").lower()) in values}
-    mode = valid.get(keys.MODE) or (ENFORCE if not known or keys.MODE in labels else settings.mode)
+    mode = valid.get(keys.MODE) or (ENFORCE if not known or keys.MODE in labels else settings[defaults.MODE])
     spellings = (("labels", keys.QUEUE, labels), ("annotations", keys.QUEUE_NAME, annotations))
     queues = {given[key]: _field(name, part, key) for part, key, given in spellings if given.get(key)}
     return Namespace(
@@ -79,13 +81,13 @@ def _interpreted(
         known=known,
         is_exempt=name in settings.exempt_namespaces,
         mode=DISABLED if mode == "off" else mode,
-        scheduler=valid.get(keys.SCHEDULER, settings.scheduler),
+        scheduler=valid.get(keys.SCHEDULER, settings[defaults.SCHEDULER]),
         names_scheduler=keys.SCHEDULER in valid,
         queues=tuple([Queue(*each) for each in queues.items()]),
-        priority_class=labels.get(keys.PRIORITY_CLASS) or settings.priority_class,
-        gang=valid.get(keys.GANG, settings.gang),
-        parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings.parallel_containers),
-        nodes=valid.get(keys.NODES, settings.nodes),
+        priority_class=labels.get(keys.PRIORITY_CLASS) or settings[defaults.PRIORITY_CLASS],
+        gang=valid.get(keys.GANG, settings[defaults.GANG]),
+        parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings[defaults.PARALLEL_CONTAINERS]),
+        nodes=valid.get(keys.NODES, settings[defaults.NODES]),
         allowed_queues=_names(annotations.get(keys.ALLOWED_QUEUES)),
         allowed_classes=_names(annotations.get(keys.ALLOWED_PRIORITY_CLASSES)),
         findings=tuple(_mistakes(name, labels, annotations, valid)),

@@ -10,6 +10,7 @@ from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.record import RULES, Policy
 from webhook.model.settings import SWITCH, Settings
 from webhook.model.tree import Json, annotations_of, field_name, labels_of
+from webhook.policy import defaults
 from webhook.policy.independence import find_independent_roles
 from webhook.policy.namespace import Namespace
 from webhook.schedulers import NONE, SCHEDULERS
@@ -59,7 +60,7 @@ def choose_queue(
     if queues:
         findings += _queue_mistakes(mentions)
     default = queues.default if queues else None
-    return mentions[0] if mentions else Queue(settings[default] if default else settings.queue, QUEUE_FIELD)
+    return mentions[0] if mentions else Queue(settings[default] if default else settings[defaults.QUEUE], QUEUE_FIELD)
 
 
 def resolve_policy(

@@ -4,13 +4,22 @@ from webhook.config import watches
 from webhook.model import kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
-from webhook.model.watch import Crd, any_object
+from webhook.schedulers.kai.topology import TOPOLOGY
 from webhook.workloads.kinds import kai as kai_podgroup
 
 # `gangkeeper status` also reads Kueue's Workloads.
-_CRDS = {kinds.KUEUE_WORKLOAD: Crd()} | {watch.kind: watch.crd for watch in watches.EVERY if watch.kind.is_custom}
+ALL = tuple(dict.fromkeys((kinds.KUEUE_WORKLOAD, *(watch.kind for watch in watches.EVERY if watch.kind.is_custom))))
 
-ALL = tuple(_CRDS)
+# What a stand-in must share with the real CRD for the API server and kubectl to behave the same.
+_NO_STATUS_SUBRESOURCE = (
+    kinds.VOLCANO_GROUP,
+    kinds.RUNTIME,
+    kinds.CLUSTER_RUNTIME,
+    kinds.FLAVOR,
+    kinds.WORKLOAD_PRIORITY_CLASS,
+    TOPOLOGY,
+)
+_SHORT_NAMES = {kinds.QUEUE: ["q"], kinds.VOLCANO_GROUP: ["pg"], kinds.VOLCANO_JOB: ["vcjob"]}
 
 
 def of_groups(*groups: str) -> tuple[Kind, ...]:
@@ -28,13 +37,12 @@ FOR_DEMO = tuple(kind for kind in ALL if kind not in KAI)
 
 
 def minimal_crd(kind: Kind) -> Json:
-    crd = _CRDS.get(kind, Crd())
     version: Json = {
         "name": kind.versions[0],
         "served": True,
         "storage": True,
-        "schema": {"openAPIV3Schema": any_object(**crd.properties)},
-        "subresources": {"status": {}} if crd.has_status else {},
+        "schema": {"openAPIV3Schema": _any_object(spec=_job_set_spec()) if kind is kinds.JOB_SET else _any_object()},
+        "subresources": {} if kind in _NO_STATUS_SUBRESOURCE else {"status": {}},
     }
     return {
         "apiVersion": kinds.CRD.api_version,
@@ -42,8 +50,26 @@ def minimal_crd(kind: Kind) -> Json:
         "metadata": {"name": kind.resource},
         "spec": {
             "group": kind.group,
-            "names": {"kind": kind.name, "plural": kind.plural, "shortNames": list(crd.short_names)},
+            "names": {"kind": kind.name, "plural": kind.plural, "shortNames": _SHORT_NAMES.get(kind, [])},
             "scope": "Namespaced" if kind.namespaced else "Cluster",
             "versions": [version],
         },
     }
+
+
+def _job_set_spec() -> Json:
+    """Server-side apply merges these lists by their items' names."""
+    containers = _list_by_name()
+    pod = _any_object(spec=_any_object(containers=containers, initContainers=containers))
+    job = _any_object(spec=_any_object(template=pod))
+    return _any_object(replicatedJobs=_list_by_name(replicas={"type": "integer", "default": 1}, template=job))
+
+
+def _any_object(**properties: Json) -> Json:
+    """The schema of a map that accepts any field beside `properties`."""
+    return {"type": "object", "x-kubernetes-preserve-unknown-fields": True, "properties": properties}
+
+
+def _list_by_name(**properties: Json) -> Json:
+    item = _any_object(name={"type": "string"}, **properties) | {"required": ["name"]}
+    return {"type": "array", "items": item, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}

@@ -16,7 +16,6 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.process import Process, SandboxError
 from webhook.sandbox.volcano import open_queues
 from webhook.workloads import INTEGRATIONS
-from webhook.workloads.member_pods import MEMBER_PODS
 
 NAMESPACE = "gangkeeper-demo"
 
@@ -101,7 +100,7 @@ def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
 def _operator_of(obj: Json) -> str:
     """Return the operator that has to create an object's pods before its PodGroup is made, if there is one."""
     integration = INTEGRATIONS.get(kind) if (kind := kinds.kind_of(obj)) else None
-    return integration.operator if integration and integration.parts is MEMBER_PODS else ""
+    return integration.operator if integration and integration.pods.are_watched else ""
 
 
 def _group_names(node: Any) -> Iterator[str]:

@@ -44,7 +44,7 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
         yield "later", "cyan", f"Its PodGroup comes with its first pod, and {outcome.operator} does not run here."
     for obj in outcome.stored:
         integration = INTEGRATIONS.get(kind) if (kind := kinds.kind_of(obj)) else None
-        if integration and integration.children and not integration.pods_left:
+        if integration and integration.children and not integration.pods.left:
             child, operator = integration.children[0].kind.name, integration.operator
             yield (
                 "later",

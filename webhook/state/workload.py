@@ -127,7 +127,7 @@ def _queue_of(
 def _pods_left(tree: WorkloadTree, record: Record | None) -> PodsLeft:
     """Return the roles whose turn has come. That includes a first stage whose pods have not been created yet."""
     workload = tree.workload
-    count = INTEGRATIONS[workload.kind].pods_left
+    count = INTEGRATIONS[workload.kind].pods.left
     if not count:
         return workload.all_pods
     left = pods_left(StoredWorkload(workload, record, tree.parts)) if record else count(workload, tree.parts)

@@ -122,7 +122,7 @@ class OneWorkloadCache(UserCache):
             return everything._replace(fields=f"metadata.name={name}")
         if (kind, uid) in self._selectors:
             return everything._replace(labels=self._selectors[kind, uid])
-        if label := integration.name_labels.get(kind):
+        if label := integration.pods.name_labels.get(kind):
             return everything._replace(labels=f"{label}={name}")
         role_kinds = {each.kind for each in integration.children if isinstance(each, RoleChild)}
         return everything if kind in role_kinds or not role_kinds else None  # A JobSet owns no pods itself.
@@ -130,7 +130,7 @@ class OneWorkloadCache(UserCache):
     def _note(self, kind: Kind, objects: Sequence[Json]) -> None:
         if kind in WORDS:
             self._owners |= {obj["metadata"]["uid"]: (kind, obj) for obj in objects}
-            selectors = INTEGRATIONS[kind].pod_selectors(objects)
+            selectors = INTEGRATIONS[kind].pods.selectors(objects)
             self._selectors |= {(kinds.POD, uid): selector for uid, selector in selectors.items()}
         for queue in objects if kind is kinds.QUEUE else ():
             if Ref.to(kind, queue) not in self.malformed.get(kind, ()):

@@ -37,7 +37,7 @@ def heads(kind: Kind, namespace: str | None, cache: UserCache) -> Iterable[Json]
 def find_head(ref: Ref, cache: UserCache) -> tuple[Kind, Json] | Missing:
     """Find the workload that an object is part of. A group of Pods can also be found by the group's name."""
     obj = cache.get(ref)
-    if isinstance(obj, Missing) and obj is not MALFORMED and INTEGRATIONS[ref.kind].forms_groups:
+    if isinstance(obj, Missing) and obj is not MALFORMED and INTEGRATIONS[ref.kind].is_pod:
         obj = first_in_group(ref.kind, ref.namespace, ref.name, cache) or obj
     return obj if isinstance(obj, Missing) else head_of(ref.kind, obj, cache)
 
@@ -63,7 +63,7 @@ def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
     """Raise Invalid for an object that is too malformed to read."""
     integration = INTEGRATIONS[kind]
     successor = next((each for each in integration.children if isinstance(each, WorkloadChild)), None)
-    if successor and not integration.pods_left:
+    if successor and not integration.pods.left:
         return _tree_through_child(integration, head, successor.kind, cache)
     workload = _read(kind, head, cache)
     if not workload.roles or workload.roles[0].path:
@@ -97,7 +97,7 @@ def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, 
 def _tree_with_templates(integration: Integration, workload: Workload, cache: UserCache) -> WorkloadTree:
     head, pods = workload.obj, defaultdict[str, list[Json]](list)
     for each in _own_pods(integration, workload, cache):
-        pods[integration.role_of_pod(each, workload)].append(each)
+        pods[integration.pods.role_of(each, workload)].append(each)
     visible = cache.can_list(kinds.POD, workload.namespace)
     tree = WorkloadTree(integration.kind, head, workload, pods if visible else None, suspended=workload.suspended)
 
@@ -108,7 +108,7 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
             pods[relation.role_of(job, workload.name)] += _children(kinds.POD, job, cache) or ()
         jobless = frozenset(role.name for role in workload.roles if role.job and role.name not in pods)
         tree = replace(tree, jobs=jobs, jobless=jobless)
-    if parts := integration.parts:
+    if parts := integration.pods.parts:
         candidates = (*tree.jobs, *(each for role in pods.values() for each in role))
         tree = replace(tree, parts=[each for each in candidates if parts.belongs_to(each, workload)])
     if workload.explicit_group and (groups := SCHEDULERS[workload.explicit_group.scheduler].groups):
@@ -119,9 +119,9 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
 
 
 def _own_pods(integration: Integration, workload: Workload, cache: UserCache) -> Iterable[Json]:
-    if not integration.pod_label:
+    if not integration.pods.label:
         return _children(kinds.POD, workload.obj, cache) or ()
-    return cache.where(kinds.POD, workload.namespace, Label(integration.pod_label), workload.name) or ()
+    return cache.where(kinds.POD, workload.namespace, Label(integration.pods.label), workload.name) or ()
 
 
 def _read(kind: Kind, obj: Json, cache: UserCache) -> Workload:

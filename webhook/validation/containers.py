@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from webhook.model.shape import Fault, fields, flag, list_of, one_of, text, text_that, with_rule
 from webhook.model.tree import Json, dig
 from webhook.validation.environment import ENV, ENV_FROM
 from webhook.validation.names import DNS_LABEL, PORT_NAME
 from webhook.validation.probes import LIFECYCLE, LIVENESS_OR_STARTUP_PROBE, PORT_NUMBER, READINESS_PROBE
-from webhook.validation.rules import Fault, fields, flag, list_of, number, one_of, text, text_that
+from webhook.validation.rules import WORD, number
 from webhook.validation.volumes import DEVICES, MOUNTS
 
 
@@ -24,18 +25,26 @@ def _escalation(context: Json) -> Iterator[Fault]:
 
 
 USER_OR_GROUP = number(0, 2**31 - 1)
-PROFILE = fields("type", type=one_of("RuntimeDefault", "Localhost", "Unconfined"), relation=_profile_file)
+PROFILE = with_rule(
+    fields(
+        "type",
+        type=one_of("RuntimeDefault", "Localhost", "Unconfined"),
+    ),
+    _profile_file,
+)
 
-_WORDS = list_of(text)
-_SECURITY_CONTEXT = fields(
-    privileged=flag,
-    allowPrivilegeEscalation=flag,
-    runAsNonRoot=flag,
-    runAsUser=USER_OR_GROUP,
-    runAsGroup=USER_OR_GROUP,
-    capabilities=fields(add=_WORDS, drop=_WORDS),
-    seccompProfile=PROFILE,
-    relation=_escalation,
+_WORDS = list_of(WORD)
+_SECURITY_CONTEXT = with_rule(
+    fields(
+        privileged=flag,
+        allowPrivilegeEscalation=flag,
+        runAsNonRoot=flag,
+        runAsUser=USER_OR_GROUP,
+        runAsGroup=USER_OR_GROUP,
+        capabilities=fields(add=_WORDS, drop=_WORDS),
+        seccompProfile=PROFILE,
+    ),
+    _escalation,
 )
 _PORT = fields(
     "containerPort",

@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from webhook.model.finding import listed
+from webhook.model.shape import Fault, Faults, Shape, fields, list_of, text, text_that, with_rule
 from webhook.model.tree import Json
 from webhook.validation.names import DATA_KEY, OBJECT_NAME, is_qualified_name
-from webhook.validation.rules import Fault, Faults, exactly_one, fields, list_of, text, text_that
+from webhook.validation.rules import exactly_one
 
 _SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
 _POD_FIELDS = (
@@ -45,34 +46,49 @@ _RESOURCE_NAME = text_that(
     'Use the limits or requests of cpu, memory, ephemeral-storage or huge pages, such as "limits.cpu".',
 )
 _KEY_REFERENCE = fields("name", "key", name=OBJECT_NAME, key=DATA_KEY)
-_VALUE_FROM = fields(
-    fieldRef=fields("fieldPath", fieldPath=_FIELD_PATH),
-    resourceFieldRef=fields("resource", resource=_RESOURCE_NAME),
-    configMapKeyRef=_KEY_REFERENCE,
-    secretKeyRef=_KEY_REFERENCE,
-    relation=lambda source: exactly_one(source, _SOURCES),
+_VALUE_FROM = with_rule(
+    fields(
+        fieldRef=fields("fieldPath", fieldPath=_FIELD_PATH),
+        resourceFieldRef=fields("resource", resource=_RESOURCE_NAME),
+        configMapKeyRef=_KEY_REFERENCE,
+        secretKeyRef=_KEY_REFERENCE,
+    ),
+    lambda source: exactly_one(source, _SOURCES),
 )
-_VARIABLE = fields("name", name=_NAME, value=text, valueFrom=_VALUE_FROM, relation=_one_value)
+_VARIABLE = with_rule(
+    fields(
+        "name",
+        name=_NAME,
+        value=text,
+        valueFrom=_VALUE_FROM,
+    ),
+    _one_value,
+)
 
 
+@Shape
 def _variable(value: Any) -> Faults:
     """Plain variables are most of a large template, so they take a short cut."""
     if type(value) is dict and len(value) == 2 and type(value.get("value")) is str:
         name = value.get("name")
         if type(name) is str and _is_name(name):
             return ()
-    return _VARIABLE(value)
+    return _VARIABLE.faults(value)
 
 
 # Kubernetes checks this name as if it were a prefix, which may end in "-".
-_WHOLE_OBJECT = fields("name", name=lambda name: () if type(name) is str and name.endswith("-") else OBJECT_NAME(name))
+_WHOLE_OBJECT = fields(
+    "name", name=Shape(lambda name: () if type(name) is str and name.endswith("-") else OBJECT_NAME.faults(name))
+)
 
 ENV = list_of(_variable)
 ENV_FROM = list_of(
-    fields(
-        prefix=_NAME,
-        configMapRef=_WHOLE_OBJECT,
-        secretRef=_WHOLE_OBJECT,
-        relation=lambda source: exactly_one(source, ("configMapRef", "secretRef")),
+    with_rule(
+        fields(
+            prefix=_NAME,
+            configMapRef=_WHOLE_OBJECT,
+            secretRef=_WHOLE_OBJECT,
+        ),
+        lambda source: exactly_one(source, ("configMapRef", "secretRef")),
     )
 )

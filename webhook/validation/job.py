@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from webhook.model import codes
 from webhook.model.finding import quoted
+from webhook.model.shape import Fault, fields, flag, list_of, one_of, text, under, with_rule
 from webhook.model.tree import Json, dig
 from webhook.validation.names import LABEL_KEY, METADATA
-from webhook.validation.rules import Fault, correction, fields, flag, list_of, number, one_of, text, under
+from webhook.validation.rules import correction, number
 from webhook.workloads.kinds.job import MOST_FAILURE_RULES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Additions
@@ -37,19 +38,23 @@ def _one_trigger(rule: Json) -> Iterator[Fault]:
 
 
 _COUNT = number(0)
-_FAILURE_RULE = fields(
-    "action",
-    action=one_of("FailJob", "FailIndex", "Ignore", "Count"),
-    onExitCodes=fields(
-        "operator",
-        "values",
-        containerName=text,
-        operator=one_of("In", "NotIn"),
-        values=list_of(number(-(2**31), 2**31 - 1)),
-        relation=_exit_codes,
+_FAILURE_RULE = with_rule(
+    fields(
+        "action",
+        action=one_of("FailJob", "FailIndex", "Ignore", "Count"),
+        onExitCodes=with_rule(
+            fields(
+                "operator",
+                "values",
+                containerName=text,
+                operator=one_of("In", "NotIn"),
+                values=list_of(number(-(2**31), 2**31 - 1)),
+            ),
+            _exit_codes,
+        ),
+        onPodConditions=list_of(fields("type", type=LABEL_KEY, status=one_of("True", "False", "Unknown"))),
     ),
-    onPodConditions=list_of(fields("type", type=LABEL_KEY, status=one_of("True", "False", "Unknown"))),
-    relation=_one_trigger,
+    _one_trigger,
 )
 _SPEC = fields(
     completionMode=one_of("Indexed", "NonIndexed"),

@@ -2,7 +2,7 @@
 
 import re
 
-from webhook.validation.rules import Rule, fields, map_of, text, text_that
+from webhook.model.shape import Shape, fields, map_of, text, text_that
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"(?=[^/]{{1,253}}(?:/|\Z)){_LABEL}(?:\.{_LABEL})*"
@@ -52,5 +52,5 @@ LABEL_VALUE = text_that(
 )
 _ANNOTATION_KEY = text_that(lambda key: is_qualified_name(key.lower()), "is not a valid annotation key", _KEY_FIX)
 
-LABELS = map_of(LABEL_KEY, LABEL_VALUE)
-METADATA: Rule = fields(labels=LABELS, annotations=map_of(_ANNOTATION_KEY, text))
+LABELS = map_of(LABEL_VALUE, keys=LABEL_KEY)
+METADATA: Shape = fields(labels=LABELS, annotations=map_of(text, keys=_ANNOTATION_KEY))

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from webhook.model.finding import quoted
+from webhook.model.shape import Fault, Shape, fields, list_of, one_of, text, under, with_rule
 from webhook.model.tree import Json
 from webhook.validation.names import LABEL_KEY, LABEL_VALUE, LABELS
-from webhook.validation.rules import Fault, Rule, fields, list_of, number, one_of, text, under
+from webhook.validation.rules import number
 
 
 def _toleration(toleration: Json) -> Iterator[Fault]:
@@ -15,7 +16,7 @@ def _toleration(toleration: Json) -> Iterator[Fault]:
         yield Fault(("value",), problem, 'Remove the value, or use the operator "Equal".')
     elif operator == "Equal" and not toleration.get("key"):
         yield Fault(("operator",), 'a toleration with no key needs the operator "Exists".', "Set one of the two.")
-    elif operator == "Equal" and (faults := LABEL_VALUE(value)):
+    elif operator == "Equal" and (faults := LABEL_VALUE.faults(value)):
         yield from under(("value",), faults)
     if toleration.get("tolerationSeconds") is not None and toleration.get("effect") != "NoExecute":
         yield Fault(("tolerationSeconds",), 'tolerationSeconds needs the effect "NoExecute".', "Remove it.")
@@ -31,23 +32,34 @@ def _values_fit_operator(requirement: Json) -> Iterator[Fault]:
         yield Fault(("values",), f"the operator {quoted(operator)} compares with one value.", "Give exactly one.")
 
 
-def _requirements(value: Rule, *more_operators: str) -> Rule:
+def _requirements(value: Shape, *more_operators: str) -> Shape:
     operator = one_of("In", "NotIn", "Exists", "DoesNotExist", *more_operators)
     values = list_of(value)
     return list_of(
-        fields("key", "operator", key=LABEL_KEY, operator=operator, values=values, relation=_values_fit_operator)
+        with_rule(
+            fields(
+                "key",
+                "operator",
+                key=LABEL_KEY,
+                operator=operator,
+                values=values,
+            ),
+            _values_fit_operator,
+        )
     )
 
 
 # "Lt" and "Gt" are new in Kubernetes 1.35.
 TOLERATIONS = list_of(
-    fields(
-        key=LABEL_KEY,
-        operator=one_of("Equal", "Exists", "Lt", "Gt"),
-        value=text,
-        effect=one_of("NoSchedule", "PreferNoSchedule", "NoExecute"),
-        tolerationSeconds=number(-(2**63)),
-        relation=_toleration,
+    with_rule(
+        fields(
+            key=LABEL_KEY,
+            operator=one_of("Equal", "Exists", "Lt", "Gt"),
+            value=text,
+            effect=one_of("NoSchedule", "PreferNoSchedule", "NoExecute"),
+            tolerationSeconds=number(-(2**63)),
+        ),
+        _toleration,
     )
 )
 

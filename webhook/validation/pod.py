@@ -3,24 +3,13 @@
 from collections.abc import Collection, Iterator
 
 from webhook.model.finding import quoted
+from webhook.model.shape import Fault, fields, flag, list_of, one_of, text, under, with_rule
 from webhook.model.tree import Json, Path, dig
 from webhook.validation.containers import CONTAINER, PROFILE, USER_OR_GROUP
 from webhook.validation.names import DNS_LABEL, IP_ADDRESS, LABEL_KEY, LABELS, METADATA, OBJECT_NAME
 from webhook.validation.placement import AFFINITY, TOLERATIONS, TOPOLOGY_SPREAD
 from webhook.validation.probes import PROBES
-from webhook.validation.rules import (
-    INCOMPLETE,
-    Fault,
-    correction,
-    exactly_one,
-    fields,
-    flag,
-    list_of,
-    number,
-    one_of,
-    text,
-    under,
-)
+from webhook.validation.rules import INCOMPLETE, correction, exactly_one, number
 from webhook.validation.volumes import VOLUMES
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Additions
@@ -37,12 +26,14 @@ _SPEC = fields(
     initContainers=list_of(CONTAINER),
     volumes=VOLUMES,
     resourceClaims=list_of(
-        fields(
-            "name",
-            name=DNS_LABEL,
-            resourceClaimName=OBJECT_NAME,
-            resourceClaimTemplateName=OBJECT_NAME,
-            relation=_claim_source,
+        with_rule(
+            fields(
+                "name",
+                name=DNS_LABEL,
+                resourceClaimName=OBJECT_NAME,
+                resourceClaimTemplateName=OBJECT_NAME,
+            ),
+            _claim_source,
         ),
         unique="name",
     ),

@@ -7,9 +7,9 @@ from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.quantity import ONE, Resources, is_bytes, is_extended, parse, render
+from webhook.model.shape import Fault
 from webhook.model.tree import Json, dig
 from webhook.validation.names import is_qualified_name
-from webhook.validation.rules import Fault
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 

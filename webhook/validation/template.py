@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from webhook.model import codes
 from webhook.model.finding import Finding, error, warning
+from webhook.model.shape import MOST_FAULTS, Fault, has_known_types, under
 from webhook.model.tree import Path, dig, field_name
 from webhook.validation import job, pod
 from webhook.validation.names import DNS_LABEL, METADATA
 from webhook.validation.repeats import Part, without_repeats
-from webhook.validation.rules import INCOMPLETE, INVALID, MOST_FAULTS, WRONG_TYPE, Fault, has_known_types, under
+from webhook.validation.rules import INCOMPLETE
 from webhook.workloads.workload import Role, Workload
 
 
@@ -17,12 +19,12 @@ def check_templates(workload: Workload) -> Iterator[Finding]:
 
 
 def _findings(workload: Workload) -> Iterator[Finding]:
-    for fault in METADATA(workload.obj["metadata"]):
-        yield error(INVALID, field_name(("metadata", *fault.path)), fault.problem, fault.fix)
+    for fault in METADATA.faults(workload.obj["metadata"]):
+        yield error(codes.INVALID_TEMPLATE, field_name(("metadata", *fault.path)), fault.problem, fault.fix)
     if workload.roles and (inherited := workload.inherited.get("metadata")):
-        for fault in METADATA(inherited):
+        for fault in METADATA.faults(inherited):
             field = workload.roles[0].origin + field_name(("metadata", *fault.path))
-            yield error(INVALID, field, fault.problem, fault.fix)
+            yield error(codes.INVALID_TEMPLATE, field, fault.problem, fault.fix)
     passed: set[Part] = set()
     for role in workload.roles:
         for fault in _faults(role, passed):
@@ -30,13 +32,13 @@ def _findings(workload: Workload) -> Iterator[Finding]:
                 problem = f"{fault.problem} No pod can be made, unless the operator or a webhook completes it."
                 yield warning(INCOMPLETE, _field(role, fault.path), problem, fault.fix)
             else:
-                code = INVALID if fault.code in (INCOMPLETE, WRONG_TYPE) else fault.code
+                code = codes.INVALID_TEMPLATE if fault.code == INCOMPLETE else fault.code
                 yield error(code, _field(role, fault.path), fault.problem, fault.fix)
 
 
 def _faults(role: Role, passed: set[Part]) -> Iterator[Fault]:
     unchecked, parts = without_repeats(role.pod, passed)
-    if faults := pod.TEMPLATE(unchecked):
+    if faults := pod.TEMPLATE.faults(unchecked):
         yield from under(role.path, faults)
     else:
         passed.update(parts)
@@ -46,9 +48,11 @@ def _faults(role: Role, passed: set[Part]) -> Iterator[Fault]:
             yield from under(role.path, [fault])
     if role.job is None:
         return
-    if role.job_path and (faults := DNS_LABEL(role.name)):  # Jobs that are made from a template are named after it.
+    if role.job_path and (
+        faults := DNS_LABEL.faults(role.name)
+    ):  # Jobs that are made from a template are named after it.
         yield from under((*role.job_path[:-1], "name"), faults)
-    if faults := job.JOB(role.job):
+    if faults := job.JOB.faults(role.job):
         yield from under(role.job_path, faults)
     if readable and (not faults or has_known_types(faults)):
         for fault in job.contradictions(role.job["spec"], role.additions):

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from webhook.model.finding import listed, quoted
 from webhook.model.quantity import parse
+from webhook.model.shape import Fault, Faults, Shape, fault, fields, flag, list_of, one_of, text, text_that, with_rule
 from webhook.model.tree import Json
 from webhook.validation.names import DNS_LABEL, RELATIVE_PATH
-from webhook.validation.rules import Fault, Faults, fault, fields, flag, list_of, number, one_of, text, text_that
+from webhook.validation.rules import number
 
 # `image` is left out, because a cluster that has not enabled it drops it.
 _SOURCES = frozenset(
@@ -15,6 +16,7 @@ _SOURCES = frozenset(
 )
 
 
+@Shape
 def _size(value: object) -> Faults:
     try:
         if type(value) in (str, int, float) and parse(str(value)) >= 0:
@@ -51,30 +53,34 @@ _CLAIM_SPEC = fields(
     resources=fields("requests", requests=fields("storage", storage=_size)),
     volumeMode=one_of("Filesystem", "Block"),
 )
-_VOLUME = fields(
-    "name",
-    name=DNS_LABEL,
-    configMap=fields("name", name=text, defaultMode=_MODE, items=_ITEMS),
-    csi=fields("driver", driver=text),
-    emptyDir=fields(medium=text, sizeLimit=_size),
-    ephemeral=fields("volumeClaimTemplate", volumeClaimTemplate=fields("spec", spec=_CLAIM_SPEC)),
-    hostPath=_HOST_PATH,
-    nfs=fields("server", "path", server=text, path=_ABSOLUTE_PATH),
-    persistentVolumeClaim=fields("claimName", claimName=text, readOnly=flag),
-    projected=fields(defaultMode=_MODE),
-    secret=fields("secretName", secretName=text, defaultMode=_MODE, items=_ITEMS),
-    relation=_one_source,
+_VOLUME = with_rule(
+    fields(
+        "name",
+        name=DNS_LABEL,
+        configMap=fields("name", name=text, defaultMode=_MODE, items=_ITEMS),
+        csi=fields("driver", driver=text),
+        emptyDir=fields(medium=text, sizeLimit=_size),
+        ephemeral=fields("volumeClaimTemplate", volumeClaimTemplate=fields("spec", spec=_CLAIM_SPEC)),
+        hostPath=_HOST_PATH,
+        nfs=fields("server", "path", server=text, path=_ABSOLUTE_PATH),
+        persistentVolumeClaim=fields("claimName", claimName=text, readOnly=flag),
+        projected=fields(defaultMode=_MODE),
+        secret=fields("secretName", secretName=text, defaultMode=_MODE, items=_ITEMS),
+    ),
+    _one_source,
 )
-_MOUNT = fields(
-    "name",
-    "mountPath",
-    name=text,
-    mountPath=text,
-    readOnly=flag,
-    subPath=RELATIVE_PATH,
-    subPathExpr=RELATIVE_PATH,
-    mountPropagation=one_of("None", "HostToContainer", "Bidirectional"),
-    relation=_one_sub_path,
+_MOUNT = with_rule(
+    fields(
+        "name",
+        "mountPath",
+        name=text,
+        mountPath=text,
+        readOnly=flag,
+        subPath=RELATIVE_PATH,
+        subPathExpr=RELATIVE_PATH,
+        mountPropagation=one_of("None", "HostToContainer", "Bidirectional"),
+    ),
+    _one_sub_path,
 )
 
 VOLUMES = list_of(_VOLUME, unique="name")

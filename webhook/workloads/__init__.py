@@ -7,8 +7,8 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind
 from webhook.model.limits import MOST_CONTAINERS, MOST_RESOURCE_NAMES, MOST_ROLES, require_within_limits, too_large
-from webhook.model.settings import Settings
-from webhook.model.shape import require
+from webhook.model.settings import Setting, Settings
+from webhook.model.shape import flag, map_of, require
 from webhook.model.tree import Json, labels_of, put
 from webhook.workloads.integration import Integration, RoleChild, WorkloadChild
 from webhook.workloads.kinds import (
@@ -50,6 +50,14 @@ _TABLE = (
 
 INTEGRATIONS: dict[Kind, Integration] = {integration.kind: integration for integration in _TABLE}
 
+KINDS = Setting(
+    ("kinds",),
+    {integration.name: True for integration in _TABLE},
+    map_of(flag),
+    "Set a kind to false, and Gangkeeper neither reviews it nor may read it. A kind needs the kinds that it creates, "
+    "so trainjob needs jobset, and jobset needs job.",
+)
+
 
 class Claim(NamedTuple):
     """An object's claim to be the child of a workload."""
@@ -59,9 +67,13 @@ class Claim(NamedTuple):
     child: RoleChild | WorkloadChild
 
 
+def is_reviewed(integration: Integration, settings: Settings) -> bool:
+    return settings[KINDS].get(integration.name) is not False
+
+
 def reviewed(settings: Settings) -> dict[Kind, Integration]:
     """Return the integrations that the chart's values have not switched off."""
-    return {kind: each for kind, each in INTEGRATIONS.items() if each.name not in settings.disabled_kinds}
+    return {kind: each for kind, each in INTEGRATIONS.items() if is_reviewed(each, settings)}
 
 
 def enabled(settings: Settings) -> dict[Kind, Integration]:
@@ -101,7 +113,7 @@ def may_split(workload: Workload) -> bool:
         return INTEGRATIONS[workload.kind].can_split
     owner, labels = owner_of(workload.obj), labels_of(workload.obj)
     unsplit = (each for each in _TABLE if not each.can_split and not each.has_explicit_group)
-    made_by_one = any(each.pod_label in labels or (owner and owner.ref.kind is each.kind) for each in unsplit)
+    made_by_one = any(each.pods.label in labels or (owner and owner.ref.kind is each.kind) for each in unsplit)
     return not made_by_one and keys.MEMBER not in labels
 
 

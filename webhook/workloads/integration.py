@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.kinds import Kind, Ref
 from webhook.model.shape import Shape
 from webhook.model.tree import Json, Path
-from webhook.model.watch import Crd, Watch
+from webhook.model.watch import Watch
+from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.workload import MAIN, PodsLeft, Workload
 
 
@@ -21,6 +23,24 @@ class Parts(NamedTuple):
     shape: Shape
     workload_name: Callable[[Json], str]
     belongs_to: Callable[[Json, Workload], bool]
+
+
+class Pods(Struct, frozen=True, kw_only=True):
+    """How to find and count a kind's pods."""
+
+    # It is given the workload's parts. A kind without this gets no PodGroups, although its children may.
+    left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None
+    parts: Parts | None = None
+    role_of: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
+    users: tuple[str, ...] = ()  # The users who create them. Those users' pods skip the webhook.
+    label: str = ""  # The label that names the workload on its pods, if it does not own them.
+    name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.
+    selectors: Callable[[Sequence[Json]], Mapping[str, str]] = lambda objects: {}  # By the UID of the pods' owner.
+
+    @property
+    def are_watched(self) -> bool:
+        """Whether the pods themselves are the parts. Gangkeeper then labels their templates."""
+        return self.parts is not None and self.parts.kind is kinds.POD
 
 
 class RoleChild(NamedTuple):
@@ -58,16 +78,15 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     kind: Kind
     names: tuple[str, ...]  # What `status` accepts. The first is what it prints, and the kind's switch in the chart.
     operator: str  # Who runs such a workload, for messages.
-    example: Callable[[Json], Json]  # This makes a small spec around a pod template, for the conformance test.
 
     # Reading an object.
     shape: Shape  # Every field that the functions here read. An object is checked against it before it is read.
     read: Callable[[Json, Cache], Workload]
     cached: Shape | None = None  # The fields that the cache keeps, if they are fewer than those of `shape`.
     watches: tuple[Watch, ...] = ()  # The other kinds that the reader looks up.
-    crd: Crd = Crd()
+    # The names of all its fields, for the typos that `check` finds. By default only its pod templates are searched.
+    api_fields: ApiFields = ApiFields("")
     name_rule: Callable[[Json], NameRule] = lambda obj: NameRule()
-    forms_groups: bool = False  # Several objects can be one workload, which then has the name of their group.
 
     # Admission.
     template: Template | None = None
@@ -78,22 +97,10 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     has_explicit_group: bool = False  # The reader sets `explicit_group`, and every update has to be checked.
     needs_subgroups: bool = False  # Only a scheduler that can divide a PodGroup can gang it.
     immutable: Mapping[Path, str] = {}  # The fields that decide its gangs but can be edited, with their defaults.
-    operator_users: tuple[str, ...] = ()  # The users who create its pods. Those pods skip the webhook.
 
-    # Events.
-    as_submitted: Callable[[Json], Json] = lambda stored: stored  # This undoes what the cluster did to the spec since.
-    made_in_bulk: bool = False  # Controllers of any kind make most such objects, so few of them are a user's own.
-
-    # Its PodGroups. A kind with no `pods_left` gets none, although its children may.
-    pods_left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None  # It is given the workload's parts.
-    parts: Parts | None = None
-
-    # `gangkeeper status`. A kind with no `has_finished` is not listed.
+    # A stored workload. A kind with no `has_finished` is not listed by `gangkeeper status`.
+    pods: Pods = Pods()
     has_finished: Callable[[Json], bool] | None = None
-    role_of_pod: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
-    pod_label: str = ""  # The label that names the workload on its pods, if it does not own them.
-    name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.
-    pod_selectors: Callable[[Sequence[Json]], Mapping[str, str]] = lambda objects: {}  # By the UID of the pods' owner.
     how_to_resume: str = "Set spec.suspend to false."
 
     @property
@@ -101,5 +108,10 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
         return self.names[0]
 
     @property
+    def is_pod(self) -> bool:
+        """Controllers of any kind make most Pods, and several bare Pods can be one workload."""
+        return self.kind is kinds.POD
+
+    @property
     def watch(self) -> Watch:
-        return Watch(self.kind, self.cached or self.shape, self.crd)
+        return Watch(self.kind, self.cached or self.shape)

@@ -1,6 +1,6 @@
 {{- /* What `gangkeeper serve` reads. */ -}}
 {{- define "gangkeeper.values" -}}
-{{- $values := pick .Values "defaults" "exemptNamespaces" "kinds" "podGroups" "kueue" "tls" -}}
+{{- $values := pick .Values "tls" -}}
 {{- range (include "gangkeeper.tables" . | fromYaml).settings -}}
 {{- $values = merge $values (pick $.Values .) -}}
 {{- end -}}

@@ -35,7 +35,7 @@ def classify(
         return classify_group(workload, workload.explicit_group, namespace, cache, settings)
     if workload.controlled:
         return ControllerPod(drop_ignored_label(workload, cache, settings), namespace, cache, settings, earlier)
-    owners = (claim.owner.ref,) if claim and claim.integration.name not in settings.disabled_kinds else ()
+    owners = (claim.owner.ref,) if claim and workloads.is_reviewed(claim.integration, settings) else ()
     named = complete_name(workload, seed, cache) if namespace.mode != DISABLED else workload
     unnamed, named = workload.obj if named is not workload else None, drop_ignored_label(named, cache, settings)
     return (Elsewhere if workload.elsewhere else Submitted)(named, namespace, cache, settings, earlier, owners, unnamed)

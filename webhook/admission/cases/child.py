@@ -53,7 +53,7 @@ class Child(Stored, frozen=True, kw_only=True):
 def read_owner(claim: Claim, cache: Cache, settings: Settings) -> Workload | Missing:
     """An owner of a kind that is switched off cannot be read either, so it counts as malformed."""
     ref, uid = claim.owner
-    stored = MALFORMED if claim.integration.name in settings.disabled_kinds else cache.get(ref)
+    stored = cache.get(ref) if workloads.is_reviewed(claim.integration, settings) else MALFORMED
     if isinstance(stored, Missing):
         return stored
     if stored["metadata"].get("uid") != uid:

@@ -14,6 +14,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig
+from webhook.podgroups.reserved import HOLD_SECONDS
 from webhook.podgroups.wanted import WantedGroup
 from webhook.schedulers import GROUPS
 from webhook.schedulers.scheduler import Progress
@@ -45,11 +46,11 @@ class ReservationController:
 
     def __init__(self, leader: Leader, reconcile_workload: Callable[[Ref], None]) -> None:
         self._cache, self._settings, self._reconcile_workload = leader.cache, leader.settings, reconcile_workload
-        self._reservations = Reservations(leader.settings.hold_seconds)
+        self._reservations = Reservations(leader.settings[HOLD_SECONDS])
         self._work = leader.make_queue("podgroups", self._advance)
 
     async def run(self) -> None:
-        if self._settings.hold_seconds:
+        if self._settings[HOLD_SECONDS]:
             self._work.add(_EVERY_GANG)
             await self._work.run(workers=1)
 
@@ -67,7 +68,7 @@ class ReservationController:
         """No watch reports that time has passed, so this looks at the waiting gangs at intervals."""
         for workload, _, _ in self._reservations.advance(time.monotonic(), self._preempts):
             self._reconcile_workload(workload)
-        return Again(self._settings.hold_seconds / _CHECKS_PER_HOLD)
+        return Again(self._settings[HOLD_SECONDS] / _CHECKS_PER_HOLD)
 
     def _describe_gang(self, wanted: WantedGroup, stored: Json | None) -> Observed:
         gang, spec = wanted.gang, wanted.manifest["spec"]
@@ -99,7 +100,7 @@ def describe_action(action: Action, group: Ref, before: Json, settings: Settings
     if action is Action.KEEP or not dig(before, "spec", _RESERVATION):
         return None
     reason, message = _EVENTS[action]
-    return reason, message.format(group=group.name, hold=settings.hold_seconds)
+    return reason, message.format(group=group.name, hold=settings[HOLD_SECONDS])
 
 
 def has_started(kind: Kind, group: Json) -> bool:

@@ -9,11 +9,11 @@ from webhook.model.finding import Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Kind, Ref, register
 from webhook.model.shape import fields, list_of, resource, text
 from webhook.model.tree import Json, dig
-from webhook.model.watch import Crd, Watch
+from webhook.model.watch import Watch
 from webhook.schedulers.kai.options import TOPOLOGY_KEYS, recorded, role_topology
 
 TOPOLOGY = register(Kind("kai.scheduler", ("v1alpha1",), "Topology", "topologies", namespaced=False))
-WATCH = Watch(TOPOLOGY, resource(spec=fields(levels=list_of(fields(nodeLabel=text, alias=text)))), Crd(False))
+WATCH = Watch(TOPOLOGY, resource(spec=fields(levels=list_of(fields(nodeLabel=text, alias=text)))))
 
 _WHOLE_CLUSTER = "root"  # Every Topology has this level above its own.
 

@@ -19,7 +19,7 @@ from webhook.model.tree import Json, Path, annotations_of
 from webhook.model.watch import Watch
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.schedulers.volcano import diagnosis, hierarchy, options, progress, queues, tasks
-from webhook.workloads.kinds import podgroup
+from webhook.workloads.kinds import podgroup as podgroup
 from webhook.workloads.kinds.vcjob import TASK
 from webhook.workloads.workload import Role
 from webhook.workloads.workload import Workload as Workload
@@ -96,7 +96,6 @@ SCHEDULER = Scheduler(
         watch=Watch(
             kinds.VOLCANO_GROUP,
             resource(spec=fields(**_OWNED, queue=text), status=fields(phase=text)),
-            podgroup.CRD,
         ),
         marker=_MARKER,
         spec=_spec,

@@ -18,13 +18,13 @@ from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, dig, labels_of
-from webhook.model.watch import Crd, Watch
+from webhook.model.watch import Watch
 from webhook.schedulers.volcano import devices as volcano_devices
 from webhook.schedulers.volcano.hierarchy import CONFIG_MAP, is_hierarchical
 
 _AMOUNTS = map_of(quantity)
 _SPEC = fields(parent=text, capability=_AMOUNTS, deserved=_AMOUNTS, guarantee=fields(resource=_AMOUNTS))
-WATCH = Watch(kinds.QUEUE, resource(spec=_SPEC, status=fields(state=text)), Crd(short_names=("q",)))
+WATCH = Watch(kinds.QUEUE, resource(spec=_SPEC, status=fields(state=text)))
 
 _CLOSED = ("Closed", "Closing")
 _ZERO_IS_NO_LIMIT = ("cpu", "memory")

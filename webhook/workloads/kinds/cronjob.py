@@ -4,6 +4,7 @@ from webhook.model import kinds
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import TEMPLATE_METADATA, fields, resource
 from webhook.model.tree import Json, annotations_of, labels_of
+from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.integration import Integration, NameRule, Template
 from webhook.workloads.kinds import job
 
@@ -11,6 +12,10 @@ CRON_JOB = register(Kind("batch", ("v1",), "CronJob", "cronjobs"))
 
 _LONGEST_NAME = 52  # With the suffix, it has to fit in a label.
 _SUFFIX = "-30000000"  # The controller adds the time at which the Job is due, in minutes.
+_FIELDS = {
+    "CronJobSpec": """concurrencyPolicy failedJobsHistoryLimit jobTemplate:Job schedule startingDeadlineSeconds
+        successfulJobsHistoryLimit suspend timeZone""",
+}
 
 
 def job_of(cron_job: Json) -> Json:
@@ -34,7 +39,7 @@ INTEGRATION = Integration(
         "spec", spec=fields("jobTemplate", jobTemplate=fields("spec", metadata=TEMPLATE_METADATA, spec=job.SPEC))
     ),
     read=lambda cron_job, cache: job.read(job_of(cron_job), cache),
-    example=lambda pod: {"schedule": "0 2 * * *", "jobTemplate": {"spec": job.INTEGRATION.example(pod)}},
     name_rule=lambda cron_job: NameRule(_LONGEST_NAME),
     template=Template(kinds.JOB, "spec.jobTemplate", job_of),
+    api_fields=ApiFields("CronJobSpec", _FIELDS),
 )

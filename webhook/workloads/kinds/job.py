@@ -9,7 +9,8 @@ from webhook.model.finding import Finding, error
 from webhook.model.kinds import Kind
 from webhook.model.shape import CONDITIONS, anything, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, Path, dig, field_name, is_true, labels_of
-from webhook.workloads.integration import Integration, NameRule
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, NameRule, Pods
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import MAIN, Editable, Owner, PodsLeft, Role, Workload, foreign_manager
@@ -160,12 +161,11 @@ INTEGRATION = Integration(
     kind=kinds.JOB,
     names=("job",),
     operator="the Job controller",
-    example=lambda pod: {"completionMode": "Indexed", "parallelism": 2, "completions": 2, "template": pod},
     shape=resource("spec", spec=SPEC, status=STATUS),
     read=read,
     name_rule=_name_rule,
     can_split=True,
-    pods_left=pods_left,
     has_finished=has_ended,
-    pod_selectors=_pod_selectors,
+    pods=Pods(left=pods_left, selectors=_pod_selectors),
+    api_fields=ApiFields("JobSpec"),
 )

@@ -24,8 +24,8 @@ from webhook.model.shape import (
     text,
 )
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
-from webhook.model.watch import Crd, any_object, list_by_name
-from webhook.workloads.integration import Integration, Parts, RoleChild
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Parts, Pods, RoleChild
 from webhook.workloads.kinds import job
 from webhook.workloads.workload import (
     Additions,
@@ -69,6 +69,19 @@ _STATUS = fields(
 )
 _JOB_LABELS = fields(**dict.fromkeys((NAME_LABEL, ROLE_LABEL, RESTART_LABEL), text))
 _JOB_METADATA = fields(name=text, namespace=text, labels=_JOB_LABELS, ownerReferences=OWNERS, deletionTimestamp=text)
+_FIELDS = {
+    "JobSetSpec": """coordinator:Coordinator failurePolicy:FailurePolicy managedBy network:Network
+        replicatedJobs:ReplicatedJob scheduling startupPolicy:StartupPolicy
+        successPolicy:SuccessPolicy suspend ttlSecondsAfterFinished volumeClaimPolicies""",
+    "ReplicatedJob": "dependsOn:DependsOn groupName name replicas template:Job",
+    "DependsOn": "name status",
+    "Coordinator": "jobIndex podIndex replicatedJob",
+    "FailurePolicy": "maxRestarts restartStrategy rules:FailureRule",
+    "FailureRule": "action name onJobFailureMessagePatterns onJobFailureReasons targetReplicatedJobs",
+    "Network": "enableDNSHostnames publishNotReadyAddresses subdomain",
+    "StartupPolicy": "startupPolicyOrder",
+    "SuccessPolicy": "operator targetReplicatedJobs",
+}
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -224,32 +237,26 @@ def claims_created(jobset: Json, name: str, namespace: str) -> Iterator[Ref]:
         yield Ref(kinds.VOLUME_CLAIM, f"{dig(template, 'metadata', 'name')}-{name}", namespace)
 
 
-def _crd() -> Crd:
-    containers = list_by_name(any_object())
-    pod = any_object(spec=any_object(containers=containers, initContainers=containers))
-    entry = any_object(replicas={"type": "integer", "default": 1}, template=any_object(spec=any_object(template=pod)))
-    return Crd(properties={"spec": any_object(replicatedJobs=list_by_name(entry))})
-
-
 INTEGRATION = Integration(
     kind=kinds.JOB_SET,
     names=("jobset", "js"),
     operator="JobSet's controller",
-    example=lambda pod: {"replicatedJobs": [{"name": "a", "template": {"spec": job.INTEGRATION.example(pod)}}]},
     shape=resource("spec", spec=SPEC, status=_STATUS),
     read=read,
-    crd=_crd(),
     creates=lambda workload: claims_created(workload.obj, workload.name, workload.namespace),
     children=(RoleChild(kinds.JOB, role_of),),
     can_split=True,
-    pods_left=pods_left,
-    parts=Parts(
-        kinds.JOB,
-        label=NAME_LABEL,
-        shape=fields(metadata=_JOB_METADATA, status=job.STATUS),
-        workload_name=lambda child: labels_of(child)[NAME_LABEL],
-        belongs_to=_is_owned_by,
-    ),
     has_finished=has_ended,
-    name_labels={kinds.JOB: NAME_LABEL},
+    pods=Pods(
+        left=pods_left,
+        parts=Parts(
+            kinds.JOB,
+            label=NAME_LABEL,
+            shape=fields(metadata=_JOB_METADATA, status=job.STATUS),
+            workload_name=lambda child: labels_of(child)[NAME_LABEL],
+            belongs_to=_is_owned_by,
+        ),
+        name_labels={kinds.JOB: NAME_LABEL},
+    ),
+    api_fields=ApiFields("JobSetSpec", _FIELDS),
 )

@@ -44,7 +44,6 @@ INTEGRATION = Integration(
     kind=KIND,
     names=("kaipodgroup",),
     operator="KAI",
-    example=lambda pod: {"minMember": 2},
     shape=resource(spec=fields(queue=text, priorityClassName=text, minMember=count)),
     read=read,
     has_explicit_group=True,

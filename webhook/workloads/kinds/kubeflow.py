@@ -12,7 +12,8 @@ from webhook.model.kinds import Kind, register
 from webhook.model.shape import CONDITIONS, Shape, count, fields, flag, map_of, resource, text
 from webhook.model.tree import Json, dig, is_true, labels_of
 from webhook.workloads import commands
-from webhook.workloads.integration import Integration
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Pods
 from webhook.workloads.member_pods import MEMBER_PODS, pods_of_live_roles
 from webhook.workloads.template import POD_TEMPLATE, TEMPLATE_WITH_COMMANDS
 from webhook.workloads.workload import Editable, Named, PodsLeft, Role, Workload, foreign_manager
@@ -27,6 +28,21 @@ _POLICY = "spec.runPolicy.schedulingPolicy"
 _RUN_POLICY = fields(
     suspend=flag, managedBy=text, schedulingPolicy=fields(minAvailable=count, queue=text, priorityClass=text)
 )
+FIELDS = {
+    "PyTorchJobSpec": """elasticPolicy:ElasticPolicy nprocPerNode pytorchReplicaSpecs:ReplicaSpecs
+        runPolicy:RunPolicy""",
+    "TFJobSpec": "enableDynamicWorker runPolicy:RunPolicy successPolicy tfReplicaSpecs:ReplicaSpecs",
+    "XGBoostJobSpec": "runPolicy:RunPolicy xgbReplicaSpecs:ReplicaSpecs",
+    "PaddleJobSpec": "elasticPolicy:ElasticPolicy paddleReplicaSpecs:ReplicaSpecs runPolicy:RunPolicy",
+    "JAXJobSpec": "jaxReplicaSpecs:ReplicaSpecs runPolicy:RunPolicy",
+    "ReplicaSpecs": "*:ReplicaSpec",
+    "ReplicaSpec": "replicas restartPolicy template:Pod",
+    "ElasticPolicy": """maxReplicas maxRestarts metrics minReplicas nProcPerNode rdzvBackend rdzvConf rdzvHost
+        rdzvId rdzvPort standalone""",
+    "RunPolicy": """activeDeadlineSeconds backoffLimit cleanPodPolicy managedBy schedulingPolicy:SchedulingPolicy
+        suspend ttlSecondsAfterFinished""",
+    "SchedulingPolicy": "minAvailable minResources priorityClass queue scheduleTimeoutSeconds",
+}
 
 
 def shape_of(specs: str, template: Shape = POD_TEMPLATE, **more: Shape) -> Shape:
@@ -136,20 +152,18 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         kind=kind,
         names=(name.lower(),),
         operator="the training-operator",
-        example=lambda pod: {specs: {"Worker": {"replicas": 2, "template": pod}}},
         shape=shape_of(
             specs,
             TEMPLATE_WITH_COMMANDS if is_elastic else POD_TEMPLATE,
             elasticPolicy=fields(minReplicas=count, maxReplicas=count),
         ),
         read=partial(_read, kind, specs, is_elastic),
-        operator_users=(TRAINING_OPERATOR,),
-        pods_left=pods_left,
-        parts=MEMBER_PODS,
         has_finished=has_finished,
-        name_labels=NAME_LABELS,
-        role_of_pod=role_of_pod,
         how_to_resume="Set spec.runPolicy.suspend to false.",
+        pods=Pods(
+            users=(TRAINING_OPERATOR,), left=pods_left, parts=MEMBER_PODS, name_labels=NAME_LABELS, role_of=role_of_pod
+        ),
+        api_fields=ApiFields(f"{name}Spec", FIELDS),
     )
 
 

@@ -12,7 +12,8 @@ from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import count, fields, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, labels_of
-from webhook.workloads.integration import Integration
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Pods
 from webhook.workloads.member_pods import MEMBER_PODS, while_pods_exist
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import Additions, Editable, Role, Subgroups, Workload
@@ -32,6 +33,12 @@ _GROUP = fields(
     volumeClaimTemplates=list_of(fields(metadata=fields(name=text))),
 )
 _SPEC = fields("leaderWorkerTemplate", replicas=count, startupPolicy=text, leaderWorkerTemplate=_GROUP)
+_FIELDS = {
+    "LeaderWorkerSetSpec": """leaderWorkerTemplate:LeaderWorkerTemplate networkConfig replicas rolloutStrategy
+        startupPolicy""",
+    "LeaderWorkerTemplate": """leaderTemplate:Pod persistentVolumeClaimRetentionPolicy restartPolicy size
+        subGroupPolicy volumeClaimTemplates workerTemplate:Pod""",
+}
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -85,13 +92,10 @@ INTEGRATION = Integration(
     kind=KIND,
     names=("leaderworkerset", "lws"),
     operator="the LeaderWorkerSet controller",
-    example=lambda pod: {"leaderWorkerTemplate": {"size": 2, "leaderTemplate": pod, "workerTemplate": pod}},
     shape=resource("spec", spec=_SPEC),
     read=read,
     needs_subgroups=True,
-    pods_left=while_pods_exist(_role_of_pod),
-    parts=MEMBER_PODS,
     has_finished=lambda lws: False,
-    role_of_pod=_role_of_pod,
-    pod_label=f"{_PREFIX}name",  # StatefulSets own its pods.
+    pods=Pods(left=while_pods_exist(_role_of_pod), parts=MEMBER_PODS, role_of=_role_of_pod, label=f"{_PREFIX}name"),
+    api_fields=ApiFields("LeaderWorkerSetSpec", _FIELDS),
 )

@@ -10,7 +10,8 @@ from webhook.model.finding import Finding, error
 from webhook.model.kinds import Kind, Ref, register
 from webhook.model.shape import text
 from webhook.model.tree import Json
-from webhook.workloads.integration import Integration, RoleChild
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Pods, RoleChild
 from webhook.workloads.kinds import kubeflow
 from webhook.workloads.kinds.kubeflow import WORKER
 from webhook.workloads.member_pods import MEMBER_PODS
@@ -22,6 +23,11 @@ _SPECS = "mpiReplicaSpecs"
 _LAUNCHER = "launcher"
 _LONGEST_HOSTNAME = 63
 _ADDITIONS = Additions(volumes=frozenset({"mpi-job-config", "mpi-job-kubectl", "ssh-auth"}))
+_FIELDS = {
+    "MPIJobSpec": """cleanPodPolicy launcherCreationPolicy mainContainer mpiImplementation
+        mpiReplicaSpecs:ReplicaSpecs runLauncherAsWorker runPolicy:RunPolicy slotsPerWorker
+        sshAuthMountPath""",
+}
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -74,18 +80,20 @@ INTEGRATION = Integration(
     kind=KIND,
     names=("mpijob",),
     operator="the MPI operator",
-    example=lambda pod: {_SPECS: {"Launcher": {"template": pod}, "Worker": {"replicas": 2, "template": pod}}},
     shape=kubeflow.shape_of(_SPECS, launcherCreationPolicy=text),
     read=read,
     creates=_created,
     # Under v2beta1 the launcher is a Job. As a workload of its own it would leave the workers waiting for it for ever.
     children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
     immutable={("spec", "launcherCreationPolicy"): "AtStartup"},
-    operator_users=("system:serviceaccount:mpi-operator:mpi-operator", kubeflow.TRAINING_OPERATOR),
-    pods_left=kubeflow.pods_left,
-    parts=MEMBER_PODS,
     has_finished=kubeflow.has_finished,
-    name_labels=kubeflow.NAME_LABELS,
-    role_of_pod=kubeflow.role_of_pod,
     how_to_resume="Set spec.runPolicy.suspend to false.",
+    pods=Pods(
+        users=("system:serviceaccount:mpi-operator:mpi-operator", kubeflow.TRAINING_OPERATOR),
+        left=kubeflow.pods_left,
+        parts=MEMBER_PODS,
+        name_labels=kubeflow.NAME_LABELS,
+        role_of=kubeflow.role_of_pod,
+    ),
+    api_fields=ApiFields("MPIJobSpec", kubeflow.FIELDS | _FIELDS),
 )

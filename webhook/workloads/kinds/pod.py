@@ -8,7 +8,8 @@ from webhook.model.finding import error, quoted
 from webhook.model.record import record_of
 from webhook.model.shape import fields, resource, text
 from webhook.model.tree import Json, dig, labels_of, put
-from webhook.workloads.integration import Integration
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Pods
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_SPEC
 from webhook.workloads.workload import MAIN, POD_GROUP, Editable, PodsLeft, Role, Workload, controller_of
@@ -61,24 +62,23 @@ def is_active(pod: Json) -> bool:
     return not (has_ended(pod) or gated or pod["metadata"].get("deletionTimestamp"))
 
 
-def _as_submitted(pod: Json) -> Json:
-    """A scheduler may have given the Pod its node by now. Only a `nodeName` that a user wrote has a field manager."""
-    managers = pod["metadata"].get("managedFields") or ()
-    is_users = any(dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None for each in managers)
-    return pod if is_users else put(pod, ("spec", "nodeName"), None)
+def as_submitted(obj: Json) -> Json:
+    """Take out what Kubernetes has added to a Pod since. Only managedFields tells whether its author wrote a field."""
+    authors = [author for author in obj["metadata"].get("managedFields") or () if not author.get("subresource")]
+    for field in ("nodeName", "priority", "preemptionPolicy", "ephemeralContainers"):
+        if all(dig(author, "fieldsV1", "f:spec", f"f:{field}") is None for author in authors):
+            obj = put(obj, ("spec", field), None)
+    return obj
 
 
 INTEGRATION = Integration(
     kind=kinds.POD,
     names=("pod", "po"),
     operator="the API server",
-    example=lambda pod: pod["spec"],
     shape=resource("spec", spec=POD_SPEC, status=fields(phase=text)),
     read=read,
-    forms_groups=True,
     can_split=True,
-    as_submitted=_as_submitted,
-    made_in_bulk=True,
-    pods_left=pods_left,
     has_finished=has_ended,
+    pods=Pods(left=pods_left),
+    api_fields=ApiFields("PodSpec"),
 )

@@ -5,12 +5,16 @@ from webhook.model.cache import Cache
 from webhook.model.quantity import parse_all
 from webhook.model.shape import count, fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, labels_of
-from webhook.model.watch import Crd
+from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.integration import Integration
 from webhook.workloads.workload import Editable, ExplicitGroup, Workload
 
-CRD = Crd(has_status=False, short_names=("pg",))
 _AMOUNTS = map_of(quantity, 256)  # Volcano writes each resource under several names.
+_FIELDS = {
+    "PodGroupSpec": """minMember minResources minTaskMember networkTopology:NetworkTopology priorityClassName queue
+        subGroupPolicy""",
+    "NetworkTopology": "highestTierAllowed highestTierName mode",
+}
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -43,9 +47,8 @@ INTEGRATION = Integration(
     kind=kinds.VOLCANO_GROUP,
     names=("podgroup",),
     operator="Volcano",
-    example=lambda pod: {"minMember": 2},
     shape=resource(spec=fields(queue=text, priorityClassName=text, minMember=count, minResources=_AMOUNTS)),
     read=read,
-    crd=CRD,
     has_explicit_group=True,
+    api_fields=ApiFields("PodGroupSpec", _FIELDS),
 )

@@ -14,7 +14,8 @@ from webhook.model.finding import Finding, Invalid, error, quoted, warning
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import TEXTS, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, Path, dig, field_name, labels_of
-from webhook.workloads.integration import Integration, WorkloadChild
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Pods, WorkloadChild
 from webhook.workloads.member_pods import MEMBER_PODS, while_pods_exist
 from webhook.workloads.template import POD_TEMPLATE, RESOURCES
 from webhook.workloads.workload import Additions, Dependency, Editable, Named, Role, Workload, foreign_manager
@@ -67,6 +68,23 @@ _JOB_SPEC = fields(
     suspend=flag,
     managedBy=text,
 )
+_FIELDS = {
+    "RayClusterSpec": """authOptions autoscalerOptions enableInTreeAutoscaling gcsFaultToleranceOptions
+        headGroupSpec:HeadGroup headServiceAnnotations historyServerOptions managedBy
+        networkPolicy rayVersion suspend tlsOptions upgradeStrategy workerGroupSpecs:WorkerGroup""",
+    "HeadGroup": """enableIngress headService ingressOptions labels rayStartParams resources serviceType
+        template:Pod""",
+    "WorkerGroup": """groupName idleTimeoutSeconds labels maxReplicas minReplicas numOfHosts priority
+        rayStartParams replicas resources scaleStrategy suspend template:Pod""",
+    "RayJobSpec": """activeDeadlineSeconds backoffLimit clusterSelector deletionPolicy deletionStrategy entrypoint
+        entrypointNumCpus entrypointNumGpus entrypointResources jobId managedBy metadata
+        preRunningDeadlineSeconds rayClusterSpec:RayClusterSpec runtimeEnvYAML
+        shutdownAfterJobFinishes submissionMode submitterConfig submitterPodTemplate:Pod suspend
+        ttlSecondsAfterFinished""",
+    "RayServiceSpec": """deploymentUnhealthySecondThreshold excludeHeadPodFromServeSvc managedBy
+        rayClusterConfig:RayClusterSpec rayClusterDeletionDelaySeconds serveConfigV2 serveService
+        serviceUnhealthySecondThreshold suspend upgradeStrategy""",
+}
 
 
 def _read_cluster(obj: Json, cache: Cache) -> Workload:
@@ -183,50 +201,45 @@ def _role_of_pod(pod: Json, workload: Workload) -> str:
     return _HEAD if labels.get("ray.io/node-type") == _HEAD else f"{labels.get('ray.io/group')}-worker"
 
 
-def _example(pod: Json) -> Json:
-    return {
-        "headGroupSpec": {"template": pod},
-        "workerGroupSpecs": [{"groupName": "a", "replicas": 2, "template": pod}],
-    }
-
-
 RAY_CLUSTER = Integration(
     kind=CLUSTER,
     names=("raycluster",),
     operator="KubeRay",
-    example=_example,
     shape=resource("spec", spec=_CLUSTER_SPEC),
     read=_read_cluster,
     # The Job that cleans up Redis is made from the head's template. Alone in the cluster's group it would never start.
     children=(WorkloadChild(kinds.JOB),),
-    operator_users=("system:serviceaccount:default:kuberay-operator",),
-    pods_left=while_pods_exist(_role_of_pod),
-    parts=MEMBER_PODS,
     has_finished=lambda cluster: False,
-    name_labels={kinds.POD: "ray.io/cluster"},
-    role_of_pod=_role_of_pod,
+    pods=Pods(
+        users=("system:serviceaccount:default:kuberay-operator",),
+        left=while_pods_exist(_role_of_pod),
+        parts=MEMBER_PODS,
+        name_labels={kinds.POD: "ray.io/cluster"},
+        role_of=_role_of_pod,
+    ),
+    api_fields=ApiFields("RayClusterSpec", _FIELDS),
 )
 RAY_JOB = Integration(
     kind=JOB,
     names=("rayjob",),
     operator="KubeRay",
-    example=lambda pod: {"rayClusterSpec": _example(pod)},
     shape=resource("spec", spec=_JOB_SPEC, status=fields(jobDeploymentStatus=text)),
     read=_read_job,
     children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
     has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
-    name_labels={CLUSTER: _ORIGIN_LABEL},
+    pods=Pods(name_labels={CLUSTER: _ORIGIN_LABEL}),
+    api_fields=ApiFields("RayJobSpec", _FIELDS),
 )
 RAY_SERVICE = Integration(
     kind=SERVICE,
     names=("rayservice",),
     operator="KubeRay",
-    example=lambda pod: {"rayClusterConfig": _example(pod)},
     shape=resource(
         "spec", spec=fields("rayClusterConfig", rayClusterConfig=_CLUSTER_SPEC, suspend=flag, managedBy=text)
     ),
     read=_read_service,
     children=(WorkloadChild(CLUSTER, decided_afresh=True),),  # An upgrade runs a second cluster, from an edited spec.
     has_finished=lambda service: False,
-    name_labels={CLUSTER: _ORIGIN_LABEL},
+    pods=Pods(name_labels={CLUSTER: _ORIGIN_LABEL}),
+    api_fields=ApiFields("RayServiceSpec", _FIELDS),
 )

@@ -10,7 +10,8 @@ from webhook.model.finding import Finding, Suggestion, counted, error, quoted, w
 from webhook.model.kinds import Ref
 from webhook.model.shape import TEMPLATE_METADATA, TEXTS, fields, flag, integer, list_of, resource, text, whole
 from webhook.model.tree import Json, dig, is_true, labels_of
-from webhook.model.watch import Crd, Watch
+from webhook.model.watch import Watch
+from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.integration import Integration, WorkloadChild
 from webhook.workloads.kinds import jobset, runtime
 from webhook.workloads.template import ENV, NAMED, RESOURCES, WORDS
@@ -38,6 +39,14 @@ _SPEC = fields(
     podSpecOverrides=_OVERRIDES,
     podTemplateOverrides=_OVERRIDES,
 )
+_FIELDS = {
+    "TrainJobSpec": """activeDeadlineSeconds annotations initializer:Initializers labels managedBy podSpecOverrides
+        podTemplateOverrides runtimePatches runtimeRef:RuntimeRef suspend trainer:Trainer""",
+    "RuntimeRef": "apiGroup kind name",
+    "Trainer": "args command env:EnvVar image numNodes numProcPerNode resourcesPerNode:Resources",
+    "Initializers": "dataset:Initializer model:Initializer",
+    "Initializer": "env:EnvVar secretRef storageUri",
+}
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -194,13 +203,13 @@ INTEGRATION = Integration(
     kind=kinds.TRAIN_JOB,
     names=("trainjob",),
     operator="Trainer",
-    example=lambda pod: {"runtimeRef": {"name": "runtime"}, "trainer": {"numNodes": 2}},
     shape=resource("spec", spec=whole(_SPEC)),
     read=read,
     cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS)),  # The rest can hold a whole training script.
-    watches=tuple(Watch(kind, runtime.SHAPE, Crd(has_status=False)) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
+    watches=tuple(Watch(kind, runtime.SHAPE) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
     creates=_created,
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
     can_split=True,
     has_finished=lambda trainjob: is_true(trainjob, "Complete", "Failed"),
+    api_fields=ApiFields("TrainJobSpec", _FIELDS),
 )

@@ -8,8 +8,8 @@ from webhook.model.finding import Finding, counted, listed, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import count, fields, list_of, resource, text
 from webhook.model.tree import Json, annotations_of, dig, labels_of
-from webhook.model.watch import Crd
-from webhook.workloads.integration import Integration
+from webhook.workloads.api_fields import ApiFields
+from webhook.workloads.integration import Integration, Pods
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import Additions, Editable, ExplicitGroup, Role, Workload
 
@@ -29,6 +29,15 @@ _VOLUMES = list_of(fields(volumeClaimName=text))
 _SPEC = fields(
     **_GROUP, schedulerName=text, minAvailable=count, tasks=list_of(_TASK), plugins=fields(), volumes=_VOLUMES
 )
+_FIELDS = {
+    "VolcanoJobSpec": """maxRetry minAvailable minSuccess networkTopology:NetworkTopology plugins policies:Policy
+        priorityClassName queue runningEstimate schedulerName tasks:Task ttlSecondsAfterFinished
+        volumes""",
+    "Task": """dependsOn maxRetry minAvailable name partitionPolicy policies:Policy replicas template:Pod
+        topologyPolicy""",
+    "Policy": "action event events exitCode timeout",
+    "NetworkTopology": "highestTierAllowed highestTierName mode",
+}
 
 
 def read(obj: Json, cache: Cache) -> Workload:
@@ -126,15 +135,15 @@ INTEGRATION = Integration(
     kind=kinds.VOLCANO_JOB,
     names=("vcjob", "vj"),
     operator="Volcano's controller",
-    example=lambda pod: {"tasks": [{"name": "a", "replicas": 2, "template": pod}]},
     shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text))),
     read=read,
     cached=resource("spec", spec=fields(**_GROUP)),  # Only its PodGroup's review looks at a stored one.
-    crd=Crd(short_names=("vcjob",)),
     refers_to=_volume_claims,
     has_explicit_group=True,
     has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
-    name_labels={kinds.POD: "volcano.sh/job-name"},
-    role_of_pod=lambda pod, workload: annotations_of(pod).get(TASK, ""),
     how_to_resume="Resume it: vcctl job resume --name {name}",
+    pods=Pods(
+        name_labels={kinds.POD: "volcano.sh/job-name"}, role_of=lambda pod, workload: annotations_of(pod).get(TASK, "")
+    ),
+    api_fields=ApiFields("VolcanoJobSpec", _FIELDS),
 )
