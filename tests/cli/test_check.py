@@ -31,6 +31,7 @@ def results(*arguments, **options):
         ([job(), queue(state="Closed")], ["--mode=warn", "--strict"], 1),
         ([job(pod=template(gpus="eight"))], [], 1),
         ([job(), queue(capability={GPU: "eight"})], [], 2),
+        ([job(), queue() | {"kind": "queue"}], [], 2),
         ([job()], ["missing.yaml"], 2),
         ([job()], ["--kubeconfig", "missing"], 2),
         ([job()], ["--strict"], 0),

@@ -80,6 +80,8 @@ def test_the_verdict_is_unknown_where_a_dry_run_cannot_give_it(admin, ns, kubeco
         assert summarize(result) == (None, ["VerdictUnknown"])
     done = check("-", "--kubeconfig", kubeconfig, "--strict", objects=[elsewhere])
     assert (done.returncode, "Queue missing" in done.stderr) == (1, True)
+    assert done.stdout.splitlines()[1].split()[1] == "unknown"
+    assert done.stdout.endswith("0 allowed, 0 refused, 1 unknown, 1 warning.\n")
     assert "nowhere" in check("-", "--kubeconfig", kubeconfig, "--context=nowhere", objects=[job()]).stderr
 
 

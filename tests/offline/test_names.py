@@ -42,3 +42,9 @@ def test_a_name_is_refused_exactly_when_the_api_server_refuses_it(cluster):
     for obj in objects:
         refusal = cluster.refusal_of(obj)
         assert bool(list(check_names(obj, kind_of(obj)))) == bool(refusal), (obj["kind"], obj["metadata"], refusal)
+
+
+@pytest.mark.parametrize("name", ["Caf\u00e9 au lait", "Cafe\u0301 au lait"])
+def test_a_suggested_name_keeps_letters_that_had_an_accent(name):
+    (finding,) = check_names(job(name=name), kind_of(job()))
+    assert '"cafe-au-lait"' in finding.fix

@@ -96,47 +96,49 @@ class _Builder:
             value, values, characters, height = self._anchors[event.anchor]
             self._count(event, values, characters, depth + height)
             return value
-        if not event.anchor:
-            return self._build(event, depth)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = 0
-        value = self._build(event, depth)
-        size = (self._values - values, self._characters - characters, self._deepest - depth)
-        self._anchors[event.anchor] = (value, *size)
+        if type(event) is yaml.ScalarEvent:
+            self._count(event, 1, len(event.value), depth - 1)
+            value = _scalar(event)
+        else:
+            value = self._collection(event, depth)
+        if event.anchor:
+            size = (self._values - values, self._characters - characters, self._deepest - depth)
+            self._anchors[event.anchor] = (value, *size)
         self._deepest = max(self._deepest, deepest)
         return value
 
-    def _build(self, start: Any, depth: int) -> Any:
-        """Most of a file is plain text, so the loop takes that without a call. A map's keys and values alternate."""
-        if type(start) is yaml.ScalarEvent:
-            self._count(start, 1, len(start.value), depth - 1)
-            return _scalar(start)
+    def _collection(self, start: Any, depth: int) -> Any:
+        """`check` spends much of its time in this loop, so what has no anchor takes a shorter way than `_value`."""
         if depth > MOST_DEPTH:
             raise Malformed(_line(start), _TOO_DEEP)
         is_map = type(start) is yaml.MappingStartEvent
-        items: list[Any] = []
+        items: list[Any] = []  # A map's keys and values alternate.
         special_keys: dict[int, int] = {}  # The line of each, by its position among the items.
-        texts = characters = 0
+        values, characters = 1, 0
         for event in islice(self._events, MOST_FILE_VALUES):
-            if type(event) is yaml.ScalarEvent:
+            kind = type(event)
+            if kind is yaml.ScalarEvent and not event.anchor:
                 text = event.value
-                if text not in _SPECIAL and text[0] not in _NUMBER_STARTS and not event.anchor:
+                values += 1
+                characters += len(text)
+                if text not in _SPECIAL and text[0] not in _NUMBER_STARTS:
                     items.append(text)
-                    texts += 1
-                    characters += len(text)
                     continue
-            elif type(event) in _ENDS:
+                item = _scalar(event)
+            elif kind in _ENDS:
                 break
+            else:
+                item = self._value(event, depth + 1) if event.anchor else self._collection(event, depth + 1)
             if is_map and not len(items) % 2:
                 special_keys[len(items)] = _line(event)
-            items.append(self._value(event, depth + 1))
-        self._count(start, 1 + texts, characters, depth)
+            items.append(item)
+        self._count(start, values, characters, depth)
         if not is_map:
             return items
-        if special_keys:
-            return _map_with_special_keys(items, special_keys)
         pairs = iter(items)
-        return {key: next(pairs) for key in pairs}
+        return _map_with_special_keys(items, special_keys) if special_keys else dict(zip(pairs, pairs))  # noqa: B905
 
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values

@@ -1,6 +1,7 @@
 """Refuses an invalid object name. In a cluster the API server does this, so only `check` needs to."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from webhook.model import codes
@@ -36,6 +37,7 @@ def _check(obj: Json, key: str, longest: int, dots: bool) -> Iterator[Finding]:
     elif not re.fullmatch(_SUBDOMAIN if dots else _LABEL, whole):
         allowed = 'lower-case letters, digits, "-" and "."' if dots else 'lower-case letters, digits and "-"'
         fix = f"Use only {allowed}, with a letter or a digit at each end."
-        if valid := re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-"):
+        unaccented = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+        if valid := re.sub(r"[^a-z0-9]+", "-", unaccented.lower()).strip("-"):
             fix = f"{fix[:-1]}, as in {quoted(valid)}."
         yield error(codes.INVALID_NAME, field, f"{quoted(name)} is not a valid name.", fix)

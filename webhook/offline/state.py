@@ -1,5 +1,6 @@
 """The cluster as files describe it."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
 from webhook.config import watches
@@ -91,7 +92,9 @@ class FileCache:
     def _add(self, manifest: Manifest) -> None:
         """Keep just what the webhook's cache would keep, so that `check` cannot know more than the webhook."""
         self._groups.add(str(manifest.obj["apiVersion"]).rpartition("/")[0])
-        if not (kind := kind_of(manifest.obj)) or kind not in watches.SHAPES:
+        if not (kind := kind_of(manifest.obj)):
+            _reject_misspelt_kind(manifest)
+        if not kind or kind not in watches.SHAPES:
             return
         if kind is kinds.NODE and not self._whole and not manifest.obj.get("status"):
             return  # A Node that is kept in Git only sets labels or taints. It does not describe the machine.
@@ -104,6 +107,16 @@ class FileCache:
                 name = dig(manifest.obj, "metadata", "name")
                 which = f"{kind.name} {quoted(name)}" if name else f"this {kind.name}"
                 raise Unreadable(manifest.file, manifest.line, f"in {which}, {invalid}") from None
+
+
+def _reject_misspelt_kind(manifest: Manifest) -> None:
+    """A quota or a queue that is skipped as an unknown kind would let every workload pass its checks."""
+    group, written = str(manifest.obj["apiVersion"]).rpartition("/")[0], str(manifest.obj["kind"])
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", written))).lower()
+    for kind in _STATE_KINDS:
+        if kind.group == group and kind.name.lower() == letters and kind.name != written:
+            cause = f"there is no kind {quoted(written)}. Change it to {quoted(kind.name)}"
+            raise Unreadable(manifest.file, manifest.line_of("kind"), cause)
 
 
 def as_in_a_cluster(manifests: Sequence[Manifest], namespace: str) -> list[Manifest]:

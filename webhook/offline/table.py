@@ -12,7 +12,6 @@ from webhook.model import keys
 from webhook.model.finding import counted, printable
 from webhook.model.quantity import Resources, render_all
 from webhook.offline.report import Report
-from webhook.offline.results import Result
 from webhook.policy.namespace import DISABLED, ENFORCE
 from webhook.tpu.hardware import CHIPS
 
@@ -36,7 +35,7 @@ def print_table(reports: Sequence[Report]) -> None:
             for gang in result.gangs
         ]
         first, *later = gangs or [("", "")]
-        table.add_row(_text(report.title), _verdict(result), _text(result.queue), *map(_text, first))
+        table.add_row(_text(report.title), _verdict(report), _text(result.queue), *map(_text, first))
         for gang in later:
             table.add_row("", "", "", *map(_text, gang))
     if results:
@@ -45,7 +44,9 @@ def print_table(reports: Sequence[Report]) -> None:
         _print_details(console, report)
     refused = sum(bool(result.errors) for result in results)
     warnings = counted(sum(len(result.warnings) for result in results), "warning")
-    console.print(Text(f"{chr(10) * bool(results)}{len(results) - refused} allowed, {refused} refused, {warnings}."))
+    unknown = sum(report.is_unknown for report in reports)
+    verdicts = f"{len(results) - refused - unknown} allowed, {refused} refused" + f", {unknown} unknown" * bool(unknown)
+    console.print(Text(f"{chr(10) * bool(results)}{verdicts}, {warnings}."))
 
 
 def _print_details(console: Console, report: Report) -> None:
@@ -70,10 +71,13 @@ def _print_details(console: Console, report: Report) -> None:
             console.print(Text("  ") + line, soft_wrap=True)
 
 
-def _verdict(result: Result) -> Text:
+def _verdict(report: Report) -> Text:
+    result = report.result
     if result.errors:
         return Text("refused", "bold red")
-    if result.mode == DISABLED and not result.gangs:
+    if report.is_unknown:
+        return Text("unknown", "bold yellow")
+    if not report.is_governed:
         return Text("not governed", "dim")
     note = "" if result.mode in (ENFORCE, DISABLED) else f" ({result.mode})"
     return Text(f"allowed{note}", "yellow" if result.warnings else "green")
