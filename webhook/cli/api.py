@@ -76,7 +76,6 @@ def run(args: argparse.Namespace) -> int:
         raise Failure(f"--port and --mcp-port are both {args.port}. Give each its own.")
     log_as_json()
     logging.getLogger("mcp").setLevel(logging.WARNING)  # It would repeat each line of the access log.
-    logging.getLogger("kubernetes").setLevel(logging.ERROR)
     # uvicorn raises the signal again once it has drained, and by default that would skip our own clean-up.
     signal.signal(signal.SIGTERM, lambda *_: None)
     with asyncio.Runner(loop_factory=make_event_loop) as runner:
