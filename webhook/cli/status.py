@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import re
 import sys
@@ -36,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.workload and args.all_namespaces:
         raise Failure("a name is only unique in its namespace. Use -n in place of -A.")
+    gc.disable()  # All that is read stays in use to the end, so each collection would walk through it in vain.
     logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
     _, settings = read_values(args.values)
     try:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from webhook.model.kinds import Kind
 from webhook.model.record import record_of
-from webhook.model.tree import Json
+from webhook.model.tree import Json, dig
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import POD_GROUP, Workload, controller_of
 
@@ -33,7 +33,8 @@ class WorkloadTree(Struct, frozen=True):
 
 def group_of(obj: Json) -> str | None:
     """Return the group that a bare Pod was admitted to. A later change of its label has no effect."""
-    record = None if controller_of(obj) else record_of(obj)
+    is_bare_pod = dig(obj, "spec", "containers") is not None and not controller_of(obj)
+    record = record_of(obj) if is_bare_pod else None
     prefix, _, name = (record.workload if record else "").partition("/")
     return name if prefix == POD_GROUP else None
 
