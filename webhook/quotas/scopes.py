@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from webhook.gangs.priority import global_default
-from webhook.gangs.requests import Defaults, requests_without_overhead
+from webhook.gangs.requests import Defaults, over_containers, requests_without_overhead, written
 from webhook.model.cache import Cache
 from webhook.model.placement import holds
+from webhook.model.quantity import add
 from webhook.model.shape import fields, list_of, text
 from webhook.model.tree import Json, dig
 from webhook.workloads.workload import Role
@@ -51,7 +52,8 @@ def _matches(term: Json, role: Role, defaults: Defaults, cache: Cache) -> bool:
         case "Terminating" | "NotTerminating":
             return (spec.get("activeDeadlineSeconds") is not None) == (scope == "Terminating")
         case "BestEffort" | "NotBestEffort":
-            asked = requests_without_overhead(spec, defaults)
+            limits = over_containers(spec, lambda container: defaults.limits | written(container, "limits"))
+            asked = add(add(limits, written(spec, "limits")), requests_without_overhead(spec, defaults))
             return (not asked.get("cpu") and not asked.get("memory")) == (scope == "BestEffort")
         case "CrossNamespacePodAffinity":
             return _names_namespaces(spec.get("affinity"))
