@@ -49,15 +49,21 @@ def near(name, **fields):
     ],
 )
 def test_roles_are_not_named_where_their_pods_are_not_interchangeable(pod, named):
-    result = admitted(jobset(role("a", annotations=ELASTIC), role("b", 4, pod)))
-    assert ("minTaskMember" in result.pod_groups[0]["spec"]) is named
-    assert [TASK in annotations_of(each) for each in result.pods.values()] == [named, named]
+    result = admitted(jobset(role("a", 1), role("b", 4, pod, annotations=ELASTIC)))
+    assert result.pod_groups[0]["spec"]["minTaskMember"] == {"a": 1, "b" if named else "": 1}
+    assert [TASK in annotations_of(each) for each in result.pods.values()] == [True, named]
+
+
+def test_a_role_with_no_name_is_counted_by_the_label_that_volcano_reads_instead():
+    pod = put(spread("DoNotSchedule"), ("metadata", "labels"), {TASK: "own"})
+    result = admitted(jobset(role("a", 1), role("b", 4, pod, annotations=ELASTIC)))
+    assert result.pod_groups[0]["spec"]["minTaskMember"] == {"a": 1, "own": 1}
 
 
 def test_roles_are_not_named_where_a_kueue_flavor_implies_a_topology():
     state = (local_queue(), cluster_queue(), manifest(kinds.FLAVOR, "gpus", spec={"topologyName": "racks"}))
     obj = jobset(role("a", 1), role("b", 3, template(gpus=1), annotations=ELASTIC), labels={QUEUE_LABEL: "team"})
-    assert "minTaskMember" not in admitted(obj, *state).pod_groups[0]["spec"]
+    assert admitted(obj, *state).pod_groups[0]["spec"]["minTaskMember"] == {"a": 1, "": 1}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +72,7 @@ def test_roles_are_not_named_where_a_kueue_flavor_implies_a_topology():
         ({"a": near("c"), "b": near("a"), "c": template()}, ["-1", "-2", None]),
         ({"a": near("a"), "b": near("a")}, [None, "-1"]),
         ({"a": near("b"), "b": near("a")}, [None, None]),
-        ({"a": near("elsewhere"), "b": template()}, [None, None]),
+        ({"a": near("train-b-0"), "b": template()}, ["-1", None]),
         ({"a": near("b", annotations={PRIORITY: "7"}), "b": template()}, ["7", None]),
     ],
 )

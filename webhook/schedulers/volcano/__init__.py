@@ -5,12 +5,7 @@ from collections.abc import Iterator, Sequence
 from webhook.gangs.gang import Gang
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model import codes as codes
 from webhook.model import keys, kinds
-from webhook.model.finding import Finding as Finding
-from webhook.model.finding import error as error
-from webhook.model.finding import quoted as quoted
-from webhook.model.finding import warning as warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.settings import scheduler_name_setting
@@ -19,10 +14,8 @@ from webhook.model.tree import Json, Path, annotations_of
 from webhook.model.watch import Watch
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.schedulers.volcano import diagnosis, hierarchy, options, progress, queues, tasks
-from webhook.workloads.kinds import podgroup as podgroup
 from webhook.workloads.kinds.vcjob import TASK
 from webhook.workloads.workload import Role
-from webhook.workloads.workload import Workload as Workload
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 
@@ -43,10 +36,9 @@ _OWNED = {
 
 def _spec(inputs: GroupInputs) -> Json:
     gang, topology, subgroups = inputs.gang, options.topology_of(inputs.gang, inputs.policy), inputs.workload.subgroups
-    names_roles = all(annotations_of(each.role.pod).get(TASK) == each.role.name for each in gang.members)
     spec: Json = {
         "minMember": gang.min_member,
-        "minTaskMember": gang.counts if names_roles else None,
+        "minTaskMember": tasks.count_by_name(gang),
         "minResources": render_all(inputs.reserved),
         "queue": inputs.policy.queue,
         "priorityClassName": gang.priority_class,
@@ -65,13 +57,14 @@ def _spec(inputs: GroupInputs) -> Json:
 
 
 def _pod_edits(submission: Submission, group: str, gang: Gang | None, roles: Sequence[Role]) -> Iterator[PodEdits]:
-    joined = next((role for role in roles if _named_group(role.pod) == group), None)
+    joined = [role for role in roles if _named_group(role.pod) == group]
     # A role that is added later follows the others.
-    names_roles = TASK in annotations_of(joined.pod) if joined else tasks.needs_names(submission, gang, roles)
+    names_roles = any(TASK in annotations_of(role.pod) for role in joined) if joined else tasks.needs_names(gang, roles)
+    named = tasks.choose_named_roles(submission, roles) if names_roles else ()
     priorities = tasks.order_followers(roles, submission.cache)
     for role in roles:
         order = {_TASK_PRIORITY: str(priorities[role.name])} if role.name in priorities else {}
-        yield {_MARKER: group, _TASK: role.name if names_roles else None, **order}
+        yield {_MARKER: group, _TASK: role.name if role.name in named else None, **order}
 
 
 def _named_group(pod: Json) -> str | None:
