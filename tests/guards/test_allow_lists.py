@@ -27,7 +27,8 @@ from tests.manifests import (
 )
 from tests.operator_manifests import mpi_job, ray_cluster
 from webhook.kueue import QUEUE_LABEL
-from webhook.model import keys
+from webhook.model import keys, kinds
+from webhook.model.kinds import Ref
 from webhook.model.tree import annotations_of, put
 
 POD_SPEC = ("spec", "template", "spec")
@@ -182,6 +183,7 @@ def test_an_update_cannot_hand_a_workload_back_to_the_default_scheduler(admin, f
 
 
 def test_a_childs_kueue_label_does_not_lead_to_a_forbidden_mirror(admin, fence):
+    admin.patch(Ref(kinds.QUEUE, fence.other_queue), {"metadata": {"labels": {keys.MIRROR: "true"}}})
     mirrored = admin.create(cluster_queue(fence.other_queue, labels={keys.MIRROR: "true"}))
     admin.create(local_queue("other", fence.other_queue, fence.namespace))
     name = admin.create(runtime(name=unique("runtime")))["metadata"]["name"]

@@ -29,7 +29,7 @@ def test_a_missing_object_is_reported_until_it_is_created(admin, ns, obj, naming
     assert "ObjectNotFound" in warnings_for(admin, job(pod=naming("datasets"), namespace=ns))
     admin.create(obj | {"metadata": obj["metadata"] | {"namespace": ns}})
     assert warnings_for(admin, job(pod=naming("datasets"), namespace=ns)) == ""
-    eventually(lambda: 'Did you mean "datasets"?' in warnings_for(admin, job(pod=naming("datasts"), namespace=ns)))
+    assert f'Create it in namespace "{ns}".' in warnings_for(admin, job(pod=naming("datasts"), namespace=ns))
 
 
 def test_claimed_devices_count_against_a_quota(admin, ns):
@@ -55,7 +55,7 @@ def test_a_cronjob_that_is_too_large_to_check_is_not_refused(admin, ns):
 
 
 def test_a_job_that_is_scaled_past_its_queue_is_warned(admin, ns):
-    labels = {keys.QUEUE: open_queue(admin, capability={GPU: "16"})}
+    labels = {keys.QUEUE: open_queue(admin, capability={GPU: "16"}), keys.GANG: "always"}
     stored = admin.create(job(namespace=ns, labels=labels, completions=9, suspend=True))
     admin.patch(stored, {"spec": {"parallelism": 3}})
     assert ["ScaledTooFar" in each for each in admin.warnings] == [True]
