@@ -15,15 +15,18 @@ PRIORITIES = {"generated-low": -10, "generated-high": 1000}
 PLAIN_QUEUE, TOPOLOGY_QUEUE = "plain", "topology"  # LocalQueues.
 PREPARE = "prepare"  # A role that must finish before the others start.
 FORMS = ("Job", "Job", "Pods", "together", "together", "Ready", "Complete", "InOrder")
+FORMS += ("sweep", "elastic", "elastic and spread", "follower")
+_ELASTIC = ("elastic", "elastic and spread")
 
 
 @dataclass(frozen=True)
 class GeneratedJob:
     name: str
     objects: list
-    pods: int  # How many run together once it has started.
+    pods: int  # How many must run together for it to count as started.
     traits: frozenset  # What is particular about it.
     preparing: int  # How many pods must run together, and finish, before that.
+    needs: str  # A role that must be among those pods, if others could make up their number.
 
 
 def generated_job(seed, namespace, pool):
@@ -44,10 +47,28 @@ def generated_job(seed, namespace, pool):
         annotations = {"kueue.x-k8s.io/podset-preferred-topology": ZONE} if queue == TOPOLOGY_QUEUE else {}
         return {"metadata": {"labels": {"app": app}, "annotations": annotations}, "spec": spec}
 
-    preparing = 0
+    preparing, needs = 0, ""
     if form == "Job":
         pods = random.randint(2, 4)
         objects = [job(namespace, name, pods, labels=labels, template=template("main"))]
+    elif form == "sweep":  # It can have more pods than its pool holds, and each is of use alone.
+        pods, at_once = 1, random.randint(3, 7)
+        objects = [job(namespace, name, at_once, labels=labels, template=template("main"), completions=20)]
+    elif form in _ELASTIC:
+        fewest, pod = random.randint(2, 3), template("workers")
+        if form == "elastic and spread":
+            _spread(pod["spec"], random, f"{name}-workers")
+        workers = role("workers", fewest + random.randint(1, 3), template=pod)
+        workers["template"]["metadata"] = {"annotations": {keys.MIN_MEMBER: str(fewest)}}
+        driver = template("driver")
+        driver["spec"]["containers"][0]["resources"] = {"limits": {"cpu": 1}}
+        pods, needs = fewest + 1, "driver"
+        objects = [jobset(namespace, name, role("driver", 1, template=driver), workers, labels=labels)]
+    elif form == "follower":
+        clients, follower = random.randint(1, 3), template("clients")
+        _pod_affinity(follower["spec"], random, f"{name}-server")
+        roles = role("clients", clients, template=follower), role("server", 1, template=template("server"))
+        pods, objects = clients + 1, [jobset(namespace, name, *roles, labels=labels)]
     elif form == "Pods":
         pods = random.randint(2, 3)
         objects = [_group_member(namespace, name, index, pods, template(index)) for index in range(pods)]
@@ -63,7 +84,7 @@ def generated_job(seed, namespace, pool):
         preparing = drivers if first == PREPARE else 0
         pods = workers + drivers - preparing
         objects = [jobset(namespace, name, *roles, labels=labels, **policy)]
-    return GeneratedJob(name, objects, pods, frozenset(traits), preparing)
+    return GeneratedJob(name, objects, pods, frozenset(traits), preparing, needs)
 
 
 def _group_member(namespace, group, index, size, template):

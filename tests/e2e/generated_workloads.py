@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from tests.e2e.manifests import GPU, container, job, jobset, manifest, role, trainjob
-from webhook.model import kinds
+from webhook.model import keys, kinds
 
 PREPARE = "prepare"  # A role that must finish before the others start.
 OVERHEAD_CLASS = "with-overhead"
@@ -57,9 +57,8 @@ class WorkloadTree:
             return template
 
         if form == "Job":
-            workload = job(
-                namespace, self.name, pods, pod(size), labels=labels, completions=pods + random.randint(0, 2)
-            )
+            workload = job(namespace, self.name, pods, pod(size), completions=pods + random.randint(0, 2))
+            workload["metadata"]["labels"] = {keys.GANG: "always", **(labels or {})}  # Waves are no gang by default.
             return Generated([annotated(workload)], pods)
         if form == "TrainJob":
             node = role("node", 1, self._pod(random, 1, pod_level=False) | pod_fields)

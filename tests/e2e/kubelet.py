@@ -32,6 +32,7 @@ class Kubelet(ExitStack):
         status = {"capacity": capacity, "allocatable": capacity, "conditions": [ready]}
         node = self.cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status})
         eventually(lambda: not self.cluster.get(node)["spec"].get("taints"))  # A new node is tainted as not ready.
+        return node
 
     @contextmanager
     def pulling_images(self):

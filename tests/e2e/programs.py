@@ -97,7 +97,8 @@ def start_trainer(programs):
     programs.register(programs.kustomized("trainer/manifests/base/webhook"), port)
 
 
-def start_kueue(programs, frameworks=()):
+def start_kueue(programs, frameworks=(), *, is_stock=False):
+    """Its configuration is also stored in a ConfigMap, as its manifests do. `is_stock` gives it their list of kinds."""
     port = free_port()
     operators = {kinds.JOB_SET: "jobset.x-k8s.io/jobset", kinds.TRAIN_JOB: "trainer.kubeflow.org/trainjob"}
     installed = [name for kind, name in operators.items() if programs.plane.serves(kind)]
@@ -106,6 +107,13 @@ def start_kueue(programs, frameworks=()):
         "featureGates": {"VisibilityOnDemand": False},
         "integrations": {"frameworks": ["batch/job", "pod", *installed, *frameworks]},
     }
+    if is_stock:
+        stock = UPSTREAM.source("kueue/config/components/manager/controller_manager_config.yaml")
+        config["integrations"] = yaml.safe_load(stock.read_text())["integrations"]
+    with Cluster(programs.plane) as cluster:
+        cluster.apply(manifest(kinds.NAMESPACE, "kueue-system"))
+        data = {"controller_manager_config.yaml": yaml.safe_dump(config)}
+        cluster.apply(manifest(kinds.CONFIG_MAP, "kueue-manager-config", "kueue-system", data=data))
     # Kueue reads a key pair from a fixed path even with metrics off, so it gets an /etc of its own.
     script = (
         'mount -t tmpfs none /etc && mkdir -p /etc/kueue/metrics && ln -s "$0" /etc/kueue/metrics/certs && exec "$@"'

@@ -20,6 +20,8 @@ TRAINER = Project(
     workloads=(kinds.TRAIN_JOB,),
 )
 KUEUE = Project(programs=("kueue",), crds=("kueue/config/components/crd/bases",), start=programs.start_kueue)
+# Kueue with the list of frameworks that its own manifests have.
+STOCK_KUEUE = replace(KUEUE, start=partial(programs.start_kueue, is_stock=True))
 COSCHEDULING = Project(
     programs=("scheduler-plugins-scheduler", "scheduler-plugins-controller"),
     crds=("scheduler-plugins/config/crd/bases",),

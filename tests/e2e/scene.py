@@ -3,9 +3,10 @@
 from collections import Counter
 
 from tests.cluster import Refused, eventually, ref_of, unique
-from tests.e2e.manifests import GPU, manifest, pod_spec, resource_group
+from tests.e2e.manifests import GPU, job, manifest, pod_spec, resource_group
 from webhook.model import keys, kinds
-from webhook.model.tree import condition, dig, labels_of
+from webhook.model.kinds import Ref
+from webhook.model.tree import annotations_of, condition, dig, labels_of
 
 SCHEDULER_NAMES = {"volcano": "volcano", "coscheduling": "scheduler-plugins-scheduler"}
 
@@ -48,8 +49,7 @@ class Scene:
         self._setting = []
 
     def nodes(self, count, resources=None, labels=None):
-        for _ in range(count):
-            self.kubelet.add_node(unique("node"), resources or {GPU: 8}, labels)
+        return [self.kubelet.add_node(unique("node"), resources or {GPU: 8}, labels) for _ in range(count)]
 
     def namespace(self, scheduler="volcano", mode="enforce", **labels):
         labels = {f"gangkeeper.io/{key}": value for key, value in labels.items()}
@@ -57,6 +57,19 @@ class Scene:
         self._namespaces.append(name)
         self.governed |= {name} if mode == "enforce" else set()
         return name
+
+    def namespace_with_queue(self, gpus, **more):
+        """A namespace, and a queue of the same name that holds so many GPUs."""
+        namespace = self.namespace()
+        queue = self.provide(manifest(kinds.QUEUE, namespace, spec={"capability": {GPU: gpus, **more}}))
+        soon(lambda: dig(self.cluster.get(queue), "status", "state") == "Open")
+        self.label(namespace, queue=namespace)
+        soon(lambda: namespace in annotations_of(self.cluster.dry_run(job(namespace, "probe", 1)))[keys.DECISION])
+        return namespace
+
+    def label(self, namespace, **labels):
+        labels = {f"gangkeeper.io/{key}": value for key, value in labels.items()}
+        self.cluster.patch(Ref(kinds.NAMESPACE, namespace), {"metadata": {"labels": labels}})
 
     def provide(self, obj):
         """Creates what a platform team would. Upstream's webhooks refuse it until they have seen what it refers to."""
@@ -114,6 +127,16 @@ class Scene:
             return pods
 
         return soon(whole)
+
+    def placed(self, workload, **roles):
+        """Waits until exactly so many pods of each role have a node, whatever other pods it has."""
+
+        def exact():
+            pods = self.pods(workload)
+            assert Counter(self.role_of(pod) for pod in pods if is_bound(pod)) == roles, self.why(workload, pods)
+            return pods
+
+        return soon(exact)
 
     def held(self, workload, count):
         """Waits until the scheduler has turned down so many of its pods, and requires that it placed none."""

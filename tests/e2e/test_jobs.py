@@ -8,11 +8,12 @@ from tests.e2e.scene import SCHEDULER_NAMES, holds, is_bound, soon
 from webhook.model import keys, kinds
 
 PROJECTS = (VOLCANO,)
+GANG = {keys.GANG: "always"}  # By default, a Job that looks like independent tasks is no gang.
 
 
 def test_more_completions_than_parallelism_run_in_waves(scene, scheduler):
     scene.nodes(2)
-    workload = scene.cluster.create(job(scene.namespace(scheduler), "waves", 2, completions=5))
+    workload = scene.cluster.create(job(scene.namespace(scheduler), "waves", 2, completions=5, labels=GANG))
 
     for pods in (2, 2, 1):
         scene.kubelet.succeed(*scene.running(workload, main=pods))
@@ -22,7 +23,7 @@ def test_more_completions_than_parallelism_run_in_waves(scene, scheduler):
 
 def test_a_finished_pod_is_replaced_while_the_others_run(scene, scheduler):
     scene.nodes(3)
-    workload = scene.cluster.create(job(scene.namespace(scheduler), "rolling", 3, completions=5))
+    workload = scene.cluster.create(job(scene.namespace(scheduler), "rolling", 3, completions=5, labels=GANG))
 
     for pods in (3, 3, 3, 2, 1):
         scene.kubelet.succeed(scene.running(workload, main=pods)[0])
@@ -48,7 +49,7 @@ def test_the_last_pod_is_retried_after_the_others_have_succeeded(scene, schedule
 
 def test_a_pod_is_retried_after_another_index_has_failed_for_good(scene, scheduler):
     scene.nodes(2)
-    workload = scene.cluster.create(job(scene.namespace(scheduler), "tail", 2, backoffLimitPerIndex=1))
+    workload = scene.cluster.create(job(scene.namespace(scheduler), "tail", 2, backoffLimitPerIndex=1, labels=GANG))
     doomed, other = scene.running(workload, main=2)
     scene.kubelet.fail(doomed)
     scene.kubelet.fail(scene.running(workload, main=2)[0])

@@ -72,7 +72,8 @@ def start(scene, jobs, patience):
             if len(preparing) == job.preparing:
                 scene.kubelet.succeed(*preparing)
         running = Counter(workload_of(pod) for pod in pods if role_of(pod) != generated.PREPARE)
-        started |= {job.name for job in jobs if running[job.name] == job.pods}
+        roles = {(workload_of(pod), name) for pod in pods for name in (role_of(pod), "")}
+        started |= {job.name for job in jobs if running[job.name] >= job.pods and (job.name, job.needs) in roles}
     return started
 
 

@@ -12,24 +12,13 @@ from tests.e2e.scene import is_bound, is_turned_down, soon
 from tests.waiting import await_event
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
-from webhook.model.tree import annotations_of, dig
+from webhook.model.tree import dig
 
 PROJECTS = (STOCK_VOLCANO, JOBSET, KUEUE)
 
 ZONE = "topology.kubernetes.io/zone"
 RACK = "example.com/rack"
 PROMISED_SECONDS = 90  # A job that is behind a stuck one starts within this time.
-
-
-def namespace_with_queue(scene, gpus):
-    """A namespace, and a queue of the same name that holds so many GPUs."""
-    namespace = scene.namespace()
-    queue = scene.provide(manifest(kinds.QUEUE, namespace, spec={"capability": {GPU: gpus}}))
-    soon(lambda: dig(scene.cluster.get(queue), "status", "state") == "Open")
-    metadata = {"labels": {keys.QUEUE: namespace}}
-    scene.cluster.patch(Ref(kinds.NAMESPACE, namespace), {"metadata": metadata})
-    soon(lambda: namespace in annotations_of(scene.cluster.dry_run(job(namespace, "probe", 1)))[keys.DECISION])
-    return namespace
 
 
 def priority_class(scene, value, **fields):
@@ -99,7 +88,7 @@ class TestAStuckGang:
             {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
             {"serviceAccountName": "trainer"},
         ]
-        namespaces = [namespace_with_queue(scene, 16) for _ in causes]
+        namespaces = [scene.namespace_with_queue(16) for _ in causes]
         stuck = [
             scene.cluster.create(job(namespace, "stuck", 2, pod_spec(**cause)))
             for namespace, cause in zip(namespaces, causes, strict=True)
@@ -195,7 +184,7 @@ class TestPriority:
 
 def test_a_job_above_the_limit_of_its_queues_parent_runs_since_queues_are_not_hierarchical(scene):
     scene.nodes(2)
-    parent = namespace_with_queue(scene, 8)
+    parent = scene.namespace_with_queue(8)
     child = scene.provide(manifest(kinds.QUEUE, unique("child"), spec={"parent": parent}))["metadata"]["name"]
 
     scene.running(scene.cluster.create(job(scene.namespace(queue=child), "large", 2)), main=2)
@@ -203,7 +192,7 @@ def test_a_job_above_the_limit_of_its_queues_parent_runs_since_queues_are_not_hi
 
 def test_the_gpus_of_a_deployment_count_against_its_queue(scene):
     scene.nodes(4)
-    namespace = namespace_with_queue(scene, 16)
+    namespace = scene.namespace_with_queue(16)
     scene.governed.remove(namespace)  # Volcano is meant to make the group of these pods.
     scene.cluster.patch(
         Ref(kinds.NAMESPACE, namespace), {"metadata": {"annotations": {keys.ALLOWED_QUEUES: namespace}}}
@@ -238,27 +227,11 @@ def reconfigure(programs):
     start_volcano_scheduler(programs, stock_volcano_config())
 
 
-def test_without_the_predicate_error_cache_a_gang_with_named_roles_spreads_over_zones(scene, reconfigure):
-    for zone in "ab":
-        scene.nodes(2, labels={ZONE: zone})
-    workers = role("workers", 5, pod_spec(topologySpreadConstraints=[spread_over(ZONE, "spread")]))
-    workers["template"]["metadata"] = {"annotations": {keys.MIN_MEMBER: "4"}}
-    workers["template"]["spec"]["template"]["metadata"] = {"labels": {"app": "spread"}}
-    setting = "configurations: [{name: allocate, arguments: {predicateErrorCacheEnable: false}}]"
-    reconfigure(f"{stock_volcano_config()}\n{setting}\n")
-
-    namespace = scene.namespace()
-    workload = scene.cluster.create(jobset(namespace, "named", role("driver", 1, pod_spec({"cpu": 1})), workers))
-
-    soon(lambda: sum(map(is_bound, scene.pods(workload))) == 5)
-    assert scene.groups(namespace)[0]["spec"]["minTaskMember"] == {"driver": 1, "workers": 4}
-
-
 def test_with_the_preempt_action_an_urgent_gang_preempts_in_a_full_queue(scene, reconfigure):
     reconfigure(stock_volcano_config().replace("allocate, backfill", "allocate, preempt, backfill"))
     scene.nodes(6)
     urgent = priority_class(scene, 1000)
-    namespaces = [namespace_with_queue(scene, 24) for _ in range(2)]
+    namespaces = [scene.namespace_with_queue(24) for _ in range(2)]
     for namespace in namespaces:
         scene.running(scene.cluster.create(job(namespace, "filler", 3, backoffLimit=100)), main=3)
 

@@ -91,8 +91,9 @@ def test_a_failed_job_leaves_no_group(scene):
 
 
 def test_an_elastic_job_starts_with_its_fewest_workers(scene):
+    """`minReplicas` counts the Master."""
     scene.nodes(2)
-    elastic = {"minReplicas": 2, "maxReplicas": 4, "rdzvBackend": "c10d"}
+    elastic = {"minReplicas": 3, "maxReplicas": 4, "rdzvBackend": "c10d"}
     job = scene.cluster.create(pytorch_job(4, namespace=scene.namespace(), elasticPolicy=elastic))
     scene.held(job, 5)
 
