@@ -1,7 +1,6 @@
 """A cluster whose replica only answers reviews, so that a test can run the leader itself and see each of its calls."""
 
 import asyncio
-import time
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -39,7 +38,6 @@ class Term:
     namespaces: set
     frozen: set  # The watches on these kinds stay open, and deliver nothing.
     calls: Counter = field(default_factory=Counter)  # By method and kind, for the calls in `ns`.
-    times: list = field(default_factory=list)  # The time, method and kind of each of those calls.
     errors: list = field(default_factory=list)
     cache: WatchCache | None = None
 
@@ -64,7 +62,6 @@ def lead(leaderless, ns, tmp_path, monkeypatch):
             async def _call(self, method, ref, *arguments, **options):
                 if ref.namespace == ns:
                     term.calls[method, ref.kind.name] += 1
-                    term.times.append((time.monotonic(), method, ref.kind.name))
                 return await super()._call(method, ref, *arguments, **options)
 
             async def watch(self, ref, *arguments, **options):

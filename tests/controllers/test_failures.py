@@ -69,6 +69,22 @@ def test_refused_creates_are_paced_and_logged_once_and_delay_no_other_namespace(
         await_gangs(admin, ns, *[1] * len(jobs))
 
 
+def test_groups_that_something_keeps_deleting_come_back_at_the_pace_of_retries(admin, ns, lead):
+    for index in range(10):
+        admin.create(job(1, name=f"job-{index}", namespace=ns))
+
+    def delete_every_group():
+        admin.request("DELETE", f"/apis/{kinds.VOLCANO_GROUP.api_version}/namespaces/{ns}/podgroups")
+        return term.calls["POST", "PodGroup"] >= 40
+
+    began = time.monotonic()
+    with lead(QUIET) as term:
+        eventually(delete_every_group)
+        # Each group is made, and made again once, without waiting. Every later time costs a read and a write.
+        assert 2 * (term.calls["POST", "PodGroup"] - 20) <= 8 + 5 * (time.monotonic() - began)
+        await_gangs(admin, ns, *[1] * 10)
+
+
 @pytest.mark.parametrize("verbs", [("list", "watch"), ("watch",)])
 def test_a_deleted_jobs_group_is_not_created_again_while_jobs_cannot_be_watched(admin, ns, lead, refusing, verbs):
     with lead(QUIET, watch_seconds=2) as term:

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import NamedTuple
 
 from webhook.cluster.errors import ApiError
@@ -31,6 +32,7 @@ from webhook.state.workload import WorkloadState
 log = logging.getLogger(__name__)
 
 _WATCH_CATCHES_UP = 2.0
+_A_LOOP_WITHIN = 60.0  # A group that has to be made again twice in this time is made at the pace of retries.
 
 
 class _Write(NamedTuple):
@@ -44,27 +46,35 @@ class PodGroups:
     def __init__(self, leader: Leader, watched: Collection[Kind], events: EventRecorder) -> None:
         self._leader, self._client, self._watched, self._events = leader, leader.client, watched, events
         self._unseen: dict[Ref, dict[Ref, _Write]] = {}  # By the workload's key, and then by group.
-        self._existed: dict[Ref, set[Ref]] = {}  # By the workload's key, the wanted groups that have existed.
+        # Likewise, the wanted groups that have existed, each with the time when it last had to be made again.
+        self._existed: dict[Ref, dict[Ref, float]] = {}
         self._refused: set[tuple[str, Kind, str]] = set()  # The namespace, kind and verb of the writes that fail.
 
     async def sync(
         self, key: Ref, states: Sequence[WorkloadState], stored: Mapping[Ref, Json], actions: Mapping[Ref, Action]
     ) -> Again | None:
         wanted = {ref: state for state in states for ref in state.groups if actions.get(ref) is not Action.PAUSE}
-        existed = (self._existed.pop(key, set()) | stored.keys()) & wanted.keys()
+        earlier = dict.fromkeys(stored, -inf) | self._existed.pop(key, {})
+        existed = {ref: made_again_at for ref, made_again_at in earlier.items() if ref in wanted}
         unseen = {ref: write for ref, write in self._unseen.pop(key, {}).items() if write.before == stored.get(ref)}
         failure: Exception | None = None
         # New groups come first, so that the room reserved for a stage passes to it with no gap.
         for ref in (*(ref for ref in wanted if ref not in stored), *stored):
             group = stored.get(ref)
             owner = next((state for state in states if owners.owns(state, group)), None) if group else wanted[ref]
-            if ref in unseen and time.monotonic() - unseen[ref].at < _WATCH_CATCHES_UP:
+            now, has_vanished = time.monotonic(), not group and ref in existed
+            if ref in unseen and now - unseen[ref].at < _WATCH_CATCHES_UP:
                 continue
+            is_repeat = ref in unseen or (has_vanished and now - existed[ref] < _A_LOOP_WITHIN)
             try:
-                is_repeat = ref in unseen or (not group and ref in existed)
-                if await self._sync_one(ref, group, owner, actions.get(ref, Action.KEEP), is_repeat=is_repeat):
+                if is_repeat:
+                    require_retry(is_repeat=True)
+                if has_vanished and not await owners.wants_group_now(self._leader, wanted[ref], ref):
+                    raise NotYet  # The group went with its workload, and the watch has not shown that yet.
+                if await self._sync_one(ref, group, owner, actions.get(ref, Action.KEEP)):
                     unseen[ref] = _Write(time.monotonic(), group)
-                    existed |= wanted.keys() & {ref}
+                    if not group:
+                        existed[ref] = now if has_vanished else -inf
                 else:
                     unseen.pop(ref, None)
             except ApiError as error:  # One gang's trouble must not hold up the others.
@@ -81,30 +91,28 @@ class PodGroups:
             raise failure
         return Again(_WATCH_CATCHES_UP) if unseen else None
 
-    async def _sync_one(
-        self, ref: Ref, group: Json | None, owner: WorkloadState | None, action: Action, *, is_repeat: bool
-    ) -> bool:
+    async def _sync_one(self, ref: Ref, group: Json | None, owner: WorkloadState | None, action: Action) -> bool:
         """Return whether something was written that the watch should show.
 
         A stored group is changed or deleted only for the workload that owns it, or once that workload is gone.
         """
         cache = self._leader.cache
         if group is None:
-            return bool(owner and cache.get(ref) is not MALFORMED and await self._create(ref, owner, action, is_repeat))
+            return bool(owner and cache.get(ref) is not MALFORMED and await self._create(ref, owner, action))
         if any(cache.get(its_owner) is MALFORMED for its_owner, _ in owners.list_owners(group, self._watched)):
             return False
         if owner and ref in owner.groups and action is not Action.PAUSE:
-            return await self._update(adjust_group(owner.groups[ref], action), group, owner, action, is_repeat)
+            return await self._update(adjust_group(owner.groups[ref], action), group, owner, action)
         if group["metadata"].get("deletionTimestamp"):
             return False
-        return await self._delete(ref, group, owner, action, is_repeat)
+        return await self._delete(ref, group, owner, action)
 
     @contextmanager
-    def _writing(self, ref: Ref, verb: str, is_repeat: bool) -> Iterator[None]:
+    def _writing(self, ref: Ref, verb: str) -> Iterator[None]:
         """Once such a write has failed in a namespace, the next ones go at the pace of retries until one succeeds."""
         sort = (ref.namespace, ref.kind, verb)
-        if is_repeat or sort in self._refused:
-            require_retry(is_repeat=is_repeat)
+        if sort in self._refused:
+            require_retry(is_repeat=False)
         try:
             yield
         except ApiError:
@@ -112,12 +120,10 @@ class PodGroups:
             raise
         self._refused.discard(sort)
 
-    async def _create(self, ref: Ref, owner: WorkloadState, action: Action, is_repeat: bool) -> bool:
+    async def _create(self, ref: Ref, owner: WorkloadState, action: Action) -> bool:
         manifest = adjust_group(owner.groups[ref], action).manifest
         metadata = manifest["metadata"] | {"ownerReferences": owners.build_references(owner)}
-        with self._writing(ref, "create", is_repeat):
-            if is_repeat and not await owners.wants_group_now(self._leader, owner, ref):
-                raise NotYet  # The group went with its workload, and the watch has not shown that yet.
+        with self._writing(ref, "create"):
             try:
                 await self._client.create(ref.kind, manifest | {"metadata": metadata})
             except ApiError as failure:
@@ -142,9 +148,7 @@ class PodGroups:
             return True
         return False
 
-    async def _update(
-        self, wanted: WantedGroup, group: Json, owner: WorkloadState, action: Action, is_repeat: bool
-    ) -> bool:
+    async def _update(self, wanted: WantedGroup, group: Json, owner: WorkloadState, action: Action) -> bool:
         ref, spec, owned = wanted.ref, wanted.manifest["spec"], GROUPS[wanted.ref.kind].owned
         patch: Json = {"spec": spec_patch(group.get("spec") or {}, spec, owned)}
         references = owners.build_references(owner)
@@ -152,7 +156,7 @@ class PodGroups:
             patch["metadata"] = {"ownerReferences": references}  # Or deleting one Pod would delete the group.
         if not any(patch.values()):
             return False
-        with self._writing(ref, "patch", is_repeat):
+        with self._writing(ref, "patch"):
             written = await self._client.patch(ref, patch)
         self._report_action(ref, group, owner, action)
         # The CRD may be an older one, or some other webhook may change the group.
@@ -160,11 +164,9 @@ class PodGroups:
             self._warn(owner, f"This cluster does not keep {listed(lost, 'and')} as written in PodGroup {ref.name}.")
         return not lost
 
-    async def _delete(
-        self, ref: Ref, group: Json, owner: WorkloadState | None, action: Action, is_repeat: bool
-    ) -> bool:
+    async def _delete(self, ref: Ref, group: Json, owner: WorkloadState | None, action: Action) -> bool:
         version = ""
-        with self._writing(ref, "delete", is_repeat):
+        with self._writing(ref, "delete"):
             if not owner:
                 if not await owners.is_abandoned(self._leader, group, self._watched):
                     return False
