@@ -17,7 +17,7 @@ def state_of(obj, *parts):
     kind, cache = kind_of(obj), cache_of()
     integration = workloads.INTEGRATIONS[kind]
     workload = workloads.read(kind, trimmed(obj, integration.watch.shape), cache)
-    return build_state([workload], [trimmed(part, integration.parts.shape) for part in parts], cache, SETTINGS)
+    return build_state([workload], [trimmed(part, integration.pods.parts.shape) for part in parts], cache, SETTINGS)
 
 
 def gpus(state):
