@@ -6,6 +6,7 @@ from webhook import workloads
 from webhook.admission.cases import classify
 from webhook.admission.cases.scheduler_group import undo_queue
 from webhook.admission.decision import Decision
+from webhook.admission.hold import drop_hold
 from webhook.admission.malformed import NotingMalformed
 from webhook.admission.modes import apply_mode
 from webhook.edits.undo import undo_edits
@@ -15,12 +16,13 @@ from webhook.model.kinds import Kind
 from webhook.model.record import Record, record_of, without_record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
+from webhook.policy.ignored_warnings import drop_ignored
 from webhook.policy.namespace import AUDIT, DISABLED, Namespace, read_namespace_of
 from webhook.workloads.workload import Workload
 
 
 def decide(
-    kind: Kind, obj: Json, cache: Cache, settings: Settings, seed: str = "", mode: str | None = None
+    kind: Kind, obj: Json, cache: Cache, settings: Settings, seed: str = "", mode: str | None = None, user: str = ""
 ) -> Decision:
     """Decide on a new object. A `generateName` is completed from `seed`, and `mode` overrides the namespace's."""
     namespace = read_namespace_of(obj, cache, settings)
@@ -34,10 +36,13 @@ def decide(
         if namespace.mode == DISABLED and not case.follows_owner:
             return Decision(DISABLED, case.leave_alone(obj), based_on=(namespace.ref, *case.unseen_owners))
         plan = case.plan(case.resolve())
-        decision = apply_mode(case, plan, case.check(plan), obj)
+        findings = case.check(plan)
+        decision = apply_mode(
+            case, plan, findings and drop_ignored(findings, obj, namespace.ignored_warnings), obj, user
+        )
     except Invalid as invalid:
         decision = reject(obj, namespace, invalid)
-    return _finish(decision, namespace, cache)
+    return _finish(decision, obj, namespace, cache)
 
 
 def reject(obj: Json, namespace: Namespace, invalid: Invalid) -> Decision:
@@ -50,7 +55,7 @@ def reject(obj: Json, namespace: Namespace, invalid: Invalid) -> Decision:
 def _read_new(kind: Kind, obj: Json, cache: Cache) -> tuple[Workload, Record | None]:
     """A record on a new object is never trusted. Undoing it makes a copy, a forgery and a second pass the same."""
     workloads.require_shape(kind, obj)
-    workload = workloads.read(kind, without_record(obj), cache)
+    workload = workloads.read(kind, drop_hold(kind, without_record(obj)), cache)
     if not (record := record_of(obj)):
         return workload, None
     group = workload.explicit_group
@@ -58,11 +63,11 @@ def _read_new(kind: Kind, obj: Json, cache: Cache) -> tuple[Workload, Record | N
     return workload if original is workload.obj else workloads.read(kind, original, cache), record
 
 
-def _finish(decision: Decision, namespace: Namespace, cache: Cache) -> Decision:
+def _finish(decision: Decision, obj: Json, namespace: Namespace, cache: Cache) -> Decision:
     """Name the malformed objects that were needed, bound the findings, and doubt the namespace before a refusal."""
     findings = decision.findings
     if isinstance(cache, NotingMalformed) and namespace.mode != DISABLED:
-        findings = (*findings, *cache.findings(reported=decision.to_reread))
+        findings += tuple(drop_ignored(cache.findings(reported=decision.to_reread), obj, namespace.ignored_warnings))
     if not namespace.known or has_errors(findings):
         return replace(decision, findings=limited(findings), based_on=(*decision.based_on, namespace.ref))
     return replace(decision, findings=limited(findings)) if findings else decision

@@ -11,11 +11,11 @@ from webhook.policy.namespace import AUDIT
 from webhook.tpu.split import ANNOUNCEMENTS
 
 
-def apply_mode(case: Case, plan: Plan, findings: list[Finding], given: Json) -> Decision:
+def apply_mode(case: Case, plan: Plan, findings: list[Finding], given: Json, user: str) -> Decision:
     """Drop the edits if there are errors, or if the namespace only audits. `given` is the object as it came."""
     mode, based_on = case.namespace.mode, case.unseen_owners
     if case.follows_owner:
-        return Decision(mode, case.workload.obj, tuple(findings), based_on, case, plan)
+        return Decision(mode, case.workload.obj, tuple(findings), based_on, case, replace(plan, user=case.owners_user))
     unchanged = case.leave_alone(given if mode == AUDIT else case.workload.obj)
     if has_errors(findings):
         findings = [finding for finding in findings if finding.code not in ANNOUNCEMENTS]
@@ -24,4 +24,4 @@ def apply_mode(case: Case, plan: Plan, findings: list[Finding], given: Json) -> 
         return Decision(mode, unchanged, tuple(findings), based_on)
     if mode == AUDIT:
         return Decision(mode, unchanged, (*case.describe_edits(plan), *findings), based_on)
-    return Decision(mode, unchanged, tuple(findings), based_on, case, replace(plan, warned=True) if findings else plan)
+    return Decision(mode, unchanged, tuple(findings), based_on, case, replace(plan, warned=bool(findings), user=user))

@@ -18,16 +18,16 @@ from webhook.policy.namespace import DISABLED, ENFORCE, read_namespace_of
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.workloads.integration import Template
 
-_WORKLOAD_LABELS = (keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS, kueue.QUEUE_LABEL, kueue.CLASS_LABEL)
-_WORKLOAD_ANNOTATIONS = (keys.QUEUE_NAME, keys.MIN_MEMBER, kueue.MIN_PARALLELISM)
+_WORKLOAD_LABELS = (*keys.WORKLOAD_LABELS, kueue.QUEUE_LABEL, kueue.CLASS_LABEL)
+_WORKLOAD_ANNOTATIONS = (keys.QUEUE_NAME, keys.MIN_MEMBER, keys.IGNORE_WARNINGS, kueue.MIN_PARALLELISM)
 
 
 def review_create(
-    kind: Kind, obj: Json, cache: Cache, settings: Settings, seed: str = "", mode: str | None = None
+    kind: Kind, obj: Json, cache: Cache, settings: Settings, seed: str = "", mode: str | None = None, user: str = ""
 ) -> Decision:
     """Decide on a workload, or preview the workloads of an object that is only a template. That is never refused."""
     if not (template := workloads.INTEGRATIONS[kind].template):
-        return decide(kind, obj, cache, settings, seed, mode)
+        return decide(kind, obj, cache, settings, seed, mode, user)
     namespace = read_namespace_of(obj, cache, settings)
     if namespace.is_exempt or (mode or namespace.mode) == DISABLED:
         return Decision(DISABLED, obj, based_on=() if namespace.is_exempt else (namespace.ref,))

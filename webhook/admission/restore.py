@@ -3,12 +3,14 @@
 It touches only fields that have gone back to how CREATE found them. So a real edit is never hidden.
 """
 
+from collections.abc import Sequence
 from itertools import chain
 
 from msgspec.structs import replace
 
 from webhook import kueue, workloads
 from webhook.admission.cases.scheduler_group import restore_queue
+from webhook.admission.hold import keep_hold
 from webhook.edits.apply import joining_edits, ordered_like
 from webhook.edits.undo import has_its_container
 from webhook.gangs.gang import gangs_of
@@ -16,7 +18,9 @@ from webhook.gangs.names import name_groups
 from webhook.gangs.recorded import apply_policy
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Queue, Submission
+from webhook.model import keys
 from webhook.model.cache import Cache
+from webhook.model.duration import parse_duration
 from webhook.model.finding import Invalid, has_errors
 from webhook.model.kinds import Kind
 from webhook.model.record import Change, Record, RoleRecord, record_of, with_record, with_record_from
@@ -28,6 +32,7 @@ from webhook.plan.pasted import NO_RECORD, pasted_edits
 from webhook.plan.pod_edits import EDIT_LABEL, apply_edits
 from webhook.podgroups.queue import with_mirror
 from webhook.policy.own_scheduling import NO_PREFERENCE
+from webhook.policy.time_limit import POD_DEADLINE, can_have_time_limit, time_limit_edits
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
 from webhook.validation.resources import check_resources
@@ -38,7 +43,7 @@ from webhook.workloads.workload import Editable, Workload
 
 def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Json:
     """Return the object to store. Whatever else happens, an update never gains a record."""
-    obj = with_record_from(new, old)
+    obj = keep_hold(kind, with_record_from(new, old), old)
     if not (record := record_of(old)):
         return obj
     try:
@@ -46,6 +51,7 @@ def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
             workloads.require_shape(kind, each)
         workload, stored = (workloads.read(kind, each, cache) for each in (obj, old))
         obj = _restore_roles(workload, stored, record, cache)
+        obj = _restore_time_limit(obj, workload, stored, record, cache, settings)
         if workload.labels.get(kueue.QUEUE_LABEL) != stored.labels.get(kueue.QUEUE_LABEL):
             record = replace(record, policy=with_mirror(record.policy, workload, cache, settings))
             obj = with_record(obj, record)
@@ -66,7 +72,7 @@ def _restore_roles(workload: Workload, stored: Workload, record: Record, cache: 
         if not recorded:
             continue
         pod = _with_changes(
-            apply_edits(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded
+            apply_edits(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded.changes
         )
         if (ours := record.policy.scheduler_name) and dig(pod, *SCHEDULER_NAME) in NO_PREFERENCE:
             pod = put(pod, SCHEDULER_NAME, ours)  # CREATE would do the same, and the pods would leave their queue.
@@ -81,9 +87,29 @@ def _restore_roles(workload: Workload, stored: Workload, record: Record, cache: 
     return obj
 
 
-def _with_changes(pod: Json, old: Json | None, recorded: RoleRecord) -> Json:
+def _restore_time_limit(
+    obj: Json, workload: Workload, stored: Workload, record: Record, cache: Cache, settings: Settings
+) -> Json:
+    """Keep the limit that Kueue or the kubelet holds, and pass on a new one where that is allowed."""
+    if workload.explicit_group or not (record.policy.time_limit or keys.TIME_LIMIT in workload.labels):
+        return obj
+    obj = _with_changes(obj, stored.obj, record.changes)
+    seconds = parse_duration(workload.labels.get(keys.TIME_LIMIT)) or record.policy.time_limit
+    is_new = workload.labels.get(keys.TIME_LIMIT) != stored.labels.get(keys.TIME_LIMIT)
+    if not can_have_time_limit(workload, cache) or workloads.claim_of(workload.kind, obj):
+        return obj
+    for path, value in time_limit_edits(replace(workload, obj=obj), seconds, cache, settings).items():
+        can_change = path == POD_DEADLINE or (workload.suspended and stored.suspended)  # That is Kueue's rule.
+        if can_change and (is_new or dig(obj, *path) is None):
+            obj = put(obj, path, value)
+        elif dig(obj, *path) is None:
+            obj = put(obj, path, dig(stored.obj, *path))
+    return obj
+
+
+def _with_changes(pod: Json, old: Json | None, changes: Sequence[Change]) -> Json:
     """`old` is None for a role that was removed by an earlier update, and is now added again."""
-    for path, before, after in recorded.changes:
+    for path, before, after in changes:
         value, stored = dig(pod, *path), dig(old, *path) if old else after
         if value in (None, before) and value != stored and has_its_container(pod, path):
             pod = put(pod, path, stored)

@@ -19,7 +19,7 @@ def under_recorded_defaults(plan: Plan, obj: Json, settings: Settings) -> Decisi
     record = record_of(obj)
     if not record or record.policy == plan.policy:
         return None
-    decision = decide(plan.given.kind, obj, plan.cache, _defaulting_to(record.policy, settings))
+    decision = decide(plan.given.kind, obj, plan.cache, _defaulting_to(record.policy, settings), user=plan.user)
     return decision if decision.plan and decision.to_store(obj) == obj else None
 
 

@@ -9,9 +9,11 @@ from webhook import workloads
 from webhook.admission.cases import classify_stored
 from webhook.admission.decision import Decision
 from webhook.admission.preview import review_create
+from webhook.kueue.managed import is_managed
 from webhook.model import codes, keys
 from webhook.model.cache import Cache
 from webhook.model.codes import Topic, topic_of
+from webhook.model.duration import parse_duration
 from webhook.model.finding import Finding, Invalid, error, has_errors, limited, new_errors, quoted, warning
 from webhook.model.kinds import Kind
 from webhook.model.quantity import Resources, total
@@ -20,7 +22,10 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path, dig, field_name, put
 from webhook.plan.plan import Plan
 from webhook.plan.pod_edits import CONTAINERS
+from webhook.plan.size import summarize_size
+from webhook.policy.ignored_warnings import drop_ignored
 from webhook.policy.namespace import DISABLED, ENFORCE, Namespace, read_namespace_of
+from webhook.policy.time_limit import TIME_LIMIT_FIELD, can_have_time_limit, read_time_limit
 from webhook.schedulers import GROUPS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import Workload
@@ -45,6 +50,9 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         findings.append(_forbid_taking_back(before))
     if after:
         findings += _check_change(after, before, record, namespace, cache, settings)
+    if after and before and record:
+        findings += _check_time_limit_applies(after, before, record, cache, settings)
+    findings = drop_ignored(findings, new, namespace.ignored_warnings)
     based_on = (namespace.ref,) if has_errors(findings) or not namespace.known else ()
     if has_errors(findings) and namespace.mode != DISABLED and not namespace.is_exempt:
         return Decision(namespace.mode, new, limited(findings), based_on)
@@ -61,29 +69,41 @@ def _check_change(
     settings: Settings,
 ) -> Iterator[Finding]:
     @functools.cache
-    def check(*, is_new: bool) -> tuple[Resources, list[Finding]]:
+    def check(*, is_new: bool) -> tuple[Plan | None, list[Finding]]:
         if not (workload := after if is_new else before):
-            return {}, []
+            return None, []
         try:
             case = classify_stored(workload, record, namespace, cache, settings)
             plan = case.plan(case.resolve())
-            return _size_of(plan), case.check(plan, ~Topic.ADVICE)
+            return plan, case.check(plan, ~Topic.ADVICE)
         except Invalid as invalid:
-            return {}, list(invalid.findings)
+            return None, list(invalid.findings)
 
-    size, findings = check(is_new=True)
-    for finding in new_errors(findings, lambda: check(is_new=False)[1]):
-        old_size, old_findings = check(is_new=False)
-        has_shrunk = size != old_size and all(amount <= old_size.get(name, 0) for name, amount in size.items())
-        was_too_large = topic_of(finding.code) is Topic.SIZE and any(old.code == finding.code for old in old_findings)
-        if not (has_shrunk and was_too_large):
-            yield _soften(finding)
+    plan, findings = check(is_new=True)
+    if not (errors := new_errors(findings, lambda: check(is_new=False)[1])):
+        return
+    old_plan, old_findings = check(is_new=False)
+    # A workload that was too large already may shrink, even if it is then still too large.
+    excused = {finding.code for finding in old_findings if _is_about_size(finding)}
+    has_shrunk = excused and plan and old_plan and _has_shrunk(plan, old_plan)
+    yield from (_soften(finding) for finding in errors if not (has_shrunk and finding.code in excused))
 
 
-def _size_of(plan: Plan) -> Resources:
-    """Add up all of a workload's pods, and those that must start together."""
+def _is_about_size(finding: Finding) -> bool:
+    return topic_of(finding.code) is Topic.SIZE or finding.code == codes.ABOVE_SIZE_LIMIT
+
+
+def _has_shrunk(new: Plan, old: Plan) -> bool:
+    size, old_size = _measure(new), _measure(old)
+    has_grown = any(amount > old_size.get(name, 0) for name, amount in size.items())
+    return size != old_size and not has_grown and new.limits == old.limits
+
+
+def _measure(plan: Plan) -> Resources:
+    """Add up all of a workload's pods and those that must start together, beside what the size limits measure."""
     full = (demand.at_full_size() for demand in plan.demands)
-    return total((1, {**demand.requests, "pods": demand.pods}) for demand in (*plan.demands, *full))
+    size = total((1, {**demand.requests, "pods": demand.pods}) for demand in (*plan.demands, *full))
+    return size | {f"most {name}": amount for name, amount in summarize_size(plan, plan.limits).items()}
 
 
 def _soften(finding: Finding) -> Finding:
@@ -126,6 +146,21 @@ def _forbid_taking_back(workload: Workload) -> Finding:
     """Some CRDs let `managedBy` be removed. The workload would then run here, although it was never given a queue."""
     problem = f"this was accepted for {quoted(workload.managed_by)} to run, so its managedBy cannot be changed."
     return error(codes.IMMUTABLE_FIELD, "spec", problem, "Delete the object, and create it again.")
+
+
+def _check_time_limit_applies(
+    after: Workload, before: Workload, record: Record, cache: Cache, settings: Settings
+) -> Iterator[Finding]:
+    text = after.labels.get(keys.TIME_LIMIT)
+    if text == before.labels.get(keys.TIME_LIMIT) or not (seconds := parse_duration(text)):
+        return
+    if can_have_time_limit(after, cache) and read_time_limit(after, record.policy, cache, settings) != seconds:
+        if is_managed(after, cache, settings):
+            reason = "Kueue keeps this job's time, and allows no change while the job runs"
+            fix = "Remove the label, and set it again while the job is suspended."
+        else:
+            reason, fix = "Kubernetes does not let a Pod's deadline be raised", "Create the Pod again."
+        yield warning(codes.DECIDED_AT_CREATION, TIME_LIMIT_FIELD, f"the change has no effect, because {reason}.", fix)
 
 
 def _check_too_late(new: Json, old: Json, record: Record) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from webhook.checks import groups, kueue, nodes, priority, queue, quotas, references, spelling, templates, tpu
+from webhook.checks import groups, kueue, limits, nodes, priority, queue, quotas, references, spelling, templates, tpu
 from webhook.model.codes import Topic
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding
 from webhook.plan.plan import Plan
@@ -48,6 +48,10 @@ CHECKS = [
     Check(partial(queue.check_ways_out, follows_owner=True), _CHILD, Topic.ALLOWED),
     Check(queue.check_ways_out, Scope.STORED, Topic.ALLOWED),
     Check(queue.check_recorded_queue_allowed, Scope.OWNED_WORKLOAD | Scope.STORED, Topic.ALLOWED),
+    Check(kueue.check_local_queue, _ANY, Topic.ALLOWED | Topic.ADVICE),
+    Check(limits.check_time_limit, _ANY & ~Scope.CONTROLLER_POD, Topic.ALLOWED | Topic.ADVICE),
+    Check(limits.check_maxima, _ANY | _CHILD, Topic.ALLOWED),
+    Check(limits.check_own_group, _GROUP, Topic.ALLOWED),
     Check(templates.check_priority_fields, _LOCAL, Topic.TEMPLATE),
     Check(templates.check_templates, _LOCAL | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
     Check(templates.check_resources, _ANY, Topic.TEMPLATE | Topic.ADVICE),
@@ -74,6 +78,7 @@ CHECKS = [
     Check(tpu.check_slices, Scope.SUBMITTED | Scope.ELSEWHERE, Topic.ADVICE),
     Check(tpu.check_splits, Scope.SUBMITTED | Scope.CONTROLLER_POD | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
     Check(spelling.check_spelling, _ANY, Topic.ADVICE),
+    Check(limits.check_values, _ANY, Topic.ADVICE),
     Check(lambda plan: plan.namespace.findings, _ANY, Topic.ADVICE),
 ]
 

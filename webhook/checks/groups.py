@@ -8,8 +8,9 @@ from webhook.gangs.priority import classes_of
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.tree import annotations_of, field_name
-from webhook.plan.plan import Plan, why_frozen
+from webhook.plan.plan import Plan
 from webhook.plan.pod_edits import apply_edits
+from webhook.plan.splits import why_frozen
 from webhook.workloads.workload import Editable
 
 

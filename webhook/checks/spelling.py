@@ -6,6 +6,7 @@ from webhook.model import codes, keys
 from webhook.model.finding import Finding, warning
 from webhook.model.tree import Path, annotations_of, field_name, labels_of
 from webhook.plan.plan import Plan
+from webhook.policy.ignored_warnings import check_ignored_codes
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import GROUPS
 from webhook.workloads.workload import Workload
@@ -15,12 +16,13 @@ _NOT_ON_JOB_TEMPLATES = dict.fromkeys(
     (keys.QUEUE_NAME, *(key for groups in GROUPS.values() for key in groups.pod_annotations)),
     "the workload or the pod template",
 )
-_WORKLOAD_LABELS = frozenset({keys.QUEUE, keys.GANG, keys.PARALLEL_CONTAINERS})
+_WORKLOAD_LABELS = frozenset(keys.WORKLOAD_LABELS)
 
 
 def check_spelling(plan: Plan) -> Iterator[Finding]:
     workload = plan.workload
     yield from unknown_keys(_stray_keys(workload))
+    yield from check_ignored_codes(workload.annotations, f"metadata.annotations[{keys.IGNORE_WARNINGS}]")
     reads_templates = not workload.explicit_group  # A scheduler's own controller may read anything there.
     for role in workload.roles:
         if role.path and reads_templates and (annotations := annotations_of(role.pod)):
@@ -32,7 +34,7 @@ def check_spelling(plan: Plan) -> Iterator[Finding]:
 def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
     known = _WORKLOAD_LABELS | {keys.GROUP} if workload.group else _WORKLOAD_LABELS
     yield from ((key, "metadata.labels") for key in workload.labels if key not in known)
-    yield from ((key, "metadata.annotations") for key in workload.annotations)
+    yield from ((key, "metadata.annotations") for key in workload.annotations if key != keys.IGNORE_WARNINGS)
     for role in workload.roles:
         for template, path in ((role.pod, role.path), (role.job, role.job_path)):
             labels = labels_of(template) if template and path else {}

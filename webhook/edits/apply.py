@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from webhook.edits.undo import standing_split
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Submission
@@ -11,8 +13,11 @@ from webhook.model.record import Change, Record, RoleRecord, record_of, with_rec
 from webhook.model.tree import Json, Path, dig, put
 from webhook.plan.default_class import class_edits
 from webhook.plan.pasted import pasted_edits
-from webhook.plan.plan import Plan, why_frozen
+from webhook.plan.plan import Plan
 from webhook.plan.pod_edits import CONTAINERS, EDIT_LABEL, SPLIT_LABEL, apply_edits
+from webhook.plan.size import summarize_size
+from webhook.plan.splits import why_frozen
+from webhook.policy.time_limit import time_limit_edits
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits
 from webhook.tpu import twin
@@ -31,8 +36,7 @@ def apply_plan(plan: Plan) -> Json:
     """Return the object to store, with its record."""
     workload, obj = plan.given, plan.given.obj
     if workload.editable is Editable.NOTHING:
-        classes = sorted({role.priority_class for role in workload.roles} - {""})
-        return with_record(obj, Record(plan.identity, plan.policy, {}, tuple(classes), plan.warned))
+        return finish_object(obj, plan, {}, {})
     edits_containers, records = workload.editable is Editable.CONTAINERS, {}
     for role, pod, record in edit_roles(plan, containers=edits_containers):
         obj = put(obj, role.path, pod)
@@ -41,7 +45,23 @@ def apply_plan(plan: Plan) -> Json:
         elif not edits_containers and (record.split or _container_edits(plan, pod)):
             obj = put(obj, (*role.job_path, *EDIT_LABEL), "true")  # Its Jobs must not be created without the webhook.
         records[role.name] = record
-    return with_record(obj, Record(plan.identity, plan.policy, records, warned=plan.warned))
+    return finish_object(obj, plan, records, {})
+
+
+def finish_object(obj: Json, plan: Plan, roles: Mapping[str, RoleRecord], edits: PodEdits) -> Json:
+    """Make the edits outside the pod templates, and add the record."""
+    changes: dict[Path, Change] = {}
+    edits = {**edits, **time_limit_edits(plan.given, plan.policy.time_limit, plan.cache, plan.settings)}
+    obj = apply_edits(obj, edits, changes)
+    record = Record(plan.identity, plan.policy, roles, warned=plan.warned, changes=(*changes.values(),), user=plan.user)
+    if not roles and not plan.given.explicit_group:  # Its children get the edits, and rely on what passed here.
+        record = replace(
+            record,
+            checked_classes=tuple(sorted({role.priority_class for role in plan.given.roles} - {""})),
+            checked_size=summarize_size(plan, plan.limits),
+            split_roles=tuple(plan.splits),
+        )
+    return with_record(obj, record)
 
 
 def edit_roles(plan: Plan, *, containers: bool) -> Iterator[EditedRole]:

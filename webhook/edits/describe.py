@@ -1,6 +1,7 @@
 """Says what a plan would change, for a namespace that only audits."""
 
 from webhook.model import codes
+from webhook.model.duration import render_duration
 from webhook.model.finding import Finding, counted, quoted, warning
 from webhook.plan.plan import Plan
 
@@ -16,4 +17,6 @@ def describe_plan(plan: Plan) -> list[Finding]:
         old.priority_class != new.priority_class for old, new in zip(plan.given.roles, plan.workload.roles, strict=True)
     ):
         messages.append(f"enforce would give it priority class {quoted(plan.policy.priority_class)}.")
+    if plan.policy.time_limit:
+        messages.append(f"enforce would stop it after it has run for {render_duration(plan.policy.time_limit)}.")
     return [warning(codes.AUDIT, "", message) for message in messages]

@@ -1,10 +1,12 @@
 """Takes the edits that a record names out of an object again."""
 
-from webhook.model.record import Record, RoleRecord, Split
+from collections.abc import Sequence
+
+from webhook.model.record import Change, Record, RoleRecord, Split
 from webhook.model.shape import require
 from webhook.model.tree import Json, Path, dig, put
-from webhook.plan.plan import why_frozen
 from webhook.plan.pod_edits import CONTAINERS, EDIT_LABEL
+from webhook.plan.splits import why_frozen
 from webhook.tpu import ranks, twin
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Role, Workload
@@ -20,13 +22,17 @@ def undo_edits(workload: Workload, record: Record) -> Json:
         if recorded.split and workload.editable is Editable.CONTAINERS:
             pod = _join_twins(workload, role, recorded.split) or pod
             obj = obj if dig(pod, *CONTAINERS, recorded.split.twin) else twin.joined_rules(obj, recorded.split)
-        for path, before, after in reversed(recorded.changes):
-            if dig(pod, *path) == after and has_its_container(pod, path):
-                pod = put(pod, path, before)
-        obj = put(obj, role.path, pod)
+        obj = put(obj, role.path, _undo_changes(pod, recorded.changes))
         if workload.editable is Editable.TEMPLATES and role.job:
             obj = put(obj, (*role.job_path, *EDIT_LABEL), None)
-    return obj
+    return _undo_changes(obj, record.changes)
+
+
+def _undo_changes(holder: Json, changes: Sequence[Change]) -> Json:
+    for path, before, after in reversed(changes):
+        if dig(holder, *path) == after and has_its_container(holder, path):
+            holder = put(holder, path, before)
+    return holder
 
 
 def standing_split(role: Role, earlier: Record) -> Split | None:

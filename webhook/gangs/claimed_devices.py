@@ -46,7 +46,7 @@ class ClaimedDevices:
     def above(self, limits: Resources) -> Iterator[tuple[Demand, str, int]]:
         """Yield each demand that is above a limit, with the limit's key and the demand's amount."""
         for key in filter(self._templates.__contains__, limits):
-            amounts = measure(self._demands, key, partial(self._per_pod, key))
+            amounts = measure(self._demands, key, partial(self.per_pod, key))
             for demand, amount in zip(self._demands, amounts, strict=True):
                 if amount > limits[key]:
                     yield demand, key, amount
@@ -55,7 +55,7 @@ class ClaimedDevices:
         """Return one of the templates that count towards a key."""
         return self._templates[key]
 
-    def _per_pod(self, key: str, role: Role) -> Resources:
+    def per_pod(self, key: str, role: Role) -> Resources:
         """A template can name hundreds of classes, so only a key that has a limit is added up."""
         names = self._named[role.name]
         return {key: sum(count * self._usages[name].get(key, 0) for name, count in names.items())}

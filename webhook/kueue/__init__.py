@@ -1,6 +1,6 @@
 """Kueue accepts a job whose queue is missing, or that could never fit, and leaves it suspended for ever."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -10,7 +10,8 @@ from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.kueue import flavors as kueue_flavors
 from webhook.kueue.ceilings import is_under_a_cycle, quotas_of
 from webhook.kueue.fit import PodSet, check_fit, pod_sets_of
-from webhook.model import codes, keys, kinds
+from webhook.model import codes, kinds
+from webhook.model import keys as keys
 from webhook.model.cache import ABSENT, Cache, Missing, found, names
 from webhook.model.codes import Code
 from webhook.model.finding import Finding, Suggestion, error, quoted, warning
@@ -29,6 +30,8 @@ POD_GROUP_SIZE = "kueue.x-k8s.io/pod-group-total-count"
 MIN_PARALLELISM = "kueue.x-k8s.io/job-min-parallelism"
 QUEUE_FIELD = f"metadata.labels[{QUEUE_LABEL}]"
 CLASS_FIELD = f"metadata.labels[{CLASS_LABEL}]"
+
+MayUse = Callable[[str, Json], bool]  # It is given the name of a LocalQueue, and its ClusterQueue.
 
 # How many roles Kueue admits, and the release from which it does. A cluster's release of Kueue cannot be seen.
 _MOST_POD_SETS = ((18, "0.19"), (10, "0.18"), (8, ""))
@@ -74,6 +77,18 @@ def places_pods(workload: Workload, roles: Sequence[Role], cache: Cache) -> bool
     return any(kueue_flavors.has_topology(found(cache, Ref(kinds.FLAVOR, flavor))) for flavor in flavors)
 
 
+def find_node_labels(workload: Workload, roles: Sequence[Role], resource: str, cache: Cache) -> list[list[Json]]:
+    """List, for each role, the node labels of each flavor from which Kueue could give it a resource."""
+    name = local_queue_of(workload.labels, cache)
+    ref = cluster_queue_of(workload.namespace, name, cache) if name else None
+    slots = quotas_of(found(cache, ref)) if ref and kueue_flavors.can_be_matched(roles) else ()
+    flavors = [found(cache, Ref(kinds.FLAVOR, slot.flavor)) for slot in slots if slot.resource == resource]
+    return [
+        [dig(flavor, "spec", "nodeLabels") or {} for flavor in flavors if not kueue_flavors.mismatch(role, flavor)]
+        for role in roles
+    ]
+
+
 def at_its_smallest(workload: Workload, cache: Cache) -> Workload:
     """A Job that lets Kueue lower its parallelism is too big only if its minimum is."""
     least = workload.annotations.get(MIN_PARALLELISM) or ""
@@ -85,9 +100,9 @@ def at_its_smallest(workload: Workload, cache: Cache) -> Workload:
 
 
 def check(
-    workload: Workload, cache: Cache, settings: Settings, allowed_mirrors: Collection[str] | None = None
+    workload: Workload, cache: Cache, settings: Settings, may_use: MayUse = lambda name, cluster_queue: True
 ) -> Iterator[Finding]:
-    """A fix suggests a mirrored ClusterQueue only if it is among `allowed_mirrors`. None means any."""
+    """A fix suggests only the LocalQueues that `may_use` accepts."""
     if not workload.labels.get(QUEUE_LABEL) or workload.skipped_by_kueue:
         return
     if not (name := local_queue_of(workload.labels, cache)):
@@ -109,7 +124,7 @@ def check(
     if not (ref := cluster_queue_of(workload.namespace, name, cache)):
         return
     queue, pod_sets = cache.get(ref), pod_sets_of(_as_kueue_counts(workload, cache), cache, settings)
-    others = OtherQueues("LocalQueue", partial(_that_would_admit, pod_sets, local, allowed_mirrors, cache))
+    others = OtherQueues("LocalQueue", partial(_that_would_admit, pod_sets, local, may_use, cache))
     if queue is ABSENT:
         message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
         yield error(codes.CLUSTER_QUEUE_NOT_FOUND, QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
@@ -121,19 +136,14 @@ def check(
     yield from check_fit(pod_sets, queue, cache, others)
 
 
-def _that_would_admit(
-    pod_sets: Sequence[PodSet], current: Ref, allowed_mirrors: Collection[str] | None, cache: Cache
-) -> Iterator[str]:
+def _that_would_admit(pod_sets: Sequence[PodSet], current: Ref, may_use: MayUse, cache: Cache) -> Iterator[str]:
     """Yield the other LocalQueues of the namespace against which the same checks find nothing."""
     namespace, none = current.namespace, OtherQueues("LocalQueue", tuple)
     for name in islice(
         sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), most_tried(len(pod_sets))
     ):
         ref = cluster_queue_of(namespace, name, cache)
-        if not ref or not (queue := found(cache, ref)):
-            continue
-        is_mirrored = (labels_of(queue).get(keys.MIRROR) or "").lower() == "true"
-        if is_mirrored and allowed_mirrors is not None and ref.name not in allowed_mirrors:
+        if not ref or not (queue := found(cache, ref)) or not may_use(name, queue):
             continue
         checks = (
             _stopped(kinds.LOCAL_QUEUE, found(cache, current._replace(name=name))),

@@ -38,6 +38,13 @@ def find_admission(workload: Workload, cache: Cache, settings: Settings) -> Admi
     return admission
 
 
+def is_managed(workload: Workload, cache: Cache, settings: Settings) -> bool:
+    """Return whether Kueue suspends and resumes the workload, so that Gangkeeper never may."""
+    if workload.explicit_group or workload.skipped_by_kueue:
+        return False
+    return bool(find_admission(workload, cache, settings).local_queue)
+
+
 def drop_ignored_label(workload: Workload, cache: Cache, settings: Settings) -> Workload:
     """Return a workload that Kueue would ignore as if it did not have Kueue's label, with a warning about that."""
     if not local_queue_of(workload.labels, cache) or find_admission(workload, cache, settings).local_queue:

@@ -7,7 +7,7 @@ older or a newer release.
 import zlib
 from base64 import b64decode, b64encode
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import orjson
@@ -24,6 +24,7 @@ FIRST_RULES, RULES = 1, 2
 _ANNOTATION = ("metadata", "annotations", keys.DECISION)
 _LABEL = ("metadata", "labels", keys.ADMITTED)
 _MOST_ANNOTATION_BYTES = 256 * 2**10  # The API server's limit for all annotations of an object together.
+_LARGEST_NUMBER = 2**63 - 1
 _MOST_UNCOMPRESSED_BYTES = 2 * 2**20
 # Undoing a change copies the map or the list that it is in. Only a forged record is beyond these bounds.
 _MOST_CHANGES_IN_ONE_PLACE = 10
@@ -54,11 +55,16 @@ _RECORD = shape.fields(
     groupMetadata=shape.TEMPLATE_METADATA,
     localQueue=shape.text,
     mirror=shape.text,
+    timeLimit=shape.count,
+    splitRoles=shape.list_of(shape.text, MOST_ROLES),
+    checkedSize=shape.map_of(shape.number),
+    changes=shape.list_of(shape.anything, _MOST_CHANGES_IN_ONE_PLACE),
+    user=shape.text,
 )
 
 
 class Change(NamedTuple):
-    """One field of a pod template that Gangkeeper changed. None means that the field is absent."""
+    """One field that Gangkeeper changed. None means that the field is absent."""
 
     path: Path
     before: Any
@@ -87,6 +93,7 @@ class Policy(Struct, frozen=True):
     group_metadata: Json | None = None  # The labels and annotations that the scheduler reads on a PodGroup.
     local_queue: str = ""  # Kueue's LocalQueue, and the queue that mirrored it when the workload was checked.
     mirror: str = ""
+    time_limit: int = 0  # In seconds. The workload's label overrides it, because that may be changed later.
 
 
 class RoleRecord(Struct, frozen=True):
@@ -102,6 +109,10 @@ class Record(Struct, frozen=True):
     roles: Mapping[str, RoleRecord]
     checked_classes: tuple[str, ...] = ()  # The priority classes that passed, for a child to rely on.
     warned: bool = False  # Whether CREATE gave a warning. Only then does the leader read the workload to repeat it.
+    checked_size: Mapping[str, int] = {}  # What passed the size limits, for a child to rely on.
+    split_roles: tuple[str, ...] = ()  # The roles that a child is to split, if the record has no `roles` to say so.
+    changes: tuple[Change, ...] = ()  # The changes outside the pod templates.
+    user: str = ""  # Who created the workload.
 
     @property
     def groups(self) -> dict[str, str]:
@@ -133,11 +144,22 @@ def record_of(obj: Json) -> Record | None:
         group_metadata=data.get("groupMetadata"),
         local_queue=data.get("localQueue") or "",
         mirror=data.get("mirror") or "",
+        time_limit=data.get("timeLimit") or 0,
     )
     roles = _decompressed(data.get("compressedRoles")) or data.get("roles") or {}
     most_changes = _MOST_CHANGES_IN_ONE_PLACE + _MOST_CONTAINER_CHANGES // max(len(roles), 1)
     records = {name: _role_record(role, most_changes) for name, role in roles.items() if role is not None}
-    return Record(data["workload"], policy, records, tuple(data.get("checkedClasses") or ()), bool(data.get("warned")))
+    return Record(
+        data["workload"],
+        policy,
+        records,
+        checked_classes=tuple(data.get("checkedClasses") or ()),
+        warned=bool(data.get("warned")),
+        checked_size={name: int(amount or 0) for name, amount in (data.get("checkedSize") or {}).items()},
+        split_roles=tuple(data.get("splitRoles") or ()),
+        changes=_read_changes(data.get("changes") or ()),
+        user=data.get("user") or "",
+    )
 
 
 def with_record(obj: Json, record: Record) -> Json:
@@ -160,7 +182,12 @@ def with_record(obj: Json, record: Record) -> Json:
         groupMetadata=policy.group_metadata,
         localQueue=policy.local_queue,
         mirror=policy.mirror,
+        timeLimit=policy.time_limit,
         checkedClasses=record.checked_classes,
+        checkedSize={name: min(amount, _LARGEST_NUMBER) for name, amount in record.checked_size.items()},
+        splitRoles=record.split_roles,
+        changes=record.changes,
+        user=record.user,
         warned=record.warned,
         roles=roles,
     )
@@ -210,7 +237,7 @@ def _decompressed(text: str | None) -> Json | None:
 def _role_record(data: Json, most_changes: int) -> RoleRecord:
     more = data.get("moreChanges")  # Earlier releases kept the changes to a pod's priority here.
     given = [*(data.get("changes") or ()), *(more if type(more) is list else ())]
-    changes = tuple([Change(tuple(each[0]), each[1], each[2]) for each in given[:most_changes] if _is_ours(each)])
+    changes = _read_changes(given[:most_changes])
     if len(changes) > _MOST_CHANGES_IN_ONE_PLACE and _most_in_one_place(changes) > _MOST_CHANGES_IN_ONE_PLACE:
         changes = ()
     split = None
@@ -218,6 +245,10 @@ def _role_record(data: Json, most_changes: int) -> RoleRecord:
         case [str(container), str(twin)] if container != twin:
             split = Split(container, twin)
     return RoleRecord(data.get("group"), changes, split, data.get("invalid") is True)
+
+
+def _read_changes(entries: Iterable[Any]) -> tuple[Change, ...]:
+    return tuple([Change(tuple(entry[0]), entry[1], entry[2]) for entry in entries if _is_ours(entry)])
 
 
 def _most_in_one_place(changes: tuple[Change, ...]) -> int:
@@ -234,7 +265,9 @@ def _is_ours(change: Any) -> bool:
     match change:
         case [["metadata", "labels" | "annotations", str()], None | str(), _]:
             return True
-        case [["spec", "schedulerName" | "priorityClassName"], None | str(), _]:
+        case [["spec", "schedulerName" | "priorityClassName" | "queue"], None | str(), _]:
+            return True
+        case [["spec", "activeDeadlineSeconds"], None | int(), _]:
             return True
         case [["spec", "containers" | "initContainers", str(), "resources", "limits" | "requests", str()], before, _]:
             return before is None or not shape.quantity.faults(before)

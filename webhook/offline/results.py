@@ -13,12 +13,13 @@ from webhook.admission.decision import Decision
 from webhook.admission.preview import review_create
 from webhook.edits.apply import edit_roles
 from webhook.gangs.gang import Gang
+from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.kueue.default_queue import with_default_local_queue
 from webhook.model import keys
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding, Invalid
 from webhook.model.kinds import Kind, kind_of
-from webhook.model.quantity import render_all
+from webhook.model.quantity import Resources, render_all, total
 from webhook.model.record import Record
 from webhook.model.settings import Settings
 from webhook.model.shape import METADATA
@@ -47,10 +48,13 @@ class Result(Struct, frozen=True):
     warnings: list[Finding]
     obj: Json
     gangs: tuple[Gang, ...]
-    queue: str  # This is empty if the scheduler has no queues.
+    queue: str  # The scheduler's queue or, if it has none, Kueue's LocalQueue.
     pod_groups: list[Json]
     pods: dict[str, Json]
     independent: Mapping[str, str] = {}  # For each role that `gang: auto` does not gang, this says why.
+    time_limit: int = 0
+    pod_counts: Mapping[str, int] = {}  # These two describe a workload that gets no gang.
+    requests: Resources = {}
 
     def as_json(self) -> Json:
         """Return the public JSON format."""
@@ -72,6 +76,7 @@ class Result(Struct, frozen=True):
                 }
                 for gang in self.gangs
             ],
+            "timeLimitSeconds": self.time_limit or None,
             "independentRoles": self.independent,
             "podGroups": self.pod_groups,
             "pods": self.pods,
@@ -143,11 +148,23 @@ def _result(
         warnings=decision.warnings,
         obj=_as_stored(manifest.obj, submitted, stored),
         gangs=gangs,
-        queue=plan.queue.name if plan and gangs and plan.scheduler and plan.scheduler.queues else "",
+        queue=_name_queue(plan, has_gangs=bool(gangs)) if plan else "",
         pod_groups=[each.group.manifest for each in wanted if each.group],
         pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
         independent=explain_no_gang(plan.policy, plan.workload) if plan and gangs else {},
+        time_limit=decision.plan.policy.time_limit if decision.plan else 0,
+        pod_counts={role.name: role.pods for role in plan.workload.roles} if plan and not gangs else {},
+        requests=_add_requests(plan) if plan and not gangs else {},
     )
+
+
+def _name_queue(plan: Plan, *, has_gangs: bool) -> str:
+    return plan.queue.name if has_gangs and plan.scheduler and plan.scheduler.queues else plan.policy.local_queue
+
+
+def _add_requests(plan: Plan) -> Resources:
+    defaults = defaults_in(plan.cache, plan.workload.namespace)
+    return total((role.pods, pod_requests(role.full_pod, defaults, plan.cache)) for role in plan.workload.roles)
 
 
 def _as_stored(given: Json, submitted: Json, stored: Json) -> Json:

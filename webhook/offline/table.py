@@ -1,6 +1,6 @@
 """Prints the reports as a table with the findings below it, for a person to read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
@@ -9,6 +9,7 @@ from rich.text import Text
 
 from webhook.gangs.requests import asked_by
 from webhook.model import keys
+from webhook.model.duration import render_duration
 from webhook.model.finding import counted, printable
 from webhook.model.quantity import Resources, render_all
 from webhook.offline.report import Report
@@ -26,16 +27,16 @@ def print_table(reports: Sequence[Report]) -> None:
     if not console.is_terminal:
         console.width = _WIDTH_OF_A_PIPE
     table = Table(box=None, pad_edge=False, header_style="bold")
-    for title in ("WORKLOAD", "RESULT", "QUEUE", "GANG", "NEEDS"):
+    has_limits = any(result.time_limit for result in results)
+    for title in ("WORKLOAD", "RESULT", "QUEUE", "GANG", "NEEDS", *["TIME LIMIT"] * has_limits):
         table.add_column(title, overflow="fold")
     for report in reports:
         result = report.result
-        gangs = [
-            (" + ".join(f"{count} {role}" for role, count in gang.counts.items()), _amounts(gang.resources))
-            for gang in result.gangs
-        ]
-        first, *later = gangs or [("", "")]
-        table.add_row(_text(report.title), _verdict(report), _text(result.queue), *map(_text, first))
+        gangs = [(_describe_pods(gang.counts), _amounts(gang.resources)) for gang in result.gangs]
+        no_gang = f"no gang: {_describe_pods(result.pod_counts)}" if result.pod_counts else ""
+        first, *later = gangs or [(no_gang, _amounts(result.requests))]
+        limit = [render_duration(result.time_limit) if result.time_limit else ""] * has_limits
+        table.add_row(_text(report.title), _verdict(report), _text(result.queue), *map(_text, (*first, *limit)))
         for gang in later:
             table.add_row("", "", "", *map(_text, gang))
     if results:
@@ -81,6 +82,10 @@ def _verdict(report: Report) -> Text:
         return Text("not governed", "dim")
     note = "" if result.mode in (ENFORCE, DISABLED) else f" ({result.mode})"
     return Text(f"allowed{note}", "yellow" if result.warnings else "green")
+
+
+def _describe_pods(counts: Mapping[str, int]) -> str:
+    return " + ".join(f"{count} {role}" for role, count in counts.items())
 
 
 def _amounts(resources: Resources) -> str:

@@ -7,29 +7,28 @@ from webhook.gangs.demand import Demand, demands_of
 from webhook.gangs.gang import Gang, gangs_of
 from webhook.gangs.names import name_groups
 from webhook.gangs.recorded import apply_policy
-from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Submission
 from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.record import Record, Split
 from webhook.model.settings import Settings
-from webhook.model.shape import require
-from webhook.model.tree import dig
+from webhook.model.tree import dig, put
 from webhook.plan.default_class import with_class
 from webhook.plan.pasted import without_pasted_edits
+from webhook.plan.pod_edits import with_pods
+from webhook.plan.splits import find_tpu_roles, plan_splits
+from webhook.policy.limits import Limits
 from webhook.policy.namespace import Namespace
 from webhook.policy.resolve import Choices
+from webhook.policy.time_limit import POD_DEADLINE, time_limit_edits
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import PodEdits, Scheduler
-from webhook.tpu.hardware import asks_for_tpus
-from webhook.tpu.split import plan_split
-from webhook.workloads.template import POD_IN_DEPTH
-from webhook.workloads.workload import Editable, Named, Role, Workload
+from webhook.workloads.workload import Named, Role, Workload
 
 
 class Plan(Submission, frozen=True, kw_only=True):
-    """Everything that a check may look at. Its `workload` has the default priority class, and no other edit."""
+    """Everything that a check may look at. Its `workload` has the default priority class and a Pod's deadline."""
 
     identity: str
     given: Workload  # The workload as it was submitted.
@@ -43,8 +42,11 @@ class Plan(Submission, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()  # What the user must know about the splits.
     queue_edits: PodEdits | None = None  # For a pod that gets no group, these are the only edits to its scheduling.
     earlier: Record | None = None  # The record that the object came with, if it is a copy or a second pass.
+    limits: Sequence[Limits] = ()  # Those of its queues, and then its namespace's.
     warned: bool = False  # This is set once the checks have run.
+    user: str = ""  # Who submitted it.
     passed_classes: Collection[str] = ()  # Its owner was admitted with these.
+    passed_size: Mapping[str, int] | None = None  # For a child, this is the size that its owner was admitted with.
 
     @property
     def scheduler(self) -> Scheduler | None:
@@ -67,6 +69,7 @@ def make_plan(
 ) -> Plan:
     policy, scheduler = choices.policy, SCHEDULERS.get(choices.policy.scheduler)
     workload = with_class(without_pasted_edits(given), policy.priority_class, cache)
+    workload = _with_deadline(workload, policy.time_limit, cache, settings)
     unnamed = [role.name for role in given.roles if not role.priority_class] if policy.priority_class else ()
     workload = apply_policy(workload, policy, cache, unnamed)
     groups = name_groups(workload.namespace, identity, workload.roles, policy.gang)
@@ -77,8 +80,8 @@ def make_plan(
     has_other_groups = scheduler and (
         scheduler.gangs_by_itself(workload) or any(scheduler.named_group(role.pod) for role in workload.roles)
     )
-    tpu_roles = tuple(role for role in workload.roles if asks_for_tpus(role.pod))
-    splits, findings = _plan_splits(workload, tpu_roles, policy.parallel_containers, cache)
+    tpu_roles = find_tpu_roles(workload, cache)
+    splits, findings = plan_splits(workload, tpu_roles, policy.parallel_containers, choices.split_roles, cache)
     return Plan(
         workload,
         policy,
@@ -99,6 +102,7 @@ def make_plan(
         splits=splits,
         findings=tuple(findings),
         earlier=earlier,
+        limits=choices.limits,
     )
 
 
@@ -109,11 +113,10 @@ def own_groups_of(workload: Workload, scheduler: Scheduler | None) -> tuple[Ref,
     return tuple([Ref(scheduler.groups.kind, name, workload.namespace) for name in sorted(names)])
 
 
-def why_frozen(workload: Workload) -> str | None:
-    """Return a reason not to edit the containers of an object whose containers could otherwise be edited."""
-    if workload.editable is Editable.CONTAINERS and kueue.PREBUILT_LABEL in workload.labels:
-        return "Kueue ends a job that differs from its prebuilt Workload"
-    return None
+def _with_deadline(workload: Workload, seconds: int, cache: Cache, settings: Settings) -> Workload:
+    """A Pod's deadline moves it to a ResourceQuota's scope Terminating, so the checks must see it."""
+    deadline = time_limit_edits(workload, seconds, cache, settings).get(POD_DEADLINE)
+    return with_pods(workload, [put(workload.roles[0].pod, POD_DEADLINE, deadline)]) if deadline else workload
 
 
 def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], cache: Cache) -> tuple[Demand, ...]:
@@ -124,19 +127,3 @@ def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], c
         return demands  # The cache has only the group's name. Before a refusal, the whole group is read.
     most = max(dig(group, "spec", "minMember") or 1 for group in stored)
     return tuple(demand.of_at_most(most) for demand in demands if not demand.waits or demand.pods <= most)
-
-
-def _plan_splits(
-    workload: Workload, roles: Sequence[Role], switch: str, cache: Cache
-) -> tuple[dict[str, Split], list[Finding]]:
-    splits: dict[str, Split] = {}
-    findings: list[Finding] = []
-    if not roles:
-        return splits, findings
-    defaults = defaults_in(cache, workload.namespace)
-    for role in roles:
-        require(role.pod, POD_IN_DEPTH, role.path, role.origin)
-        split, notes = plan_split(role, switch, defaults, why_frozen(workload))
-        splits |= {role.name: split} if split else {}
-        findings += notes
-    return splits, findings

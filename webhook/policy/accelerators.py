@@ -1,5 +1,6 @@
 """Which resources are accelerators. A namespace with `allowed-queues` gives them out only through a queue."""
 
+import re
 from fnmatch import fnmatchcase
 
 from webhook.gangs.requests import asked_by, over_containers
@@ -11,6 +12,7 @@ from webhook.policy.namespace import Namespace
 from webhook.workloads.workload import Workload
 
 CLAIMS = "resourceClaims"
+_SHARE = re.compile("mem|cores")
 
 ACCELERATORS = Setting(
     ("accelerators",),
@@ -32,12 +34,24 @@ ACCELERATORS = Setting(
 )
 
 
+def is_accelerator(resource: str, settings: Settings) -> bool:
+    return any(fnmatchcase(resource, pattern) for pattern in settings[ACCELERATORS])
+
+
 def accelerators_of(pod: Json, settings: Settings) -> Resources:
-    patterns = settings[ACCELERATORS]
     asked = over_containers(pod["spec"], asked_by)
-    found = {name: asked[name] for name in asked if any(fnmatchcase(name, pattern) for pattern in patterns)}
+    devices = {name: amount for name, amount in asked.items() if is_accelerator(name, settings)}
     claims = pod["spec"].get(CLAIMS)
-    return found | {CLAIMS: len(claims) * ONE} if claims else found
+    return devices | {CLAIMS: len(claims) * ONE} if claims else devices
+
+
+def count_accelerators(requests: Resources, settings: Settings) -> int:
+    """Count the devices among a pod's requests. A share of one device's memory or cores is not another device."""
+    return sum(
+        amount // ONE
+        for name, amount in requests.items()
+        if is_accelerator(name, settings) and not _SHARE.search(name.rpartition("/")[2])
+    )
 
 
 def needs_a_queue(pod: Json, namespace: Namespace, settings: Settings) -> bool:

@@ -12,8 +12,11 @@ from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.settings import NODE_POLICIES, SWITCH, Settings
 from webhook.model.tree import Json, annotations_of, dig, labels_of
-from webhook.policy import defaults
+from webhook.policy import defaults, limits
 from webhook.policy.defaults import MODES
+from webhook.policy.ignored_warnings import check_ignored_codes, read_ignored_codes
+from webhook.policy.limits import Limits, read_limits
+from webhook.policy.recovery import check_recovery_timeout
 from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import SCHEDULER_NAMES
 
@@ -28,8 +31,10 @@ _SWITCHES = {
     keys.PARALLEL_CONTAINERS: SWITCH,
     keys.NODES: NODE_POLICIES,
 }
-_LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS})
-_ANNOTATIONS = frozenset({keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES})
+_LABELS = frozenset({*_SWITCHES, keys.QUEUE, keys.PRIORITY_CLASS, keys.RECOVERY_TIMEOUT, *limits.LABELS})
+_ANNOTATIONS = frozenset(
+    {keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES, keys.IGNORE_WARNINGS, *limits.ANNOTATIONS}
+)
 
 
 class Namespace(Struct, frozen=True):
@@ -46,12 +51,16 @@ class Namespace(Struct, frozen=True):
     nodes: str
     allowed_queues: frozenset[str] | None
     allowed_classes: frozenset[str] | None
+    limits: Limits | None
+    recovery_timeout: str  # As it is written, or empty.
+    ignored_warnings: frozenset[str]
     findings: tuple[Finding, ...]
 
     @property
     def has_rules(self) -> bool:
         """Whether its platform team has forbidden anything."""
-        return self.allowed_queues is not None or self.allowed_classes is not None
+        has_lists = self.allowed_queues is not None or self.allowed_classes is not None
+        return has_lists or bool(self.limits and self.limits.has_maximum)
 
     def field(self, part: str, key: str) -> str:
         return _field(self.ref.name, part, key)
@@ -90,6 +99,9 @@ def _interpreted(
         nodes=valid.get(keys.NODES, settings[defaults.NODES]),
         allowed_queues=_names(annotations.get(keys.ALLOWED_QUEUES)),
         allowed_classes=_names(annotations.get(keys.ALLOWED_PRIORITY_CLASSES)),
+        limits=read_limits(Ref(kinds.NAMESPACE, name), {"metadata": {"labels": labels, "annotations": annotations}}),
+        recovery_timeout=labels.get(keys.RECOVERY_TIMEOUT) or "",
+        ignored_warnings=read_ignored_codes(annotations.get(keys.IGNORE_WARNINGS)),
         findings=tuple(_mistakes(name, labels, annotations, valid)),
     )
 
@@ -103,6 +115,11 @@ def _mistakes(
             fallback = f'"{ENFORCE}"' if key == keys.MODE else "the default"
             message = f"{quoted(labels[key])} is not valid, so {fallback} applies."
             yield warning(codes.INVALID_NAMESPACE_LABEL, _field(name, "labels", key), message, f"Use {listed(values)}.")
+    for finding in check_recovery_timeout(labels, _field(name, "labels", keys.RECOVERY_TIMEOUT)):
+        yield warning(
+            codes.INVALID_NAMESPACE_LABEL, finding.field, f"{finding.problem} The default applies.", finding.fix
+        )
+    yield from check_ignored_codes(annotations, _field(name, "annotations", keys.IGNORE_WARNINGS))
     yield from unknown_keys(((key, f"Namespace[{name}].metadata.labels") for key in labels), _LABELS)
     yield from unknown_keys(((key, f"Namespace[{name}].metadata.annotations") for key in annotations), _ANNOTATIONS)
 

@@ -12,7 +12,9 @@ from webhook.model.settings import SWITCH, Settings
 from webhook.model.tree import Json, annotations_of, field_name, labels_of
 from webhook.policy import defaults
 from webhook.policy.independence import find_independent_roles
+from webhook.policy.limits import Limits
 from webhook.policy.namespace import Namespace
+from webhook.policy.recovery import check_recovery_timeout
 from webhook.schedulers import NONE, SCHEDULERS
 from webhook.schedulers.scheduler import Queues, Scheduler
 from webhook.tpu.split import has_chosen
@@ -30,6 +32,8 @@ class Choices(NamedTuple):
     queue: Queue
     findings: Sequence[Finding] = ()
     classes: Sequence[Named] = ()  # The classes that the workload names in its scheduler's own way.
+    limits: Sequence[Limits] = ()
+    split_roles: Sequence[str] | None = None  # For a child, these are the roles that its owner decided to split.
 
 
 def choose_scheduler(
@@ -73,6 +77,7 @@ def resolve_policy(
 ) -> Policy:
     gang = _read_switch(workload, keys.GANG, findings) or namespace.gang
     split = _read_switch(workload, keys.PARALLEL_CONTAINERS, findings) or namespace.parallel_containers
+    findings += check_recovery_timeout(workload.labels, f"metadata.labels[{keys.RECOVERY_TIMEOUT}]")
     independent = find_independent_roles(workload) if gang == "auto" else {}
     is_all_independent = bool(independent) and len(independent) == len(workload.roles)
     return Policy(

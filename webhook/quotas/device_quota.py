@@ -20,7 +20,7 @@ _ALL_DEVICES = 32  # A request for all devices counts as the most that one claim
 def check(submission: Submission) -> Iterator[Finding]:
     if not has_claims(submission):
         return
-    claimed = ClaimedDevices(submission, _usage)
+    claimed = ClaimedDevices(submission, count_devices)
     for quota in known(submission.cache, kinds.RESOURCE_QUOTA, submission.workload.namespace):
         if is_scoped(quota):
             continue  # No scope covers a claim.
@@ -33,7 +33,7 @@ def check(submission: Submission) -> Iterator[Finding]:
             yield error(codes.ABOVE_RESOURCE_QUOTA, demand.field, problem, fix, *based_on)
 
 
-def _usage(requests: Sequence[Json]) -> Resources:
+def count_devices(requests: Sequence[Json]) -> Resources:
     """Where a request has alternatives, Kubernetes counts the largest of them for each class."""
     usage = {_CLAIMS: ONE}
     for request in requests:

@@ -81,6 +81,7 @@ class Groups(Struct, frozen=True, kw_only=True):
 class Queues(Struct, frozen=True, kw_only=True):
     """A scheduler's queues."""
 
+    kind: Kind | None = None  # This is None if they are not objects, so that no limit can be set on one.
     default: Setting[str] | None = None  # The queue to use when none is named, in place of `defaults.queue`.
     # This yields the fields in which a workload or a pod template names a queue in the scheduler's own way.
     named_in: Callable[[Json], Iterable[tuple[Path, str]]] = lambda holder: ()

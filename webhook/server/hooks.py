@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from webhook.admission.decide import reject
 from webhook.admission.decision import Decision
+from webhook.admission.hold import explain_hold
 from webhook.admission.preview import review_create
 from webhook.admission.restore import restore_edits
 from webhook.admission.rollout import under_recorded_defaults
@@ -53,7 +54,9 @@ class Hooks:
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
             obj = restore_edits(review.kind, review.obj, review.old, self.cache, self.settings)
-            return response.patched(patch_between(review.obj, obj))
+            return response.patched(
+                patch_between(review.obj, obj), [*explain_hold(review.kind, review.obj, review.old)]
+            )
         recheck = Recheck(self.cache, self.client)
         decision = await self._settled(review, enforced, recheck)
         if decision.findings and any(each.code == codes.TOO_LARGE for each in decision.errors):
@@ -106,7 +109,7 @@ class Hooks:
             return reject(review.obj, namespace, too_large(review.beyond_limits))
         if review.operation == "UPDATE":
             return review_update(review.kind, review.obj, review.old, cache, self.settings)
-        return review_create(review.kind, review.obj, cache, self.settings, review.uid)
+        return review_create(review.kind, review.obj, cache, self.settings, review.uid, user=review.user)
 
     def _report(self, review: Review, decision: Decision) -> None:
         """Log and count each finding, so that audit mode reaches the platform team as well as the user."""

@@ -1,6 +1,7 @@
 """The `response` of an AdmissionReview, in a form that reaches the user whole."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 
 import orjson
 
@@ -13,10 +14,11 @@ _LONGEST_WARNING = 1024
 _MOST_ERRORS = 50
 
 
-def patched(operations: list[Json]) -> Json:
-    if not operations:
-        return {"allowed": True}
-    return {"allowed": True, "patchType": "JSONPatch", "patch": b64encode(orjson.dumps(operations)).decode()}
+def patched(operations: list[Json], warnings: Sequence[Finding] = ()) -> Json:
+    response: Json = {"allowed": True}
+    if operations:
+        response |= {"patchType": "JSONPatch", "patch": b64encode(orjson.dumps(operations)).decode()}
+    return response | {"warnings": _fitted(warnings)} if warnings else response
 
 
 def verdict(decision: Decision) -> Json:
@@ -39,7 +41,7 @@ def _refusal(errors: list[Finding]) -> str:
     return lines[0] if len(lines) == 1 else "\n  ".join([f"{len(errors)} problems:", *lines])
 
 
-def _fitted(warnings: list[Finding]) -> list[str]:
+def _fitted(warnings: Sequence[Finding]) -> list[str]:
     lines: list[str] = []
     room = _WARNING_CHARACTERS
     for index, each in enumerate(warnings):

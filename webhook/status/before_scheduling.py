@@ -9,13 +9,14 @@ from webhook.admission.stored import check_stored
 from webhook.model import codes, kinds
 from webhook.model.codes import Topic, topic_of
 from webhook.model.finding import Finding, counted, limited, listed, quoted
-from webhook.model.tree import Json, condition, dig, put
+from webhook.model.tree import Json, condition, dig, field_name, put
 from webhook.state.gang import GangState
 from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
 from webhook.status.templates import broken_namespace_rules
 from webhook.status.user_cache import name_of, owners_of
 from webhook.workloads import INTEGRATIONS
+from webhook.workloads.integration import SUSPEND
 from webhook.workloads.kinds.pod import KUEUE_GATE
 
 # These are the reasons of the Events that the Job controller, JobSet and Trainer write when a creation fails.
@@ -115,7 +116,9 @@ def suspended(context: Context) -> Reason | None:
     if not context.tree.suspended:
         return None
     workload = context.tree.workload
-    return Reason("it is suspended", INTEGRATIONS[workload.kind].how_to_resume.format(name=workload.name))
+    integration = INTEGRATIONS[workload.kind]
+    fix = integration.how_to_resume.format(name=workload.name)
+    return Reason("it is suspended", fix or f"Set {field_name(integration.suspend or SUSPEND)} to false.")
 
 
 def not_created(context: Context) -> Reason | None:

@@ -14,6 +14,8 @@ from webhook.model.watch import Watch
 from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.workload import MAIN, PodsLeft, Workload
 
+SUSPEND: Path = ("spec", "suspend")
+
 
 class Parts(NamedTuple):
     """The objects that show how far a workload has come, such as a JobSet's Jobs."""
@@ -101,7 +103,8 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     # A stored workload. A kind with no `has_finished` is not listed by `gangkeeper status`.
     pods: Pods = Pods()
     has_finished: Callable[[Json], bool] | None = None
-    how_to_resume: str = "Set spec.suspend to false."
+    suspend: Path = ()  # The switch by which Gangkeeper can stop it, if it has one.
+    how_to_resume: str = ""  # This is for a kind that is not resumed by that switch.
 
     @property
     def name(self) -> str:

@@ -36,6 +36,7 @@ def pod_spec(**in_containers: Shape) -> Shape:
         priorityClassName=text,
         runtimeClassName=text,
         nodeName=text,
+        activeDeadlineSeconds=anything,
         restartPolicy=text,
         schedulingGates=list_of(NAMED),
         schedulingGroup=anything,

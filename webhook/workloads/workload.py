@@ -12,6 +12,7 @@ from webhook.model.quantity import Resources
 from webhook.model.tree import Json, Path, annotations_of, field_name
 
 MAIN = "main"  # The name of the only role of a Job or a Pod.
+UNBOUNDED = 2**31 - 1  # The most replicas that an autoscaler with no maximum gives a role.
 POD_GROUP = "Pods"  # This stands in for the kind in the identity of a group of bare Pods.
 
 # For each role that may start, how many of its Jobs have how many pods to run at once. For example, {4: 2, 1: 1} is
@@ -169,6 +170,8 @@ class Workload(Struct, frozen=True):
     resizable: bool = False  # Whether Kueue can lower the parallelism of its only role.
     claim_specs: tuple[tuple[str, Json], ...] = ()  # The field and spec of each claim that its controller creates.
     also_creates: tuple[str, ...] = ()  # Other resources that its controller must create, such as "services".
+    is_service: bool = False  # It is meant to run for ever, or it runs on another's cluster. It has no time limit.
+    stop_obstacle: Finding | None = None  # The error that it gets under a time limit, if it cannot be stopped.
     problems: tuple[Finding, ...] = ()
 
     @property

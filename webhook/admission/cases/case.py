@@ -1,8 +1,10 @@
 """What every sort of object has to answer at each stage of the pipeline."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.edits.apply import apply_plan, find_missing_edit
 from webhook.edits.describe import describe_plan
@@ -10,12 +12,15 @@ from webhook.model.cache import Cache
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
-from webhook.model.record import Record
+from webhook.model.record import Policy, Record
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.plan.plan import Plan, make_plan
+from webhook.policy.limits import Limits
 from webhook.policy.namespace import Namespace
+from webhook.policy.queue_limits import find_limits
 from webhook.policy.resolve import Choices
+from webhook.policy.time_limit import choose_time_limit
 from webhook.workloads.workload import Workload
 
 
@@ -33,8 +38,24 @@ class Case(Struct, frozen=True):
     earlier: Record | None = None  # The record that the object came with, if it is a copy or a second pass.
     unseen_owners: tuple[Ref, ...] = ()  # If these were in the cache, the object might be another sort.
 
+    @property
+    def owners_user(self) -> str:
+        return ""
+
     def resolve(self) -> Choices:
+        """Choose the policy and the queue, and then find the limits that follow from them."""
+        choices = self.choose()
+        policy, queue = choices.policy, choices.queue.name
+        limits = find_limits(self.workload, policy.scheduler, queue, self.namespace, self.cache, self.settings)
+        if (seconds := self.find_time_limit(policy, limits)) != policy.time_limit:
+            policy = replace(policy, time_limit=seconds)
+        return Choices(policy, choices.queue, choices.findings, choices.classes, limits)
+
+    def choose(self) -> Choices:
         raise NotImplementedError
+
+    def find_time_limit(self, policy: Policy, limits: Sequence[Limits]) -> int:
+        return choose_time_limit(self.workload, limits, self.cache, self.settings)
 
     def plan(self, choices: Choices) -> Plan:
         return self.plan_as(self.workload, self.workload.identity, choices)

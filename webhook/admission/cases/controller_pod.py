@@ -27,7 +27,7 @@ from webhook.tpu.ranks import with_ranks
 
 
 class ControllerPod(Case, frozen=True):
-    def resolve(self) -> Choices:
+    def choose(self) -> Choices:
         workload, namespace, settings = self.workload, self.namespace, self.settings
         # Such a pod rarely needs its namespace's scheduler or queue, so a mistake there must not stop it.
         scheduler = choose_scheduler(namespace, self.cache, settings, [])

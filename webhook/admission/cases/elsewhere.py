@@ -11,7 +11,7 @@ from webhook.policy.resolve import Choices, choose_queue, resolve_policy
 
 
 class Elsewhere(Submitted, frozen=True):
-    def resolve(self) -> Choices:
+    def choose(self) -> Choices:
         findings: list[Finding] = []
         queue = choose_queue(self.workload, None, self.namespace, self.settings, findings)
         policy = resolve_policy(self.workload, None, queue, self.namespace, self.settings, findings)

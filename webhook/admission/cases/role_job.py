@@ -46,6 +46,7 @@ class RoleJob(Child, frozen=True, kw_only=True):
             identity=job.identity,
             given=job,
             namespace=self.namespace,
+            limits=choices.limits,
             splits=splits,
             findings=findings,
         )

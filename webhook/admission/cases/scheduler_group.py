@@ -1,4 +1,4 @@
-"""A scheduler's own kinds, such as a Volcano Job, specify their group themselves. Only a default queue is changed."""
+"""A scheduler's own kinds, such as a Volcano Job, specify their group themselves. Only a default queue changes."""
 
 from typing import ClassVar
 
@@ -7,13 +7,14 @@ from msgspec.structs import replace
 from webhook import workloads
 from webhook.admission.cases.case import Case
 from webhook.checks import Scope, run_checks
+from webhook.edits.apply import finish_object
 from webhook.gangs.demand import explicit_demand
 from webhook.gangs.submission import Queue
 from webhook.model import codes, keys
 from webhook.model.cache import Cache, found
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding, quoted, warning
-from webhook.model.record import Record, record_of, with_record
+from webhook.model.record import FIRST_RULES, Record, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, Path, dig, field_name, labels_of, put
 from webhook.plan.plan import Plan
@@ -35,7 +36,7 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
     group: ExplicitGroup
     owners_queue: str | None = None  # The queue that its owner was admitted to.
 
-    def resolve(self) -> Choices:
+    def choose(self) -> Choices:
         workload, namespace, settings = self.workload, self.namespace, self.settings
         findings: list[Finding] = []
         scheduler = choose_scheduler(namespace, self.cache, settings, findings)
@@ -65,6 +66,7 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
             given=workload,
             namespace=self.namespace,
             label_findings=choices.findings,
+            limits=choices.limits,
             tpu_roles=tuple(role for role in roles if asks_for_tpus(role.pod) and not POD_IN_DEPTH.faults(role.pod)),
         )
 
@@ -73,21 +75,25 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
         return run_checks(plan, Scope.SCHEDULER_GROUP if has_own_queue else Scope.FOLLOWING_GROUP, topics)
 
     def has_edits(self, plan: Plan) -> bool:
-        return plan.scheduler is not None and plan.queue.name != self.group.queue
+        """A Job's record also holds its user and its time limit."""
+        return bool(self.workload.roles) or self._is_moved(plan)
 
     def edit(self, plan: Plan) -> Json:
-        return with_record(
-            put(self.workload.obj, QUEUE, plan.queue.name), Record(plan.identity, plan.policy, {}, warned=plan.warned)
-        )
+        edits = {QUEUE: plan.queue.name} if self._is_moved(plan) else {}
+        return finish_object(self.workload.obj, plan, {}, edits)
 
     def describe_edits(self, plan: Plan) -> list[Finding]:
-        return [warning(codes.AUDIT, field_name(QUEUE), f"enforce would move this to queue {quoted(plan.queue.name)}.")]
+        message = f"enforce would move this to queue {quoted(plan.queue.name)}."
+        return [warning(codes.AUDIT, field_name(QUEUE), message)] if self._is_moved(plan) else []
+
+    def _is_moved(self, plan: Plan) -> bool:
+        return plan.scheduler is not None and plan.queue.name != self.group.queue
 
 
 class RemadeGroup(SchedulerGroup, frozen=True, kw_only=True):
     """A Volcano Job gets its PodGroup again at each restart, whatever has happened to its queue since."""
 
-    def resolve(self) -> Choices:
+    def choose(self) -> Choices:
         return Choices(NO_POLICY, Queue(self.owners_queue or "", field_name(QUEUE)))
 
     def check(self, plan: Plan, topics: Topic = Topic.ALL) -> list[Finding]:
@@ -122,13 +128,18 @@ def classify_group(
 
 def undo_queue(obj: Json, group: ExplicitGroup, record: Record) -> Json:
     """Return the object as it was before Gangkeeper chose its queue."""
-    return put(obj, QUEUE, group.default_queue) if dig(obj, *QUEUE) == record.policy.queue else obj
+    return put(obj, QUEUE, group.default_queue) if _was_chosen(obj, record) else obj
 
 
 def restore_queue(obj: Json, group: ExplicitGroup, old: Json, record: Record) -> Json:
     """Put back the queue that Gangkeeper chose, if an update has reset it."""
-    was_chosen = dig(old, *QUEUE) == record.policy.queue and not group.names_queue
-    return put(obj, QUEUE, record.policy.queue) if was_chosen else obj
+    return put(obj, QUEUE, record.policy.queue) if _was_chosen(old, record) and not group.names_queue else obj
+
+
+def _was_chosen(obj: Json, record: Record) -> bool:
+    """Under FIRST_RULES, an object got a record only if Gangkeeper chose its queue."""
+    was_moved = record.policy.rules == FIRST_RULES or any(change.path == QUEUE for change in record.changes)
+    return was_moved and dig(obj, *QUEUE) == record.policy.queue
 
 
 def pin_queue(workload: Workload, group: ExplicitGroup) -> Workload:

@@ -25,7 +25,7 @@ from webhook.workloads.workload import Workload
 class Submitted(Case, frozen=True):
     unnamed: Json | None = None  # The object before its `generateName` was completed, if it had one.
 
-    def resolve(self) -> Choices:
+    def choose(self) -> Choices:
         workload, namespace, settings = without_pasted_edits(self.workload), self.namespace, self.settings
         findings: list[Finding] = []
         scheduler = choose_scheduler(namespace, self.cache, settings, findings)

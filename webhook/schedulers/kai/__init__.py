@@ -167,6 +167,7 @@ SCHEDULER = Scheduler(
         has_pod_grouper=True,
     ),
     queues=Queues(
+        kind=queue_tree.QUEUE,
         default=_DEFAULT_QUEUE,
         named_in=_named_queue,
         pod_edits=_queue_edits,

@@ -102,6 +102,7 @@ SCHEDULER = Scheduler(
         preempts=progress.preempts,
     ),
     queues=Queues(
+        kind=kinds.QUEUE,
         # Volcano's controller makes a group in this queue for a pod that names no group.
         pod_edits=lambda pod, queue: {("metadata", "annotations", keys.QUEUE_NAME): queue},
         shortage=queues.shortage,

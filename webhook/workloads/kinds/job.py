@@ -10,7 +10,7 @@ from webhook.model.kinds import Kind
 from webhook.model.shape import CONDITIONS, anything, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, Path, dig, field_name, is_true, labels_of
 from webhook.workloads.api_fields import ApiFields
-from webhook.workloads.integration import Integration, NameRule, Pods
+from webhook.workloads.integration import SUSPEND, Integration, NameRule, Pods
 from webhook.workloads.min_member import min_member
 from webhook.workloads.template import POD_TEMPLATE
 from webhook.workloads.workload import MAIN, Editable, Owner, PodsLeft, Role, Workload, foreign_manager
@@ -165,6 +165,7 @@ INTEGRATION = Integration(
     read=read,
     name_rule=_name_rule,
     can_split=True,
+    suspend=SUSPEND,
     has_finished=has_ended,
     pods=Pods(left=pods_left, selectors=_pod_selectors),
     api_fields=ApiFields("JobSpec"),

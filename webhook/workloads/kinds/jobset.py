@@ -25,7 +25,7 @@ from webhook.model.shape import (
 )
 from webhook.model.tree import Json, annotations_of, dig, is_true, labels_of
 from webhook.workloads.api_fields import ApiFields
-from webhook.workloads.integration import Integration, Parts, Pods, RoleChild
+from webhook.workloads.integration import SUSPEND, Integration, Parts, Pods, RoleChild
 from webhook.workloads.kinds import job
 from webhook.workloads.workload import (
     Additions,
@@ -246,6 +246,7 @@ INTEGRATION = Integration(
     creates=lambda workload: claims_created(workload.obj, workload.name, workload.namespace),
     children=(RoleChild(kinds.JOB, role_of),),
     can_split=True,
+    suspend=SUSPEND,
     has_finished=has_ended,
     pods=Pods(
         left=pods_left,

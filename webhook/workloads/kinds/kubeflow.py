@@ -10,7 +10,7 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, counted, error, quoted, warning
 from webhook.model.kinds import Kind, register
 from webhook.model.shape import CONDITIONS, Shape, count, fields, flag, map_of, resource, text
-from webhook.model.tree import Json, dig, is_true, labels_of
+from webhook.model.tree import Json, Path, dig, is_true, labels_of
 from webhook.workloads import commands
 from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.integration import Integration, Pods
@@ -43,6 +43,8 @@ FIELDS = {
         suspend ttlSecondsAfterFinished""",
     "SchedulingPolicy": "minAvailable minResources priorityClass queue scheduleTimeoutSeconds",
 }
+
+SUSPEND: Path = ("spec", "runPolicy", "suspend")
 
 
 def shape_of(specs: str, template: Shape = POD_TEMPLATE, **more: Shape) -> Shape:
@@ -159,7 +161,7 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         ),
         read=partial(_read, kind, specs, is_elastic),
         has_finished=has_finished,
-        how_to_resume="Set spec.runPolicy.suspend to false.",
+        suspend=SUSPEND,
         pods=Pods(
             users=(TRAINING_OPERATOR,), left=pods_left, parts=MEMBER_PODS, name_labels=NAME_LABELS, role_of=role_of_pod
         ),

@@ -71,6 +71,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         roles,
         Editable.TEMPLATES,
         subgroups=subgroups if size > 1 else None,
+        is_service=True,
         copies=spec.get("replicas") or 1,
         problems=tuple(_check_startup_policy(spec, size)),
     )

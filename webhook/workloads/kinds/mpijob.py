@@ -87,7 +87,7 @@ INTEGRATION = Integration(
     children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
     immutable={("spec", "launcherCreationPolicy"): "AtStartup"},
     has_finished=kubeflow.has_finished,
-    how_to_resume="Set spec.runPolicy.suspend to false.",
+    suspend=kubeflow.SUSPEND,
     pods=Pods(
         users=("system:serviceaccount:mpi-operator:mpi-operator", kubeflow.TRAINING_OPERATOR),
         left=kubeflow.pods_left,

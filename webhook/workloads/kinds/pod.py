@@ -6,7 +6,7 @@ from webhook.model import codes, keys, kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import error, quoted
 from webhook.model.record import record_of
-from webhook.model.shape import fields, resource, text
+from webhook.model.shape import CONDITIONS, fields, resource, text
 from webhook.model.tree import Json, dig, labels_of, put
 from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.integration import Integration, Pods
@@ -75,7 +75,7 @@ INTEGRATION = Integration(
     kind=kinds.POD,
     names=("pod", "po"),
     operator="the API server",
-    shape=resource("spec", spec=POD_SPEC, status=fields(phase=text)),
+    shape=resource("spec", spec=POD_SPEC, status=fields(phase=text, conditions=CONDITIONS)),
     read=read,
     can_split=True,
     has_finished=has_ended,

@@ -15,17 +15,25 @@ from webhook.model.kinds import Kind, register
 from webhook.model.shape import TEXTS, count, fields, flag, list_of, resource, text
 from webhook.model.tree import Json, Path, dig, field_name, labels_of
 from webhook.workloads.api_fields import ApiFields
-from webhook.workloads.integration import Integration, Pods, WorkloadChild
+from webhook.workloads.integration import SUSPEND, Integration, Pods, WorkloadChild
 from webhook.workloads.member_pods import MEMBER_PODS, while_pods_exist
 from webhook.workloads.template import POD_TEMPLATE, RESOURCES
-from webhook.workloads.workload import Additions, Dependency, Editable, Named, Role, Workload, foreign_manager
+from webhook.workloads.workload import (
+    UNBOUNDED,
+    Additions,
+    Dependency,
+    Editable,
+    Named,
+    Role,
+    Workload,
+    foreign_manager,
+)
 
 CLUSTER = register(Kind("ray.io", ("v1",), "RayCluster", "rayclusters"))
 JOB = register(Kind("ray.io", ("v1",), "RayJob", "rayjobs"))
 SERVICE = register(Kind("ray.io", ("v1",), "RayService", "rayservices"))
 
 _HEAD = "head"
-_UNBOUNDED = 2**31 - 1  # This is the default of maxReplicas.
 _CONTROLLER = "ray.io/kuberay-operator"
 _QUEUE_LABEL = "volcano.sh/queue-name"
 _CLASS_LABEL = "ray.io/priority-class-name"
@@ -39,6 +47,13 @@ _SUBMITTER = {
     "name": "ray-job-submitter",
     "resources": {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}},
 }
+
+_CANNOT_BE_STOPPED = error(
+    codes.CANNOT_BE_STOPPED,
+    "spec.shutdownAfterJobFinishes",
+    "the job has a time limit, but without this KubeRay cannot stop it, and its cluster runs on after it has ended.",
+    "Set shutdownAfterJobFinishes to true.",
+)
 
 _WORKER_GROUP = fields(
     "groupName",
@@ -64,6 +79,7 @@ _JOB_SPEC = fields(
     rayClusterSpec=_CLUSTER_SPEC,
     clusterSelector=TEXTS,
     submissionMode=text,
+    shutdownAfterJobFinishes=flag,
     submitterPodTemplate=POD_TEMPLATE,
     suspend=flag,
     managedBy=text,
@@ -108,7 +124,8 @@ def _read_job(obj: Json, cache: Cache) -> Workload:
         additions = Additions(image=not spec.get("submitterPodTemplate"))  # The default submitter has the head's image.
         path = ("spec", "submitterPodTemplate")
         roles.append(Role("submitter", pod, path, field_name(path), after=after, additions=additions, runs_apart=True))
-    return _workload(JOB, obj, Editable.NOTHING, roles, problems)
+    workload = _workload(JOB, obj, Editable.NOTHING, roles, problems)
+    return workload if spec.get("shutdownAfterJobFinishes") else replace(workload, stop_obstacle=_CANNOT_BE_STOPPED)
 
 
 def _workload(
@@ -128,6 +145,7 @@ def _workload(
         suspended=bool(obj["spec"].get("suspend")),
         managed_by=foreign_manager(obj["spec"], _CONTROLLER),
         skipped_by_kueue=kind is JOB and bool(obj["spec"].get("clusterSelector")),
+        is_service=kind is SERVICE or bool(obj["spec"].get("clusterSelector")),
         queues=queues,
         classes=classes,
         problems=(*problems, *_check_name(kind, obj["metadata"].get("name") or "")),
@@ -171,7 +189,7 @@ def _worker_role(group: Json, at: Path, autoscales: bool) -> Role:
         parallelism=replicas * hosts,
         minimum=(min(fewest, replicas) if autoscales else replicas) * hosts,
         fewest=min(fewest, replicas) * hosts if fewest else None,
-        most=(_UNBOUNDED if most is None else most) * hosts if autoscales and not group.get("suspend") else None,
+        most=(UNBOUNDED if most is None else most) * hosts if autoscales and not group.get("suspend") else None,
         written_parallelism=(group.get("replicas") or 0) * max(hosts, 1),
         slice_hosts=hosts,
         additions=_ADDITIONS,
@@ -209,6 +227,7 @@ RAY_CLUSTER = Integration(
     read=_read_cluster,
     # The Job that cleans up Redis is made from the head's template. Alone in the cluster's group it would never start.
     children=(WorkloadChild(kinds.JOB),),
+    suspend=SUSPEND,
     has_finished=lambda cluster: False,
     pods=Pods(
         users=("system:serviceaccount:default:kuberay-operator",),
@@ -226,6 +245,7 @@ RAY_JOB = Integration(
     shape=resource("spec", spec=_JOB_SPEC, status=fields(jobDeploymentStatus=text)),
     read=_read_job,
     children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
+    suspend=SUSPEND,
     has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
     pods=Pods(name_labels={CLUSTER: _ORIGIN_LABEL}),
     api_fields=ApiFields("RayJobSpec", _FIELDS),
