@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from tests.core import SETTINGS
+from webhook.admission.hold import explain_hold
 from webhook.admission.preview import review_create
 from webhook.admission.restore import restore_edits
 from webhook.admission.update import review_update
@@ -99,6 +100,7 @@ PRODUCERS = {
         objects, 403, 'jobs.batch "train" is forbidden: exceeded quota: jobs'
     ),
     "VerdictUnknown": lambda objects: after_dry_run(objects, 403, 'User "ana" cannot create resource "jobs"'),
+    "HeldSuspended": lambda objects: _lines(explain_hold(kind_of(objects[-1]), objects[-1], objects[-2])),
     "NotStamped": lambda objects: validated(objects, enforced=True),
     "RuntimeUnknown": lambda objects: checked(objects, whole=False),
     "TooManyRoles": with_501_roles,

@@ -75,8 +75,7 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
         return run_checks(plan, Scope.SCHEDULER_GROUP if has_own_queue else Scope.FOLLOWING_GROUP, topics)
 
     def has_edits(self, plan: Plan) -> bool:
-        """A Job's record also holds its user and its time limit."""
-        return bool(self.workload.roles) or self._is_moved(plan)
+        return self._is_moved(plan) or bool(plan.policy.time_limit)
 
     def edit(self, plan: Plan) -> Json:
         edits = {QUEUE: plan.queue.name} if self._is_moved(plan) else {}

@@ -1,0 +1,270 @@
+"""Time and size limits at CREATE, for children and on updates."""
+
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.checks.test_table import update
+from tests.core import SETTINGS, admitted, cache_of, check, codes, stored
+from tests.manifests import (
+    GPU,
+    bare_pod,
+    child_job,
+    cluster_queue,
+    container,
+    group_pod,
+    job,
+    jobset,
+    local_queue,
+    manifest,
+    namespace,
+    owned_by,
+    pod_group,
+    queue,
+    role,
+    runtime,
+    template,
+    trainjob,
+    volcano_job,
+)
+from tests.operator_manifests import lws, ray_cluster, ray_service, worker_group
+from webhook import workloads
+from webhook.gangs.peak import measure_peak
+from webhook.kueue import QUEUE_LABEL
+from webhook.model import keys, kinds
+from webhook.model.duration import parse_duration, render_duration
+from webhook.model.record import record_of
+from webhook.model.tree import dig, put
+from webhook.policy.time_limit import KUEUE_LIMIT_PATH, KUEUE_TIME_LIMIT, POD_DEADLINE, read_time_limit
+from webhook.workloads.workload import Dependency, Role
+
+TIME_LIMIT = ("metadata", "labels", keys.TIME_LIMIT)
+FLAVOR = manifest(kinds.FLAVOR, "gpus", namespace=None, spec={})
+KUEUE = (FLAVOR, local_queue(), cluster_queue())
+
+
+def with_limits(obj, *, default=None, most=None, resources=None, ratios=None):
+    for path, value in (
+        (("labels", keys.DEFAULT_TIME_LIMIT), default),
+        (("labels", keys.MAX_TIME_LIMIT), most),
+        (("annotations", keys.MAX_RESOURCES), resources),
+        (("annotations", keys.MAX_PER_ACCELERATOR), ratios),
+    ):
+        obj = put(obj, ("metadata", *path), value)
+    return obj
+
+
+def limit_now(obj, *state):
+    cache = cache_of(*state)
+    return read_time_limit(workloads.read(kinds.kind_of(obj), obj, cache), record_of(obj).policy, cache, SETTINGS)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90m", 5400), ("1D12h", 129600), ("0h5s", 5)]
+    + [(text, None) for text in ("90", "0s", "", "1.5h", "-1h", "1w", "h", "٣h", "1h\n", "99999d")],
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@given(st.integers(1, 2**31 - 1))
+def test_a_rendered_duration_reads_back(seconds):
+    assert parse_duration(render_duration(seconds)) == seconds
+
+
+@pytest.mark.parametrize(
+    ("own", "in_queue", "in_namespace", "seconds"),
+    [
+        ("1h", {"default": "2h"}, {"default": "3h"}, 3600),
+        (None, {"default": "2h"}, {"default": "1h"}, 7200),
+        (None, {"most": "5h"}, {"default": "3h"}, 10800),
+        (None, {"default": "9h"}, {"most": "4h"}, 14400),
+        (None, {"most": "5h"}, {"most": "4h"}, 14400),
+        (None, {"resources": "cpu=100"}, {}, 0),
+    ],
+)
+def test_which_time_limit_applies(own, in_queue, in_namespace, seconds):
+    state = with_limits(queue(), **in_queue), with_limits(namespace(), **in_namespace)
+    result = admitted(put(job(), TIME_LIMIT, own), *state)
+    assert (result.time_limit, result.warnings, dig(result.obj, *POD_DEADLINE)) == (seconds, [], None)
+
+
+@pytest.mark.parametrize("value", ["gpu=8", "nvidia.com/gpu", "cpu=-1", "cpu=lots", "=4"])
+def test_an_amount_that_cannot_be_read_stops_nobody_and_leaves_the_others(value):
+    limited = with_limits(queue(), resources=f"{value}, pods = 2")
+    assert codes(admitted(job(2), limited).warnings) == ["InvalidLimit"]
+    assert codes(check(job(3), limited).errors) == ["AboveSizeLimit"]
+
+
+@pytest.mark.parametrize(
+    "obj",
+    [
+        job(3),
+        job(3, labels={keys.GANG: "never"}),
+        job(3, template(schedulerName="other")),
+        job(3, managedBy="example.com/other"),
+        group_pod(3),
+        volcano_job(3),
+        jobset(role("a", 1, replicas=3)),
+        jobset(role("a", 2), role("b", 1, after={"a": "Ready"})),
+        ray_cluster(worker_group(replicas=1), enableInTreeAutoscaling=True),
+        lws(1, replicas=3),
+    ],
+)
+def test_nothing_is_a_way_round_the_size_limit(obj):
+    assert "AboveSizeLimit" in codes(check(obj, with_limits(namespace(), resources=f"{GPU}=16")).errors)
+
+
+def test_a_share_of_a_gpus_memory_is_not_more_accelerators():
+    pod = template(container({GPU: 1, "nvidia.com/gpumem": 3000, "cpu": 13}))
+    (refusal,) = check(job(1, pod), with_limits(namespace(), ratios="cpu=12")).errors
+    assert refusal.message.endswith("allows 12 for each accelerator. Request at most 12 cpu.")
+
+
+@given(st.data())
+def test_the_peak_is_the_largest_set_of_stages_that_can_overlap(data):
+    amounts = data.draw(st.lists(st.integers(0, 9), min_size=1, max_size=7))
+    roles, ended = [], []
+    for index in range(len(amounts)):
+        after = data.draw(st.dictionaries(st.sampled_from(range(index)), st.booleans())) if index else {}
+        waits = frozenset(Dependency(str(earlier), ready) for earlier, ready in after.items())
+        roles.append(Role(str(index), {}, (), "", after=waits))
+        complete = {earlier for earlier, ready in after.items() if not ready}
+        ended.append(complete.union(*(ended[earlier] for earlier in after)))
+    sets = (one for size in range(len(roles) + 1) for one in combinations(range(len(roles)), size))
+    overlapping = (one for one in sets if not any(ended[index] & set(one) for index in one))
+    assert measure_peak(roles, amounts) == max(sum(amounts[index] for index in one) for one in overlapping)
+
+
+def test_a_refusal_suggests_only_an_allowed_queue_that_would_take_the_job():
+    queues = [
+        with_limits(queue(), resources=f"{GPU}=8"),
+        queue("closed", "Closed"),
+        queue("forbidden"),
+        queue("large"),
+        with_limits(queue("short"), most="1h"),
+        queue("small", capability={GPU: 8}),
+    ]
+    allowed = namespace(annotations={keys.ALLOWED_QUEUES: "default,closed,large,short,small"})
+    (refusal,) = check(job(labels={keys.TIME_LIMIT: "2h"}), allowed, *queues).errors
+    assert refusal.fix == 'Ask for less, or use queue "large".'
+    both = check(job(), with_limits(allowed, resources=f"{GPU}=8"), *queues).errors
+    assert [refusal.fix for refusal in both] == ["Ask for less."] * 2
+
+
+def test_a_refusal_under_kueue_suggests_a_local_queue():
+    state = FLAVOR, local_queue(), with_limits(cluster_queue(), most="1h"), local_queue("long", "b"), cluster_queue("b")
+    (refusal,) = check(job(labels={QUEUE_LABEL: "team", KUEUE_TIME_LIMIT: "7200"}), *state).errors
+    assert refusal.fix.endswith('or use LocalQueue "long".')
+
+
+def test_a_podgroup_of_ones_own_is_no_way_into_a_limited_queue():
+    debug = with_limits(queue("debug"), most="1h")
+    assert codes(check(pod_group(queue="debug", minMember=1), debug).errors) == ["OwnSchedulingNotAllowed"]
+    joining = job(pod=template(annotations={"scheduling.k8s.io/group-name": "own"}))
+    assert admitted(joining, debug, pod_group(queue="debug", minMember=2)).time_limit == 3600
+
+
+def test_a_child_keeps_its_owners_size_but_gets_no_more():
+    owner, lowered = stored(jobset(role("a", 4))), with_limits(namespace(), resources=f"{GPU}=8", most="1h")
+    child = child_job(owner, "a")
+    assert admitted(child, owner, lowered).time_limit == 0
+    forged = put(put(child, ("spec", "parallelism"), 5), ("spec", "completions"), 5)
+    assert codes(check(forged, owner, lowered).errors) == ["AboveSizeLimit"]
+
+
+@pytest.mark.parametrize(("pods", "errors"), [(2, []), (3, ["AboveSizeLimit"])])
+def test_a_trainjobs_jobset_is_held_to_the_size_that_passed(pods, errors):
+    owner = stored(trainjob(numNodes=2), runtime(), with_limits(namespace(), resources="pods=2"))
+    child = owned_by(jobset(role("node", pods)), owner)
+    assert codes(check(child, owner, with_limits(namespace(), resources="pods=1")).errors) == errors
+
+
+@pytest.mark.parametrize(("pods", "errors"), [(4, []), (3, []), (5, ["AboveSizeLimit"])])
+def test_after_a_limit_is_lowered_a_job_may_stay_or_shrink(pods, errors):
+    old = stored(job(4, completions=9))
+    _, decision = update(old, put(old, ("spec", "parallelism"), pods), with_limits(queue(), resources=f"{GPU}=8"))
+    assert codes(decision.errors) == errors
+
+
+@pytest.mark.parametrize(
+    ("label", "errors", "seconds"),
+    [
+        ("9h", [], 32400),
+        (None, [], 32400),
+        ("2h", [], 7200),
+        ("8h", ["AboveTimeLimit"], 0),
+        ("x", ["InvalidTimeLimit"], 0),
+    ],
+)
+def test_a_time_limit_may_be_changed_up_to_the_maximum_as_it_is_then(label, errors, seconds):
+    old = stored(job(labels={keys.TIME_LIMIT: "9h"}))
+    new, decision = update(old, put(old, TIME_LIMIT, label), with_limits(namespace(), most="2h"))
+    assert codes(decision.errors) == errors
+    assert errors or limit_now(new) == seconds
+
+
+def test_moving_to_another_local_queue_is_no_way_round_its_limit():
+    state = *KUEUE, local_queue("debug", "debug"), with_limits(cluster_queue("debug"), most="1h")
+    old = stored(job(labels={QUEUE_LABEL: "team"}, suspend=True), *state)
+    moved = put(old, ("metadata", "labels", QUEUE_LABEL), "debug")
+    assert codes(update(old, moved, *state)[1].errors) == ["AboveTimeLimit"]
+    new, decision = update(old, put(moved, TIME_LIMIT, "1h"), *state)
+    assert (decision.findings, dig(new, *KUEUE_LIMIT_PATH)) == ((), "3600")
+
+
+@pytest.mark.parametrize(("suspend", "value", "warnings"), [(True, "7200", []), (False, "3600", ["DecidedAtCreation"])])
+def test_kueue_gets_a_new_limit_only_while_the_job_is_suspended(suspend, value, warnings):
+    old = stored(job(labels={QUEUE_LABEL: "team", keys.TIME_LIMIT: "1h"}, suspend=suspend), *KUEUE)
+    new, decision = update(old, put(old, TIME_LIMIT, "2h"), *KUEUE)
+    assert (dig(new, *KUEUE_LIMIT_PATH), codes(decision.warnings)) == (value, warnings)
+
+
+@pytest.mark.parametrize(
+    ("original", "path", "value"),
+    [
+        (job(labels={QUEUE_LABEL: "team"}), KUEUE_LIMIT_PATH, "3600"),
+        (bare_pod(template(activeDeadlineSeconds=9000)), POD_DEADLINE, 3600),
+        (bare_pod(template(activeDeadlineSeconds=60)), POD_DEADLINE, 60),
+    ],
+)
+def test_the_original_file_applies_again_and_a_copy_is_decided_afresh(original, path, value):
+    state = *KUEUE, with_limits(namespace(), most="1h")
+    old = admitted(original, *state).obj
+    assert dig(old, *path) == value
+    assert update(old, original, *state)[0] == old
+    assert dig(admitted(old, *KUEUE).obj, *path) == dig(original, *path)
+
+
+@pytest.mark.parametrize(("label", "deadline", "warnings"), [("30m", 1800, []), ("2h", 3600, ["DecidedAtCreation"])])
+def test_a_pods_limit_can_only_be_lowered(label, deadline, warnings):
+    old = stored(bare_pod(labels={keys.TIME_LIMIT: "1h"}))
+    new, decision = update(old, put(old, TIME_LIMIT, label))
+    assert (dig(new, *POD_DEADLINE), codes(decision.warnings)) == (deadline, warnings)
+
+
+def test_a_services_cluster_has_no_time_limit_but_any_other_has():
+    limited, service = with_limits(namespace(), most="1h"), stored(ray_service())
+    cluster = owned_by(ray_cluster(worker_group()), service)
+    assert admitted(cluster, limited, service).time_limit == 0
+    assert admitted(cluster, limited).time_limit == 3600
+
+
+def test_a_copy_of_a_limited_volcano_job_stays_in_the_queue_that_it_named():
+    debug = with_limits(queue("debug"), most="1h")
+    first = admitted(volcano_job(queue="debug"), debug).obj
+    assert record_of(first).policy.time_limit == 3600
+    assert admitted(first, debug).obj == first
+
+
+def test_an_update_neither_resumes_a_held_job_nor_edits_its_clock():
+    clock, hold = ("metadata", "annotations", keys.LIFETIME), ("metadata", "labels", keys.SUSPENDED)
+    running = stored(job(suspend=False))
+    held = put(put(put(running, clock, "{}"), hold, "time-limit"), ("spec", "suspend"), True)
+    assert update(held, running)[0] == held
+    assert update(running, put(put(running, clock, "{}"), hold, "requeue"))[0] == running
+    copy = admitted(held).obj
+    assert [dig(copy, *path) for path in (clock, hold, ("spec", "suspend"))] == [None] * 3

@@ -1,0 +1,26 @@
+apiVersion: scheduling.volcano.sh/v1beta1
+kind: Queue
+metadata:
+  name: debug
+  labels: {gangkeeper.io/max-time-limit: 2h}
+spec: {}
+status: {state: Open}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: train
+  namespace: ml
+  labels: {gangkeeper.io/queue: debug, gangkeeper.io/time-limit: 3h}
+spec:
+  completionMode: Indexed
+  parallelism: 2
+  completions: 2
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+      - name: main
+        image: trainer:1
+        resources:
+          limits: {nvidia.com/gpu: '8'}
