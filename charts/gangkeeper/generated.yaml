@@ -1,8 +1,32 @@
 # `python -m webhook.chart` writes this file.
 configMaps:
-- {default: volcano-system/volcano-scheduler-configmap, section: volcano}
-- {default: default/hivedscheduler-config, section: hived}
-- {default: kueue-system/kueue-manager-config, section: kueue}
+- {section: volcano}
+- {section: hived}
+- {section: kueue}
+dropsOurFields: 'object.?metadata.?labels[?''gangkeeper.io/admitted''] != oldObject.?metadata.?labels[?''gangkeeper.io/admitted'']
+  || object.?metadata.?annotations[?''gangkeeper.io/decision''] != oldObject.?metadata.?annotations[?''gangkeeper.io/decision'']
+  || object.?metadata.?labels[?''gangkeeper.io/suspended''] != oldObject.?metadata.?labels[?''gangkeeper.io/suspended'']
+  || object.?metadata.?annotations[?''gangkeeper.io/lifetime''] != oldObject.?metadata.?annotations[?''gangkeeper.io/lifetime'']
+  || [[object, oldObject].map(o, object.kind == ''JobSet'' ? o.?spec.?replicatedJobs.orValue([]).map(x, x.?template.?spec.?template.orValue({}))
+  : object.kind == ''PyTorchJob'' ? o.?spec.?pytorchReplicaSpecs.orValue({}).map(x, o.?spec.?pytorchReplicaSpecs.orValue({})[x].?template.orValue({}))
+  : object.kind == ''TFJob'' ? o.?spec.?tfReplicaSpecs.orValue({}).map(x, o.?spec.?tfReplicaSpecs.orValue({})[x].?template.orValue({}))
+  : object.kind == ''XGBoostJob'' ? o.?spec.?xgbReplicaSpecs.orValue({}).map(x, o.?spec.?xgbReplicaSpecs.orValue({})[x].?template.orValue({}))
+  : object.kind == ''PaddleJob'' ? o.?spec.?paddleReplicaSpecs.orValue({}).map(x, o.?spec.?paddleReplicaSpecs.orValue({})[x].?template.orValue({}))
+  : object.kind == ''JAXJob'' ? o.?spec.?jaxReplicaSpecs.orValue({}).map(x, o.?spec.?jaxReplicaSpecs.orValue({})[x].?template.orValue({}))
+  : object.kind == ''MPIJob'' ? o.?spec.?mpiReplicaSpecs.orValue({}).map(x, o.?spec.?mpiReplicaSpecs.orValue({})[x].?template.orValue({}))
+  : object.kind == ''RayCluster'' ? [?o.?spec.?headGroupSpec.?template] + o.?spec.?workerGroupSpecs.orValue([]).map(x,
+  x.?template.orValue({})) : object.kind == ''LeaderWorkerSet'' ? [?o.?spec.?leaderWorkerTemplate.?leaderTemplate] + [?o.?spec.?leaderWorkerTemplate.?workerTemplate]
+  : [])].exists(both, !both[0].all(t, !(t.?spec.?schedulerName.orValue('''') in ['''', ''default-scheduler''])) && both[1].all(t,
+  !(t.?spec.?schedulerName.orValue('''') in ['''', ''default-scheduler''])) || !both[0].all(t, !(t.?spec.?priorityClassName.orValue('''')
+  in ['''', ''default-scheduler''])) && both[1].all(t, !(t.?spec.?priorityClassName.orValue('''') in ['''', ''default-scheduler'']))
+  || !both[0].all(t, !(t.?metadata.?labels[?''gangkeeper.io/member''].orValue('''') in ['''', ''default-scheduler'']))
+  && both[1].all(t, !(t.?metadata.?labels[?''gangkeeper.io/member''].orValue('''') in ['''', ''default-scheduler'']))
+  || !both[0].all(t, !(t.?metadata.?annotations[?''scheduling.k8s.io/group-name''].orValue('''') in ['''', ''default-scheduler'']))
+  && both[1].all(t, !(t.?metadata.?annotations[?''scheduling.k8s.io/group-name''].orValue('''') in ['''', ''default-scheduler'']))
+  || !both[0].all(t, !(t.?metadata.?labels[?''scheduling.x-k8s.io/pod-group''].orValue('''') in ['''', ''default-scheduler'']))
+  && both[1].all(t, !(t.?metadata.?labels[?''scheduling.x-k8s.io/pod-group''].orValue('''') in ['''', ''default-scheduler'']))
+  || !both[0].all(t, !(t.?metadata.?annotations[?''pod-group-name''].orValue('''') in ['''', ''default-scheduler'']))
+  && both[1].all(t, !(t.?metadata.?annotations[?''pod-group-name''].orValue('''') in ['''', ''default-scheduler''])))'
 kinds:
 - hasExplicitGroup: false
   hasOperator: false
@@ -272,8 +296,6 @@ kinds:
     apiGroups: [batch]
     apiVersions: [v1]
     resources: [cronjobs]
-operatorUsers: ['system:serviceaccount:default:kuberay-operator', 'system:serviceaccount:kubeflow:training-operator',
-  'system:serviceaccount:mpi-operator:mpi-operator']
 podGroups:
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]

@@ -23,6 +23,8 @@ VALUES = [
     {},
     NEXT,
     {"defaults": {"gang": "never"}},
+    {"defaults": {"scheduler": "none"}},
+    {"defaults": {"scheduler": "coscheduling"}},
     {"defaults": {"queue": "next", "priorityClass": "low", "parallelContainers": "never"}},
 ]
 
@@ -53,10 +55,10 @@ def test_a_schedulers_own_default_queue_may_change_too():
         (NEXT, namespace({keys.QUEUE: "default"})),
         (NEXT, queue("next", state="Closed")),
         (VALUES[-1], namespace(annotations={keys.ALLOWED_PRIORITY_CLASSES: "high"})),
-        ({"defaults": {"scheduler": "none"}}, namespace()),
+        ({"defaults": {"scheduler": "none"}}, namespace({keys.SCHEDULER: "volcano"})),
     ],
 )
-def test_a_record_gets_nothing_that_its_workload_could_not_ask_for(forged_with, fence):
+def test_a_record_overrides_nothing_that_the_namespace_or_the_cluster_says(forged_with, fence):
     assert "[NotStamped]" in refusal_of(admitted(job(), *STATE, values=forged_with).obj, *STATE, fence)
 
 
@@ -65,5 +67,5 @@ def test_the_pods_must_match_the_record():
     assert "[NotStamped]" in refusal_of(obj, *STATE)
 
 
-def test_a_large_review_is_not_decided_twice():
-    assert "[NotStamped]" in refusal_of(admitted(job(), *STATE, values=NEXT).obj, *STATE, is_large=True)
+def test_a_large_review_is_not_refused_either():
+    assert refusal_of(admitted(job(), *STATE, values=NEXT).obj, *STATE, is_large=True) is None

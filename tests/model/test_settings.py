@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from webhook.chart import chart_files
+from webhook.chart.files import chart_files
 from webhook.config.settings import SETTINGS, load_settings
 from webhook.model.finding import Invalid
 from webhook.sandbox.bundled import CHART

@@ -38,7 +38,7 @@ from webhook.tpu.reapply import with_split_again, with_split_rules_again
 from webhook.validation.resources import check_resources
 from webhook.validation.template import check_templates
 from webhook.workloads.template import POD_IN_DEPTH
-from webhook.workloads.workload import Editable, Workload
+from webhook.workloads.workload import Editable, Role, Workload
 
 
 def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Settings) -> Json:
@@ -71,9 +71,10 @@ def _restore_roles(workload: Workload, stored: Workload, record: Record, cache: 
         old, recorded = old_roles.get(role.name), record.roles.get(role.name)
         if not recorded:
             continue
-        pod = _with_changes(
-            apply_edits(role.pod, NO_RECORD) if role.path else role.pod, old.pod if old else None, recorded.changes
-        )
+        # A template that lost its fields while the webhook was not called gets them back, unless it is immutable.
+        had = old.pod if old else None
+        had = _with_changes(had, None, recorded.changes) if had and _is_replaceable(role) else had
+        pod = _with_changes(apply_edits(role.pod, NO_RECORD) if role.path else role.pod, had, recorded.changes)
         if (ours := record.policy.scheduler_name) and dig(pod, *SCHEDULER_NAME) in NO_PREFERENCE:
             pod = put(pod, SCHEDULER_NAME, ours)  # CREATE would do the same, and the pods would leave their queue.
         if old and old.job and workload.editable is Editable.TEMPLATES:
@@ -85,6 +86,11 @@ def _restore_roles(workload: Workload, stored: Workload, record: Record, cache: 
             obj = with_split_rules_again(obj, old.job or {}, recorded.split)
         obj = put(obj, role.path, pod)
     return obj
+
+
+def _is_replaceable(role: Role) -> bool:
+    """Neither a Pod's spec nor a Job's template can be changed."""
+    return bool(role.path) and not role.job
 
 
 def _restore_time_limit(
@@ -108,7 +114,7 @@ def _restore_time_limit(
 
 
 def _with_changes(pod: Json, old: Json | None, changes: Sequence[Change]) -> Json:
-    """`old` is None for a role that was removed by an earlier update, and is now added again."""
+    """Put back the values that `old` has or, if that is None, those that the record has."""
     for path, before, after in changes:
         value, stored = dig(pod, *path), dig(old, *path) if old else after
         if value in (None, before) and value != stored and has_its_container(pod, path):

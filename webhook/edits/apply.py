@@ -17,6 +17,7 @@ from webhook.plan.plan import Plan
 from webhook.plan.pod_edits import CONTAINERS, EDIT_LABEL, SPLIT_LABEL, apply_edits
 from webhook.plan.size import summarize_size
 from webhook.plan.splits import why_frozen
+from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.policy.time_limit import time_limit_edits
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import SCHEDULER_NAME, PodEdits
@@ -117,7 +118,11 @@ def find_missing_edit(plan: Plan, obj: Json) -> str | None:
         return f"metadata.annotations[{keys.DECISION}]"
     if plan.groups and plan.scheduler and plan.scheduler.groups and plan.given.editable is not Editable.NOTHING:
         marker = plan.scheduler.groups.marker
-        return next((role.field(*marker) for role in plan.given.roles if not dig(obj, *role.path, *marker)), None)
+        for role in plan.given.roles:
+            if not dig(obj, *role.path, *marker):
+                return role.field(*marker)
+            if dig(obj, *role.path, *SCHEDULER_NAME) in NO_PREFERENCE and policy.scheduler_name not in NO_PREFERENCE:
+                return role.field(*SCHEDULER_NAME)
     return None
 
 

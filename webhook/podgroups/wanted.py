@@ -52,7 +52,7 @@ def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> li
     unnamed = [name for name, role in record.roles.items() if any(each.path == _CLASS for each in role.changes)]
     workload = apply_policy(stored.workload, record.policy, cache, unnamed)
     left = pods_left(stored)
-    counts = {**workload.all_pods, **left, **_impossible_roles(record)}
+    counts = {**workload.all_pods, **left, **_absent_roles(workload, record)}
     gangs = gangs_of(workload, record.groups, record.policy.gang, cache, counts)
     if workload.group and stored.parts:
         gangs = tuple(_measured(gang, stored, cache) for gang in gangs)
@@ -71,10 +71,15 @@ def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> li
     return wanted
 
 
-def _impossible_roles(record: Record) -> PodsLeft:
-    """A role from which no pod can be made would keep the others in its gang from ever being placed again."""
-    groups_with_valid_roles = {role.group for role in record.roles.values() if not role.invalid}
-    return {name: {} for name, role in record.roles.items() if role.invalid and role.group in groups_with_valid_roles}
+def _absent_roles(workload: Workload, record: Record) -> PodsLeft:
+    """A role whose pods cannot be made, or no longer join its group, would keep the others from being placed again."""
+    absent = {name for name, role in record.roles.items() if role.invalid}
+    if scheduler := SCHEDULERS.get(record.policy.scheduler):
+        absent |= {role.name for role in workload.roles if not scheduler.named_group(role.pod)}
+    if not absent:
+        return {}
+    groups_with_pods = {group for name, group in record.groups.items() if name not in absent}
+    return {name: {} for name, group in record.groups.items() if name in absent and group in groups_with_pods}
 
 
 def pods_left(stored: StoredWorkload) -> PodsLeft:

@@ -79,8 +79,7 @@ class Hooks:
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
             finding = error(codes.NOT_STAMPED, lacking, "this is missing or out of date.", fix)
             refusal = replace(decision, findings=(finding, *decision.findings))
-            accepted = None if review.is_large else under_recorded_defaults(decision.plan, review.obj, self.settings)
-            decision = accepted or refusal  # A large workload is never decided twice, which bounds a review's time.
+            decision = under_recorded_defaults(decision.plan, review.obj, self.settings) or refusal
         if decision.findings:
             self._report(review, decision)
         return response.verdict(decision)

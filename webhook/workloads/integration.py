@@ -34,6 +34,8 @@ class Pods(Struct, frozen=True, kw_only=True):
     left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None
     parts: Parts | None = None
     role_of: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
+    # Where in the spec the pod templates are, if an update can replace them. [] stands for a list and {} for a map.
+    templates: tuple[str, ...] = ()
     users: tuple[str, ...] = ()  # The users who create them. Those users' pods skip the webhook.
     label: str = ""  # The label that names the workload on its pods, if it does not own them.
     name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.

@@ -1,4 +1,4 @@
-{{- if dig "clusterRole" false (.Values.status | default dict) -}}
+{{- if .Values.status.clusterRole -}}
 {{- $tables := .Files.Get "generated.yaml" | fromYaml -}}
 # The rights that `gangkeeper status` needs. The chart binds this role to nobody: see docs/status.md.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15,7 +15,7 @@ rules:
     resources: [configmaps]
     resourceNames:
       {{- range $tables.configMaps }}
-      - {{ dig "configMap" .default (get $.Values .section | default dict) | base | quote }}
+      - {{ (get $.Values .section).configMap | base | quote }}
       {{- end }}
     verbs: [get]
   - apiGroups: [coordination.k8s.io]

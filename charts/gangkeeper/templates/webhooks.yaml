@@ -58,10 +58,13 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- end -}}
 {{- /* A record can be written into a child's template with no review. Its pods must lose that record. */ -}}
 {{- $trustedPod = printf "(%s && !('gangkeeper.io/admitted' in object.metadata.?labels.orValue({})))" $trustedPod -}}
-{{- $ourGroup := printf "(object.kind == 'PodGroup' && request.userInfo.username == 'system:serviceaccount:%s:%s')" .Release.Namespace $name -}}
+{{- $us := printf "(request.userInfo.username == 'system:serviceaccount:%s:%s')" .Release.Namespace $name -}}
+{{- $ourGroup := printf "(object.kind == 'PodGroup' && %s)" $us -}}
 {{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && (%s)))" $owners (join " || " $jobOwners | default "false") -}}
 {{- /* Finalizers and status never wait for us. */ -}}
 {{- $changed := "(object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations)" -}}
+{{- /* An update that drops or forges what we wrote must not be stored without us. Its client tries again. */ -}}
+{{- $dropsOurs := printf "(object.kind != 'PodGroup' && (%s))" $tables.dropsOurFields -}}
 {{- /* A workload with a foreign managedBy has no record, so the entry "update" does not select it. */ -}}
 {{- $managerChanged := "object.?spec.?managedBy != oldObject.?spec.?managedBy || object.?spec.?runPolicy.?managedBy != oldObject.?spec.?runPolicy.?managedBy" -}}
 
@@ -75,9 +78,12 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
   (dict "name" "containers" "operation" "CREATE" "failurePolicy" "Fail" "onlyMutates" true
     "rules" (list $pods $jobs) "namespaces" $anywhere "label" "gangkeeper.io/edit-containers" "when" $child)
   (dict "name" "update" "operation" "UPDATE" "failurePolicy" "Ignore"
-    "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" $changed)
+    "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" (printf "!%s && %s" $us $changed) "mutatesUnless" $dropsOurs)
   (dict "name" "update-volcano" "operation" "UPDATE" "failurePolicy" "Ignore"
-    "rules" $explicit "namespaces" $governed "when" (printf "!%s && %s" $ourGroup $changed))
+    "rules" $explicit "namespaces" $governed "when" (printf "!%s && %s" $us $changed))
+  (dict "name" "restore" "operation" "UPDATE" "failurePolicy" "Fail" "onlyMutates" true
+    "rules" (concat $ours $explicit) "namespaces" $anywhere "label" "gangkeeper.io/admitted"
+    "when" (printf "!%s && %s && %s" $us $changed $dropsOurs))
   (dict "name" "update-manager" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
     "rules" $operatedRules "namespaces" $enforced "when" $managerChanged)
   (dict "name" "templates" "operation" "CREATE" "failurePolicy" "Ignore" "onlyValidates" true
@@ -108,7 +114,7 @@ webhooks:
   sideEffects: None
   matchPolicy: Equivalent
   failurePolicy: {{ $entry.failurePolicy }}
-  timeoutSeconds: {{ if eq $entry.operation "UPDATE" }}2{{ else }}{{ $.Values.webhook.timeoutSeconds }}{{ end }}
+  timeoutSeconds: {{ if and (eq $entry.operation "UPDATE") (eq $entry.failurePolicy "Ignore") }}2{{ else }}{{ $.Values.webhook.timeoutSeconds }}{{ end }}
   {{- if eq $verb "mutate" }}
   reinvocationPolicy: {{ eq $entry.operation "CREATE" | ternary "IfNeeded" "Never" }}
   {{- end }}
@@ -139,7 +145,11 @@ webhooks:
   {{- end }}
   matchConditions:
     - name: {{ $entry.name }}
+      {{- if and $entry.mutatesUnless (eq $verb "mutate") }}
+      expression: {{ printf "%s && !%s" $entry.when $entry.mutatesUnless | quote }}
+      {{- else }}
       expression: {{ $entry.when | quote }}
+      {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -78,8 +78,9 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
         return self._is_moved(plan) or bool(plan.policy.time_limit)
 
     def edit(self, plan: Plan) -> Json:
-        edits = {QUEUE: plan.queue.name} if self._is_moved(plan) else {}
-        return finish_object(self.workload.obj, plan, {}, edits)
+        if not self._is_moved(plan):
+            return finish_object(self.workload.obj, plan, {}, {})
+        return finish_object(put(self.workload.obj, QUEUE, None), plan, {}, {QUEUE: plan.queue.name})
 
     def describe_edits(self, plan: Plan) -> list[Finding]:
         message = f"enforce would move this to queue {quoted(plan.queue.name)}."

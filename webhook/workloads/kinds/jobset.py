@@ -249,6 +249,7 @@ INTEGRATION = Integration(
     suspend=SUSPEND,
     has_finished=has_ended,
     pods=Pods(
+        templates=("replicatedJobs[].template.spec.template",),
         left=pods_left,
         parts=Parts(
             kinds.JOB,

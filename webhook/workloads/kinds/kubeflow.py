@@ -163,7 +163,12 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
         has_finished=has_finished,
         suspend=SUSPEND,
         pods=Pods(
-            users=(TRAINING_OPERATOR,), left=pods_left, parts=MEMBER_PODS, name_labels=NAME_LABELS, role_of=role_of_pod
+            templates=(f"{specs}{{}}.template",),
+            users=(TRAINING_OPERATOR,),
+            left=pods_left,
+            parts=MEMBER_PODS,
+            name_labels=NAME_LABELS,
+            role_of=role_of_pod,
         ),
         api_fields=ApiFields(f"{name}Spec", FIELDS),
     )

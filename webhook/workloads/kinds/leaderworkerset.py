@@ -97,6 +97,12 @@ INTEGRATION = Integration(
     read=read,
     needs_subgroups=True,
     has_finished=lambda lws: False,
-    pods=Pods(left=while_pods_exist(_role_of_pod), parts=MEMBER_PODS, role_of=_role_of_pod, label=f"{_PREFIX}name"),
+    pods=Pods(
+        templates=("leaderWorkerTemplate.leaderTemplate", "leaderWorkerTemplate.workerTemplate"),
+        left=while_pods_exist(_role_of_pod),
+        parts=MEMBER_PODS,
+        role_of=_role_of_pod,
+        label=f"{_PREFIX}name",
+    ),
     api_fields=ApiFields("LeaderWorkerSetSpec", _FIELDS),
 )

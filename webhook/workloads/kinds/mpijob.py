@@ -89,6 +89,7 @@ INTEGRATION = Integration(
     has_finished=kubeflow.has_finished,
     suspend=kubeflow.SUSPEND,
     pods=Pods(
+        templates=(f"{_SPECS}{{}}.template",),
         users=("system:serviceaccount:mpi-operator:mpi-operator", kubeflow.TRAINING_OPERATOR),
         left=kubeflow.pods_left,
         parts=MEMBER_PODS,

@@ -230,6 +230,7 @@ RAY_CLUSTER = Integration(
     suspend=SUSPEND,
     has_finished=lambda cluster: False,
     pods=Pods(
+        templates=("headGroupSpec.template", "workerGroupSpecs[].template"),
         users=("system:serviceaccount:default:kuberay-operator",),
         left=while_pods_exist(_role_of_pod),
         parts=MEMBER_PODS,

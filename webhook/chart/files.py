@@ -1,7 +1,4 @@
-"""Writes the parts of the Helm chart that follow the tables of kinds, schedulers and settings.
-
-Run `python -m webhook.chart` after a change to one of those tables. A test fails while the chart is out of date.
-"""
+"""What the chart's values, its schema and its tables should hold."""
 
 import json
 import textwrap
@@ -11,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from webhook.chart.conditions import write_condition
 from webhook.config import watches
 from webhook.config.settings import CONFIG_MAPS, SETTINGS
 from webhook.model.kinds import Kind
@@ -69,8 +67,8 @@ def _tables() -> Json:
         "reads": _rules(watch.kind for watch in watches.COMMON),
         "podGroups": _rules(GROUPS),
         "statusReads": _rules(LISTED),
-        "configMaps": [{"section": each.path[0], "default": each.default} for each in CONFIG_MAPS],
-        "operatorUsers": _OPERATOR_USERS.default,
+        "configMaps": [{"section": setting.path[0]} for setting in CONFIG_MAPS],
+        "dropsOurFields": write_condition(),
         "settings": sorted({each.path[0] for each in SETTINGS}),
     }
 
@@ -118,7 +116,7 @@ def _comment(text: str, indent: str) -> str:
 
 
 def _schema(schema: Json, settings: list[Setting[Any]]) -> Json:
-    """No generated value is required, since `helm upgrade --reuse-values` leaves out the ones that are new."""
+    """No generated value is required here, so that a release's stored values stay valid when one is added."""
     for *sections, _ in (each.path for each in settings):
         for section in sections:
             schema = put(schema, ("properties", section), {"type": "object", "additionalProperties": False})
@@ -133,8 +131,3 @@ def _schema_of(default: Any) -> Json:
         return _SCHEMAS[type(default)]
     properties = {key: _schema_of(value) for key, value in default.items()}
     return {"type": "object", "additionalProperties": False, "properties": properties}
-
-
-if __name__ == "__main__":
-    for file, content in chart_files().items():
-        file.write_text(content)
