@@ -51,7 +51,7 @@ def test_the_public_json_format():
     (result,) = results("-", "-n", "team", objects=[job(namespace=None, labels={"gangkeeper.io/x": ""}), queue()])
     assert (
         " ".join(result)
-        == "file kind namespace name allowed errors warnings object gangs independentRoles podGroups pods"
+        == "file kind namespace name allowed errors warnings object gangs timeLimitSeconds independentRoles podGroups pods"
     )
     assert list(result.values())[:6] == ["-", "Job", "team", "train", True, []]
     assert list(result["warnings"][0]) == ["code", "field", "message", "fix", "line"]

@@ -2,6 +2,7 @@ import pytest
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
+from webhook.policy.defaults import SCHEDULER
 from webhook.sandbox.bundled import CHART
 
 
@@ -30,8 +31,8 @@ def test_a_key_that_the_chart_lacks_is_refused_with_the_nearest_name(tmp_path, t
     ["podLabels: {any: a}", "global: {any: a}", "resources: {limits: {cpu: 1}}", "USER-SUPPLIED VALUES:"],
 )
 def test_free_maps_and_the_heading_of_helm_get_values_are_accepted(tmp_path, text):
-    assert read(tmp_path, f"{text}\ndefaults: {{scheduler: kai}}")[1].scheduler == "kai"
+    assert read(tmp_path, f"{text}\ndefaults: {{scheduler: kai}}")[1][SCHEDULER] == "kai"
 
 
 def test_the_charts_own_values_are_accepted():
-    assert read_values(str(CHART / "values.yaml"))[1].scheduler == "volcano"
+    assert read_values(str(CHART / "values.yaml"))[1][SCHEDULER] == "volcano"

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from tests.conformance.examples import EVERY_KIND, example, first_pods, name_of
+from tests.conformance.examples import EVERY_KIND, example, first_pods, name_of, read
 from tests.conformance.test_trimming import maps_above_the_pods
 from tests.core import SETTINGS, cache_of, check
 from tests.manifests import container, owned_by, runtime, template
@@ -45,6 +45,8 @@ def test_its_example_has_no_finding(integration):
 
 
 def test_a_volume_that_its_controller_adds_can_be_mounted(integration):
+    if integration.template or not read(example(integration)).roles:
+        pytest.skip("it has no pods of its own")
     assert integration.api_fields.spec, "List the kind's fields in `api_fields`."
     fields = integration.api_fields.parse()[integration.api_fields.spec]
     claim = {"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteMany"]}}

@@ -18,6 +18,7 @@ from webhook.sandbox.process import Process, free_port
 
 LOOPBACK = "127.0.0.1"
 OFF = "0"
+NOT_KUEUES = "example.com/not-kueues"  # Kueue ignores a namespace with this label.
 _DAY = 86400
 _CONFIGURATIONS = (kinds.MUTATING_WEBHOOKS.name, kinds.VALIDATING_WEBHOOKS.name)
 
@@ -110,6 +111,9 @@ def start_kueue(programs, frameworks=(), *, is_stock=False):
     if is_stock:
         stock = UPSTREAM.source("kueue/config/components/manager/controller_manager_config.yaml")
         config["integrations"] = yaml.safe_load(stock.read_text())["integrations"]
+        excluded = {"key": NOT_KUEUES, "operator": "DoesNotExist"}  # This leaves out no namespace of other tests.
+        system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "kueue-system"]}
+        config["managedJobsNamespaceSelector"] = {"matchExpressions": [system, excluded]}
     with Cluster(programs.plane) as cluster:
         cluster.apply(manifest(kinds.NAMESPACE, "kueue-system"))
         data = {"controller_manager_config.yaml": yaml.safe_dump(config)}
@@ -120,7 +124,10 @@ def start_kueue(programs, frameworks=(), *, is_stock=False):
     )
     inside = ("unshare", "--map-root-user", "--mount", "sh", "-c", script, programs.certificates)
     programs.start("kueue", f"--config={programs.file('kueue', config)}", inside=inside, port=port)
-    programs.register(programs.kustomized("kueue/config/components/webhook"), port, "kueue-")
+    manifests = list(programs.kustomized("kueue/config/components/webhook"))
+    for hook in (hook for each in manifests for hook in each.get("webhooks", ())) if is_stock else ():
+        hook["namespaceSelector"] = config["managedJobsNamespaceSelector"]  # Kueue's chart does the same.
+    programs.register(manifests, port, "kueue-")
 
 
 def start_volcano(programs, configure):

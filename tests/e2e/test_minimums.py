@@ -7,10 +7,11 @@ import pytest
 from tests.e2e.manifests import GPU, job
 from tests.e2e.operator_scenarios import kueue_queue
 from tests.e2e.operators import KUBERAY, TRAINING_OPERATOR
+from tests.e2e.programs import NOT_KUEUES
 from tests.e2e.projects import STOCK_KUEUE, STOCK_VOLCANO
 from tests.e2e.scene import holds, soon
 from tests.manifests import container, template
-from tests.operator_manifests import pytorch_job, ray_cluster, ray_job, ray_spec, worker_group
+from tests.operator_manifests import kubeflow_job, pytorch_job, ray_cluster, ray_job, ray_spec, worker_group
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig
@@ -109,6 +110,23 @@ class TestKueuesOwnListOfKinds:
         scene.held(scene.cluster.create(jobs[1]), 3)
         specs = [group["spec"] for group in scene.groups(namespace)]
         assert [(spec["queue"], spec["minResources"]) for spec in specs] == [(namespace, {GPU: "24"})] * 2
+
+    @pytest.mark.parametrize("ignored", ["version", "namespace"])
+    def test_kueue_also_ignores_a_v1_mpijob_and_a_namespace_that_it_does_not_select(self, scene, ignored):
+        scene.nodes(3, {GPU: 8, "ephemeral-storage": "1Ti"})
+        namespace = scene.namespace()
+        _, labels = kueue_queue(scene, namespace)
+        roles = {"launcher": 1, "worker": 2} if ignored == "version" else {"main": 3}
+        file = kubeflow_job("MPIJob-v1", {"Launcher": 1, "Worker": 2}, namespace=namespace, labels=labels)
+        if ignored == "namespace":
+            scene.cluster.patch(Ref(kinds.NAMESPACE, namespace), {"metadata": {"labels": {NOT_KUEUES: "true"}}})
+            file = job(namespace, "train", 3, labels=labels)
+        soon(lambda: scene.cluster.dry_run(file) and "KueueIgnoresKind" in " ".join(scene.cluster.warnings))
+
+        scene.running(scene.cluster.create(file), **roles)
+
+        assert not scene.kueue_workloads(namespace)
+        assert [group["spec"]["queue"] for group in scene.groups(namespace)] == ["default"]
 
     def test_a_raycluster_is_kueues(self, scene):
         scene.nodes(3)

@@ -6,7 +6,7 @@ from tests.e2e.manifests import GPU, jobset, pod_spec, role, spread_over
 from tests.e2e.projects import JOBSET, STOCK_VOLCANO
 from tests.e2e.scene import is_turned_down, role_of, soon
 from webhook.model import keys
-from webhook.model.tree import put
+from webhook.model.tree import dig, put
 
 PROJECTS = (STOCK_VOLCANO, JOBSET)
 
@@ -89,3 +89,22 @@ def test_the_gpu_pods_of_a_later_stage_appear_while_their_pool_has_no_nodes(scen
     scene.nodes(4)
 
     scene.running(workload, coordinator=1, workers=4)
+
+
+def test_a_stage_stops_reserving_ahead_when_its_namespace_or_its_nodes_change(scene):
+    """The coordinator never becomes ready here, so its group is not touched for any other reason."""
+    nodes = scene.nodes(4)
+    namespace = scene.namespace()
+
+    def reserves(gpus):
+        soon(lambda: [dig(group, "spec", "minResources", GPU) for group in scene.groups(namespace)] == [gpus], 25)
+
+    with scene.kubelet.pulling_images():
+        pods = scene.placed(scene.cluster.create(coordinated(namespace)), coordinator=1)
+        reserves("32")
+        scene.label(namespace, nodes="autoscaled")
+        reserves(None)
+        scene.label(namespace, nodes=None)
+        reserves("32")
+        scene.cluster.delete(next(node for node in nodes if node["metadata"]["name"] != pods[0]["spec"]["nodeName"]))
+        reserves(None)

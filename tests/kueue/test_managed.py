@@ -12,10 +12,11 @@ from tests.manifests import (
     kueue_config,
     local_queue,
     manifest,
+    namespace,
     owned_by,
     template,
 )
-from tests.operator_manifests import pytorch_job, ray_cluster, ray_job
+from tests.operator_manifests import kubeflow_job, pytorch_job, ray_cluster, ray_job
 from webhook.kueue import QUEUE_LABEL
 from webhook.model import kinds
 from webhook.model.tree import put
@@ -42,6 +43,19 @@ def test_a_kind_that_the_configuration_omits_is_not_kueues(config, is_kueues):
     assert ("minResources" not in result.pod_groups[0]["spec"]) is is_kueues
     assert bool(check(pytorch_job(3, labels=TEAM), *KUEUE, *config).errors) is is_kueues
     assert result.obj["metadata"]["labels"][QUEUE_LABEL] == "team"
+
+
+@pytest.mark.parametrize(("form", "is_kueues"), [("MPIJob", True), ("MPIJob-v1", False)])
+def test_only_one_version_of_the_mpijob_is_kueues(form, is_kueues):
+    obj = kubeflow_job(form, {"Launcher": 1, "Worker": 2}, labels=TEAM)
+    result = admitted(obj, *KUEUE, kueue_config("kubeflow.org/mpijob"))
+    assert ("KueueIgnoresKind" not in codes(result.warnings)) is is_kueues
+
+
+@pytest.mark.parametrize(("labels", "warnings"), [({"kueue": "on"}, []), ({}, ["KueueIgnoresKind"])])
+def test_a_job_in_a_namespace_that_kueue_does_not_select_is_not_kueues(labels, warnings):
+    config = kueue_config("batch/job", managedJobsNamespaceSelector={"matchLabels": {"kueue": "on"}})
+    assert codes(admitted(job(labels=TEAM), *KUEUE, config, namespace(labels)).warnings) == warnings
 
 
 def test_a_child_is_kueues_if_its_owner_is():

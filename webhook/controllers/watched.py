@@ -52,6 +52,7 @@ class WatchedWorkloads:
         stores, parts = self._cache.stores, {kind: INTEGRATIONS[kind].pods.parts for kind in self.kinds}
         by_key: list[tuple[list[Callable[[Key], None]], Callable[[Key], None]]]
         by_key = [(stores[kind].key_listeners, partial(self._notice_workload, stores[kind])) for kind in self.kinds]
+        by_key += [(stores[kinds.NAMESPACE].key_listeners, lambda key: self._notice_defaults(key[1]))]
         by_scope: list[tuple[list[Callable[[str], None]], Callable[[str], None]]] = [
             *((stores[kind].listeners, self._notice_scope) for kind in (*self._grouped, *GROUPS)),
             *((stores[kind].listeners, self._notice_defaults) for kind in _DEFAULTS),

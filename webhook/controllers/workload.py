@@ -11,6 +11,7 @@ from webhook.controllers.work import Again
 from webhook.model.kinds import Ref
 
 _WORKERS = 16
+_NODES_MAY_HAVE_GONE = 10.0  # Seconds.
 
 
 class WorkloadController:
@@ -34,4 +35,7 @@ class WorkloadController:
             *(group.kind for group in stored),
         )
         actions = self._reservations.observe(key, states, stored)
-        return await self._groups.sync(key, states, stored, actions)
+        again = await self._groups.sync(key, states, stored, actions)
+        # A reservation for later pods is only for nodes that can hold it. Nodes change too often to follow each change.
+        reserves_ahead = any(group.reserves_ahead for state in states for group in state.groups.values())
+        return again or (Again(_NODES_MAY_HAVE_GONE) if reserves_ahead else None)

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from webhook.doctor.namespaces import enrolled, every_namespace
-from webhook.kueue import QUEUE_LABEL, matches
+from webhook.kueue import QUEUE_LABEL
 from webhook.kueue.config import CONFIG_MAP, IGNORED_PREFIXES, KEY, excluded_prefixes, parse_config, read_config
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, found
 from webhook.model.finding import Finding, error, listed, warning
 from webhook.model.kinds import Ref
+from webhook.model.placement import matches
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
 from webhook.schedulers.scheduler import CHART_VALUE

@@ -16,6 +16,7 @@ from webhook.model.cache import ABSENT, Cache, Missing, found, names
 from webhook.model.codes import Code
 from webhook.model.finding import Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
+from webhook.model.placement import matches
 from webhook.model.settings import Settings
 from webhook.model.shape import REQUIREMENTS, TEXTS, fields, list_of, quantity, resource, text, whole
 from webhook.model.tree import Json, condition, dig, labels_of
@@ -227,15 +228,3 @@ def _selected(namespace: str, queue: Json, cache: Cache, others: OtherQueues) ->
             others.or_else("Have the namespace added"),
             Ref.to(kinds.CLUSTER_QUEUE, queue),
         )
-
-
-def matches(selector: Json, labels: Mapping[str, str]) -> bool:
-    def holds(term: Json) -> bool:
-        present = term["key"] in labels
-        among = present and labels[term["key"]] in (term.get("values") or ())
-        return {"In": among, "NotIn": not among, "Exists": present, "DoesNotExist": not present}.get(
-            term["operator"], False
-        )
-
-    exact = all(labels.get(key) == value for key, value in (selector.get("matchLabels") or {}).items())
-    return exact and all(map(holds, selector.get("matchExpressions") or ()))

@@ -2,11 +2,14 @@
 
 from functools import lru_cache
 
+from webhook.model import kinds
 from webhook.model.cache import Cache, found
-from webhook.model.kinds import Kind
+from webhook.model.finding import quoted
+from webhook.model.kinds import Kind, Ref
+from webhook.model.placement import matches
 from webhook.model.settings import Setting, Settings, config_map_setting
 from webhook.model.shape import REQUIREMENTS, TEXTS, fields, flag, list_of, text
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, dig, labels_of
 from webhook.model.yaml_documents import first_document
 
 CONFIG_MAP = config_map_setting(
@@ -46,7 +49,27 @@ def parse_config(content: str) -> Json | None:
     return None if _CONFIG.faults(config) else config
 
 
-def manages(config: Json, kind: Kind, *, is_controlled: bool = False) -> bool:
+def explain_ignored(
+    config: Json | None, kind: Kind, obj: Json, cache: Cache, *, is_controlled: bool = False
+) -> tuple[str, str] | None:
+    """Return why Kueue would ignore an object that has its label, and what would change that, or else None."""
+    if config is None:
+        return None
+    if obj.get("apiVersion") == "kubeflow.org/v1" and framework_of(kind) == "kubeflow.org/mpijob":
+        return "Kueue manages only the MPIJob of version v2beta1", "Use that version"
+    if not _has_framework(config, kind, is_controlled):
+        fix = f"Have {quoted(framework_of(kind))} added to integrations.frameworks in Kueue's configuration"
+        return f"Kueue is not set up to manage a {kind.name}", fix
+    name, selector = str(dig(obj, "metadata", "namespace")), config.get("managedJobsNamespaceSelector")
+    if selector and (namespace := found(cache, Ref(kinds.NAMESPACE, name))):
+        labels = labels_of(namespace) | {"kubernetes.io/metadata.name": name}  # Files lack that label.
+        if not matches(selector, labels):
+            fix = "Have it added to managedJobsNamespaceSelector in Kueue's configuration"
+            return f"Kueue is not set up to manage namespace {quoted(name)}", fix
+    return None
+
+
+def _has_framework(config: Json, kind: Kind, is_controlled: bool) -> bool:
     """Kueue labels the pods of the controllers that it manages, so those are its own even if bare Pods are not."""
     frameworks = dig(config, "integrations", "frameworks") or _DEFAULT_FRAMEWORKS
     if is_controlled or framework_of(kind) in frameworks:

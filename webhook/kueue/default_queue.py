@@ -2,7 +2,7 @@
 
 from webhook import workloads
 from webhook.kueue import QUEUE_LABEL
-from webhook.kueue.config import manages, read_config
+from webhook.kueue.config import explain_ignored, read_config
 from webhook.model import kinds
 from webhook.model.cache import Cache, known
 from webhook.model.finding import Invalid
@@ -22,7 +22,7 @@ def with_default_local_queue(kind: Kind, obj: Json, cache: Cache, settings: Sett
         workload = workloads.read(kind, without_record(obj), cache)
     except Invalid:
         return obj
-    if (config := read_config(cache, settings)) is not None and not manages(config, kind):
+    if explain_ignored(read_config(cache, settings), kind, obj, cache):
         return obj
     is_top_level = not (workload.explicit_group or workload.controlled or workloads.claim_of(kind, obj))
     if not is_top_level or QUEUE_LABEL in workload.labels:

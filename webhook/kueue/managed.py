@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from webhook import workloads
 from webhook.kueue import QUEUE_FIELD, QUEUE_LABEL, local_queue_of
-from webhook.kueue.config import CONFIG_MAP, framework_of, manages, read_config
+from webhook.kueue.config import CONFIG_MAP, explain_ignored, read_config
 from webhook.model import codes
 from webhook.model.cache import Cache, found
-from webhook.model.finding import quoted, warning
+from webhook.model.finding import warning
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, labels_of
 from webhook.workloads.workload import Workload
@@ -30,7 +30,7 @@ def find_admission(workload: Workload, cache: Cache, settings: Settings) -> Admi
     for _ in range(_MOST_OWNERS + 1):
         if name := local_queue_of(labels, cache):
             config = read_config(cache, settings)
-            if config is None or manages(config, kind, is_controlled=workload.controlled):
+            if not explain_ignored(config, kind, obj, cache, is_controlled=workload.controlled):
                 admission = Admission(name, obj)
         if not (claim := workloads.claim_of(kind, obj)) or not (obj := found(cache, claim.owner.ref)):
             break
@@ -49,9 +49,10 @@ def drop_ignored_label(workload: Workload, cache: Cache, settings: Settings) -> 
     """Return a workload that Kueue would ignore as if it did not have Kueue's label, with a warning about that."""
     if not local_queue_of(workload.labels, cache) or find_admission(workload, cache, settings).local_queue:
         return workload
-    name = quoted(framework_of(workload.kind))
-    problem = f"Kueue is not set up to manage a {workload.kind.name}, so this job will not wait for its quota."
-    fix = f"Have {name} added to integrations.frameworks in Kueue's configuration, or remove this label."
+    config = read_config(cache, settings)
+    reason = explain_ignored(config, workload.kind, workload.obj, cache, is_controlled=workload.controlled)
+    assert reason  # Otherwise Kueue would have admitted the workload itself.
+    problem, fix = f"{reason[0]}, so this job will not wait for its quota.", f"{reason[1]}, or remove this label."
     note = warning(codes.KUEUE_IGNORES_KIND, QUEUE_FIELD, problem, fix, settings.config_map(CONFIG_MAP))
     labels = {key: value for key, value in workload.labels.items() if key != QUEUE_LABEL}
     return replace(workload, labels=labels, problems=(*workload.problems, note))

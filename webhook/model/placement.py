@@ -71,6 +71,18 @@ def term_matches(term: Json, labels: Mapping[str, str], name: str = "") -> bool:
     return bool(results) and all(results)
 
 
+def matches(selector: Json, labels: Mapping[str, str]) -> bool:
+    def holds(term: Json) -> bool:
+        present = term["key"] in labels
+        among = present and labels[term["key"]] in (term.get("values") or ())
+        return {"In": among, "NotIn": not among, "Exists": present, "DoesNotExist": not present}.get(
+            term["operator"], False
+        )
+
+    exact = all(labels.get(key) == value for key, value in (selector.get("matchLabels") or {}).items())
+    return exact and all(map(holds, selector.get("matchExpressions") or ()))
+
+
 def holds(requirement: Json, value: str | None) -> bool:
     """Whether a label's value meets one requirement. The value is None if the label is missing."""
     values: list[str] = requirement.get("values") or []
