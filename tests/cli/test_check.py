@@ -49,10 +49,8 @@ def test_the_exit_status_tells_a_refusal_from_unreadable_input(objects, flags, s
 
 def test_the_public_json_format():
     (result,) = results("-", "-n", "team", objects=[job(namespace=None, labels={"gangkeeper.io/x": ""}), queue()])
-    assert (
-        " ".join(result)
-        == "file kind namespace name allowed errors warnings object gangs timeLimitSeconds independentRoles podGroups pods"
-    )
+    fields = "file kind namespace name allowed errors warnings object gangs timeLimitSeconds independentRoles"
+    assert list(result) == [*fields.split(), "podGroups", "pods"]
     assert list(result.values())[:6] == ["-", "Job", "team", "train", True, []]
     assert list(result["warnings"][0]) == ["code", "field", "message", "fix", "line"]
     name = result["podGroups"][0]["metadata"]["name"]
