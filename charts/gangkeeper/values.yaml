@@ -18,8 +18,8 @@ defaults:
   # autoscaled it is not checked. See docs/nodes.md.
   nodes: unknown
 
-# These are never governed, whatever their labels. The release's own namespace, kube-system, kube-public and kube-
-# node-lease are always exempt.
+# These are never governed, whatever their labels. The release's own namespace, kube-system, kube-public and
+# kube-node-lease are always exempt.
 exemptNamespaces: []
 
 podGroups:

@@ -1,4 +1,4 @@
-"""Run `python -m webhook.chart` after a change to one of the tables. A test fails while the chart is out of date."""
+"""Run `python -m webhook.chart` after a change to a table, values.yaml or the version. A test fails until you do."""
 
 from webhook.chart.files import chart_files
 

@@ -1,6 +1,7 @@
-"""What the chart's values, its schema and its tables should hold."""
+"""What the chart's version, values, schema, tables and README should be."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,7 +9,9 @@ from typing import Any
 
 import yaml
 
+from webhook import __version__
 from webhook.chart.conditions import write_condition
+from webhook.chart.readme import write_readme
 from webhook.config import watches
 from webhook.config.settings import CONFIG_MAPS, SETTINGS
 from webhook.model.kinds import Kind
@@ -53,10 +56,14 @@ def chart_files(chart: Path = CHART) -> dict[Path, str]:
     after = rest.partition(_END)[2]
     settings: list[Setting[Any]] = [*SETTINGS, _OPERATOR_USERS, _STATUS_ROLE]
     schema = _schema(json.loads((chart / "values.schema.json").read_text()), settings)
+    values = f"{before}{_BEGIN}{''.join(_values(settings))}\n{_END}{after}"
+    metadata = (chart / "Chart.yaml").read_text()
     return {
+        chart / "Chart.yaml": re.sub(r"(?m)^(version|appVersion): .*", rf"\1: {__version__}", metadata),
+        chart / "README.md": write_readme(values),
         chart
         / "generated.yaml": f"{_NOTICE} this file.\n{yaml.safe_dump(_tables(), default_flow_style=None, width=116)}",
-        chart / "values.yaml": f"{before}{_BEGIN}{''.join(_values(settings))}\n{_END}{after}",
+        chart / "values.yaml": values,
         chart / "values.schema.json": f"{json.dumps(schema, indent=2)}\n",
     }
 
@@ -112,7 +119,7 @@ def _values(settings: Iterable[Setting[Any]]) -> Iterator[str]:
 
 
 def _comment(text: str, indent: str) -> str:
-    return "".join(f"{indent}# {line}\n" for line in textwrap.wrap(text, 116 - len(indent)))
+    return "".join(f"{indent}# {line}\n" for line in textwrap.wrap(text, 116 - len(indent), break_on_hyphens=False))
 
 
 def _schema(schema: Json, settings: list[Setting[Any]]) -> Json:

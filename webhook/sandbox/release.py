@@ -7,7 +7,7 @@ from webhook.model import keys
 from webhook.model.tree import Json, labels_of
 from webhook.sandbox.bundled import CHART
 from webhook.sandbox.control_plane import ControlPlane
-from webhook.sandbox.process import Process, free_port
+from webhook.sandbox.process import Command, Process, free_port
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,10 +16,13 @@ class Release:
     port: int  # The port on 127.0.0.1 where the API server calls the webhook.
     name: str = "gangkeeper"
     namespace: str = "gangkeeper-system"
+    chart: Command = (CHART,)  # Where Helm finds the chart, with any flags that it needs for that.
 
 
-def install_chart(plane: ControlPlane, values: Json | None = None, port: int | None = None) -> Release:
-    release = Release(plane, port or free_port())
+def install_chart(
+    plane: ControlPlane, values: Json | None = None, port: int | None = None, chart: Command = (CHART,)
+) -> Release:
+    release = Release(plane, port or free_port(), chart=chart)
     upgrade_chart(release, values or {}, "--install", "--create-namespace")
     # Kubernetes refuses a loopback address in Endpoints, but allows it as an external name. The API server still checks
     # the certificate against the Service's own name.
@@ -33,7 +36,7 @@ def upgrade_chart(release: Release, values: Json, *flags: str) -> None:
     release.plane.helm(
         "upgrade",
         release.name,
-        CHART,
+        *release.chart,
         f"--namespace={release.namespace}",
         "--values=-",
         f"--set=service.port={release.port},webhook.port={release.port}",
