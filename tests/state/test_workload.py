@@ -71,3 +71,9 @@ def test_an_operators_pods_are_counted_as_existing_placed_running_and_ready(last
     state = state_of(owner, member("master", 0), member("worker", 0), member("worker", 1, *last_pod))
     assert (state.gangs[0].counts[:4], state.phase, state.runs_whole) == (counts, phase, is_whole)
     assert gpus(state) == str(8 * counts[1])
+
+
+def test_it_asks_for_all_the_pods_of_its_present_stage():
+    assert render_all(state_of(stored(job(3, suspend=True))).asks)[GPU] == "24"
+    owner = stored(jobset(role("data", 1), role("workers", 2, after={"data": "Complete"})))
+    assert render_all(state_of(owner).asks)[GPU] == "8"

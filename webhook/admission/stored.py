@@ -10,7 +10,7 @@ from webhook.admission.decide import decide
 from webhook.gangs.demand import demands_of
 from webhook.gangs.gang import Gang
 from webhook.model.cache import Cache
-from webhook.model.codes import Topic, topic_of
+from webhook.model.codes import TPU_NOT_SPLIT, Topic, topic_of
 from webhook.model.finding import Finding, Invalid, limited
 from webhook.model.kinds import Kind
 from webhook.model.record import is_admitted, record_of
@@ -20,11 +20,16 @@ from webhook.policy.namespace import AUDIT, read_namespace_of
 from webhook.tpu.split import ANNOUNCEMENTS
 from webhook.workloads.kinds.pod import as_submitted
 
-_STOPS_A_WORKLOAD = Topic.EXISTS | Topic.SIZE | Topic.TEMPLATE
+STOPS_A_WORKLOAD = Topic.EXISTS | Topic.SIZE | Topic.TEMPLATE
 
 
 def check_stored(
-    kind: Kind, obj: Json, cache: Cache, settings: Settings, gangs: Sequence[Gang] | None = None
+    kind: Kind,
+    obj: Json,
+    cache: Cache,
+    settings: Settings,
+    gangs: Sequence[Gang] | None = None,
+    topics: Topic = STOPS_A_WORKLOAD,
 ) -> list[Finding]:
     """Return the errors that hold a workload back, in the queue that it was admitted to.
 
@@ -37,11 +42,13 @@ def check_stored(
         if gangs is not None and (plan.gangs or not gangs) and kueue.at_its_smallest(workload, cache) is workload:
             plan = replace(plan, gangs=tuple(gangs), demands=tuple(demands_of(gangs, workload.roles)))
         # A change to the allow-lists stops no workload that exists, although a fix still suggests only allowed queues.
-        plan = replace(plan, namespace=replace(namespace, allowed_queues=None, allowed_classes=None))
-        findings = limited(case.check(plan, _STOPS_A_WORKLOAD))
+        if namespace.allowed_queues is not None or namespace.allowed_classes is not None:
+            allowed = None if namespace.allowed_queues is None else namespace.allowed_queues | {plan.queue.name}
+            plan = replace(plan, namespace=replace(namespace, allowed_queues=allowed, allowed_classes=None))
+        findings = limited(case.check(plan, topics))
     except Invalid as invalid:
         return list(invalid.findings)
-    return [each for each in findings if each.severity == "error" and topic_of(each.code) in _STOPS_A_WORKLOAD]
+    return [each for each in findings if each.severity == "error" and topic_of(each.code) in topics]
 
 
 def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> list[Finding]:
@@ -51,4 +58,7 @@ def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> 
     warnings = decision.warnings
     if not is_admitted(stored) and decision.mode != AUDIT:  # It was stored unchanged, so nothing was split.
         warnings = [each for each in warnings if each.code not in ANNOUNCEMENTS]
+    record = record_of(stored)
+    if record and record.roles and all(role.split for role in record.roles.values()):
+        warnings = [each for each in warnings if each.code != TPU_NOT_SPLIT]  # An earlier release split more pods.
     return sorted(warnings, key=lambda each: each.code not in ANNOUNCEMENTS)

@@ -11,7 +11,7 @@ from webhook.model.finding import Invalid
 from webhook.model.kinds import DEVICE_CLASS, NODE, Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
-from webhook.model.watch import reason_for, trimmed
+from webhook.model.watch import reason_for, require_readable
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ class Snapshot:
         """The object is kept whole, because `status` reads more of it than the webhook does."""
         try:
             if kind in SHAPES:
-                trimmed(obj, SHAPES[kind])
+                require_readable(obj, SHAPES[kind])
         except Invalid as invalid:
             self._objects.skip(Ref.to(kind, obj), reason_for(invalid))
         else:

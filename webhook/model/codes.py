@@ -17,14 +17,19 @@ class Topic(Flag):
 
 
 class Code(str):
-    """The name of a kind of finding. `may_warn` marks a refusal that is only a warning where it is not certain."""
+    """The name of a kind of finding. `may_warn` marks a refusal that is only a warning where it is not certain.
+
+    `until_admitted` marks one of Kueue's, which holds a workload back only until Kueue has admitted it.
+    """
 
     topic: Topic
     may_warn: bool
+    until_admitted: bool
 
-    def __new__(cls, name: str, topic: Topic, *, may_warn: bool = False) -> Self:
+    def __new__(cls, name: str, topic: Topic, *, may_warn: bool = False, until_admitted: bool = False) -> Self:
         code = super().__new__(cls, name)
         code.topic, code.may_warn = topic, may_warn or topic is Topic.ADVICE
+        code.until_admitted = until_admitted
         return code
 
 
@@ -45,8 +50,8 @@ PRIORITY_CLASS_NOT_ALLOWED = Code("PriorityClassNotAllowed", Topic.ALLOWED)
 QUEUE_NOT_ALLOWED = Code("QueueNotAllowed", Topic.ALLOWED)
 
 BROKEN_QUEUE_TREE = Code("BrokenQueueTree", Topic.EXISTS)
-CLUSTER_QUEUE_NOT_FOUND = Code("ClusterQueueNotFound", Topic.EXISTS)
-LOCAL_QUEUE_NOT_FOUND = Code("LocalQueueNotFound", Topic.EXISTS)
+CLUSTER_QUEUE_NOT_FOUND = Code("ClusterQueueNotFound", Topic.EXISTS, until_admitted=True)
+LOCAL_QUEUE_NOT_FOUND = Code("LocalQueueNotFound", Topic.EXISTS, until_admitted=True)
 PRIORITY_CLASS_NOT_FOUND = Code("PriorityClassNotFound", Topic.EXISTS)
 QUEUE_CLOSED = Code("QueueClosed", Topic.EXISTS)
 QUEUE_NOT_A_LEAF = Code("QueueNotALeaf", Topic.EXISTS, may_warn=True)
@@ -54,9 +59,9 @@ QUEUE_NOT_FOUND = Code("QueueNotFound", Topic.EXISTS)
 RUNTIME_MALFORMED = Code("RuntimeMalformed", Topic.EXISTS)
 RUNTIME_NOT_FOUND = Code("RuntimeNotFound", Topic.EXISTS)
 SCHEDULER_NOT_INSTALLED = Code("SchedulerNotInstalled", Topic.EXISTS)
-WORKLOAD_PRIORITY_CLASS_NOT_FOUND = Code("WorkloadPriorityClassNotFound", Topic.EXISTS)
+WORKLOAD_PRIORITY_CLASS_NOT_FOUND = Code("WorkloadPriorityClassNotFound", Topic.EXISTS, until_admitted=True)
 
-ABOVE_KUEUE_QUOTA = Code("AboveKueueQuota", Topic.SIZE)
+ABOVE_KUEUE_QUOTA = Code("AboveKueueQuota", Topic.SIZE, until_admitted=True)
 ABOVE_RESOURCE_QUOTA = Code("AboveResourceQuota", Topic.SIZE)
 QUEUE_TOO_SMALL = Code("QueueTooSmall", Topic.SIZE, may_warn=True)
 
@@ -85,7 +90,7 @@ INVALID_TOPOLOGY = Code("InvalidTopology", Topic.TEMPLATE)
 LIMIT_MISMATCH = Code("LimitMismatch", Topic.TEMPLATE)
 LIMIT_MISSING = Code("LimitMissing", Topic.TEMPLATE)
 NAME_TOO_LONG = Code("NameTooLong", Topic.TEMPLATE)
-NO_KUEUE_FLAVOR = Code("NoKueueFlavor", Topic.TEMPLATE)
+NO_KUEUE_FLAVOR = Code("NoKueueFlavor", Topic.TEMPLATE, until_admitted=True)
 PRIORITY_MISMATCH = Code("PriorityMismatch", Topic.TEMPLATE)
 TOO_LARGE = Code("TooLarge", Topic.TEMPLATE)
 TOO_MANY_FAILURE_RULES = Code("TooManyFailureRules", Topic.TEMPLATE)

@@ -29,6 +29,15 @@ def trimmed(obj: Json, shape: Shape) -> Json:
     return kept
 
 
+def require_readable(obj: Json, shape: Shape) -> None:
+    """Raise Invalid where `trimmed` would. Only an object that is too large as a whole is copied to find out."""
+    require(obj, shape)
+    try:
+        require_within_limits(obj)
+    except Invalid:
+        require_within_limits(shape.trim(obj))
+
+
 def reason_for(failure: Exception) -> str:
     """Say why a stored object was skipped. Values are left out, because they can be secrets and this is logged."""
     if not isinstance(failure, Invalid):

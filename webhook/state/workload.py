@@ -22,6 +22,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig
 from webhook.podgroups.queue import queue_of
 from webhook.podgroups.wanted import StoredWorkload, WantedGang, WantedGroup, pods_left, wanted_gangs, was_moved
+from webhook.policy.accelerators import count_accelerators
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Scheduler
 from webhook.state.gang import GangState, measure_gang
@@ -41,11 +42,14 @@ class WorkloadState(Struct, frozen=True):
     groups: dict[Ref, WantedGroup]  # The PodGroups that Gangkeeper should have made for it now.
     wanted: int  # The pods that it has yet to run.
     phase: Phase  # A workload whose present stage runs is Running, even if a later stage waits.
+    asks: Resources  # The requests of all the pods of its present stage, with a node or without.
+    spare: tuple[GangState, ...] = ()  # One for each role that no gang needs, such as Ray's workers at minReplicas 0.
+    starved: tuple[GangState, ...] = ()  # The spare roles that want accelerators, if it runs on no accelerator at all.
 
     @property
     def waiting(self) -> tuple[GangState, ...]:
         """The gangs that do not run. That includes those whose turn has not come."""
-        return tuple(gang for gang in self.gangs if not (gang.live and gang.running))
+        return tuple(gang for gang in self.gangs if not (gang.live and gang.running)) or self.starved
 
     @property
     def runs_whole(self) -> bool:
@@ -55,7 +59,7 @@ class WorkloadState(Struct, frozen=True):
 
     @property
     def holds(self) -> Resources:
-        return total((1, gang.holds) for gang in self.gangs)
+        return total((1, gang.holds) for gang in (*self.gangs, *self.spare))
 
 
 def state_of(tree: WorkloadTree, cache: Cache, settings: Settings, find_group: FindGroup) -> WorkloadState:
@@ -74,6 +78,9 @@ def state_of(tree: WorkloadTree, cache: Cache, settings: Settings, find_group: F
             else _measure(tree, left, gang, ours, cache, None)
             for gang, ours in listed
         )
+    spare = _measure_spare_roles(tree, left, ahead, gangs, cache)
+    phase, starved = _phase_of(tree, gangs), _find_starved(gangs, spare, settings) if spare else ()
+    members = [member for gang in (*gangs, *spare) for member in gang.gang.members]
     return WorkloadState(
         tree,
         scheduler,
@@ -81,8 +88,31 @@ def state_of(tree: WorkloadTree, cache: Cache, settings: Settings, find_group: F
         gangs,
         groups={wanted.group.ref: wanted.group for wanted in recorded if wanted.live and wanted.group},
         wanted=workload.copies * sum(pods * jobs for role in ahead.values() for pods, jobs in role.items()),
-        phase=_phase_of(tree, gangs),
+        phase="Pending" if starved and phase == "Running" and tree.pods is not None else phase,
+        asks=total(
+            (workload.copies * pods * jobs, member.requests)
+            for member in members
+            for pods, jobs in left.get(member.role.name, {}).items()
+        ),
+        spare=spare,
+        starved=starved,
     )
+
+
+def _measure_spare_roles(
+    tree: WorkloadTree, left: PodsLeft, ahead: PodsLeft, gangs: Sequence[GangState], cache: Cache
+) -> tuple[GangState, ...]:
+    ganged = {member.role.name for gang in gangs for member in gang.gang.members}
+    if not (roles := {role.name: role.name for role in tree.workload.roles if role.name not in ganged}):
+        return ()
+    singles = gangs_of(tree.workload, roles, False, cache, ahead)
+    return tuple(_measure(tree, left, replace(gang, name=""), False, cache, None) for gang in singles)
+
+
+def _find_starved(gangs: Sequence[GangState], spare: Sequence[GangState], settings: Settings) -> tuple[GangState, ...]:
+    if any(gang.counts.running and count_accelerators(gang.resources, settings) for gang in (*gangs, *spare)):
+        return ()
+    return tuple(gang for gang in spare if gang.live and count_accelerators(gang.resources, settings))
 
 
 def _phase_of(tree: WorkloadTree, gangs: Sequence[GangState]) -> Phase:

@@ -5,9 +5,9 @@ import re
 from msgspec.structs import replace
 
 from webhook import kueue
-from webhook.admission.stored import check_stored
-from webhook.model import codes, kinds
-from webhook.model.codes import Topic, topic_of
+from webhook.admission.stored import STOPS_A_WORKLOAD, check_stored
+from webhook.model import kinds
+from webhook.model.codes import Code, Topic
 from webhook.model.finding import Finding, counted, limited, listed, quoted
 from webhook.model.tree import Json, condition, dig, field_name, put
 from webhook.state.gang import GangState
@@ -21,13 +21,6 @@ from webhook.workloads.kinds.pod import KUEUE_GATE
 
 # These are the reasons of the Events that the Job controller, JobSet and Trainer write when a creation fails.
 _CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCreationFailed")
-_KUEUES_REFUSALS = (
-    codes.LOCAL_QUEUE_NOT_FOUND,
-    codes.CLUSTER_QUEUE_NOT_FOUND,
-    codes.WORKLOAD_PRIORITY_CLASS_NOT_FOUND,
-    codes.ABOVE_KUEUE_QUOTA,
-    codes.NO_KUEUE_FLAVOR,
-)
 _BROKEN_RULE = re.compile("violates PodSecurity| per (Container|Pod) ")  # The second wording is LimitRanger's.
 
 
@@ -48,18 +41,13 @@ def invalid(context: Context) -> Reason | None:
     gangs = [replace(gang.gang, resources=gang.resources) for gang in unplaced]
     # A child has its owner's labels too, because those say whether Kueue manages it.
     obj = put(workload.obj, ("metadata", "labels"), dict(workload.labels) or None)
-    errors = check_stored(workload.kind, obj, context.cache, context.settings, gangs)
-    errors = [finding for finding in errors if not _is_behind_it(finding, context)]
+    pods = context.tree.pods or {}
+    has_made_pods = bool(pods) and all(pods.get(role.name) for role in workload.roles)
+    topics = Topic.EXISTS | Topic.SIZE if has_made_pods else STOPS_A_WORKLOAD
+    errors = check_stored(workload.kind, obj, context.cache, context.settings, gangs, topics)
+    if errors and not _awaits_kueue(context):
+        errors = [each for each in errors if not (isinstance(each.code, Code) and each.code.until_admitted)]
     return explain_invalid(errors) if errors else None
-
-
-def _is_behind_it(finding: Finding, context: Context) -> bool:
-    """Return whether the workload has already passed the step that this error would stop."""
-    if finding.code in _KUEUES_REFUSALS:
-        return not _awaits_kueue(context)
-    pods, roles = context.tree.pods or {}, context.tree.workload.roles
-    has_made_pods = bool(pods) and all(pods.get(role.name) for role in roles)
-    return has_made_pods and topic_of(finding.code) is Topic.TEMPLATE
 
 
 def explain_invalid(errors: list[Finding]) -> Reason:
