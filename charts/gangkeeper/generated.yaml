@@ -322,8 +322,8 @@ reads:
   resources: [queues]
 - apiGroups: [kai.scheduler]
   resources: [topologies]
-settings: [accelerators, coscheduling, defaults, events, exemptNamespaces, hived, kai, kinds, kueue, nodes, podGroups,
-  tpu, volcano]
+settings: [accelerators, coscheduling, defaults, events, exemptNamespaces, hived, kai, kinds, kueue, lifetime, nodes,
+  podGroups, tpu, volcano]
 statusReads:
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs, trainingruntimes, clustertrainingruntimes]

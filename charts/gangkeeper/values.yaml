@@ -17,6 +17,9 @@ defaults:
   # What happens to a job that no node could hold. With unknown it gets a warning, with fixed it is refused, and with
   # autoscaled it is not checked. See docs/nodes.md.
   nodes: unknown
+  # How long a gang may stay broken before it is requeued, such as 10m, or never. If this is empty it is 30m, or 5m
+  # where nodes is fixed. See docs/recovery.md.
+  recoveryTimeout: ''
 
 # These are never governed, whatever their labels. The release's own namespace, kube-system, kube-public and
 # kube-node-lease are always exempt.
@@ -86,6 +89,11 @@ tpu:
   # Fail a split TPU7x pod when one of its two containers has crashed and the other runs on. Set to false to also
   # withhold the right to patch pods. See docs/tpu.md.
   failCrashedTwins: true
+
+lifetime:
+  # Set to false to withhold the right to patch workloads. Broken gangs are then only reported, and only Kueue and the
+  # kubelet enforce time limits. See docs/recovery.md.
+  suspendWorkloads: true
 
 events:
   # Repeat each warning of admission as an Event on the stored workload. See docs/events.md.

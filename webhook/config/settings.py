@@ -12,12 +12,14 @@ from webhook.nodes import assumptions
 from webhook.podgroups.reserved import HOLD_SECONDS, MIN_RESOURCES, RESERVE_LATER_STAGES
 from webhook.policy import defaults
 from webhook.policy.accelerators import ACCELERATORS
+from webhook.policy.recovery import MAY_SUSPEND, RECOVERY_TIMEOUT
 from webhook.schedulers import SCHEDULERS
 from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 from webhook.workloads import KINDS
 
 SETTINGS: tuple[Setting[Any], ...] = (
     *defaults.SETTINGS,
+    RECOVERY_TIMEOUT,
     EXEMPT_NAMESPACES,
     MIN_RESOURCES,
     RESERVE_LATER_STAGES,
@@ -26,6 +28,7 @@ SETTINGS: tuple[Setting[Any], ...] = (
     ACCELERATORS,
     *assumptions.SETTINGS,
     FAIL_CRASHED_TWINS,
+    MAY_SUSPEND,
     WARNING_EVENTS,
     WAITING_SECONDS,
     *(setting for scheduler in SCHEDULERS.values() for setting in scheduler.settings),

@@ -93,7 +93,8 @@ def _drop_unread(kind: Kind, obj: Json) -> Json:
     for field in _UNREAD_IN_STATUS:
         status.pop(field, None)
     for entry in status.get("conditions") or ():
-        entry.pop("lastTransitionTime", None)
+        if entry.get("type") != "PodScheduled":  # That one says when the pod got its node.
+            entry.pop("lastTransitionTime", None)
     for entry in (*(status.get("containerStatuses") or ()), *(status.get("initContainerStatuses") or ())):
         entry.pop("containerID", None)
         entry.pop("volumeMounts", None)

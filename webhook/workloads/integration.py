@@ -40,6 +40,9 @@ class Pods(Struct, frozen=True, kw_only=True):
     label: str = ""  # The label that names the workload on its pods, if it does not own them.
     name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.
     selectors: Callable[[Sequence[Json]], Mapping[str, str]] = lambda objects: {}  # By the UID of the pods' owner.
+    can_be_requeued: Callable[[Json], bool] = lambda obj: False  # Whether a suspend and a resume make them all anew.
+    need_each_other: bool = False  # Whether the kind alone shows that none of them can work without the others.
+    are_aborted: bool = False  # Whether a Volcano Command stops them, because the kind has no `suspend`.
 
     @property
     def are_watched(self) -> bool:

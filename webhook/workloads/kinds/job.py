@@ -167,6 +167,6 @@ INTEGRATION = Integration(
     can_split=True,
     suspend=SUSPEND,
     has_finished=has_ended,
-    pods=Pods(left=pods_left, selectors=_pod_selectors),
+    pods=Pods(left=pods_left, selectors=_pod_selectors, can_be_requeued=lambda job: True),
     api_fields=ApiFields("JobSpec"),
 )

@@ -259,6 +259,7 @@ INTEGRATION = Integration(
             belongs_to=_is_owned_by,
         ),
         name_labels={kinds.JOB: NAME_LABEL},
+        can_be_requeued=lambda jobset: True,
     ),
     api_fields=ApiFields("JobSetSpec", _FIELDS),
 )

@@ -148,7 +148,7 @@ def _read(kind: Kind, specs: str, is_elastic: bool, obj: Json, cache: Cache) -> 
     return workload_of(kind, obj, list(with_fewest_workers(obj, roles_of(obj, specs, {}), elastic).values()))
 
 
-def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integration:
+def _integration(name: str, specs: str, *, is_elastic: bool = False, need_each_other: bool = False) -> Integration:
     kind = register(Kind(GROUP, ("v1",), name, f"{name.lower()}s"))
     return Integration(
         kind=kind,
@@ -169,13 +169,15 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False) -> Integrat
             parts=MEMBER_PODS,
             name_labels=NAME_LABELS,
             role_of=role_of_pod,
+            can_be_requeued=lambda job: True,
+            need_each_other=need_each_other,
         ),
         api_fields=ApiFields(f"{name}Spec", FIELDS),
     )
 
 
-PYTORCH_JOB = _integration("PyTorchJob", "pytorchReplicaSpecs", is_elastic=True)
+PYTORCH_JOB = _integration("PyTorchJob", "pytorchReplicaSpecs", is_elastic=True, need_each_other=True)
 TF_JOB = _integration("TFJob", "tfReplicaSpecs")
 XGBOOST_JOB = _integration("XGBoostJob", "xgbReplicaSpecs")
 PADDLE_JOB = _integration("PaddleJob", "paddleReplicaSpecs")  # It has an elasticPolicy, which its operator ignores.
-JAX_JOB = _integration("JAXJob", "jaxReplicaSpecs")
+JAX_JOB = _integration("JAXJob", "jaxReplicaSpecs", need_each_other=True)

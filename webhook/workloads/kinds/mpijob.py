@@ -95,6 +95,8 @@ INTEGRATION = Integration(
         parts=MEMBER_PODS,
         name_labels=kubeflow.NAME_LABELS,
         role_of=kubeflow.role_of_pod,
+        can_be_requeued=lambda job: not _is_v1(job),
+        need_each_other=True,
     ),
     api_fields=ApiFields("MPIJobSpec", kubeflow.FIELDS | _FIELDS),
 )

@@ -12,7 +12,7 @@ from webhook.model.shape import TEMPLATE_METADATA, TEXTS, fields, flag, integer,
 from webhook.model.tree import Json, dig, is_true, labels_of
 from webhook.model.watch import Watch
 from webhook.workloads.api_fields import ApiFields
-from webhook.workloads.integration import SUSPEND, Integration, WorkloadChild
+from webhook.workloads.integration import SUSPEND, Integration, Pods, WorkloadChild
 from webhook.workloads.kinds import jobset, runtime
 from webhook.workloads.template import ENV, NAMED, RESOURCES, WORDS
 from webhook.workloads.workload import Editable, Role, Workload, foreign_manager
@@ -211,6 +211,7 @@ INTEGRATION = Integration(
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
     can_split=True,
     suspend=SUSPEND,
+    pods=Pods(can_be_requeued=lambda trainjob: True, need_each_other=True),
     has_finished=lambda trainjob: is_true(trainjob, "Complete", "Failed"),
     api_fields=ApiFields("TrainJobSpec", _FIELDS),
 )

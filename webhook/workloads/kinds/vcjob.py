@@ -143,7 +143,9 @@ INTEGRATION = Integration(
     has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
     how_to_resume="Resume it: vcctl job resume --name {name}",
     pods=Pods(
-        name_labels={kinds.POD: "volcano.sh/job-name"}, role_of=lambda pod, workload: annotations_of(pod).get(TASK, "")
+        name_labels={kinds.POD: "volcano.sh/job-name"},
+        role_of=lambda pod, workload: annotations_of(pod).get(TASK, ""),
+        are_aborted=True,
     ),
     api_fields=ApiFields("VolcanoJobSpec", _FIELDS),
 )
