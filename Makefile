@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= auto
 BIN := .venv/bin
 
-.PHONY: demo test test-unit lint alerts e2e smoke bench install
+.PHONY: demo test test-unit lint alerts e2e smoke bench release test-release install
 
 demo: install
 	$(BIN)/gangkeeper sandbox
@@ -35,6 +35,14 @@ smoke: install
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks
+
+# It needs REGISTRY: see docs/releasing.md.
+release: install
+	$(BIN)/python -m release
+
+# It needs an image builder and a registry's program: see docs/releasing.md.
+test-release: install
+	$(BIN)/pytest tests/publishing --verbose --capture=no --tb=short
 
 install: .venv/installed
 

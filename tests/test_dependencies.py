@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 DISTRIBUTIONS = packages_distributions()
-OUR_MODULES = {"webhook", "tests", "benchmarks"}
+OUR_MODULES = {"webhook", "tests", "benchmarks", "release"}
 
 
 def package_names(requirements):

@@ -1,3 +1,3 @@
 """Gangkeeper. Every module here is private: docs/architecture.md lists what is public."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

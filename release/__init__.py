@@ -1,0 +1,1 @@
+"""`make release`: builds the wheel and the image, and pushes the image and the chart. See docs/releasing.md."""
