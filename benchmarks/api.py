@@ -25,6 +25,7 @@ class Answer:
     body: bytes
     sent: float
     received: float
+    has_warnings: bool
 
     @property
     def obj(self) -> Json:
@@ -56,9 +57,9 @@ class Api:
     def get(self, obj: Json) -> Json:
         return self._request("GET", f"{_collection_of(obj)}/{obj['metadata']['name']}").obj
 
-    def set_status(self, stored: Json, status: Json) -> None:
+    def set_status(self, stored: Json, status: Json) -> Json:
         path = f"{_collection_of(stored)}/{stored['metadata']['name']}/status"
-        self._request("PUT", path, orjson.dumps({**stored, "status": status}))
+        return self._request("PUT", path, orjson.dumps({**stored, "status": status})).obj
 
     def count(self, kind: Kind, namespace: str) -> int:
         page = self._page_of_one(kind, namespace)
@@ -97,7 +98,7 @@ class Api:
         sent = time.perf_counter()
         connection.request(method, path, body, {**self._headers, "Accept": accept})
         response = connection.getresponse()
-        answer = Answer(response.read(), sent, time.perf_counter())
+        answer = Answer(response.read(), sent, time.perf_counter(), "Warning" in response.headers)
         if response.status >= 400:
             raise InvalidMeasurement(
                 f"{method} {path} got {response.status}: {answer.body[:600].decode(errors='replace')}"

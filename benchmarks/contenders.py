@@ -16,18 +16,22 @@ from benchmarks.usage import cpu_seconds
 from webhook.model import keys
 from webhook.model.tree import Json
 
+_CREATES_FOR_EACH_CHANGE = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Contender:
     name: str
     api: Api
     namespace: str
-    pid: int | None
+    pids: tuple[int, ...]  # Its replicas.
     did_its_work: Callable[[Json], bool]  # Checks the JobSet that the API server returned.
     queue_label: str = keys.QUEUE
+    misses_claims: bool = False  # Whether each JobSet names three claims that do not exist, and so gets warnings.
 
     def jobset(self, roles: int) -> Json:
-        return manifests.jobset("decoder", self.namespace, roles, queue_label=self.queue_label)
+        jobset = manifests.jobset("decoder", self.namespace, roles, queue_label=self.queue_label)
+        return manifests.with_missing_claims(jobset) if self.misses_claims else jobset
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,26 +42,29 @@ class Batch:
     latency: float  # The median.
 
 
-def gangkeeper(cluster: Cluster) -> Contender:
-    return Contender("Gangkeeper", cluster.api, manifests.GOVERNED, cluster.pid, is_admitted)
+def gangkeeper(cluster: Cluster, *other_pids: int) -> Contender:
+    return Contender("Gangkeeper", cluster.api, manifests.GOVERNED, (cluster.pid, *other_pids), is_admitted)
 
 
 def no_webhook(cluster: Cluster) -> Contender:
     def untouched(jobset: Json) -> bool:
         return not is_for_volcano(jobset) and not jobset["spec"].get("suspend")
 
-    return Contender("no webhook", cluster.api, manifests.PLAIN, None, untouched)
+    return Contender("no webhook", cluster.api, manifests.PLAIN, (), untouched)
 
 
-def dry_runs(contender: Contender, roles: int, count: int) -> Batch:
-    def used() -> float:
-        return cpu_seconds(contender.pid) if contender.pid else 0
-
-    jobset, before = contender.jobset(roles), used()
-    answers = [contender.api.create(jobset, dry_run=True) for _ in range(count)]
-    spent = used() - before
+def dry_runs(contender: Contender, roles: int, count: int, change_a_job: Callable[[], None] = lambda: None) -> Batch:
+    jobsets, answers = [contender.jobset(roles) for _ in range(count)], []
+    before = sum(map(cpu_seconds, contender.pids))
+    for index, jobset in enumerate(jobsets):
+        if index % _CREATES_FOR_EACH_CHANGE == 0:
+            change_a_job()
+        answers.append(contender.api.create(jobset, dry_run=True))
+    spent = sum(map(cpu_seconds, contender.pids)) - before
     if not all(contender.did_its_work(answer.obj) for answer in answers):
         raise InvalidMeasurement(f"a JobSet did not come back as {contender.name} should leave it")
+    if any(answer.has_warnings != contender.misses_claims for answer in answers):
+        raise InvalidMeasurement(f"a JobSet did not get the warnings that {contender.name} should give it")
     return Batch(1000 * spent / count, statistics.median(answer.milliseconds for answer in answers))
 
 

@@ -1,8 +1,10 @@
 """The workloads that are measured, and the cluster objects that they name."""
 
+from uuid import uuid4
+
 from webhook.model import keys, kinds
 from webhook.model.kinds import Kind
-from webhook.model.tree import Json
+from webhook.model.tree import Json, put
 
 GOVERNED = "governed"  # The namespace in which Gangkeeper enforces.
 PLAIN = "plain"  # A namespace that no webhook selects.
@@ -70,6 +72,16 @@ def jobset(name: str, namespace: str, roles: int, queue: str = QUEUE, queue_labe
     ]
     spec = {"failurePolicy": {"maxRestarts": 3}, "network": {"enableDNSHostnames": True}, "replicatedJobs": replicated}
     return manifest(kinds.JOB_SET, name, namespace, {"team": "pretraining", queue_label: queue}, spec=spec)
+
+
+def with_missing_claims(jobset: Json) -> Json:
+    """Each call uses new names, so that no answer about them can be remembered."""
+    names = {volume: f"{volume}-{uuid4().hex[:8]}" for volume in ("data", "checkpoints", "config")}
+    for index in range(len(jobset["spec"]["replicatedJobs"])):
+        volumes = ("spec", "replicatedJobs", index, "template", "spec", "template", "spec", "volumes")
+        for volume, name in names.items():
+            jobset = put(jobset, (*volumes, volume), {"name": volume, "persistentVolumeClaim": {"claimName": name}})
+    return jobset
 
 
 def job(name: str, namespace: str, pods: int, queue: str = QUEUE, *, suspend: bool = False) -> Json:

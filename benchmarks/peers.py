@@ -91,7 +91,7 @@ def _start_kueue(cluster: Cluster, endpoint: Endpoint) -> tuple[Process, Contend
     def suspended(jobset: Json) -> bool:
         return jobset["spec"].get("suspend") is True
 
-    return process, Contender(KUEUE, cluster.api, endpoint.name, process.pid, suspended, "kueue.x-k8s.io/queue-name")
+    return process, Contender(KUEUE, cluster.api, endpoint.name, (process.pid,), suspended, "kueue.x-k8s.io/queue-name")
 
 
 def _kueues_queues(namespace: str) -> list[Json]:
@@ -111,4 +111,4 @@ def _start_kopf(cluster: Cluster, endpoint: Endpoint) -> tuple[Process, Contende
     command = [sys.executable, "-m", "kopf", "run", "--standalone", "--all-namespaces", "--quiet", str(handler)]
     env = {"KUBECONFIG": str(cluster.plane.kubeconfig), "PORT": str(endpoint.port), "CERT_DIR": str(endpoint.folder)}
     process = Process(KOPF, command, cluster.plane.logs / "kopf.log", env)
-    return process, Contender(KOPF, cluster.api, endpoint.name, process.pid, is_for_volcano)
+    return process, Contender(KOPF, cluster.api, endpoint.name, (process.pid,), is_for_volcano)

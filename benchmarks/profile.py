@@ -72,7 +72,7 @@ def _application() -> ASGIApp:
     cache = FileCache((Manifest("", 0, obj) for obj in objects), whole=True)
     settings = read_values(None)[1]
     return build_app(
-        Hooks(cache, _NoCalls(), settings, Metrics(WatchCache(settings), lambda: None), lambda: 0), lambda: True
+        Hooks(cache, _NoCalls(), settings, Metrics(WatchCache(settings), lambda: None), bytes), lambda: True
     )
 
 

@@ -6,7 +6,6 @@ import time
 from base64 import b64decode
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
 
 import jsonpatch
 import orjson
@@ -53,8 +52,7 @@ def _slowest_hook(build: Callable[[float], Case], share: float) -> Trial:
 def hook_trials(case: Case) -> dict[str, Trial]:
     """Return a trial for each hook and operation. The update changes a class and a size, so it is checked."""
     cache = cache_of(*case.state)
-    revision = count().__next__  # The cache seems to change all the time, so `/validate` reuses no decision.
-    hooks = Hooks(cache, _UnchangedCluster(cache), SETTINGS, Metrics(cache, lambda: None), revision)
+    hooks = Hooks(cache, _UnchangedCluster(cache), SETTINGS, Metrics(cache, lambda: None), bytes)
 
     def answer(hook: str, body: bytes) -> Json:
         return asyncio.run(getattr(hooks, hook)(parse_review(body), enforced=True))

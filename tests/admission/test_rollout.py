@@ -31,7 +31,7 @@ VALUES = [
 
 def refusal_of(obj, *state, values=None, is_large=False):
     settings = load_settings(values or {})
-    hooks = Hooks(cache_of(*state), None, settings, Metrics(WatchCache(settings), lambda: None), lambda: 0)
+    hooks = Hooks(cache_of(*state), None, settings, Metrics(WatchCache(settings), lambda: None), bytes)
     review = Review("uid", "CREATE", kind_of(obj), obj, {}, is_large=is_large)
     response = asyncio.run(hooks.validate(review, enforced=True))
     return None if response["allowed"] else response["status"]["message"]

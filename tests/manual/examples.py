@@ -67,7 +67,7 @@ def with_malformed_objects(objects):
 def validated(objects, enforced):
     """Call `/validate` without `/mutate`, while the API server answers no lookup."""
     metrics = Metrics(WatchCache(SETTINGS), lambda: None)
-    hooks = Hooks(_cache(objects[:-1]), _NoAnswer(), SETTINGS, metrics, lambda: 0)
+    hooks = Hooks(_cache(objects[:-1]), _NoAnswer(), SETTINGS, metrics, bytes)
     response = asyncio.run(hooks.validate(Review("uid", "CREATE", kind_of(objects[-1]), objects[-1], {}), enforced))
     return response.get("warnings", []) if response["allowed"] else [response["status"]["message"]]
 

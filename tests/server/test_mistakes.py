@@ -28,7 +28,7 @@ def warnings_for(admin, obj):
 def test_a_missing_object_is_reported_until_it_is_created(admin, ns, obj, naming):
     assert "ObjectNotFound" in warnings_for(admin, job(pod=naming("datasets"), namespace=ns))
     admin.create(obj | {"metadata": obj["metadata"] | {"namespace": ns}})
-    assert warnings_for(admin, job(pod=naming("datasets"), namespace=ns)) == ""
+    eventually(lambda: warnings_for(admin, job(pod=naming("datasets"), namespace=ns)) == "")
     assert f'Create it in namespace "{ns}".' in warnings_for(admin, job(pod=naming("datasts"), namespace=ns))
 
 

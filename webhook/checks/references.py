@@ -29,7 +29,9 @@ def check_references(plan: Plan) -> Iterator[Finding]:
     for ref, field in missing.items():
         if ref not in created and is_described(ref.kind):
             problem = f"{ref.kind.name} {quoted(ref.name)} does not exist, and the job cannot start until it does."
-            yield warning(codes.OBJECT_NOT_FOUND, field, problem, _fix(ref, existing), ref)
+            # A claim or an account is not read live, which would double the cost of a review for a mere warning.
+            doubts = [ref] if ref in plan.own_groups else []
+            yield warning(codes.OBJECT_NOT_FOUND, field, problem, _fix(ref, existing), *doubts)
 
 
 def _missing(plan: Plan) -> Iterator[tuple[Ref, str]]:

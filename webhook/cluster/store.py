@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any
 
 import orjson
@@ -57,7 +58,7 @@ class Store:
         self.settled = asyncio.Event()  # The first list has ended, or found that the kind is not served.
         self.tried = asyncio.Event()  # The store has settled, or the API server keeps refusing to list it.
         self.served = True
-        self.on_change: Callable[[], None] = lambda: None  # This is called whenever any answer could have changed.
+        self.digest: int | None = None  # If set to 0 at the start, this becomes a digest of what is held.
         self.listeners: list[Callable[[str], None]] = []  # Each is told the scope of every object that changes.
         self.key_listeners: list[Callable[[Key], None]] = []  # Each is told the key of every object that changes.
         self._watch_seconds = watch_seconds
@@ -136,12 +137,9 @@ class Store:
         if self._failed_at is None or now - self._opened_at > PATIENCE:
             self._failed_at = min(self._current_until, now)
         self._current_until, self._opened_at = self._failed_at, math.inf
-        self.on_change()
 
     def _trust_for(self, seconds: float) -> None:
-        was_failing, self._current_until = self.is_failing, time.monotonic() + seconds
-        if was_failing:
-            self.on_change()
+        self._current_until = time.monotonic() + seconds
 
     async def _list(self, client: Client) -> str:
         source, version = self.source, ""
@@ -190,7 +188,6 @@ class Store:
         for key, entry in entries.items():
             self._set(key, entry)
         self.served = served
-        self.on_change()
         self.settled.set()
         self.tried.set()
 
@@ -212,7 +209,6 @@ class Store:
 
     def _set_skipped(self, key: Key, reason: str | None) -> None:
         ref = Ref(self.source.kind, key[1], key[0])
-        self.on_change()
         if reason is None:
             self.skipped.pop(ref, None)
         else:
@@ -230,11 +226,12 @@ class Store:
         if old_scope is not None:
             if entry == (old_scope, self._scopes[old_scope][key]):
                 return
+            self._toggle_in_digest(self._scopes[old_scope][key])
             del self._scope_of[key], self._scopes[old_scope][key]
             if not self._scopes[old_scope]:
                 del self._scopes[old_scope]
-        self.on_change()
         if entry:
+            self._toggle_in_digest(entry[1])
             self._scope_of[key] = entry[0]
             self._scopes.setdefault(entry[0], {})[key] = entry[1]
         for scope in {old_scope, entry[0] if entry else None}:
@@ -243,6 +240,11 @@ class Store:
                     listener(scope)
         for key_listener in self.key_listeners:
             key_listener(key)
+
+    def _toggle_in_digest(self, held: Json | bytes) -> None:
+        if self.digest is not None:
+            text = held if isinstance(held, bytes) else orjson.dumps(held, option=orjson.OPT_SORT_KEYS)
+            self.digest ^= int.from_bytes(blake2b(text, digest_size=16).digest())
 
 
 def _key(obj: Json) -> Key:

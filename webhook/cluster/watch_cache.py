@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
+from hashlib import blake2b
 
-from webhook import workloads
+from webhook import __version__, workloads
 from webhook.cluster.client import Client
 from webhook.cluster.node_watch import NodeWatch
 from webhook.cluster.store import PATIENCE, WATCH_SECONDS, Source, Store
@@ -75,9 +76,12 @@ class WatchCache:
         self._temporary: list[Store] = []
         self._running = asyncio.Event()
 
-        self.revision = 0  # This rises with every change that a decision could notice.
-        for store in {*self._always, *(store for store, _ in self._on_demand.values())} - {*self.parts.values()}:
-            store.on_change = self._count_change
+        state = [self.stores[watch.kind] for watch in watches.state_watches(settings)]
+        self._digested = [*dict.fromkeys(state), *self._nodes.stores]
+        for store in self._digested:
+            store.digest = 0
+        self._release = repr((__version__, settings.values, settings.own_namespace))
+        self._last_digest: tuple[object, bytes] = None, b""
 
     @property
     def ready(self) -> bool:
@@ -146,6 +150,8 @@ class WatchCache:
     def get(self, ref: Ref) -> Json | Missing:
         if store := self.stores.get(ref.kind):
             obj = store.get(ref.namespace, ref.name)
+            if obj is ABSENT and ref.kind in watches.OPTIONAL and store.is_failing:
+                return UNKNOWN  # Such an object is not read live either.
             others = self._other_groups.get(ref.kind) if obj is ABSENT else None
             return others.get(ref.namespace, ref.name) if others else obj
         if ref not in self._on_demand:
@@ -169,8 +175,15 @@ class WatchCache:
     def nodes(self) -> KnownNodes:
         return self._nodes.known()
 
-    def _count_change(self) -> None:
-        self.revision += 1
+    def digest(self) -> bytes:
+        """Replicas with the same settings and the same view of the cluster's state have the same digest.
+
+        Workloads and groups are left out. So are ConfigMaps, which a replica watches only once it has needed them.
+        """
+        parts = [(store.digest, store.served, store.is_failing) for store in self._digested]
+        if parts != self._last_digest[0]:
+            self._last_digest = parts, blake2b(f"{parts}{self._release}".encode()).digest()
+        return self._last_digest[1]
 
     def _active(self) -> Iterator[Store]:
         yield from self._always

@@ -6,13 +6,27 @@ their workers and leave no room for either launcher, so the workers' group also 
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, zip_longest
+from math import gcd
 
 from webhook.gangs.gang import Gang, Member
 from webhook.model.quantity import Resources
 from webhook.workloads.workload import Role
 
 _DIGITS_AS_FLAGS = bytes.maketrans(b"01", b"\0\1")
+
+
+class _Sums:
+    """Adds up one amount of each role in a set. Its time depends on the amounts' digits, and not on the set."""
+
+    def __init__(self, amounts: Sequence[int]) -> None:
+        self._unit = gcd(*amounts) or 1
+        rows = [f"{amount // self._unit:b}"[::-1] for amount in reversed(amounts)]
+        # For each binary digit, this is the set of the roles whose amount has it.
+        self._sets = [int("".join(column), 2) for column in zip_longest(*rows, fillvalue="0")]
+
+    def over(self, roles: int) -> int:
+        return self._unit * sum([(roles & having).bit_count() << digit for digit, having in enumerate(self._sets)])
 
 
 class Stages:
@@ -22,10 +36,10 @@ class Stages:
         self._members = [member for gang in gangs for member in gang.members]
         self._bits = {member.role.name: 1 << index for index, member in enumerate(self._members)}
         self._amounts = {
-            name: [member.pods * member.requests.get(name, 0) for member in self._members]
+            name: _Sums([member.pods * member.requests.get(name, 0) for member in self._members])
             for name in dict.fromkeys(name for member in self._members for name in member.requests)
         }
-        self._pods = [member.pods for member in self._members]
+        self._pods = _Sums([member.pods for member in self._members])
         running = self._running_beside(roles)
         # For each gang, these are its own roles and the earlier ones that are still running when it starts.
         self.together = [self._own(gang) | running[gang.members[0].role.name] for gang in gangs]
@@ -37,11 +51,10 @@ class Stages:
         return tuple(compress(self._members, _flags(roles)))
 
     def pods(self, roles: int) -> int:
-        return sum(compress(self._pods, _flags(roles)))
+        return self._pods.over(roles)
 
     def resources(self, roles: int) -> Resources:
-        flags = _flags(roles)
-        return {name: summed for name, amounts in self._amounts.items() if (summed := sum(compress(amounts, flags)))}
+        return {name: summed for name, amounts in self._amounts.items() if (summed := amounts.over(roles))}
 
     def reservations(self, live: Sequence[Gang], started: int) -> dict[str, Resources]:
         """Return what each live gang reserves for the roles that have not `started`, by the gang's name.

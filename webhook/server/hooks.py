@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -25,8 +25,8 @@ from webhook.model.tree import Json, dig, patch_between
 from webhook.policy.namespace import ENFORCE, read_namespace_of
 from webhook.server import response
 from webhook.server.metrics import Metrics
-from webhook.server.passed import PassedObjects
 from webhook.server.review import Review
+from webhook.server.seal import add_seal, can_seal, is_sealed
 from webhook.workloads import INTEGRATIONS
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,7 @@ class Hooks:
     client: Client
     settings: Settings
     metrics: Metrics
-    revision: Callable[[], int]  # This returns the revision of the cache.
-    passed: PassedObjects = field(default_factory=PassedObjects)
+    state: Callable[[], bytes]  # This returns a digest of the settings and of the cluster's state in the cache.
 
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
@@ -64,12 +63,12 @@ class Hooks:
             self._report(review, decision)
             return response.verdict(decision)
         obj = decision.to_store(review.obj)
-        if decision.plan and not (decision.findings or recheck.was_needed or review.is_large):
-            self.passed.add(obj, self.revision())
+        if can_seal(decision) and not recheck.was_needed:
+            obj = add_seal(obj, self.state())
         return response.patched(patch_between(review.obj, obj))
 
     def has_passed(self, head: Json, spec: bytes) -> bool:
-        return self.passed.take(head, spec, self.revision())
+        return is_sealed(head, spec, self.state())
 
     async def validate(self, review: Review, enforced: bool) -> Json:
         if review.has_passed:

@@ -36,7 +36,7 @@ async def serve(replica: Replica, client: Client, listener: socket.socket) -> No
     """Run until SIGTERM or SIGINT. If any part fails, the process exits, so that Kubernetes restarts all of it."""
     cache, certificate = WatchCache(replica.settings), replica.serving.certificate
     metrics = Metrics(cache, lambda: certificate.expires)
-    hooks = Hooks(cache, client, replica.settings, metrics, lambda: cache.revision)
+    hooks = Hooks(cache, client, replica.settings, metrics, cache.digest)
 
     # Reviews make many short-lived containers and no cycles, so frequent collections only add to the slowest ones.
     gc.freeze()
