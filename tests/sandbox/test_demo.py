@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -17,6 +19,7 @@ from webhook.sandbox.bundled import EXAMPLES
 from webhook.sandbox.crds import minimal_crd
 from webhook.sandbox.process import run
 from webhook.sandbox.programs import find_programs
+from webhook.sandbox.running import run_jobs
 
 SANDBOX = [sys.executable, "-m", "webhook", "sandbox"]
 
@@ -50,6 +53,12 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
             assert re.search(r"refused .*128 nvidia.com/gpu", shown["refused-too-big.yaml"])
             assert re.search(r"refused .*demo-urgent-plus", shown["refused-missing-class.yaml"])
             assert re.search(r'refused .*Did you mean "h100-80gb"', shown["nodes/refused-selector-typo.yaml"])
+            assert re.search(
+                r"refused .*AboveSizeLimit.*at most 2h.*AboveTimeLimit", shown["limits/refused-debug-queue.yaml"]
+            )
+            assert "demo-debug" not in kubectl("get", "queues", "--output=name").stdout
+            assert kubectl("get", "pods", "--all-namespaces", "--output=jsonpath={..nodeName}").stdout == ""
+            assert not (tmp_path / "logs/kube-scheduler.log").exists()
             assert kubectl("get", "nodes", "--output=name").stdout == ""
             assert kubectl("get", "queue", "default", "--output=jsonpath={.status.state}").stdout == "Open"
 
@@ -76,10 +85,33 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
         socket.create_connection(("127.0.0.1", urlsplit(server).port))
 
 
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The output of one whole demo, on a cluster whose only CRD is JobSet's."""
+    folder = tmp_path_factory.mktemp("demo")
+    (folder / "jobset.yaml").write_text(yaml.safe_dump(minimal_crd(kinds.JOB_SET)))
+    return subprocess.run([*SANDBOX, "--crds", folder], stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
 @pytest.mark.cluster
-def test_an_example_whose_crd_is_missing_is_skipped(tmp_path):
-    (tmp_path / "jobset.yaml").write_text(yaml.safe_dump(minimal_crd(kinds.JOB_SET)))
-    shown = sections(run([*SANDBOX, "--crds", tmp_path]).stdout)
+def test_one_job_runs_while_another_waits(demo):
+    if not find_programs().scheduler:
+        pytest.skip("kube-scheduler is not beside kube-apiserver")
+    assert "no container runs" in demo
+    assert "a gang needs a gang scheduler" in demo
+    assert re.search(r"(?s)job/first [^\n]*Running.*job/second [^\n]*Pending", demo)
+
+
+def test_without_a_scheduler_the_demo_says_why_nothing_runs():
+    plane = SimpleNamespace(programs=replace(find_programs(), scheduler=None))
+    [step] = run_jobs(plane, webhook=None)
+    assert "kube-scheduler is not" in step.story
+
+
+@pytest.mark.cluster
+def test_an_example_whose_crd_is_missing_is_skipped(demo):
+    shown = sections(demo)
+    assert "skipped This cluster has no CRD for Queue." in shown["limits/refused-debug-queue.yaml"]
     assert "skipped This cluster has no CRD for TrainJob." in shown["trainjob.yaml"]
     assert "admitted JobSet pretrain" in shown["jobset.yaml"]
 

@@ -38,6 +38,14 @@ def test_nothing_is_installed_when_the_machine_has_every_program(tmp_path, insta
     assert (found.etcd, found.helm, installs) == (tmp_path / "assets/etcd", tmp_path / "bin/helm", [])
 
 
+@pytest.mark.parametrize(("assets", "path"), [(("kube-scheduler",), ()), ((), ("kube-scheduler",))])
+def test_only_a_scheduler_beside_the_api_server_is_used_and_none_is_installed(tmp_path, installs, assets, path):
+    executables(tmp_path / "assets", SERVERS + assets)
+    executables(tmp_path / "bin", CLIENTS + path)
+    assert programs.find_programs().scheduler == (tmp_path / "assets/kube-scheduler" if assets else None)
+    assert installs == []
+
+
 def test_the_installed_kubectl_is_preferred_to_one_on_the_path(tmp_path, installs):
     executables(tmp_path / "bin", ["kubectl"])
     assert programs.find_programs().kubectl == installs[0] / "bin/kubectl"

@@ -13,13 +13,14 @@ from pathlib import Path
 from rich.console import Console
 
 from webhook.cli.failure import Failure
-from webhook.sandbox import crds, demo
+from webhook.sandbox import crds, demo, kubelet
 from webhook.sandbox.control_plane import CONTEXT, ControlPlane
 from webhook.sandbox.process import SandboxError
 from webhook.sandbox.programs import find_programs
 from webhook.sandbox.release import install_chart, wait_until_admitting
 from webhook.sandbox.replica import Replica
-from webhook.sandbox.report import render
+from webhook.sandbox.report import render, render_step
+from webhook.sandbox.running import run_jobs
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,6 +33,7 @@ def run(args: Namespace) -> int:
     if args.crds and not any(file.suffix in (".yaml", ".yml", ".json") for file in args.crds.glob("*")):
         raise Failure(f"--crds: {args.crds} is not a folder with .yaml, .yml or .json files in it")
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    width = console.width if console.is_terminal else None
     try:
         find_programs()  # This comes before our signal handlers, so that a download can be interrupted as usual.
         with ExitStack() as stack:
@@ -39,19 +41,22 @@ def run(args: Namespace) -> int:
             if args.dir:
                 stack.enter_context(_claimed(args.dir))
             console.print("Starting etcd, kube-apiserver and kube-controller-manager on 127.0.0.1...")
-            plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.FOR_DEMO))
+            flags = () if args.keep else kubelet.MANAGER_FLAGS
+            plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.FOR_DEMO, manager_flags=flags))
             console.print("Installing the chart, and starting the webhook under its service account...")
             demo.set_up(plane)
             replica = stack.enter_context(Replica(install_chart(plane)))
             wait_until_admitting(replica.release, replica.process)
             console.print(f"Applying the examples to namespace {demo.NAMESPACE}...")
             for outcome in demo.apply_examples(plane, replica.process):
-                console.print(render(outcome, console.width if console.is_terminal else None))
-            print("\nThere are no nodes here, so the pods stay Pending.")
+                console.print(render(outcome, width))
             if args.keep:
+                print("\nThere are no nodes here, so the pods stay Pending.")
                 _keep(plane, replica)
             else:
-                print("To try your own manifests: gangkeeper sandbox --keep")
+                for step in run_jobs(plane, replica.process):
+                    console.print(render_step(step, width))
+                print("\nTo try your own manifests: gangkeeper sandbox --keep")
     except SandboxError as cause:
         raise Failure(str(cause), status=1) from cause
     except BrokenPipeError:

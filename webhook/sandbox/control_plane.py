@@ -1,4 +1,4 @@
-"""Runs etcd, kube-apiserver and kube-controller-manager on loopback. With no scheduler or kubelet, no pod runs."""
+"""Runs etcd, kube-apiserver and kube-controller-manager on loopback. By default, no scheduler places a pod."""
 
 import base64
 import json
@@ -8,8 +8,8 @@ import ssl
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Self
@@ -120,6 +120,17 @@ class ControlPlane:
     def restart_api_server(self) -> None:
         self.stop_api_server()
         self.start_api_server()
+
+    @contextmanager
+    def scheduling(self) -> Iterator[Process]:
+        """Run kube-scheduler for the length of a `with` block."""
+        assert self.programs.scheduler
+        flags = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
+        scheduler = self._start(self.programs.scheduler, *flags)
+        try:
+            yield scheduler
+        finally:
+            scheduler.kill()
 
     def install_crds(self, crds: Path | Iterable[Kind]) -> None:
         """Install the CRDs, and wait until the API server serves them."""

@@ -22,6 +22,8 @@ NAMESPACE = "gangkeeper-demo"
 _SET_UP = EXAMPLES / "cluster.yaml"
 _NODES = EXAMPLES / "nodes" / "cluster.yaml"
 _SELECTOR_TYPO = EXAMPLES / "nodes" / "refused-selector-typo.yaml"
+_DEBUG_QUEUE = EXAMPLES / "limits" / "cluster.yaml"
+_ABOVE_LIMITS = EXAMPLES / "limits" / "refused-debug-queue.yaml"
 _GROUP_NAME = "scheduling.k8s.io/group-name"
 _DENIED = re.compile(r'admission webhook "[^"]*gangkeeper\.io" denied the request:\s*(.*)', re.DOTALL)
 
@@ -52,7 +54,19 @@ def apply_examples(plane: ControlPlane, webhook: Process) -> Iterator[Outcome]:
     files = set(EXAMPLES.glob("*.yaml")) - {_SET_UP}
     for file in sorted(files, key=lambda each: (each.name.startswith("refused"), each.stem)):
         yield _apply(plane, webhook, file)
+    yield _apply_with_debug_queue(plane, webhook, _ABOVE_LIMITS)
     yield _apply_with_nodes(plane, webhook, _SELECTOR_TYPO)
+
+
+def _apply_with_debug_queue(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
+    """The queue exists only for this example, so that no other message offers it."""
+    if not plane.serves(kinds.QUEUE):
+        return Outcome(file, _read_summary(file), skipped="This cluster has no CRD for Queue.")
+    plane.kubectl("apply", "--filename", _DEBUG_QUEUE)
+    open_queues(plane)
+    outcome = _apply(plane, webhook, file)
+    plane.kubectl("delete", "--filename", _DEBUG_QUEUE)
+    return outcome
 
 
 def _apply_with_nodes(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
@@ -70,7 +84,7 @@ def _apply_with_nodes(plane: ControlPlane, webhook: Process, file: Path) -> Outc
 
 
 def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
-    summary = file.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+    summary = _read_summary(file)
     if missing := [manifest["kind"] for manifest in _manifests(file) if not _served(plane, manifest)]:
         return Outcome(file, summary, skipped=f"This cluster has no CRD for {missing[0]}.")
     applied = plane.kubectl("apply", "--filename", file, "--output=json", check=False)
@@ -95,6 +109,10 @@ def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
     made = groups()
     later = tuple(name for name in named if name not in made)
     return Outcome(file, summary, warnings=warnings, stored=stored, groups=tuple(made.values()), later_groups=later)
+
+
+def _read_summary(file: Path) -> str:
+    return file.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
 
 
 def _operator_of(obj: Json) -> str:

@@ -22,6 +22,7 @@ class Programs:
     controller_manager: Path
     kubectl: Path
     helm: Path
+    scheduler: Path | None  # It is optional, because only the end of the demo needs it.
 
 
 def find_programs() -> Programs:
@@ -37,7 +38,9 @@ def find_programs() -> Programs:
         found = _search(assets, str(_installed() / "bin"), path)
     if missing := [name for name in _NAMES if name not in found]:
         raise SandboxError(f"cannot find {', '.join(missing)}. Delete {_prefix()} to have it installed again.")
-    return Programs(*(found[name] for name in _NAMES))
+    scheduler = shutil.which("kube-scheduler", path=found["kube-apiserver"].parent)  # So that their versions match.
+    etcd, api_server, controller_manager, kubectl, helm = (found[name] for name in _NAMES)
+    return Programs(etcd, api_server, controller_manager, kubectl, helm, Path(scheduler) if scheduler else None)
 
 
 def _search(*folders: str) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""Formats the result of an example for a terminal."""
+"""Formats the result of an example, or a step of the running jobs, for a terminal."""
 
 from collections.abc import Iterator
 from textwrap import wrap
@@ -10,6 +10,7 @@ from webhook.model.finding import counted, printable
 from webhook.model.tree import Json, dig
 from webhook.sandbox.bundled import EXAMPLES
 from webhook.sandbox.demo import Outcome
+from webhook.sandbox.running import Step
 from webhook.workloads import INTEGRATIONS
 
 _MARGIN = 13
@@ -26,6 +27,15 @@ def render(outcome: Outcome, width: int | None) -> Text:
             lines = wrap(lines[0], max(width - _MARGIN, 20), break_on_hyphens=False, break_long_words=False)
         shown.append(f"\n{label:>{_MARGIN - 2}}  ", style)
         shown.append(f"\n{'':{_MARGIN}}".join(lines))
+    return shown
+
+
+def render_step(step: Step, width: int | None) -> Text:
+    shown = Text("\n" + "\n".join(wrap(step.story, width) if width else [step.story]))
+    if step.command:
+        shown.append(f"\n$ {step.command}", "bold")
+    for line in step.output.splitlines():
+        shown.append(f"\n{printable(line)}")
     return shown
 
 
