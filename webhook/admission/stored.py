@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from webhook import kueue, workloads
 from webhook.admission.cases import classify_stored
 from webhook.admission.decide import decide
+from webhook.checks.limits import check_maxima
 from webhook.gangs.demand import demands_of
 from webhook.gangs.gang import Gang
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.codes import TPU_NOT_SPLIT, Topic, topic_of
 from webhook.model.finding import Finding, Invalid, limited
@@ -16,9 +18,12 @@ from webhook.model.kinds import Kind
 from webhook.model.record import is_admitted, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, put
+from webhook.plan.pasted import without_pasted_edits
 from webhook.policy.namespace import AUDIT, read_namespace_of
+from webhook.policy.queue_limits import find_limits
 from webhook.tpu.split import ANNOUNCEMENTS
 from webhook.workloads.kinds.pod import as_submitted
+from webhook.workloads.workload import Workload
 
 STOPS_A_WORKLOAD = Topic.EXISTS | Topic.SIZE | Topic.TEMPLATE
 
@@ -49,6 +54,18 @@ def check_stored(
     except Invalid as invalid:
         return list(invalid.findings)
     return [each for each in findings if each.severity == "error" and topic_of(each.code) in topics]
+
+
+def find_exceeded_limits(workload: Workload, queue: str, cache: Cache, settings: Settings) -> list[Finding]:
+    """Return the size limits of a queue that a stored workload is above, unless it was admitted to that queue."""
+    record, namespace = record_of(workload.obj), read_namespace_of(workload.obj, cache, settings)
+    if not record or record.policy.queue == queue:
+        return []
+    case = classify_stored(workload, record, namespace, cache, settings)
+    unjoined = without_pasted_edits(workload)  # Its group may still be in the queue that it is about to leave.
+    limits = find_limits(unjoined, record.policy.scheduler, queue, namespace, cache, settings)
+    plan = replace(case.plan(case.resolve()), limits=[level for level in limits if level is not namespace.limits])
+    return [finding for finding in check_maxima(plan) if finding.code == codes.ABOVE_SIZE_LIMIT]
 
 
 def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> list[Finding]:

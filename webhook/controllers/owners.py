@@ -15,11 +15,12 @@ from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.record import is_admitted
 from webhook.model.tree import Json, annotations_of
 from webhook.model.watch import trimmed
+from webhook.podgroups.wanted import origin_of
 from webhook.state.tree import group_of, has_finished
 from webhook.state.workload import WorkloadState
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.kinds import pod
-from webhook.workloads.workload import POD_GROUP, Workload
+from webhook.workloads.workload import POD_GROUP, Workload, controller_of
 
 
 def owns(state: WorkloadState, group: Json) -> bool:
@@ -76,6 +77,8 @@ async def is_abandoned(leader: Leader, group: Json, watched: Collection[Kind]) -
 
 async def wants_group_now(leader: Leader, state: WorkloadState, group: Ref) -> bool:
     """Read a workload and its parts from the API server, and return whether it wants the group."""
+    if origin_of(state.tree.head) and group not in state.groups:
+        return False  # It stood in for a workload, and another object makes the group now.
     members = await _read_members(leader, state.tree.workload)
     if not members:
         return False
@@ -104,7 +107,9 @@ async def _read_members(leader: Leader, workload: Workload) -> list[Workload]:
 
 
 def _is_admitted_as(obj: object, uid: str) -> bool:
-    return isinstance(obj, dict) and obj["metadata"].get("uid") == uid and is_admitted(obj)
+    if not isinstance(obj, dict) or obj["metadata"].get("uid") != uid:
+        return False
+    return is_admitted(obj) and not (controller_of(obj) and origin_of(obj))  # An adopted Pod stands in no longer.
 
 
 def _objects_of(state: WorkloadState) -> list[Json]:

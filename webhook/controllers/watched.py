@@ -20,6 +20,7 @@ from webhook.model.kinds import Kind, Ref
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
+from webhook.podgroups.wanted import origin_of
 from webhook.schedulers import GROUPS, SCHEDULER_NAMES
 from webhook.state.tree import WorkloadTree, group_of
 from webhook.state.workload import WorkloadState, state_of
@@ -46,6 +47,9 @@ class WatchedWorkloads:
         self._kind_named = {kind.name: kind for kind in self._grouped} | {POD_GROUP: kinds.POD}
         self._key_of: dict[str, Ref] = {}
         self._scopes_of: dict[Ref, tuple[str, ...]] = {}
+        # The restored Pods and Jobs have keys of their own, but their PodGroups are under their workload's scope.
+        self._restored_in: dict[str, set[Ref]] = {}
+        self._origin_of: dict[Ref, str] = {}
 
     async def run(self) -> None:
         """Tell the listeners of every key, and then of each change to a workload, its parts or its PodGroups."""
@@ -84,6 +88,11 @@ class WatchedWorkloads:
                     except Exception as failure:  # One workload must not stop the rest, whatever is wrong with it.
                         store.skip(members[0].obj, failure)
         return states
+
+    def restored_for(self, key: Ref) -> list[WorkloadState]:
+        """Build the state of each restored Pod or Job that says it came from the workload under a key."""
+        refs = sorted(ref for scope in self._scopes_of.get(key, ()) for ref in self._restored_in.get(scope, ()))
+        return [state for ref in refs for state in self.states_of(ref) if origin_of(state.tree.head)]
 
     def groups_of(self, key: Ref) -> dict[Ref, Json]:
         stored = ((kind, group) for kind in GROUPS for group in self._within(kind, key))
@@ -134,6 +143,18 @@ class WatchedWorkloads:
         if ref.kind in self._grouped and (scope := store.scope_at(*stored)):
             self._link(scope, key)
         self._announce(key, urgent)
+        self._notice_origin(ref, "" if isinstance(obj, Missing) else origin_of(obj), urgent)
+
+    def _notice_origin(self, ref: Ref, origin: str, urgent: bool) -> None:
+        if old := self._origin_of.pop(ref, ""):
+            self._restored_in[old].discard(ref)
+            if not self._restored_in[old]:
+                del self._restored_in[old]
+        if scope := origin and f"{ref.namespace}/{origin}":
+            self._origin_of[ref] = scope
+            self._restored_in.setdefault(scope, set()).add(ref)
+        for changed in {old, scope}:
+            self._notice_scope(changed, urgent=urgent)
 
     def _find_key(self, ref: Ref, obj: Json) -> Ref:
         if INTEGRATIONS[ref.kind].is_pod:
@@ -153,7 +174,7 @@ class WatchedWorkloads:
         kind = self._kind_named.get(kind_name)
         key = self._key_of.get(scope) or Ref(kind or kinds.VOLCANO_GROUP, name if kind else identity, namespace)
         is_empty = not any(scope in self._cache.stores[kind].scopes() for kind in (*self._grouped, *GROUPS))
-        self._link(scope, None if is_empty else key)
+        self._link(scope, None if is_empty and scope not in self._restored_in else key)
         self._announce(key, urgent)
 
     def _notice_part(self, owners: Store, scope: str) -> None:

@@ -6,6 +6,7 @@ from webhook.controllers.events import EventRecorder
 from webhook.controllers.leader import Leader
 from webhook.controllers.podgroups import PodGroups
 from webhook.controllers.reservations.groups import ReservationController
+from webhook.controllers.restored import SharedGroups
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.controllers.work import Again
 from webhook.model.kinds import Ref
@@ -20,6 +21,7 @@ class WorkloadController:
         self._work = leader.make_queue("podgroups", self._reconcile)
         self._reservations = ReservationController(leader, self._work.add)
         self._groups = PodGroups(leader, watched.kinds, events)
+        self._shared = SharedGroups(leader, watched, events)
         watched.listeners.append(lambda key, urgent: self._work.add(key, urgent=urgent))
 
     async def run(self) -> None:
@@ -29,6 +31,7 @@ class WorkloadController:
 
     async def _reconcile(self, key: Ref) -> Again | None:
         states, stored = self._watched.states_of(key), self._watched.groups_of(key)
+        states = await self._shared.assign(key, states, stored)
         self._leader.require_watches(
             *(state.tree.kind for state in states),
             *(group.kind for state in states for group in state.groups),

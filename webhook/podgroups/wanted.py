@@ -1,5 +1,6 @@
 """From a stored workload to the PodGroups that it wants. The controller, `check` and `status` all use this."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -12,25 +13,29 @@ from webhook.kueue.managed import find_admission
 from webhook.model import keys
 from webhook.model.cache import Cache
 from webhook.model.kinds import Ref
-from webhook.model.record import Record
+from webhook.model.record import Policy, Record, is_admitted, record_of
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, annotations_of, dig, labels_of, put
 from webhook.podgroups.queue import queue_of
 from webhook.podgroups.reserved import reserve
 from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers import SCHEDULERS
+from webhook.schedulers.kai import SUBGROUP_NAME
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.kinds import pod
-from webhook.workloads.workload import PodsLeft, Workload
+from webhook.workloads.origins import guess_role
+from webhook.workloads.workload import PodsLeft, Role, Workload
 
 _CLASS = ("spec", "priorityClassName")
+_ORIGIN = ("annotations", keys.WORKLOAD)
 
 
 class StoredWorkload(Struct, frozen=True):
     workload: Workload
     record: Record
     parts: Sequence[Json] = ()  # A JobSet's Jobs, the pods that an operator made, or all the Pods of a `group`.
+    peers: Sequence[Workload] = ()  # The restored Pods and Jobs that share its groups.
 
 
 class WantedGroup(Struct, frozen=True):
@@ -66,9 +71,52 @@ def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> li
     reserved = {} if is_kueues else reserve(workload, record, gangs, left, cache, settings)
     wanted = []
     for gang in gangs:
-        inputs = GroupInputs(workload, gang, policy, reserved.get(gang.name, {}), settings)
-        wanted.append(WantedGang(gang, gang.name in live, _group(scheduler.groups, inputs, record.workload)))
+        inputs = GroupInputs(workload, _with_duplicates(gang, stored), policy, reserved.get(gang.name, {}), settings)
+        if origin := _read_origin(policy):
+            inputs = _with_original_roles(inputs, stored.peers)
+        wanted.append(WantedGang(gang, gang.name in live, _group(scheduler.groups, inputs, origin or record.workload)))
     return wanted
+
+
+def with_origin(policy: Policy, identity: str) -> Policy:
+    """Note that the group of a restored Pod or Job is that of the workload which it came from."""
+    return replace(policy, group_metadata=put(policy.group_metadata or {}, _ORIGIN, identity))
+
+
+def origin_of(obj: Json) -> str:
+    """Return the identity of the workload whose group a stored Pod or Job was restored into, or ""."""
+    may_have_one = keys.WORKLOAD in annotations_of(obj).get(keys.DECISION, "")  # This saves parsing most records.
+    record = record_of(obj) if may_have_one else None
+    return _read_origin(record.policy) if record else ""
+
+
+def _read_origin(policy: Policy) -> str:
+    return dig(policy.group_metadata, *_ORIGIN) or ""
+
+
+def _with_duplicates(gang: Gang, stored: StoredWorkload) -> Gang:
+    """A Job runs all its pods beside the restored ones that it does not adopt, so those must not make its minimum."""
+    integration, scheduler = INTEGRATIONS[stored.workload.kind], SCHEDULERS[stored.record.policy.scheduler]
+    if not stored.peers or integration.is_pod or integration.pods.are_watched:
+        return gang
+    placed = [peer for peer in stored.peers if dig(peer.obj, "spec", "nodeName") and pod.is_active(peer.obj)]
+    roles = Counter(guess_role(peer) for peer in placed if scheduler.named_group(peer.obj) == gang.name)
+    extra = {member.role.name: roles.pop(member.role.name, 0) for member in gang.members}
+    extra[gang.members[0].role.name] += roles.total()
+    members = (replace(member, count=member.count + extra[member.role.name]) for member in gang.members)
+    return replace(gang, members=tuple(members))
+
+
+def _with_original_roles(inputs: GroupInputs, peers: Sequence[Workload]) -> GroupInputs:
+    """Restored pods keep the subgroups of their workload's roles, and KAI places only those that the group lists."""
+
+    def rename(role: Role) -> Role:
+        return replace(role, name=labels_of(role.pod).get(SUBGROUP_NAME) or role.name)
+
+    members = tuple(replace(member, role=rename(member.role)) for member in inputs.gang.members)
+    roles = sorted((rename(role) for peer in peers for role in peer.roles), key=lambda role: role.name)
+    workload = replace(inputs.workload, roles=tuple(roles)) if roles else inputs.workload
+    return inputs._replace(workload=workload, gang=replace(inputs.gang, members=members))
 
 
 def _absent_roles(workload: Workload, record: Record) -> PodsLeft:
@@ -89,6 +137,8 @@ def pods_left(stored: StoredWorkload) -> PodsLeft:
         return {}
     if scheduler and integration.pods.are_watched:
         parts = [each for each in parts if scheduler.named_group(each) and not was_moved(each, stored.record)]
+        if workload.suspended or (integration.has_finished and integration.has_finished(workload.obj)):
+            parts = [part for part in parts if not is_admitted(part)]  # Restored pods then have a group of their own.
     return integration.pods.left(workload, parts)
 
 

@@ -6,6 +6,7 @@ from webhook.admission.cases.child import Child, read_owner
 from webhook.admission.cases.controller_pod import ControllerPod
 from webhook.admission.cases.elsewhere import Elsewhere
 from webhook.admission.cases.owned_workload import OwnedWorkload
+from webhook.admission.cases.restored import classify_restored
 from webhook.admission.cases.role_job import RoleJob
 from webhook.admission.cases.scheduler_group import classify_group, pin_queue
 from webhook.admission.cases.stored import Stored
@@ -38,7 +39,10 @@ def classify(
     owners = (claim.owner.ref,) if claim and workloads.is_reviewed(claim.integration, settings) else ()
     named = complete_name(workload, seed, cache) if namespace.mode != DISABLED else workload
     unnamed, named = workload.obj if named is not workload else None, drop_ignored_label(named, cache, settings)
-    return (Elsewhere if workload.elsewhere else Submitted)(named, namespace, cache, settings, earlier, owners, unnamed)
+    if workload.elsewhere:
+        return Elsewhere(named, namespace, cache, settings, earlier, owners, unnamed)
+    submitted = Submitted(named, namespace, cache, settings, earlier, owners, unnamed)
+    return classify_restored(submitted) or submitted
 
 
 def classify_stored(

@@ -142,15 +142,21 @@ def _name_rule(job: Json) -> NameRule:
     return NameRule()
 
 
+def find_manual_selector(job: Json) -> str:
+    """Return a selector for the pods of a stored Job that has a `manualSelector`, or "" for any other Job."""
+    labels = labels_of(dig(job, "spec", "template"))
+    is_generated = labels.get(_CONTROLLER_UID) == job["metadata"]["uid"]
+    return "" if is_generated else ",".join(f"{key}={value}" for key, value in labels.items())
+
+
 def _pod_selectors(jobs: Sequence[Json]) -> dict[str, str]:
     """Return a selector for the pods of each Job, by its UID. Jobs share one where they can, to save calls."""
     selectors, generated = {}, []
     for job in jobs:
-        uid, labels = job["metadata"]["uid"], labels_of(dig(job, "spec", "template"))
-        if labels.get(_CONTROLLER_UID) == uid:
-            generated.append(uid)
-        else:  # The Job has a `manualSelector`.
-            selectors[uid] = ",".join(f"{key}={value}" for key, value in labels.items())
+        if selector := find_manual_selector(job):
+            selectors[job["metadata"]["uid"]] = selector
+        else:
+            generated.append(job["metadata"]["uid"])
     for start in range(0, len(generated), _JOBS_PER_SELECTOR):
         uids = generated[start : start + _JOBS_PER_SELECTOR]
         selectors |= dict.fromkeys(uids, f"{_CONTROLLER_UID} in ({','.join(uids)})")

@@ -34,6 +34,7 @@ from webhook.workloads.workload import (
     PodsLeft,
     Role,
     Workload,
+    controller_of,
     foreign_manager,
     owner_of,
 )
@@ -226,7 +227,16 @@ def _left(jobset: Json, role: Role, children: list[Json], status: Json) -> Count
     return left
 
 
-def _is_owned_by(child: Json, workload: Workload) -> bool:
+def has_a_childs_name(child: Json, jobset_name: str) -> bool:
+    name: str = child["metadata"].get("name") or ""
+    stem, _, index = name.rpartition("-")
+    return stem == f"{jobset_name}-{role_of(child, jobset_name)}" and index.isdecimal()
+
+
+def _belongs_to(child: Json, workload: Workload) -> bool:
+    """A Job that was restored or orphaned has no owner. It runs in place of the Job whose name it has."""
+    if not controller_of(child):
+        return has_a_childs_name(child, workload.name)
     owner = owner_of(child)
     return owner is not None and owner.uid == workload.obj["metadata"].get("uid")
 
@@ -256,7 +266,7 @@ INTEGRATION = Integration(
             label=NAME_LABEL,
             shape=fields(metadata=_JOB_METADATA, status=job.STATUS),
             workload_name=lambda child: labels_of(child)[NAME_LABEL],
-            belongs_to=_is_owned_by,
+            belongs_to=_belongs_to,
         ),
         name_labels={kinds.JOB: NAME_LABEL},
         can_be_requeued=lambda jobset: True,
