@@ -3,18 +3,26 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from webhook.audit.effects import ACTIONS, Action, effects_on
-from webhook.audit.subjects import audited_kinds, subject_of
+from webhook import workloads
+from webhook.audit.dependents import GROUP_LEFT, find_applied, find_dependencies, find_named_groups
+from webhook.audit.effects import ACTIONS, Action, Effect, effects_on
+from webhook.audit.subjects import audited_kinds, has_finished, name_of, subject_of
 from webhook.cluster.client import Client
 from webhook.cluster.installation import find_installation
 from webhook.cluster.inventory import Inventory, Skipped
+from webhook.cluster.watch_cache import is_our_group
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, known
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, EmptyCache, known
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.model.watch import reason_for
+from webhook.schedulers import GROUPS
+from webhook.workloads import INTEGRATIONS
+from webhook.workloads.workload import controller_of
+
+_WITH_RECORDS = [kind for kind, integration in INTEGRATIONS.items() if not integration.template and kind not in GROUPS]
 
 
 class Affected(NamedTuple):
@@ -42,26 +50,30 @@ class CannotAudit(Exception):
     """There is nothing that the caller could be told about."""
 
 
-async def audit(client: Client, namespace: str | None, values: Json | None) -> Audit:
-    """Audit one namespace, or all of them. `values` replace those of the release."""
+async def audit(client: Client, namespace: str | None, values: Json | None, *, dependents: bool = False) -> Audit:
+    """Audit one namespace, or all of them. `values` replace those of the release.
+
+    With `dependents`, say what still depends on Gangkeeper, and not what `enforce` would do.
+    """
     inventory = Inventory(client, namespace)
     installation = await find_installation(inventory)
     settings, skipped = installation.settings(values), []
     about_the_release = set(inventory.skipped())  # These matter only if they hide the values.
-    if values is None and installation.values is None:
+    if values is None and installation.values is None and not dependents:
         why = "they could not be read" if installation.has_unknown_values else "it is not installed"
         skipped.append(Skipped("Gangkeeper's values", f"{why}, so the chart's defaults apply. Pass --values."))
-    if namespace in settings.exempt_namespaces:
+    if namespace in settings.exempt_namespaces and not dependents:
         return Audit(0, [], [Skipped(f"Namespace {namespace}", "it is exempt, so Gangkeeper never governs it.")])
     if namespace and await inventory.read(Ref(kinds.NAMESPACE, namespace)) is ABSENT:
         raise CannotAudit(f"there is no namespace {quoted(namespace)}.")
 
-    lists = await inventory.settle(lambda: [inventory.list(kind, namespace) for kind in audited_kinds(settings)])
+    wanted, gather = (_WITH_RECORDS, _find_dependents) if dependents else (audited_kinds(settings), _audit)
+    lists = await inventory.settle(lambda: [inventory.list(kind, namespace) for kind in wanted])
     if lists and all(each is UNKNOWN for each in lists):
         place = f"in namespace {quoted(namespace)}" if namespace else "across namespaces"
         raise CannotAudit(f"you may not list any kind of workload {place}. Name a namespace of yours with -n.")
-    result = await inventory.settle(lambda: _audit(inventory, namespace, settings))
-    lacks_values = values is None and installation.has_unknown_values
+    result = await inventory.settle(lambda: gather(inventory, namespace, settings))
+    lacks_values = values is None and installation.has_unknown_values and not dependents
     is_complete = not (lacks_values or result.skipped or set(inventory.skipped()) - about_the_release)
     return result._replace(skipped=[*skipped, *result.skipped, *inventory.skipped()], is_complete=is_complete)
 
@@ -85,5 +97,37 @@ def _audit(cache: Cache, only: str | None, settings: Settings) -> Audit:
             audited.add((kind, ref.namespace, subject.kind, subject.name))
             for action, code, field, message in effects:
                 groups[ref.namespace, action, code].add(Affected(subject.kind, subject.name, field, message))
+    return Audit(len(audited), _in_order(groups), skipped)
+
+
+def _find_dependents(cache: Cache, only: str | None, settings: Settings) -> Audit:
+    """Every kind and namespace is read, because the chart's values may have been different before."""
+    effects: dict[Ref, list[Effect]] = {}
+    in_use, skipped = set[Ref](), []
+    for kind in _WITH_RECORDS:
+        for obj in list(known(cache, kind, only)):
+            if has_finished(kind, obj) or (kind is kinds.POD and controller_of(obj)):
+                continue
+            try:
+                workload = workloads.read(kind, obj, EmptyCache())  # A TrainJob's runtime may be gone.
+                in_use |= find_named_groups(workload)
+                effects.setdefault(find_applied(kind, obj, cache), []).extend(
+                    find_dependencies(workload, cache, settings)
+                )
+            except Exception as failure:
+                skipped.append(Skipped(str(Ref.to(kind, obj)), f"it is malformed: {reason_for(failure)}."))
+    # A workload that could not be read may be using any group.
+    saw_all = not any(kind in cache.malformed or cache.list(kind, only) is UNKNOWN for kind in _WITH_RECORDS)
+    for kind in GROUPS if saw_all and not skipped else ():
+        ours = {Ref.to(kind, group) for group in known(cache, kind, only) if is_our_group(group)}
+        effects |= {ref: [GROUP_LEFT] for ref in ours - in_use}
+    groups: dict[tuple[str, Action, str], set[Affected]] = defaultdict(set)
+    for ref, its_effects in effects.items():
+        for action, code, field, message in its_effects:
+            groups[ref.namespace, action, code].add(Affected(name_of(ref.kind), ref.name, field, message))
+    return Audit(len(effects), _in_order(groups), skipped)
+
+
+def _in_order(groups: dict[tuple[str, Action, str], set[Affected]]) -> list[Group]:
     order = sorted(groups, key=lambda key: (key[0], ACTIONS.index(key[1]), key[2]))
-    return Audit(len(audited), [Group(*key, sorted(groups[key])) for key in order], skipped)
+    return [Group(*key, sorted(groups[key])) for key in order]

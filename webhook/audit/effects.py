@@ -16,9 +16,9 @@ from webhook.policy.namespace import ENFORCE
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.split import ANNOUNCEMENTS
 
-Action = Literal["refuse", "change", "warn"]
+Action = Literal["refuse", "change", "warn", "depends"]
 
-ACTIONS: tuple[Action, ...] = ("refuse", "change", "warn")
+ACTIONS: tuple[Action, ...] = ("refuse", "change", "warn", "depends")
 
 
 class Effect(NamedTuple):

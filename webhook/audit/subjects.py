@@ -34,7 +34,7 @@ def audited_kinds(settings: Settings) -> list[Kind]:
 
 def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subject | None:
     """Return None for an object that is left out. Raise Invalid for one that is malformed."""
-    if _has_finished(kind, obj) or _is_a_child(kind, obj):
+    if has_finished(kind, obj) or _is_a_child(kind, obj):
         return None
     name = obj["metadata"]["name"]
     if kind in pod_controllers.KINDS:
@@ -47,15 +47,16 @@ def subject_of(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Subje
     if kind is _PODS.kind and (owner := controller_of(obj)):
         # The pods of a controller that Gangkeeper does not know, such as Spark's, are listed once, under its name.
         return Subject(owner["kind"], owner["name"], kind, as_submitted(obj))
-    return Subject(_name_of(kind), name, kind, as_submitted(obj))
+    return Subject(name_of(kind), name, kind, as_submitted(obj))
 
 
-def _name_of(kind: Kind) -> str:
+def name_of(kind: Kind) -> str:
     """Volcano has a kind Job too, and several schedulers have a PodGroup. kubectl tells them apart by their group."""
-    return f"{kind.name}.{kind.group}" if INTEGRATIONS[kind].has_explicit_group else kind.name
+    is_ambiguous = kind in GROUPS or INTEGRATIONS[kind].has_explicit_group
+    return f"{kind.name}.{kind.group}" if is_ambiguous else kind.name
 
 
-def _has_finished(kind: Kind, obj: Json) -> bool:
+def has_finished(kind: Kind, obj: Json) -> bool:
     finished = INTEGRATIONS[kind].has_finished if kind in INTEGRATIONS else None
     return bool(obj["metadata"].get("deletionTimestamp") or (finished and finished(obj)))
 

@@ -12,18 +12,21 @@ from webhook.model.finding import counted
 _WIDTH = 116
 
 
-def lines(audit: Audit) -> Iterator[str]:
+def lines(audit: Audit, *, dependents: bool = False) -> Iterator[str]:
     for namespace, groups in groupby(audit.groups, key=lambda each: each.namespace):
         yield f"Namespace {namespace}"
         for group in groups:
             yield from _group(group)
         yield ""
-    refuse, change, warn = (
+    refuse, change, warn, depends = (
         len({(each.namespace, *obj[:2]) for each in audit.groups if each.action == action for obj in each.objects})
         for action in ACTIONS
     )
     total = counted(audit.audited, "object")
-    yield f"Of {total}, enforce would refuse {refuse}, change {change} and warn about {warn}."
+    if dependents:
+        yield f"Of {total}, {depends} still {'depends' if depends == 1 else 'depend'} on Gangkeeper."
+    else:
+        yield f"Of {total}, enforce would refuse {refuse}, change {change} and warn about {warn}."
 
 
 def _group(group: Group) -> Iterator[str]:

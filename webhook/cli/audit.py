@@ -9,12 +9,20 @@ from webhook.cli.whole_cluster import add_flags, read_cluster, write
 from webhook.cluster.client import Client
 from webhook.model.tree import Json
 
+_ENFORCE_MAY_ACT = "enforce may still change or refuse something"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit status: 1 if enforce would change or refuse something, else 2 if anything was unread, else 0."
+    parser.epilog = (
+        "Exit status: 1 if enforce would change or refuse something, or if --dependents lists something, "
+        "else 2 if anything was unread, else 0."
+    )
     scope = parser.add_mutually_exclusive_group().add_argument
     scope("-n", "--namespace", help="default: the kubeconfig's")
     scope("-A", "--all-namespaces", action="store_true")
+    parser.add_argument(
+        "--dependents", action="store_true", help="list what still depends on Gangkeeper, before or after an uninstall"
+    )
     add_flags(parser)
 
 
@@ -24,16 +32,20 @@ def run(args: argparse.Namespace) -> int:
 
     async def read(client: Client, values: Json | None) -> Audit:
         client.namespace = args.namespace or client.namespace
-        return await audit(client, None if args.all_namespaces else client.namespace, values)
+        return await audit(
+            client, None if args.all_namespaces else client.namespace, values, dependents=args.dependents
+        )
 
     try:
         result = read_cluster(args, read)
     except CannotAudit as failure:
         raise Failure(str(failure)) from None
     findings = [group._asdict() | {"objects": [each._asdict() for each in group.objects]} for group in result.groups]
-    write(args, {"audited": result.audited, "findings": findings}, table.lines(result), result.skipped)
+    lines = table.lines(result, dependents=args.dependents)
+    write(args, {"audited": result.audited, "findings": findings}, lines, result.skipped)
     if any(group.action != "warn" for group in result.groups):
         return 1
     if not result.is_complete:
-        raise Failure("the audit is incomplete, so enforce may still change or refuse something. See what was skipped.")
+        risk = "something may still depend on Gangkeeper" if args.dependents else _ENFORCE_MAY_ACT
+        raise Failure(f"the audit is incomplete, so {risk}. See what was skipped.")
     return 0
