@@ -7,7 +7,7 @@ costs more memory than all the rest of the process.
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Self
 from urllib.parse import quote
@@ -20,6 +20,7 @@ from webhook.cluster.discovery import explain_not_found, names_an_object
 from webhook.cluster.errors import ApiError, NoCluster, NotServed
 from webhook.cluster.kubeconfig import find_context
 from webhook.cluster.retry_after import pause_after
+from webhook.cluster.warning_headers import read_warnings
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig
@@ -30,6 +31,7 @@ Query = Mapping[str, str | int]
 
 _PAGE = 100
 _TIMEOUT = 15.0
+_DRY_RUN_TIMEOUT = 40.0  # The API server may wait 30 seconds for a webhook.
 _RETRY_FOR = 10.0  # Seconds of pauses, after which a request that is still being turned away fails.
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x20]{1,253}")
@@ -118,6 +120,11 @@ class Client:
     async def create(self, kind: Kind, obj: Json, query: Query | None = None) -> Json:
         return await self._call("POST", Ref(kind, namespace=obj["metadata"].get("namespace", "")), query, obj)
 
+    async def dry_run(self, ref: Ref, obj: Json) -> Sequence[str]:
+        """Return the warnings that creating the object would give, or raise its refusal. Nothing is stored."""
+        _, warnings = await self._exchange("POST", ref, {"dryRun": "All"}, obj, None, _DRY_RUN_TIMEOUT)
+        return warnings
+
     async def replace(self, kind: Kind, obj: Json) -> Json:
         """Fails with 409 if the object has changed since its `resourceVersion`."""
         return await self._call("PUT", Ref.to(kind, obj), body=obj)
@@ -147,6 +154,19 @@ class Client:
         headers: Mapping[str, str] | None = None,
         timeout: float = _TIMEOUT,
     ) -> Json:
+        answer, _ = await self._exchange(method, ref, query, body, headers, timeout)
+        return answer
+
+    async def _exchange(
+        self,
+        method: str,
+        ref: Ref,
+        query: Query | None,
+        body: Json | None,
+        headers: Mapping[str, str] | None,
+        timeout: float,
+    ) -> tuple[Json, Sequence[str]]:
+        """Return the answer and its warnings, from the first version of the kind that the cluster serves."""
         for version in sorted(ref.kind.versions, key=lambda each: each != self._served.get(ref.kind)):
             try:
                 async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
@@ -154,7 +174,7 @@ class Client:
             except _UnknownPath:
                 continue
             self._served[ref.kind] = version
-            return answer
+            return answer, read_warnings(response.raw_headers)
         raise await explain_not_found(ref.kind, self._read)
 
     async def _read(self, path: str) -> Json:

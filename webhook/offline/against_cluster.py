@@ -1,9 +1,8 @@
 """Checks manifests against the cluster of a kubeconfig, with that user's own rights."""
 
-import re
 from collections.abc import Callable, Iterable
 
-from webhook.cluster.client import Client, _path
+from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
 from webhook.cluster.snapshot import Snapshot
 from webhook.model.cache import Cache
@@ -12,8 +11,6 @@ from webhook.model.tree import Json
 from webhook.offline.dry_run import Outcome, confirm
 from webhook.offline.files import Manifest
 from webhook.offline.report import Report
-
-_TIMEOUT = 40.0  # The API server may wait 30 seconds for a webhook.
 
 
 class CheckingClient(Client):
@@ -24,16 +21,12 @@ class CheckingClient(Client):
         snapshot = Snapshot(self)
         reports = await snapshot.settle(lambda: make_reports(snapshot))
         if snapshot.unread:
-            reports = await confirm(reports, files, _decline if mode else self._dry_run)
+            reports = await confirm(reports, files, _decline if mode else self._try)
         return reports, snapshot.unread
 
-    async def _dry_run(self, ref: Ref, obj: Json) -> Outcome:
-        """Unlike `create`, this keeps the answer's warnings."""
+    async def _try(self, ref: Ref, obj: Json) -> Outcome:
         try:
-            path = _path(ref, ref.kind.versions[0])
-            async with self._open("POST", path, {"dryRun": "All"}, obj, None, _TIMEOUT) as response:
-                texts = (header.partition('"')[2][:-1] for header in response.headers.getall("Warning", ()))
-                return Outcome(response.status, warnings=[re.sub(r"\\(.)", r"\1", text) for text in texts])
+            return Outcome(201, warnings=await self.dry_run(ref, obj))
         except ApiError as failure:
             return Outcome(failure.status, str(failure))
 
