@@ -39,10 +39,12 @@ def print_json(document: Json) -> None:
 def print_yaml(document: Json) -> None:
     import yaml
 
-    class Dumper(yaml.SafeDumper):
+    base: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # PyYAML can be built without libyaml.
+
+    class Dumper(base):  # type: ignore[misc]
         def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
             """In YAML, an escape works only between double quotes."""
-            return super().represent_scalar(tag, value, '"' if "::" in value or "##" in value else style)
+            return yaml.ScalarNode(tag, value, style='"' if "::" in value or "##" in value else style)
 
     unshared = orjson.loads(orjson.dumps(document))  # PyYAML would write a value that appears twice as an alias.
     sys.stdout.buffer.write(_defuse(yaml.dump(unshared, Dumper=Dumper, sort_keys=False)).encode())
