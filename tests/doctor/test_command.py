@@ -10,6 +10,7 @@ import yaml
 
 from tests.cluster import Cluster, eventually
 from tests.commands import kubeconfig_with, rule, run
+from tests.core import SETTINGS
 from tests.doctor.site import Site
 from tests.gangkeeper import installed
 from tests.manifests import (
@@ -19,6 +20,7 @@ from tests.manifests import (
     cluster_queue,
     local_queue,
     manifest,
+    namespace,
     owned_by,
     pod_group,
     priority_class,
@@ -28,9 +30,10 @@ from tests.manifests import (
 )
 from webhook.cluster.failing_watches import build_annotation
 from webhook.cluster.installation import SERVICE, WEBHOOK_KINDS
-from webhook.doctor import CODES, examine
+from webhook.doctor import CODES, examine, limits
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
+from webhook.model.objects import Objects
 from webhook.model.tree import put
 from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox import crds
@@ -151,7 +154,7 @@ def test_the_table_has_the_code_the_message_and_the_fix(site):
         ({keys.SCHEDULER: "hived"}, {}, "SchedulerNotInstalled", "hivedscheduler-config"),
         (ENFORCE | {keys.QUEUE: "defualt"}, {}, "QueueNotFound", 'Did you mean "default"?'),
         ({keys.MODE: "audit"}, {keys.ALLOWED_QUEUES: "default,gone"}, "QueueNotFound", keys.ALLOWED_QUEUES),
-        (ENFORCE | {keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "default"}, "AllowedQueuesIgnored", "has no queues"),
+        (ENFORCE | {keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "default"}, "QueueNotFound", "LocalQueue"),
         (ENFORCE | {keys.QUEUE: "other"}, {keys.ALLOWED_QUEUES: "default"}, "QueueNotAllowed", '"other"'),
         (ENFORCE | {keys.QUEUE: "default"}, {keys.QUEUE_NAME: "other"}, "TwoQueues", "Keep one"),
         (ENFORCE | {keys.PRIORITY_CLASS: "gone"}, {}, "PriorityClassNotFound", keys.PRIORITY_CLASS),
@@ -235,6 +238,32 @@ def test_an_old_coscheduling_and_a_damaged_hived_are_found(site):
     damaged = manifest(kinds.CONFIG_MAP, "hivedscheduler-config", "default", data={"hivedscheduler.yaml": "["})
     with site.having(damaged), site.namespace(ENFORCE | {keys.SCHEDULER: "hived"}):
         assert site.codes() == ["HivedConfigUnreadable"]
+
+
+def test_with_no_gang_scheduler_an_allow_list_names_local_queues(site):
+    def found():
+        return [(each["code"], each["subject"], each["fix"]) for each in site.problems()]
+
+    with site.namespace(ENFORCE | {keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "team,taem"}) as name:
+        site.cluster.create(manifest(kinds.LOCAL_QUEUE, "team", name, spec={"clusterQueue": "gpus"}))
+        subject = f"Namespace[{name}].metadata.annotations[{keys.ALLOWED_QUEUES}]"
+        assert found() == [
+            ("QueueNotFound", subject, 'Did you mean "team"? Create it, or correct this name.'),
+            ("QueueNotFound", f"LocalQueue {name}/team", "Create it, or correct this name."),
+        ]
+        site.cluster.patch(Ref(kinds.NAMESPACE, name), {"metadata": {"annotations": {keys.ALLOWED_QUEUES: "team"}}})
+        with site.having(manifest(kinds.CLUSTER_QUEUE, "gpus", None, spec={})):
+            assert found() == []
+
+
+def test_with_neither_a_gang_scheduler_nor_kueue_an_allow_list_does_nothing():
+    class WithoutKueue(Objects):
+        def serves(self, kind):
+            return False
+
+    cache = WithoutKueue()
+    cache.add(kinds.NAMESPACE, namespace(ENFORCE | {keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "team"}))
+    assert [finding.code for finding in limits.check(cache, SETTINGS)] == ["AllowedQueuesIgnored"]
 
 
 def test_an_allow_list_of_queues_does_nothing_under_coscheduling(site):

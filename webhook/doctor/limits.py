@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.namespaces import enrolled
+from webhook.doctor.namespaces import enrolled, uses_local_queues
 from webhook.kueue.mirror import has_mirror_label
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, known
@@ -19,7 +19,8 @@ from webhook.schedulers.scheduler import Scheduler
 def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     for namespace in enrolled(cache, settings):
         scheduler = SCHEDULERS.get(namespace.scheduler)
-        if namespace.allowed_queues is not None and not (scheduler and scheduler.queues):
+        has_queues = (scheduler and scheduler.queues) or uses_local_queues(namespace, cache, settings)
+        if namespace.allowed_queues is not None and not has_queues:
             yield _allow_list_ignored(namespace)
         if scheduler and scheduler.takes_over:
             yield from _check_quotas(namespace, scheduler, cache)
@@ -30,6 +31,8 @@ def _allow_list_ignored(namespace: Namespace) -> Finding:
     subject = namespace.field("annotations", keys.ALLOWED_QUEUES)
     problem = f"scheduler {quoted(namespace.scheduler)} has no queues, so this list keeps no job within a quota."
     fix = "Remove it and limit the namespace with a ResourceQuota, or use a scheduler that has queues."
+    if namespace.scheduler not in SCHEDULERS:
+        fix += " If you install Kueue, the list names its LocalQueues."
     return error("AllowedQueuesIgnored", subject, problem, fix)
 
 

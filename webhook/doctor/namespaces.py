@@ -8,13 +8,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from webhook.admission.decide import decide
+from webhook.kueue import cluster_queue_of
 from webhook.model import keys, kinds
 from webhook.model.cache import ABSENT, Cache, found, known, names
-from webhook.model.finding import Finding, Suggestion, error, nearest, quoted
+from webhook.model.finding import Finding, Suggestion, error, has_errors, nearest, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, labels_of, put
 from webhook.policy.namespace import DISABLED, ENFORCE, Namespace, read_namespace
+from webhook.policy.resolve import choose_scheduler
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import CHART_VALUE, Scheduler
 
@@ -32,7 +34,10 @@ def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     for namespace in _enrolled_or_new(cache, settings):
         yield from _check_scheduler(namespace, cache, settings)
         yield from _check_defaults(namespace, cache, settings)
-        yield from _check_allowed_queues(namespace, cache, settings)
+        if uses_local_queues(namespace, cache, settings):
+            yield from _check_local_queues(namespace, cache)
+        else:
+            yield from _check_allowed_queues(namespace, cache, settings)
         yield from _check_allowed_classes(namespace, cache)
 
 
@@ -57,6 +62,13 @@ def enrolled(cache: Cache, settings: Settings) -> list[Namespace]:
 def schedulers_in_use(cache: Cache, settings: Settings) -> list[Scheduler]:
     named = {namespace.scheduler for namespace in _enrolled_or_new(cache, settings)}
     return [scheduler for name, scheduler in SCHEDULERS.items() if name in named]
+
+
+def uses_local_queues(namespace: Namespace, cache: Cache, settings: Settings) -> bool:
+    """Return whether `allowed-queues` names Kueue's LocalQueues, as it does where jobs get no gang scheduler."""
+    findings: list[Finding] = []
+    has_scheduler = choose_scheduler(namespace, cache, settings, findings) or has_errors(findings)
+    return not has_scheduler and cache.serves(kinds.LOCAL_QUEUE)
 
 
 def smallest_job(namespace: str) -> Json:
@@ -122,6 +134,20 @@ def _check_allowed_queues(namespace: Namespace, cache: Cache, settings: Settings
             if finding.code == "QueueNotFound":
                 subject = namespace.field("annotations", keys.ALLOWED_QUEUES)
                 yield replace(finding, field=subject, advice="Create it, or correct this list.")
+
+
+def _check_local_queues(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
+    subject, home = namespace.field("annotations", keys.ALLOWED_QUEUES), namespace.ref.name
+    for name in sorted(namespace.allowed_queues or ()):
+        ref = Ref(kinds.LOCAL_QUEUE, name, home)
+        if cache.get(ref) is ABSENT:
+            problem = f"LocalQueue {quoted(name)} does not exist in this namespace."
+            fix = Suggestion(name, names(cache, kinds.LOCAL_QUEUE, home))
+            yield _with_fix(error("QueueNotFound", subject, problem, fix))
+        elif (quota := cluster_queue_of(home, name, cache)) and cache.get(quota) is ABSENT:
+            problem = f"it leads to ClusterQueue {quoted(quota.name)}, which does not exist."
+            fix = Suggestion(quota.name, names(cache, kinds.CLUSTER_QUEUE))
+            yield _with_fix(error("QueueNotFound", str(ref), problem, fix))
 
 
 def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
