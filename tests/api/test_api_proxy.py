@@ -52,8 +52,7 @@ def test_a_kubeconfigs_certificate_and_plugin_are_never_used_and_an_outage_is_50
         config["users"][0]["user"] = {"client-certificate": "ca.crt", "client-key": "ca.key", "exec": plugin}
         (tmp_path / "kubeconfig").write_text(json.dumps(config))
         with serving(tmp_path, f"--kubeconfig={tmp_path / 'kubeconfig'}") as api, api.rest(plane.token) as http:
-            absent = "the cluster does not serve queues.scheduling.volcano.sh. Is Volcano installed?"
-            assert status_of(http.get("/v1/queues")) == (404, absent)
+            assert status_of(http.get("/v1/queues"))[0] == 404
             assert not (tmp_path / "ran").exists()
 
             plane.stop_api_server()

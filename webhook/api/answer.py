@@ -1,12 +1,12 @@
 """The response to a caller. Every failure is a Kubernetes `Status`, whether it is ours or the API server's."""
 
-import re
 from dataclasses import dataclass
 
 import orjson
 from starlette.responses import Response
 
 from webhook.api.proxy import Reply
+from webhook.cluster.warning_headers import read_warnings
 from webhook.model import deep_json
 from webhook.model.kinds import Kind
 from webhook.model.tree import Json
@@ -45,10 +45,7 @@ class Answer:
 
     @property
     def warnings(self) -> list[str]:
-        """The text of each `Warning: 299 - "text"` header."""
-        values = (value.decode(errors="replace") for name, value in self.headers if name == b"warning")
-        texts = (text for value in values for text in re.findall(r'"((?:[^"\\]|\\.)*)"', value))
-        return [re.sub(r"\\(.)", r"\1", text) for text in texts]
+        return read_warnings(self.headers)
 
     def response(self) -> Response:
         response = Response(orjson.dumps(self.body), self.code, {"Cache-Control": "no-store"}, "application/json")
@@ -71,6 +68,14 @@ def failure(code: int, message: str, headers: tuple[tuple[bytes, bytes], ...] = 
     return Answer(code, {"kind": "Status", "apiVersion": "v1", "metadata": {}, **details}, headers)
 
 
+def not_served(kind: Kind) -> Answer:
+    if kind.group.endswith(".volcano.sh"):
+        advice = "Is Volcano installed? For a job of another kind, use /v1/workloads or the tool submit-workload."
+    else:
+        advice = f"Is the operator for {kind.name} installed, and does it have {' or '.join(kind.versions)}?"
+    return failure(404, f"the cluster does not serve {kind.resource}. {advice}")
+
+
 def proxied(reply: Reply, kind: Kind) -> Answer:
     """Pass the API server's reply on unchanged. Wrap any other reply, such as a gateway's error page, in a `Status`."""
     headers = tuple(header for header in reply.headers if header[0] in _FORWARDED_HEADERS)
@@ -81,7 +86,7 @@ def proxied(reply: Reply, kind: Kind) -> Answer:
     if type(body) is dict and (reply.status < 300 or (reply.status >= 400 and body.get("kind") == "Status")):
         return Answer(reply.status, body, headers)
     if reply.status == 404:
-        return failure(404, f"the cluster does not serve {kind.plural}.{kind.group}. Is Volcano installed?")
+        return not_served(kind)
     excerpt = reply.body[:200].decode(errors="replace").strip()
     message = f"the API server answered {reply.status}, with no Kubernetes object: {excerpt}".removesuffix(": ")
     return failure(reply.status if reply.status >= 400 else 502, message, headers)

@@ -3,17 +3,19 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, proxied
-from webhook.api.operations import PARAMETERS, Operation
-from webhook.api.proxy import ApiProxy
+from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, not_served, proxied
+from webhook.api.findings import with_findings
+from webhook.api.operations import KIND_NAMES, KINDS, OPERATIONS, PARAMETERS, Operation
+from webhook.api.proxy import ApiProxy, Query
 from webhook.api.questions import Questions
 from webhook.cluster.errors import ApiError
 from webhook.model.finding import listed, quoted
-from webhook.model.kinds import Ref
+from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig, field_name, put
 
 MOST_CALLS = 256
@@ -45,14 +47,24 @@ async def perform(
         return await _perform(backend, token, operation, arguments, page_size)
 
 
+async def find_absent_kinds(backend: Backend, token: str) -> set[Kind]:
+    """Return the kinds that have operations of their own, and that the cluster is known not to serve."""
+    if backend.calls.locked():
+        return set()
+    kinds = list({operation.kind for operation in OPERATIONS if operation.kind})
+    async with backend.calls:
+        are_absent = await asyncio.gather(*(backend.proxy.lacks(token, kind) for kind in kinds))
+    return set(compress(kinds, are_absent))
+
+
 async def _perform(
     backend: Backend, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
 ) -> Answer:
     try:
         given = _checked(operation, arguments)
-        if not operation.kind:
+        if operation.verb in ("status", "check"):
             return await backend.questions.answer(token, operation.verb, given, page_size)
-        ref = Ref(operation.kind, given.get("name", ""), given.get("namespace", ""))
+        ref = Ref(operation.kind or _choose_kind(given), given.get("name", ""), given.get("namespace", ""))
         query: dict[str, str | int] = {}
         body = None
         if operation.verb == "list":
@@ -60,11 +72,32 @@ async def _perform(
         elif operation.verb == "create":
             query = {"fieldValidation": "Strict"}  # By default the API server would drop a misspelt field.
             body = _encoded(_completed(given["body"], ref))
-        return proxied(await backend.proxy.call(token, operation.method, ref, query, body), operation.kind)
+        elif operation.verb == "delete":
+            query = {"propagationPolicy": "Background"}  # By default a batch Job's pods would go on running.
+        answer = await _send(backend.proxy, token, operation.method, ref, query, body)
+        return with_findings(answer) if operation.gives_findings else answer
     except Refusal as refusal:
         return refusal.answer
     except ApiError as error:
         return failure(error.status, str(error))
+
+
+async def _send(proxy: ApiProxy, token: str, method: str, ref: Ref, query: Query, body: bytes | None) -> Answer:
+    """RBAC answers 403 even for a kind that is not installed. That would send the caller to ask for a useless right."""
+    reply = await proxy.call(token, method, ref, query, body)
+    if reply.status == 403 and ref.kind.is_custom and await proxy.lacks(token, ref.kind):
+        return not_served(ref.kind)
+    return proxied(reply, ref.kind)
+
+
+def _choose_kind(arguments: Json) -> Kind:
+    """The versions of a kind differ in their fields, so a body is sent only to the version that it is written in."""
+    if not (kind := KINDS.get(arguments["kind"].lower())):
+        raise Refusal(400, f"kind must be one of {KIND_NAMES}, but is {quoted(arguments['kind'])}")
+    if "body" not in arguments:
+        return kind
+    version = str(arguments["body"].get("apiVersion")).rpartition("/")[2]
+    return kind._replace(versions=(version,) if version in kind.versions else kind.versions[:1])
 
 
 def unknown_parameter(name: str, known: tuple[str, ...]) -> str:

@@ -60,17 +60,15 @@ class CallerReader:
         self.reads += 1
         if not all(is_a_name(each) for each in (ref.namespace, ref.name) if each):  # A manifest can name anything.
             raise ApiError(404, "no object can have that name")
-        for version in ref.kind.versions:
-            self._require_room()
-            served = ref._replace(kind=ref.kind._replace(versions=(version,)))
-            reply = await self._proxy.call(self._token, "GET", served, query)
-            self.bytes_read += len(reply.body)
-            self._require_room()
-            answer = proxied(reply, ref.kind)
-            if not answer.failed:
-                return answer.body
-            if answer.code != 404 or dig(answer.body, "details", "name"):
-                raise ApiError(answer.code, str(answer.body.get("message")))
+        self._require_room()
+        reply = await self._proxy.call(self._token, "GET", ref, query)
+        self.bytes_read += len(reply.body)
+        self._require_room()
+        answer = proxied(reply, ref.kind)
+        if not answer.failed:
+            return answer.body
+        if answer.code != 404 or dig(answer.body, "details", "name"):
+            raise ApiError(answer.code, str(answer.body.get("message")))
         raise NotServed(404, f"the cluster does not serve {ref.kind.resource}")
 
     def _require_room(self) -> None:

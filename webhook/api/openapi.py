@@ -1,6 +1,6 @@
 """Describes the REST routes as an OpenAPI document.
 
-An object's `spec` and `status` accept any field, because their schemas depend on the cluster's version of Volcano.
+An object's `spec` and `status` accept any field, because their schemas depend on what the cluster has installed.
 """
 
 from webhook import __version__
@@ -15,7 +15,7 @@ _FAILURES = {
     "400": "A name, a parameter or the body is not valid.",
     "401": "The token is missing, or the API server does not accept it.",
     "403": "The caller lacks the right, or an admission webhook refused the object.",
-    "404": "There is no such object, or Volcano is not installed.",
+    "404": "There is no such object, or its kind is not installed.",
     "502": "The API server cannot be reached.",
     "504": "The API server did not answer in time.",
     "default": "Any other failure, with the API server's own code.",
@@ -28,7 +28,9 @@ def document(title: str) -> Json:
     schemas = {
         "Status": _object(
             kind=_TEXT, status=_TEXT, code={"type": "integer"}, reason=_TEXT, message=_TEXT, details=_OPEN
-        )
+        ),
+        "Finding": _object(code=_TEXT, field=_TEXT, message=_TEXT, fix=_TEXT),
+        "Workload": _object(apiVersion=_TEXT, kind=_TEXT, metadata=_OPEN, spec=_OPEN, status=_OPEN),
     }
     for operation in OPERATIONS:
         if operation.path:
@@ -39,7 +41,7 @@ def document(title: str) -> Json:
         "info": {
             "title": title,
             "version": __version__,
-            "description": "Volcano's objects, and status and check for any workload, with the caller's own rights.",
+            "description": "Workloads of every kind, and Volcano's objects, with the caller's own rights.",
         },
         "security": [{"kubernetesToken": []}],
         "paths": paths,
@@ -51,7 +53,7 @@ def document(title: str) -> Json:
 
 
 def _operation(operation: Operation) -> Json:
-    kind = operation.kind.name if operation.kind else ""
+    kind = operation.kind.name if operation.kind else "Workload"
     one = _named(kind)
     code, description, result = {
         "list": ("200", "One page.", _named(f"{kind}List")),
@@ -61,6 +63,11 @@ def _operation(operation: Operation) -> Json:
         "status": ("200", "What `gangkeeper status -o json` prints.", _object(workloads=_OBJECTS, queues=_OBJECTS)),
         "check": ("200", "What `gangkeeper check -o json` prints, even for a refusal.", _object(results=_OBJECTS)),
     }[operation.verb]
+    status = _named("Status")
+    if operation.gives_findings:
+        findings = {"type": "array", "items": _named("Finding")}
+        description, result = "The object as stored, and its warnings.", _object(object=one, warnings=findings)
+        status = {"allOf": [status, _object(errors=findings, warnings=findings)]}
     failures = _FAILURES | (_CREATION_FAILURES if operation.verb == "create" else {})
     described = {
         "operationId": operation.name,
@@ -69,7 +76,7 @@ def _operation(operation: Operation) -> Json:
         "parameters": [_parameter(name, "path") for name in operation.in_path]
         + [_parameter(name, "query") for name in operation.optional],
         "responses": {code: _content(description, result)}
-        | {each: _content(meaning, _named("Status")) for each, meaning in sorted(failures.items())},
+        | {each: _content(meaning, status) for each, meaning in sorted(failures.items())},
     }
     if operation.verb == "create":
         return described | {"requestBody": {"required": True, **_content(PARAMETERS["body"]["description"], one)}}

@@ -6,9 +6,13 @@ from typing import Literal
 
 from webhook.model.kinds import QUEUE, VOLCANO_GROUP, VOLCANO_JOB, Kind
 from webhook.model.tree import Json
-from webhook.status.workload_tree import WORDS
+from webhook.status.workload_tree import SPELLINGS
+from webhook.workloads import INTEGRATIONS
 
 MOST_ITEMS = 500
+KIND_NAMES = ", ".join(integration.name for integration in INTEGRATIONS.values())
+# Every word for a kind. `status` has longer spellings too, but it leaves out the kinds that never finish.
+KINDS = {name: kind for kind, integration in INTEGRATIONS.items() for name in integration.names} | SPELLINGS
 
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _METHODS = {"list": "GET", "get": "GET", "create": "POST", "delete": "DELETE", "status": "GET", "check": "POST"}
@@ -32,7 +36,7 @@ PARAMETERS: dict[str, Json] = {
         "type": "object",
         "description": "The Kubernetes object. A missing apiVersion, kind or metadata.namespace is filled in.",
     },
-    "kind": {"type": "string", "description": f"The kind of workload: {', '.join(WORDS.values())}."},
+    "kind": {"type": "string", "description": f"The kind of workload: {KIND_NAMES}."},
     "manifest": {"type": "string", "description": "One or more Kubernetes objects, as YAML or JSON text."},
     "labelSelector": {"type": "string", "description": "List only objects with these labels, such as team=vision."},
     "limit": {
@@ -52,7 +56,7 @@ PARAMETERS: dict[str, Json] = {
 class Operation:
     name: str
     verb: Literal["list", "get", "create", "delete", "status", "check"]
-    kind: Kind | None  # None for `status` and `check`, which cover every kind of workload.
+    kind: Kind | None  # None if the operation covers every kind of workload.
     path: str | None  # None if the operation is offered only as an MCP tool.
     tool: str | None
     summary: str
@@ -60,6 +64,10 @@ class Operation:
     @property
     def method(self) -> str:
         return _METHODS[self.verb]
+
+    @property
+    def gives_findings(self) -> bool:
+        return self.verb == "create" and not self.kind
 
     @property
     def in_path(self) -> tuple[str, ...]:
@@ -109,12 +117,20 @@ OPERATIONS = (
     Operation("get-namespaced-podgroup", "get", VOLCANO_GROUP, "/v1/podgroups/{namespace}/{name}", "inspect-podgroup",
               "Get a PodGroup, with its phase and the scheduler's conditions."),
 
+    Operation("create-workload", "create", None, "/v1/workloads/{namespace}/{kind}", "submit-workload",
+              "Submit a workload of any kind, such as a Job, a JobSet or a TrainJob. "
+              "Each error and warning comes back with its code, field, message and fix."),
+    Operation("get-workload", "get", None, "/v1/workloads/{namespace}/{kind}/{name}", "inspect-workload",
+              "Get a workload of any kind as it is stored, with its status."),
+    Operation("delete-workload", "delete", None, "/v1/workloads/{namespace}/{kind}/{name}", "cancel-workload",
+              "Delete a workload of any kind, and its pods. This cannot be undone."),
+
     Operation("list-workload-status", "status", None, "/v1/status/{namespace}", "list-workload-status",
               "List the unfinished workloads of every kind in a namespace, each with why it waits and the fix."),
     Operation("get-workload-status", "status", None, "/v1/status/{namespace}/{kind}/{name}", "inspect-workload-status",
               "Say why one workload of any kind waits, and how to fix that."),
     Operation("check-manifest", "check", None, "/v1/check/{namespace}", "check-manifest",
               "Say whether the workloads in a manifest would be admitted, with each error, warning and fix. "
-              "Nothing is created."),
+              "Nothing is created. `allowed` is null if the answer is unknown."),
 )
 # fmt: on

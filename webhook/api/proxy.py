@@ -20,12 +20,13 @@ from webhook.cluster.api_proxy import Endpoint
 from webhook.cluster.discovery import explain_not_found, names_an_object
 from webhook.cluster.errors import ApiError, NotServed
 from webhook.model import deep_json
-from webhook.model.kinds import Ref
+from webhook.model.kinds import Kind, Ref
 from webhook.model.limits import has_more_values
 from webhook.model.tree import Json
 
 TIMEOUT = 30.0
 
+_DISCOVERY_TIMEOUT = 5.0
 _MOST_PAGE_BYTES = 4 * 2**20  # An answer over MCP has the page twice.
 _MOST_PAGE_VALUES = 400_000
 _LISTS_AT_ONCE = 3
@@ -68,22 +69,35 @@ class ApiProxy:
         await self._session.close()
 
     async def call(self, token: str, method: str, ref: Ref, query: Query, body: bytes | None = None) -> Reply:
-        """Return the API server's answer, whatever its status. Raise ApiError (502 or 504) if there is none."""
+        """Return the API server's answer, whatever its status. Raise ApiError (502 or 504) if there is none.
+
+        The request goes to the first of the kind's versions that the cluster serves.
+        """
         scope = ("namespaces", ref.namespace) if ref.namespace else ()
-        steps = ("apis" if ref.kind.group else "api", ref.kind.api_version, *scope, ref.kind.plural, ref.name)
+        root = ("apis", ref.kind.group) if ref.kind.group else ("api",)
         try:
             async with asyncio.timeout(self._timeout):
-                if "limit" in query:
-                    reply = await self._read_page(token, steps, query)
-                else:
-                    reply = await self._send(token, method, steps, query, body)
-                if reply.status == 404 and not names_an_object(reply.body):
-                    kind = ref.kind._replace(versions=ref.kind.versions[:1])
-                    if not isinstance(failure := await explain_not_found(kind, partial(self._read, token)), NotServed):
-                        raise ApiError(502, str(failure))
+                for version in ref.kind.versions:
+                    steps = (*root, version, *scope, ref.kind.plural, ref.name)
+                    if "limit" in query:
+                        reply = await self._read_page(token, steps, query)
+                    else:
+                        reply = await self._send(token, method, steps, query, body)
+                    if reply.status != 404 or names_an_object(reply.body):
+                        return reply
+                failure = await explain_not_found(ref.kind, partial(self._read, token))
         except TimeoutError as cause:
             raise ApiError(504, f"the API server did not answer within {self._timeout:g} s") from cause
+        if not isinstance(failure, NotServed):
+            raise ApiError(502, str(failure))
         return reply
+
+    async def lacks(self, token: str, kind: Kind) -> bool:
+        """Return whether the API server says that it does not serve a kind. Every user may ask it that."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DISCOVERY_TIMEOUT):
+                return isinstance(await explain_not_found(kind, partial(self._read, token)), NotServed)
+        return False
 
     async def _read_page(self, token: str, steps: tuple[str, ...], query: Query) -> Reply:
         """Ask for fewer items until the page is small enough to parse. Its `continue` leads to the others."""

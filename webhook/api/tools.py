@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 
 from webhook import __version__
 from webhook.api.answer import Answer
-from webhook.api.call import Backend, perform
+from webhook.api.call import Backend, find_absent_kinds, perform
 from webhook.api.operations import OPERATIONS, Operation, schema
 from webhook.api.rest import router
 from webhook.model.finding import Suggestion, quoted
@@ -36,9 +36,10 @@ async def application(backend: Backend) -> AsyncIterator[ASGIApp]:
     server = Server(
         NAME,
         version=__version__,
-        instructions="Volcano batch jobs, queues and PodGroups in a Kubernetes cluster, with the caller's own rights. "
-        "For a training job of any kind, it can also check a manifest and say why the job waits.",
-        on_list_tools=_list_tools,
+        instructions="Training jobs in a Kubernetes cluster, with the caller's own rights. For a job of any kind, it "
+        "can check a manifest, submit the job, say why it waits, and cancel it. Where Volcano is installed, it also "
+        "serves Volcano's queues and PodGroups.",
+        on_list_tools=partial(_list_tools, backend),
         on_call_tool=partial(_call_tool, backend),
     )
     transport = StreamableHTTPSessionManager(server, json_response=True, stateless=True)  # `Gate` checks Origin.
@@ -46,8 +47,13 @@ async def application(backend: Backend) -> AsyncIterator[ASGIApp]:
         yield router({"/mcp": StreamableHTTPASGIApp(transport)})
 
 
-async def _list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[_tool(name, operation) for name, operation in _TOOLS.items()])
+async def _list_tools(backend: Backend, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+    """Leave out the tools for a kind that is not installed. If that cannot be told, they stay."""
+    assert context.request is not None  # HTTP is the only transport.
+    absent = await find_absent_kinds(backend, context.request.auth)
+    return types.ListToolsResult(
+        tools=[_tool(name, operation) for name, operation in _TOOLS.items() if operation.kind not in absent]
+    )
 
 
 def _tool(name: str, operation: Operation) -> types.Tool:
@@ -84,7 +90,9 @@ def _result(answer: Answer) -> types.CallToolResult:
     warnings = [f"Warning: {warning}" for warning in answer.warnings]
     if answer.failed:
         summary = f"{answer.code} {answer.reason}: {answer.body.get('message', '')}"
-        return types.CallToolResult(content=_blocks(summary, *warnings), is_error=True)
+        if "errors" not in answer.body:
+            return types.CallToolResult(content=_blocks(summary, *warnings), is_error=True)
+        return types.CallToolResult(content=_blocks(summary, *warnings), structured_content=answer.body, is_error=True)
     obj = _without_managed_fields(answer.body)
     return types.CallToolResult(content=_blocks(orjson.dumps(obj).decode(), *warnings), structured_content=obj)
 
@@ -94,6 +102,8 @@ def _blocks(*texts: str) -> list[types.ContentBlock]:
 
 
 def _without_managed_fields(obj: Json) -> Json:
+    if "object" in obj and "kind" not in obj:
+        return obj | {"object": _without_managed_fields(obj["object"])}
     if "items" in obj and str(obj.get("kind")).endswith("List"):
         return obj | {"items": [_without_managed_fields(item) for item in obj["items"] or ()]}
     return put(obj, ("metadata", "managedFields"), None)
