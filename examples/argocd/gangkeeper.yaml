@@ -16,9 +16,9 @@ spec:
     targetRevision: main
     path: charts/gangkeeper
     helm:
-      valuesObject:
-        image:
-          repository: registry.example.com/gangkeeper
+      # These values are for a cluster with Kueue and no gang scheduler. With Volcano, name a file that sets only
+      # image.repository. The path starts at the chart's folder.
+      valueFiles: [../../examples/kueue-alone/values.yaml]
   destination:
     server: https://kubernetes.default.svc
     namespace: gangkeeper-system

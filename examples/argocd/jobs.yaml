@@ -3,6 +3,8 @@
 # A stored job has markers and a scheduler name that its file lacks, and on TPU7x halved resources and a second
 # container. The annotation below makes Argo CD (2.10 or later) compare by a server-side dry run. Gangkeeper puts its
 # own changes back in that, so they are no difference, and a real edit still is. ignoreDifferences would hide both.
+#
+# Under Kueue, leave `suspend` out of the jobs' files, because Kueue sets that field.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
