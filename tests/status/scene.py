@@ -8,6 +8,7 @@ from webhook.cluster.client import Client
 from webhook.model import kinds
 from webhook.model.settings import Settings
 from webhook.status.collect import list_reports
+from webhook.status.room import read_room_as
 from webhook.workloads.kinds import jobset
 
 GPU = "nvidia.com/gpu"
@@ -101,7 +102,7 @@ class Scene:
         async def ask():
             async with await Client.connect(str(self.kubeconfig)) as client:
                 now = datetime.now(UTC) + timedelta(minutes=minutes_later)
-                return await list_reports(client, self.namespace, Settings({}), now)
+                return await list_reports(client, self.namespace, Settings({}), now, await read_room_as(client))
 
         return [report.as_json() for report in asyncio.run(ask()).reports]
 

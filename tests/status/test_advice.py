@@ -35,15 +35,18 @@ def test_a_full_queue_names_its_holders_as_far_as_the_caller_may_see(scene, caps
     assert f"held by job/holder, job/theirs in {other.namespace}; 1 workload waits ahead" in second["message"]
     assert second["competitors"]["holders"][1] == {"namespace": other.namespace, "workload": "job/theirs"}
     summary = {"name": name, "capacity": {GPU: "32"}, "inUse": {GPU: "32"}, "running": 1, "waiting": 2}
+    summary |= {"clusterQueue": None, "share": {}, "limit": {GPU: "32"}, "borrowed": {}}
     assert json.loads(run(scene, capsys, "-o", "json"))["queues"] == [summary]
-    assert run(scene, capsys).splitlines()[-1].split() == [name, "32", GPU, "32", GPU, "1", "2"]
+    assert [name, GPU, "-", "32", "32", "-", f"[{'#' * 20}]", "1", "2"] in map(
+        str.split, run(scene, capsys).splitlines()
+    )
 
     rule = {"apiGroups": ["*"], "resources": ["queues"], "verbs": ["list"]}
     scene.become_member(tmp_path, "*")
     bind(scene, {"rules": [rule]})
 
     def as_a_member():
-        message = run(scene, capsys, "job/second")
+        message = run(scene, capsys, "job/second", "-o", "wide")
         assert "held by job/holder; 1 workload waits ahead of this one; workloads in other namespaces" in message
         return True
 

@@ -74,10 +74,10 @@ def test_one_malformed_workload_does_not_hide_the_rest(bare):
     assert {each["name"]: each["cause"] for each in bare.status()} == {"broken": "Invalid", "train": "Suspended"}
 
 
-def test_finished_workloads_and_other_controllers_pods_are_not_listed(bare):
+def test_finished_workloads_and_services_with_no_accelerator_are_not_listed(bare):
     bare.add(kinds.JOB_SET, "done", {"replicatedJobs": [role("a")]}, conditions("Completed", "True"))
     bare.add(kinds.POD, "done", pod_spec(), {"phase": "Succeeded"})
-    pod = {"metadata": {"labels": {"app": "web"}}, "spec": pod_spec(restartPolicy="Always")}
+    pod = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": "web"}]}}
     bare.add(kinds.Kind("", ("v1",), "ReplicationController", ""), "web", {"replicas": 1, "template": pod})
     bare.pods(2)
     assert bare.status() == []

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sysconfig
@@ -31,13 +32,16 @@ def test_the_table_has_a_line_for_each_workload(bare, status):
     bare.add(kinds.JOB_SET, "llm", {"suspend": True, "replicatedJobs": [role("a", 4, replicas=2)]})
     bare.job()
     bare.bind(bare.pods(2), phase="Running")
-    assert status() == (
-        0,
-        "WORKLOAD    QUEUE  PODS  STATE    WHY\n"
-        "job/train   -      2/2   Running\n"
-        "jobset/llm  -      0/8   Pending  it is suspended\n",
+    code, output, errors = status()
+    lines = [" ".join(line.split()) for line in output.splitlines()]
+    assert (code, errors) == (0, "")
+    assert [re.sub(r"(?<=16 gpu) \S+", "", line) for line in lines[:5]] == [
+        "WORKLOAD USER QUEUE PODS HOLDS TIME LIMIT STATE WHY",
+        "job/train - - 2/2 16 gpu - Running",
+        "jobset/llm - - 0/8 0/64 gpu - - Pending Suspended",
         "",
-    )
+        "jobset/llm: it is suspended",
+    ]
     assert f"{bare.namespace}  job/train" in status("-A", scoped=False)[1]
 
 
@@ -49,7 +53,7 @@ def test_a_name_adds_the_gangs_and_the_fix(bare, status):
     assert lines[3] == ["GANG", "MINIMUM", "SCHEDULED"]
     assert lines[4][1:] == ["3", "0"]
     assert lines[6] == ["Cause:", "Suspended"]
-    assert lines[7][:3] == ["Fix:", "Resume", "it:"]
+    assert lines[8][:3] == ["Fix:", "Resume", "it:"]
 
 
 def test_json_has_exactly_the_documented_fields(bare, status):
@@ -65,6 +69,12 @@ def test_json_has_exactly_the_documented_fields(bare, status):
         "message": "it is suspended",
         "fix": "Set spec.suspend to false.",
         "gangs": [],
+        "user": None,
+        "holds": {},
+        "asks": {"nvidia.com/gpu": "16"},
+        "runSeconds": 0,
+        "timeLimitSeconds": None,
+        "noGang": {},
         "unread": [],
     }
 
@@ -73,7 +83,7 @@ def test_a_finished_workload_is_shown_only_by_name(bare, status):
     bare.add(kinds.JOB_SET, "done", {"replicatedJobs": [role("a")]}, conditions("Failed", "True"))
     assert status() == (0, "", f'note: there are no unfinished workloads in namespace "{bare.namespace}".\n')
     [workload] = json.loads(status("jobset.jobset.x-k8s.io/done", "-o", "json")[1])["workloads"]
-    assert (workload["state"], workload["cause"]) == ("Finished", None)
+    assert (workload["state"], workload["cause"]) == ("Finished", "Failed")
 
 
 def test_a_pods_name_leads_to_its_workload(bare, status):
@@ -84,8 +94,9 @@ def test_a_pods_name_leads_to_its_workload(bare, status):
 def test_what_others_wrote_cannot_steer_the_terminal(bare, status):
     bare.node()
     pod = bare.add(kinds.POD, "a", pod_spec())
-    bare.cluster.patch_status(pod, conditions("PodScheduled", "False", message="\x1b[2J[bold]\nfull"))
-    assert status()[1].endswith("the scheduler says: \\x1b[2J[bold]\\nfull\n")
+    bare.cluster.patch_status(pod, conditions("PodScheduled", "False", message="\x1b[2J[bold]\nfull ##[error]"))
+    assert "the scheduler says: \\x1b[2J[bold]\\nfull \\u0023#[error]\n" in status()[1]
+    assert "##[" not in status("-o", "json")[1]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +105,7 @@ def test_what_others_wrote_cannot_steer_the_terminal(bare, status):
         (["job/trian"], 1, 'Did you mean "train"?'),
         (["job/../secrets"], 1, 'there is no job "../secrets"'),
         (["train"], 2, "is not KIND/NAME"),
-        (["deployment/train"], 2, '"trainjob", "jobset", "job", "vcjob", "pod"'),
+        (["secret/train"], 2, '"trainjob", "jobset", "job", "vcjob", "pod"'),
         (["-n", "Not/One"], 2, "is not a namespace's name"),
         (["--context=missing"], 2, "missing"),
         (["--kubeconfig=/no/such/file"], 2, "cannot use /no/such/file"),

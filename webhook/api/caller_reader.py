@@ -11,6 +11,7 @@ from webhook.cluster.errors import ApiError, NotServed
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig
 from webhook.status.one_workload import Selection
+from webhook.status.room import Room, read_room_as
 
 MOST_BYTES = 32 * 2**20  # Parsed objects take several times this much memory.
 
@@ -29,6 +30,15 @@ class CallerReader:
 
     async def get(self, ref: Ref) -> Json:
         return await self._call(ref, {})
+
+    async def read_room(self) -> Room | None:
+        """The pods of a whole cluster have a limit of their own. If they are above it, the answer does without them."""
+        try:
+            return await read_room_as(CallerReader(self._proxy, self._token, self.namespace))
+        except Refusal as refusal:
+            if refusal.answer.code != 413:
+                raise
+            return None
 
     async def select(self, selection: Selection) -> list[Json] | None:
         """List the objects that match, or return None if the caller may not."""

@@ -14,8 +14,10 @@ from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
 from webhook.model.watch import trimmed
+from webhook.status.causes import MAY_NEED_ROOM
 from webhook.status.collect import NotFound, inspect
 from webhook.status.one_workload import OneWorkloadCache, Selection
+from webhook.status.queues import competes
 from webhook.status.report import Report, report_on
 from webhook.status.workload_tree import find_head
 
@@ -38,11 +40,11 @@ async def inspect_workload(reader: CallerReader, ref: Ref, settings: Settings, n
     try:
         report = await _report_alone(reader, ref, settings, now)
     except Invalid:  # Only the command's own way of reading can describe a malformed object.
-        return await inspect(reader, ref, settings, now)
-    if isinstance(report, Report) and report.cause != "QueueFull":
+        return await inspect(reader, ref, settings, now, reader.read_room)
+    if isinstance(report, Report) and not (competes(report) or report.cause in MAY_NEED_ROOM):
         return report
     try:
-        return await inspect(reader, ref, settings, now)
+        return await inspect(reader, ref, settings, now, reader.read_room)
     except Refusal:
         if isinstance(report, Report):
             return report

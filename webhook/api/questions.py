@@ -60,7 +60,9 @@ class Questions:
                 asyncio.get_running_loop().call_soon(gc.collect)
 
     async def _all(self, reader: CallerReader, limit: int) -> Json:
-        listing = await list_reports(reader, reader.namespace, self._settings, datetime.now(UTC))
+        listing = await list_reports(
+            reader, reader.namespace, self._settings, datetime.now(UTC), await reader.read_room()
+        )
         if len(listing.unlisted) == len(WORDS):
             raise Refusal(403, f"you may not list any kind of workload in namespace {quoted(reader.namespace)}")
         kept = sorted(listing.reports, key=lambda each: each.cause is None)[:limit]  # Those that wait come first.

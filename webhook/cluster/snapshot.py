@@ -1,7 +1,7 @@
 """A Cache that reads only what it is asked for, once, with the caller's own rights."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Protocol, TypeVar
 
 from webhook.cluster.errors import ApiError, NotServed
@@ -23,7 +23,7 @@ class Reader(Protocol):
 
     async def get(self, ref: Ref) -> Json: ...
 
-    async def list(self, ref: Ref) -> list[Json]: ...
+    async def list(self, ref: Ref, query: Mapping[str, str] | None = None, /) -> list[Json]: ...
 
 
 class Snapshot:

@@ -4,6 +4,7 @@ Watching every pod would cost too much, so a diagnosis lists the objects of one 
 the same reason, so one diagnosis serves all the jobs that are alike.
 """
 
+import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -15,22 +16,28 @@ import orjson
 from webhook import kueue
 from webhook.controllers.compact_lists import CompactReader, TooMany
 from webhook.controllers.leader import Leader
+from webhook.lifetime.stored import read_hold
 from webhook.model.cache import Missing
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig, labels_of
+from webhook.nodes.assumptions import WATCH as WATCH_NODES
 from webhook.schedulers import GROUPS
 from webhook.schedulers.scheduler import Progress
 from webhook.state.gang import GangState
-from webhook.state.tree import has_finished
 from webhook.state.workload import WorkloadState
+from webhook.status.causes import MAY_NEED_ROOM
 from webhook.status.one_workload import OneWorkloadCache, Read
 from webhook.status.report import Report, report_on
+from webhook.status.room import Room, read_room
 from webhook.status.workload_tree import find_head
 
 # A message of any other cause is about one workload's own pods, Events or fields.
-_SAME_FOR_LIKE_JOBS = ("Suspended", "QueueFull", "NoSuchNode", "Unschedulable", "SchedulerSilent")
+_SAME_FOR_LIKE_JOBS = ("Suspended", "QueueFull", "NoSuchNode", "ClusterFull", "Unschedulable", "SchedulerSilent")
 # The jobs of a sweep differ in these fields, and no cause above depends on them.
 _OWN_TO_EACH_JOB = frozenset({"metadata", "selector", "hostname", "subdomain", "image", "command", "args", "env"})
+_REST_PER_READING = (
+    20  # However large the cluster is, listing its pods takes at most one part in this many of the time.
+)
 _KEPT_OF_A_NAME = 20  # The names of a workload's pods and groups start with at least this much of its own.
 
 
@@ -48,6 +55,9 @@ class Diagnoser:
     def __init__(self, leader: Leader, fresh_for: float) -> None:
         self._leader, self._fresh_for = leader, fresh_for / 4
         self._reader = CompactReader(leader.client)
+        self._room: Room | None = None
+        self._room_expires = 0.0
+        self._reading_room = asyncio.Lock()
         self._specs: dict[Ref, tuple[int, int]] = {}  # For each workload, the hashes of its state and of its spec.
         self._shared: OrderedDict[tuple[int, int], _Shared] = OrderedDict()  # By those hashes, with the oldest first.
 
@@ -62,7 +72,15 @@ class Diagnoser:
             shared = self._find_shared(likeness)
             if shared and (shared.message or shared.cause == told):
                 return shared
-            report = await cache.settle(lambda: self._report_on(key, cache), read)
+            report = await cache.settle(lambda: self._report_on(key, cache, None), read)
+            if (
+                report
+                and report.cause in MAY_NEED_ROOM
+                and report.state == "Pending"
+                and (room := await self._read_room())
+            ):
+                room.answers.clear()  # The watch may have changed the index of nodes since.
+                report = await cache.settle(lambda: self._report_on(key, cache, room), read)
         except TooMany:
             message = f"This {key.kind.name} may be waiting, but it has too many pods or Jobs to find out here."
             return Diagnosis("Unknown", f"{message} To see its state, run: gangkeeper status -n {key.namespace}")
@@ -72,7 +90,7 @@ class Diagnoser:
             return None
         if not report.cause or (report.state == "Running" and report.cause == "Dependency"):
             return None
-        diagnosis = Diagnosis(report.cause, None if report.cause == "Unknown" else _write_message(report))
+        diagnosis = Diagnosis(report.cause, None if _needs_no_event(report) else _write_message(report))
         if likeness and not shared:
             is_general = report.cause in _SAME_FOR_LIKE_JOBS and not _names_itself(report)
             self._shared[likeness] = _Shared(
@@ -100,11 +118,19 @@ class Diagnoser:
             self._shared.popitem(last=False)
         return self._shared[likeness].diagnosis if likeness and likeness in self._shared else None
 
-    def _report_on(self, key: Ref, cache: OneWorkloadCache) -> Report | None:
+    async def _read_room(self) -> Room | None:
+        """One reading serves every diagnosis for a while. It has no holders, since an Event names no other workload."""
+        async with self._reading_room:
+            if self._leader.settings[WATCH_NODES] and (began := time.monotonic()) >= self._room_expires:
+                self._room = await read_room(self._leader.client.stream, with_holders=False)
+                self._room_expires = began + max(self._fresh_for, (time.monotonic() - began) * _REST_PER_READING)
+        return self._room
+
+    def _report_on(self, key: Ref, cache: OneWorkloadCache, room: Room | None) -> Report | None:
         head = find_head(key, cache)
-        if isinstance(head, Missing) or has_finished(*head):
+        if isinstance(head, Missing):
             return None
-        return report_on(*head, cache, self._leader.settings, datetime.now(UTC))
+        return report_on(*head, cache, self._leader.settings, datetime.now(UTC), room)
 
 
 def _has_no_pod_on_a_node(state: WorkloadState) -> bool:
@@ -138,13 +164,18 @@ def _summarize(state: WorkloadState) -> tuple[object, ...]:
         )
         for gang in state.gangs
     )
-    return state.tree.kind, state.queue, state.tree.suspended, *gangs
+    return state.tree.kind, state.queue, state.tree.suspended, read_hold(state.tree.head), *gangs
 
 
 def _drop_own_fields(node: Any) -> Any:
     if isinstance(node, dict):
         return {name: _drop_own_fields(value) for name, value in node.items() if name not in _OWN_TO_EACH_JOB}
     return list(map(_drop_own_fields, node)) if isinstance(node, list) else node
+
+
+def _needs_no_event(report: Report) -> bool:
+    """The controller that requeues gangs and stops jobs writes its own Events. It leaves Kueue's jobs alone."""
+    return report.cause in ("Unknown", "BrokenGang") or (report.cause == "TimeLimit" and not report.kueue)
 
 
 def _names_itself(report: Report) -> bool:
@@ -155,4 +186,5 @@ def _write_message(report: Report) -> str:
     """An Event's message is cut at 1,024 characters, and a long quotation must not push the fix out."""
     assert report.reason
     message, fix = report.reason
-    return f"This {report.kind.name} is waiting: {message[:600].removesuffix('.')}. {fix}"
+    lead = f"This {report.kind.name} {'has stopped' if report.cause in ('Failed', 'TimeLimit') else 'is waiting'}"
+    return f"{lead}: {message[:600].removesuffix('.')}. {fix}"

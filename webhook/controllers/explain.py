@@ -40,7 +40,7 @@ _CATCH_UP = 1.0  # Seconds for the watches to bring the objects that were applie
 _MOST_WARNINGS = 20
 _LONGEST_INTERVAL = 300.0
 _ON_PURPOSE = ("Suspended", "Elsewhere")  # Only a change to the workload itself ends these causes.
-_NOT_A_FAULT = (*_ON_PURPOSE, "Dependency", "Kueue", "QueueFull")
+_NOT_A_FAULT = (*_ON_PURPOSE, "Dependency", "Kueue", "QueueFull", "ClusterFull")
 _HISTORY = Ref(kinds.EVENT)  # This key reads the Events of earlier leaders, which every other key waits for.
 _METADATA = fields(
     "metadata", metadata=fields(name=text, namespace=text, uid=text, creationTimestamp=text, ownerReferences=OWNERS)
@@ -101,9 +101,19 @@ class Explainer:
         unfinished = next((obj for obj in applied if not has_finished(key.kind, obj)), None)
         if self._patience and unfinished:
             return await self._explain_wait(key, unfinished, self._history)
+        if waiter := self._waiters.get(key):
+            await self._explain_failure(key, applied, waiter)
         self._waiters.pop(key, None)
         self._diagnoser.forget(key)
         return None
+
+    async def _explain_failure(self, key: Ref, applied: list[Json], waiter: _Waiter) -> None:
+        """Only a leader that saw the workload unfinished does this, so the next one does not repeat it."""
+        for obj in applied:
+            if obj["metadata"]["uid"] == waiter.uid and INTEGRATIONS[key.kind].failure(obj):
+                diagnosis = await self._diagnoser.diagnose(key, (), None)
+                if diagnosis and diagnosis.cause == "Failed":
+                    self._tell(Subject.of(key.kind, obj), waiter, diagnosis)
 
     def _find_applied(self, key: Ref) -> list[Json]:
         """Return the objects under a key that users applied in a governed namespace."""
@@ -173,7 +183,8 @@ class Explainer:
             severity = "Normal" if cause in _NOT_A_FAULT else "Warning"
             waiter.told = self._events.explain_wait(subject, waiter.told, severity, cause, message)
         interval = min(max(now - (waiter.since or now), self._patience) / 4, _LONGEST_INTERVAL)
-        waiter.due = math.inf if cause in _ON_PURPOSE else now + interval
+        is_on_purpose = cause in _ON_PURPOSE or (cause == "TimeLimit" and not message)
+        waiter.due = math.inf if is_on_purpose else now + interval
         if cause == waiter.told.cause:
             waiter.due = min(waiter.due, max(waiter.told.at + RENEW_AFTER, now + _CATCH_UP))
 

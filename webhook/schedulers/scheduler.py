@@ -91,6 +91,7 @@ class Queues(Struct, frozen=True, kw_only=True):
     shortage: Callable[[str, Resources, Cache, Settings], str | None] = lambda queue, needed, cache, settings: None
     # For `status`, this returns a queue's capacity and what is in use, or None if the queue cannot be read.
     usage: Callable[[str, Cache], tuple[Resources, Resources] | None] = lambda queue, cache: None
+    share: Callable[[str, Cache], Resources] = lambda queue, cache: {}  # What it gets when every queue is busy.
     uses_pod_class: bool = False  # Whether the group that it makes for such a pod has only the pod's own class.
     can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
 

@@ -4,20 +4,17 @@ import re
 
 from msgspec.structs import replace
 
-from webhook import kueue
 from webhook.admission.stored import STOPS_A_WORKLOAD, check_stored
-from webhook.model import kinds
 from webhook.model.codes import Code, Topic
 from webhook.model.finding import Finding, counted, limited, listed, quoted
-from webhook.model.tree import Json, condition, dig, field_name, put
+from webhook.model.tree import dig, field_name, put
 from webhook.state.gang import GangState
 from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
+from webhook.status.kueue import awaits_kueue
 from webhook.status.templates import broken_namespace_rules
-from webhook.status.user_cache import name_of, owners_of
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import SUSPEND
-from webhook.workloads.kinds.pod import KUEUE_GATE
 
 # These are the reasons of the Events that the Job controller, JobSet and Trainer write when a creation fails.
 _CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCreationFailed")
@@ -45,7 +42,7 @@ def invalid(context: Context) -> Reason | None:
     has_made_pods = bool(pods) and all(pods.get(role.name) for role in workload.roles)
     topics = Topic.EXISTS | Topic.SIZE if has_made_pods else STOPS_A_WORKLOAD
     errors = check_stored(workload.kind, obj, context.cache, context.settings, gangs, topics)
-    if errors and not _awaits_kueue(context):
+    if errors and not awaits_kueue(context):
         errors = [each for each in errors if not (isinstance(each.code, Code) and each.code.until_admitted)]
     return explain_invalid(errors) if errors else None
 
@@ -55,49 +52,6 @@ def explain_invalid(errors: list[Finding]) -> Reason:
     fixes = [each.fix for each in errors]
     fields = ", ".join(dict.fromkeys(each.field for each in errors if each.field))
     return Reason(message, " ".join(filter(None, (*dict.fromkeys(fixes), fields and f"See {fields}."))))
-
-
-def unadmitted(context: Context) -> Reason | None:
-    if not (name := kueue.local_queue_of(context.tree.workload.labels, context.cache)):
-        return None
-    admission = _kueue_workload(context)
-    if _is_true(admission, "Admitted") or not (admission or _awaits_kueue(context)):
-        return None
-    lead = f"Kueue has not admitted it from LocalQueue {quoted(name)}"
-    if admission:
-        command = f"kubectl describe workload {admission['metadata']['name']}"
-        fix = f"Wait for quota, or ask for less. For details, run: {command}"
-        return Reason(": ".join(filter(None, (lead, _kueues_reason(admission)))), fix)
-    if kinds.KUEUE_WORKLOAD in context.cache.unread:
-        return Reason(lead, "Wait for quota. Someone who may read its Kueue Workload can see why.")
-    return Reason(f"{lead}, and has made no Workload for it", "Have your platform team check that Kueue is running.")
-
-
-def _awaits_kueue(context: Context) -> bool:
-    pods = (each for gang in context.gangs for each in gang.pods)
-    return context.tree.suspended or any(dig(each, "spec", "schedulingGates", KUEUE_GATE) for each in pods)
-
-
-def _kueue_workload(context: Context) -> Json:
-    """Return the newest of the job's Kueue Workloads. A job that was resized has several."""
-    labels, kind = context.tree.workload.labels, kinds.KUEUE_WORKLOAD
-    name = labels.get(kueue.PREBUILT_LABEL) or labels.get(kueue.POD_GROUP_LABEL) or ""
-    candidates = [*(context.cache.where(kind, context.namespace, name_of, name) or ())]
-    for member in context.tree.members:
-        candidates += context.cache.where(kind, context.namespace, owners_of, member["metadata"]["uid"]) or ()
-    return max(candidates, key=lambda each: each["metadata"]["creationTimestamp"], default={})
-
-
-def _kueues_reason(admission: Json) -> str:
-    for name, status in (("Evicted", "True"), ("QuotaReserved", "False"), ("Admitted", "False")):
-        if (each := condition(admission, name)).get("status") == status and each.get("message"):
-            return str(each["message"])
-    checks = [each["name"] for each in dig(admission, "status", "admissionChecks") or () if each["state"] != "Ready"]
-    return f"it waits for admission check {listed(checks, 'and')}" if checks else ""
-
-
-def _is_true(obj: Json, name: str) -> bool:
-    return condition(obj, name).get("status") == "True"
 
 
 def suspended(context: Context) -> Reason | None:

@@ -5,11 +5,15 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from webhook.model.finding import quoted
-from webhook.status import before_scheduling, containers, scheduling
+from webhook.status import before_scheduling, cluster_full, containers, kueue, scheduling, stopped
 from webhook.status.context import Context, Reason
 from webhook.status.nodes import why_waiting_cannot_help
 
-_ADVISE_WAITING = ("Kueue", "QueueFull", "Unschedulable")
+_ADVISE_WAITING = ("Kueue", "QueueFull", "ClusterFull", "Unschedulable")
+MAY_NEED_ROOM = (
+    "Unschedulable",
+    "Dependency",
+)  # With the free room of the nodes, these may turn out to be ClusterFull.
 
 
 def diagnose(context: Context) -> tuple[str, Reason]:
@@ -20,9 +24,17 @@ def diagnose(context: Context) -> tuple[str, Reason]:
 
 def diagnose_running(context: Context) -> tuple[str, Reason] | None:
     """Return what is wrong with a workload whose gangs all have enough running pods, if anything is."""
+    if not context.state.runs_whole and (reason := stopped.broken_gang(context)):
+        return "BrokenGang", reason
     if reason := containers.crash_loop(context):
         return "CrashLoop", reason
     return ("Starting", reason) if (reason := containers.cannot_start(context)) else None
+
+
+def diagnose_finished(context: Context) -> tuple[str, Reason] | None:
+    if reason := stopped.time_limit(context):
+        return "TimeLimit", reason
+    return ("Failed", reason) if (reason := stopped.failed(context)) else None
 
 
 def _unless_in_vain(reason: Reason, context: Context) -> Reason:
@@ -69,8 +81,10 @@ def unknown(context: Context) -> Reason:
 
 CAUSES: dict[str, Callable[[Context], Reason | None]] = {
     "Elsewhere": before_scheduling.elsewhere,
+    "TimeLimit": stopped.time_limit,
     "Invalid": before_scheduling.invalid,
-    "Kueue": before_scheduling.unadmitted,
+    "Kueue": kueue.unadmitted,
+    "BrokenGang": stopped.broken_gang,
     "Suspended": before_scheduling.suspended,
     "CrashLoop": containers.crash_loop,
     "Dependency": dependency,
@@ -79,6 +93,7 @@ CAUSES: dict[str, Callable[[Context], Reason | None]] = {
     "NoPodGroup": scheduling.no_pod_group,
     "NoSuchNode": scheduling.no_such_node,
     "QueueFull": scheduling.queue_full,
+    "ClusterFull": cluster_full.cluster_full,
     "Unschedulable": scheduling.unschedulable,
     "SchedulerSilent": scheduling.scheduler_silent,
     "Starting": containers.starting,

@@ -28,7 +28,9 @@ def last_failure(context: Context) -> Reason | None:
     """Describe the newest pod that failed. Under `restartPolicy: Never`, a crash loop is a series of such pods."""
     pods = (each for role in (context.tree.pods or {}).values() for each in role)
     failed = [each for each in pods if dig(each, "status", "phase") == "Failed"]
-    for pod, status in _statuses(sorted(failed, key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)):
+    failed.sort(key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)
+    failed.sort(key=lambda each: "deletionTimestamp" in each["metadata"])  # Those were stopped because another failed.
+    for pod, status in _statuses(failed):
         if (ended := dig(status, "state", "terminated")) and ended.get("exitCode"):
             return Reason(f"{_container(pod, status)} {_how_it_ended(ended)}", _read_the_log(pod, status))
     return None

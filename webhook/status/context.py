@@ -12,6 +12,7 @@ from webhook.model.tree import Json
 from webhook.state.gang import GangState
 from webhook.state.tree import WorkloadTree
 from webhook.state.workload import WorkloadState
+from webhook.status.room import Room
 from webhook.status.user_cache import UserCache
 
 
@@ -26,6 +27,8 @@ class Context(Struct, frozen=True):
     cache: UserCache
     settings: Settings
     now: datetime
+    local_queue: str = ""  # This is empty unless Kueue manages the workload.
+    room: Room | None = None  # This is None if it has not been read.
 
     @property
     def tree(self) -> WorkloadTree:

@@ -8,23 +8,28 @@ from webhook.model.quantity import Resources
 from webhook.model.settings import AUTOSCALED
 from webhook.model.tree import Json, dig
 from webhook.nodes.assumptions import assumptions_in
-from webhook.nodes.pod import fit_of, obstacles
+from webhook.nodes.pod import Fit, fit_of, obstacles
 from webhook.nodes.workload import misfits, scheduling_of
 from webhook.policy.namespace import read_namespace
 from webhook.status.context import Context, Reason
 
 
-def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason | None:
+def find_fit(pod: Json, requests: Resources, context: Context) -> Fit | None:
     """`pod` is a stored Pod, or a template from which no pod has been made yet."""
-    nodes = context.cache.nodes()
-    if not nodes.index.everyone:
-        return Reason("the cluster has no nodes", "Add nodes, or wait for the autoscaler to add them.")
     if (scheduling := scheduling_of(pod, context.cache)) is None:
         return None
+    nodes = context.cache.nodes()
     assumed = assumptions_in(context.namespace, nodes, context.cache, context.settings)
     if dig(pod, "metadata", "uid"):  # A stored Pod already has every toleration that it will get.
         assumed = replace(assumed, extended_resource_toleration=False, tolerations=())
-    obstacle = next(obstacles(fit_of(pod["spec"], requests, scheduling, nodes.index, assumed), nodes.index), None)
+    return fit_of(pod["spec"], requests, scheduling, nodes.index, assumed)
+
+
+def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason | None:
+    index = context.cache.nodes().index
+    if not index.everyone:
+        return Reason("the cluster has no nodes", "Add nodes, or wait for the autoscaler to add them.")
+    obstacle = next(obstacles(fit, index), None) if (fit := find_fit(pod, requests, context)) else None
     return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None
 
 

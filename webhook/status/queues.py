@@ -1,7 +1,7 @@
-"""How full each queue is, which workloads hold it, and which wait for it."""
+"""The line in each queue: which workloads hold it, which wait for it, and which have overtaken those."""
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache as memoized
 from itertools import islice
@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from webhook import kueue
 from webhook.gangs.priority import priority_of
 from webhook.model import keys, kinds
-from webhook.model.cache import found
+from webhook.model.finding import counted
 from webhook.model.kinds import kind_of
-from webhook.model.quantity import Resources, parse, render_all, total
+from webhook.model.quantity import Resources, parse_all
+from webhook.model.settings import Settings
+from webhook.model.shape import QUANTITIES
 from webhook.model.tree import Json, annotations_of, dig
+from webhook.policy.accelerators import count_accelerators
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Groups, Progress
 from webhook.status.context import Reason
@@ -26,20 +28,12 @@ from webhook.workloads.workload import controller_of
 
 _MOST_NAMED = 5
 _MOST_LISTED = 50
-_IN_LINE = ("QueueFull", "Unschedulable", "SchedulerSilent", "Unknown")  # These would start if there were room.
+_KUEUE = "kueue"  # This stands in for the scheduler in the name of a ClusterQueue's line.
+_AGAINST_OVERTAKING = (
+    "Smaller jobs can go on taking the room as it comes free. Ask your platform team to hold them back"
+)
 
-
-class QueueSummary(NamedTuple):
-    name: str
-    capacity: Resources | None  # These two are None if the user may not read the queue.
-    in_use: Resources | None
-    running: int
-    waiting: int
-
-    def as_json(self) -> Json:
-        capacity, in_use = (None if each is None else render_all(each) for each in (self.capacity, self.in_use))
-        counts = {"running": self.running, "waiting": self.waiting}
-        return {"name": self.name, "capacity": capacity, "inUse": in_use, **counts}
+_LineName = tuple[str, str | None]  # A scheduler and a queue.
 
 
 class _Tenant(NamedTuple):
@@ -49,6 +43,7 @@ class _Tenant(NamedTuple):
     name: str  # This is of the form `job/train`.
     holds: bool
     turn: tuple[int, str]  # The lowest goes first. It is the negated priority, and then the time of creation.
+    size: int  # Its accelerators. This is 0 if it has none, or if they are not known.
 
 
 class _Line(NamedTuple):
@@ -57,83 +52,90 @@ class _Line(NamedTuple):
     holders: list[_Tenant]
     waiting: list[tuple[tuple[int, str], str, str]]  # These are in order, each as its `_place`.
     complete: bool  # Whether the workloads of every namespace were counted.
+    smaller: dict[tuple[int, int], list[str]]  # By a size and a negated priority, when the lesser holders were created.
 
 
-def summarize(reports: Iterable[Report], cache: UserCache) -> list[QueueSummary]:
-    """Summarize the queues of these workloads. The amounts are the whole queue's, but only these are counted."""
-    states: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for report in reports:
-        if report.queue:
-            # A queue that is no scheduler's is a Kueue LocalQueue, whose name is unique only in its namespace.
-            name = report.queue if report.scheduler else f"{report.namespace}/{report.queue}"
-            states[report.scheduler, name][report.state] += 1
-    summaries = []
-    for (scheduler, name), count in sorted(states.items()):
-        capacity, in_use = _usage(scheduler, name, cache) or (None, None)
-        summaries.append(QueueSummary(name, capacity, in_use, count["Running"], count["Pending"]))
-    return summaries
+def competes(report: Report) -> bool:
+    """Return whether other workloads are why this one waits."""
+    return report.cause in ("QueueFull", "ClusterFull") or (report.cause == "Kueue" and report.is_in_line)
 
 
-def _usage(scheduler: str, name: str, cache: UserCache) -> tuple[Resources, Resources] | None:
-    if scheduler:
-        queues = SCHEDULERS[scheduler].queues
-        return queues.usage(name, cache) if queues else None
-    namespace, _, local_queue = name.partition("/")
-    ref = kueue.cluster_queue_of(namespace, local_queue, cache)
-    if not ref or not (queue := found(cache, ref)):
-        return None
-    flavors = (each for group in dig(queue, "spec", "resourceGroups") or () for each in group.get("flavors") or ())
-    try:
-        return _sum_of(flavors, "nominalQuota"), _sum_of(dig(queue, "status", "flavorsUsage") or (), "total")
-    except (AttributeError, KeyError, TypeError, ValueError):  # No shape covers the status, so it may be malformed.
-        return None
+def sort_reports(reports: Iterable[Report], cache: UserCache) -> list[Report]:
+    """Put first what runs, then what is in line in the order of its turn, and then what waits for something else."""
 
+    def rank(report: Report) -> tuple[object, ...]:
+        if report.is_in_line:
+            return 1, _find_turn(report, cache), report.namespace, report.title
+        return 2 * (report.state == "Pending"), (), report.namespace, report.title
 
-def _sum_of(flavors: Iterable[Json], field: str) -> Resources:
-    entries = (entry for flavor in flavors for entry in flavor.get("resources") or ())
-    return total((1, {entry["name"]: parse(entry.get(field) or 0)}) for entry in entries)
+    return sorted(reports, key=rank)
 
 
 def read_other_groups(reports: Iterable[Report], namespace: str | None, cache: UserCache) -> None:
     """Ask for the lists that `with_competitors` needs, so that it does not have to sort a queue twice."""
-    for scheduler in {report.scheduler for report in reports if report.cause == "QueueFull"}:
-        if namespace and (groups := SCHEDULERS[scheduler].groups) and groups.phases:
+    for name in {_name_line(report)[0] for report in reports if competes(report)}:
+        if namespace and (groups := _groups_of(name)):
             cache.every(groups.kind)
     cache.every(kinds.PRIORITY_CLASS)
 
 
 def with_competitors(
-    reports: Sequence[Report], neighbours: Sequence[Report], namespace: str | None, cache: UserCache
+    reports: Sequence[Report], neighbours: Sequence[Report], namespace: str | None, settings: Settings, cache: UserCache
 ) -> list[Report]:
-    """Tell each workload whose queue is full which workloads hold that queue, and how many wait ahead of it.
+    """Tell each workload that competes which workloads hold its queue, and how many wait ahead of it.
 
     `neighbours` has every workload of `namespace`, or of the cluster if that is None. The workloads of other
     namespaces are known by their PodGroups, which takes one list and not a dozen for each namespace.
     """
-    by_queue = defaultdict[tuple[str, str | None], list[Report]](list)
+    by_queue = defaultdict[_LineName, list[Report]](list)
     for neighbour in neighbours:
-        if neighbour.scheduled or _is_active(neighbour):
-            by_queue[neighbour.scheduler, neighbour.queue].append(neighbour)
+        if _holds(neighbour) or neighbour.is_in_line:
+            for name in {_name_line(neighbour), _name_kueue_line(neighbour) or _name_line(neighbour)}:
+                by_queue[name].append(neighbour)
 
     @memoized
-    def line_of(scheduler: str, queue: str) -> _Line:
-        tenants = [_tenant(neighbour, cache) for neighbour in by_queue[scheduler, queue]]
-        groups = SCHEDULERS[scheduler].groups
-        if not namespace or not groups or not groups.phases:  # Without phases, a PodGroup does not say if it holds.
+    def count_size(amounts: tuple[tuple[str, int], ...]) -> int:
+        return count_accelerators(dict(amounts), settings)
+
+    def make_tenant(report: Report, line: _LineName) -> _Tenant:
+        holds = _holds(report) or (line[0] == _KUEUE and report.cause != "Kueue")
+        size = count_size(tuple(report.asks.items()))
+        return _Tenant(report.namespace, report.title, holds, _find_turn(report, cache), size)
+
+    @memoized
+    def line_of(name: _LineName) -> _Line:
+        tenants = [make_tenant(neighbour, name) for neighbour in by_queue[name]]
+        if not namespace or not (groups := _groups_of(name[0])):
             return _sort_line(tenants, namespace is None)
         everywhere = cache.every(groups.kind)
         others = (group for group in everywhere or () if group["metadata"]["namespace"] != namespace)
-        return _sort_line([*tenants, *_owners_of(others, groups, queue, cache)], everywhere is not None)
+        return _sort_line([*tenants, *_owners_of(others, groups, name[1], cache, settings)], everywhere is not None)
 
     return [
-        _among(report, line_of(report.scheduler, report.queue), cache) if report.cause == "QueueFull" else report
+        _among(report, make_tenant(report, name := _name_line(report)), line_of(name)) if competes(report) else report
         for report in reports
     ]
 
 
+def _groups_of(scheduler: str) -> Groups | None:
+    """Without phases, a PodGroup does not say whether it holds anything."""
+    groups = SCHEDULERS[scheduler].groups if scheduler in SCHEDULERS else None
+    return groups if groups and groups.phases else None
+
+
+def _name_line(report: Report) -> _LineName:
+    """A workload is in Kueue's line until it is admitted, and then in its scheduler's."""
+    return (report.cause == "Kueue" and _name_kueue_line(report)) or (report.scheduler, report.queue)
+
+
+def _name_kueue_line(report: Report) -> _LineName | None:
+    place = report.kueue
+    return (_KUEUE, place.cluster_queue or f"{report.namespace}/{place.local_queue}") if place else None
+
+
 def _sort_line(tenants: Sequence[_Tenant], complete: bool) -> _Line:
     waiting = sorted(_place(tenant) for tenant in tenants if not tenant.holds)
-    return _Line([tenant for tenant in tenants if tenant.holds], waiting, complete)
+    return _Line([tenant for tenant in tenants if tenant.holds], waiting, complete, {})
 
 
 def _place(tenant: _Tenant) -> tuple[tuple[int, str], str, str]:
@@ -141,17 +143,19 @@ def _place(tenant: _Tenant) -> tuple[tuple[int, str], str, str]:
     return tenant.turn, tenant.namespace, tenant.name
 
 
-def _is_active(report: Report) -> bool:
-    return report.state == "Running" or report.cause in _IN_LINE
+def _holds(report: Report) -> bool:
+    return report.state == "Running" or bool(report.scheduled)
 
 
-def _tenant(report: Report, cache: UserCache) -> _Tenant:
-    holds = report.state == "Running" or bool(report.scheduled)
-    turn = (-priority_of(report.priority_class, cache), report.created)
-    return _Tenant(report.namespace, f"{WORDS[report.kind]}/{report.name}", holds, turn)
+def _find_turn(report: Report, cache: UserCache) -> tuple[int, str]:
+    if report.kueue and report.kueue.priority is not None:
+        return -report.kueue.priority, report.created
+    return -priority_of(report.priority_class, cache), report.created
 
 
-def _owners_of(pod_groups: Iterable[Json], groups: Groups, queue: str, cache: UserCache) -> Iterator[_Tenant]:
+def _owners_of(
+    pod_groups: Iterable[Json], groups: Groups, queue: str | None, cache: UserCache, settings: Settings
+) -> Iterator[_Tenant]:
     seen = set()
     for group in pod_groups:
         metadata, phase = group["metadata"], dig(group, "status", "phase")
@@ -164,25 +168,48 @@ def _owners_of(pod_groups: Iterable[Json], groups: Groups, queue: str, cache: Us
             seen.add((metadata["namespace"], word, name))
             holds = groups.phases.get(phase) in (Progress.ENQUEUED, Progress.STARTED)
             turn = (-priority_of(dig(group, "spec", "priorityClassName") or "", cache), metadata["creationTimestamp"])
-            yield _Tenant(metadata["namespace"], f"{word.lower()}/{name}", holds, turn)
+            size = (
+                count_accelerators(_read_reserved(group), settings)
+                if groups.phases.get(phase) is Progress.STARTED
+                else 0
+            )
+            yield _Tenant(metadata["namespace"], f"{word.lower()}/{name}", holds, turn, size)
 
 
-def _among(report: Report, line: _Line, cache: UserCache) -> Report:
+def _read_reserved(group: Json) -> Resources:
+    amounts = dig(group, "spec", "minResources") or {}
+    return {} if QUANTITIES.faults(amounts) else parse_all(amounts)
+
+
+def _count_overtakers(own: _Tenant, line: _Line) -> int:
+    """Count the holders that are smaller and younger, and have no higher priority."""
+    if (key := (own.size, own.turn[0])) not in line.smaller:
+        lesser = (holder for holder in line.holders if 0 < holder.size < own.size and holder.turn[0] >= own.turn[0])
+        line.smaller[key] = sorted(holder.turn[1] for holder in lesser)
+    return len(line.smaller[key]) - bisect_right(line.smaller[key], own.turn[1])
+
+
+def _among(report: Report, own: _Tenant, line: _Line) -> Report:
+    """For ClusterFull, the message has named those that hold the nodes, which may be in any queue."""
     assert report.reason
-    own, complete = _tenant(report, cache), line.complete
     holders = list(islice((holder for holder in line.holders if holder != own), _MOST_LISTED))
-    ahead = bisect_left(line.waiting, _place(own))
+    ahead, overtakers, fix = bisect_left(line.waiting, _place(own)), _count_overtakers(own, line), report.reason.fix
     names = [
         each.name if each.namespace == own.namespace else f"{each.name} in {each.namespace}"
-        for each in holders[:_MOST_NAMED]
+        for each in (holders[:_MOST_NAMED] if report.cause != "ClusterFull" else ())
     ]
     unnamed = len(line.holders) - own.holds - len(names)
     more = f" and {unnamed} more" if unnamed > 0 else ""
     facts = [f"the queue is held by {', '.join(names)}{more}"] if names else []
-    if names or ahead:
+    if ahead or (names and not overtakers):
         facts.append(f"{ahead} {'workload waits' if ahead == 1 else 'workloads wait'} ahead of this one")
-    if not complete:
+    if overtakers:
+        verb = "has" if overtakers == 1 else "have"
+        facts.append(f"{counted(overtakers, 'smaller, newer workload')} {verb} overtaken it")
+        how = ", for example with queueingStrategy StrictFIFO" if report.cause == "Kueue" else " for a while"
+        fix = f"{_AGAINST_OVERTAKING}{how}. {fix}"
+    if not line.complete and (facts or report.cause == "QueueFull"):
         facts.append("workloads in other namespaces are not counted")
     listed = tuple((each.namespace, each.name) for each in holders)
-    reason = Reason("; ".join([report.reason.message, *facts]), report.reason.fix)
-    return replace(report, reason=reason, competitors=Competitors(listed, ahead, complete))
+    reason = Reason("; ".join([report.reason.message, *facts]), fix)
+    return replace(report, reason=reason, competitors=Competitors(listed, ahead, line.complete, overtakers))

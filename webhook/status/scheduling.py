@@ -1,6 +1,7 @@
 """The causes that keep a pod from being given a node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.model import kinds
@@ -8,6 +9,7 @@ from webhook.model.cache import ABSENT, UNKNOWN
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
+from webhook.model.settings import AUTOSCALED
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.policy.namespace import read_namespace
 from webhook.schedulers import SCHEDULERS
@@ -16,6 +18,7 @@ from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import why_no_node_fits
 
 _PATIENCE = 60  # Seconds. A scheduler that is running reports on a pod in far less time than this.
+_BUILT_IN_CLASSES = 2  # Every cluster has these, and they are not for jobs.
 _USUAL_LEASE = Ref(kinds.LEASE, "gangkeeper", "gangkeeper-system")
 
 
@@ -100,14 +103,34 @@ def _samples(context: Context, gang: GangState) -> Iterator[Json]:
 
 
 def unschedulable(context: Context) -> Reason | None:
-    groups = (condition(gang.group, "Unschedulable") for gang in context.unplaced if isinstance(gang.group, dict))
-    pods = (condition(each, "PodScheduled") for gang in context.unplaced for each in gang.unbound)
-    verdicts = [each for each in groups if each.get("status") == "True"]
-    verdicts += [each for each in pods if each.get("status") == "False" and each.get("reason") != "SchedulingGated"]
-    if not verdicts:
+    if not (verdict := find_verdict(context.unplaced)):
         return None
-    said = verdicts[0].get("message") or verdicts[0].get("reason") or "Unschedulable"
-    return Reason(f"the scheduler says: {said}", "Wait for nodes to come free, ask for less, or use a higher priority.")
+    said = verdict.get("message") or verdict.get("reason") or "Unschedulable"
+    return Reason(f"the scheduler says: {said}", advise_waiting_for_nodes(context))
+
+
+def find_verdict(gangs: Sequence[GangState]) -> Json | None:
+    """Return the condition in which the scheduler has turned down one of the gangs, or else one of their pods."""
+    groups = (condition(gang.group, "Unschedulable") for gang in gangs if isinstance(gang.group, dict))
+    pods = (condition(each, "PodScheduled") for gang in gangs for each in gang.unbound)
+    verdicts = chain(
+        (each for each in groups if each.get("status") == "True"),
+        (each for each in pods if each.get("status") == "False" and each.get("reason") != "SchedulingGated"),
+    )
+    return next(verdicts, None)
+
+
+def advise_waiting_for_nodes(context: Context) -> str:
+    """A priority gets a job no room unless the scheduler preempts. Under Kueue, it has had its effect by now."""
+    cache, settings, scheduler = context.cache, context.settings, context.state.scheduler
+    grows = read_namespace(context.namespace, cache, settings).nodes == AUTOSCALED
+    fix = (
+        f"Wait for {'the autoscaler to add nodes or for ' * grows}other jobs to end, or ask for fewer or smaller pods."
+    )
+    preempts = not scheduler or (scheduler.groups and scheduler.groups.preempts(cache, settings))
+    if preempts and not context.local_queue and len(cache.every(kinds.PRIORITY_CLASS) or ()) > _BUILT_IN_CLASSES:
+        fix += " With a higher priority class, it could preempt jobs that have a lower one."
+    return fix
 
 
 def scheduler_silent(context: Context) -> Reason | None:

@@ -9,7 +9,7 @@ from webhook.model import kinds
 from webhook.model.cache import Cache
 from webhook.model.kinds import Kind, Ref
 from webhook.model.shape import Shape
-from webhook.model.tree import Json, Path
+from webhook.model.tree import Json, Path, condition, is_true
 from webhook.model.watch import Watch
 from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.workload import MAIN, PodsLeft, Workload
@@ -108,6 +108,10 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     # A stored workload. A kind with no `has_finished` is not listed by `gangkeeper status`.
     pods: Pods = Pods()
     has_finished: Callable[[Json], bool] | None = None
+    # If it has failed, this returns the part of its status that may have a `reason` and a `message`.
+    failure: Callable[[Json], Json | None] = lambda obj: next(
+        (condition(obj, name) for name in ("Failed", "FailureTarget") if is_true(obj, name)), None
+    )
     suspend: Path = ()  # The switch by which Gangkeeper can stop it, if it has one.
     how_to_resume: str = ""  # This is for a kind that is not resumed by that switch.
 

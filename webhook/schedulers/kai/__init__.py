@@ -173,6 +173,7 @@ SCHEDULER = Scheduler(
         pod_edits=_queue_edits,
         shortage=queues.shortage,
         usage=queues.usage,
+        share=queues.read_share,
     ),
     check=_check,
     diagnosis=Diagnosis(check=partial(diagnosis.check, _OWNED), codes=diagnosis.CODES),

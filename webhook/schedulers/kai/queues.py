@@ -68,6 +68,10 @@ def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
     return dict(bounds_of(queue, "limit")), as_kai_counts(parse_all(dig(queue, "status", "allocated")))
 
 
+def read_share(name: str, cache: Cache) -> Resources:
+    return dict(bounds_of(found(cache, Ref(QUEUE, name)), "quota"))
+
+
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
     queue, counted = found(cache, Ref(QUEUE, name)), as_kai_counts(needed)
     for holder in lineage_of(queue, cache, settings).queues if queue else ():

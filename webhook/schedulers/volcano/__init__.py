@@ -107,6 +107,7 @@ SCHEDULER = Scheduler(
         pod_edits=lambda pod, queue: {("metadata", "annotations", keys.QUEUE_NAME): queue},
         shortage=queues.shortage,
         usage=queues.usage,
+        share=queues.read_share,
         uses_pod_class=True,
         can_mirror=True,
     ),

@@ -61,6 +61,10 @@ def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
     return (_capability_of(queue), parse_all(allocated)) if queue and not _AMOUNTS.faults(allocated) else None
 
 
+def read_share(name: str, cache: Cache) -> Resources:
+    return parse_all(dig(found(cache, Ref(kinds.QUEUE, name)), "spec", "deserved"))
+
+
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
     queue = found(cache, Ref(kinds.QUEUE, name))
     for holder in _lineage(queue, cache) if queue else ():

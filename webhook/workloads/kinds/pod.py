@@ -79,6 +79,7 @@ INTEGRATION = Integration(
     read=read,
     can_split=True,
     has_finished=has_ended,
+    failure=lambda pod: pod["status"] if dig(pod, "status", "phase") == "Failed" else None,
     pods=Pods(left=pods_left),
     api_fields=ApiFields("PodSpec"),
 )

@@ -39,7 +39,8 @@ _QUEUE_LABEL = "volcano.sh/queue-name"
 _CLASS_LABEL = "ray.io/priority-class-name"
 _LONGEST_NAME = {CLUSTER: 53, JOB: 47, SERVICE: 47}
 _ORIGIN_LABEL = "ray.io/originated-from-cr-name"
-_ENDED = ("Complete", "Failed", "ValidationFailed")
+_FAILED = ("Failed", "ValidationFailed")
+_ENDED = ("Complete", *_FAILED)
 
 _AUTOSCALER_RESOURCES = {part: {"cpu": "500m", "memory": "512Mi"} for part in ("requests", "limits")}
 _ADDITIONS = Additions(volumes=frozenset({"shared-mem", "ray-logs", "ray-token", "ray-tls", "gcs-storage"}))
@@ -248,6 +249,7 @@ RAY_JOB = Integration(
     children=(WorkloadChild(CLUSTER), WorkloadChild(kinds.JOB)),
     suspend=SUSPEND,
     has_finished=lambda job: dig(job, "status", "jobDeploymentStatus") in _ENDED,
+    failure=lambda job: job["status"] if dig(job, "status", "jobDeploymentStatus") in _FAILED else None,
     pods=Pods(name_labels={CLUSTER: _ORIGIN_LABEL}),
     api_fields=ApiFields("RayJobSpec", _FIELDS),
 )

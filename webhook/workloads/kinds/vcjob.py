@@ -141,6 +141,7 @@ INTEGRATION = Integration(
     refers_to=_volume_claims,
     has_explicit_group=True,
     has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
+    failure=lambda job: job["status"]["state"] if _phase(job) == "Failed" else None,
     how_to_resume="Resume it: vcctl job resume --name {name}",
     pods=Pods(
         name_labels={kinds.POD: "volcano.sh/job-name"},
