@@ -5,10 +5,12 @@ import sys
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from tests.manifests import GPU, group_pod, job, jobset, queue, role, template, tpu7x
 from tests.waiting import await_gangs, open_queue
 from webhook.model import keys
+from webhook.model.record import record_of
 from webhook.sandbox.bundled import EXAMPLES
 
 
@@ -144,8 +146,6 @@ def test_against_a_cluster_it_agrees_with_the_webhook_and_the_controller(gangkee
     first, second = results("-", "--cluster", objects=[fits, too_big], KUBECONFIG=str(gangkeeper.plane.kubeconfig))
     assert second["errors"][0]["message"] in admin.refusal_of(too_big)
     stored = admin.create(fits)
-    assert (stored["spec"], stored["metadata"]["annotations"]) == (
-        first["object"]["spec"],
-        first["object"]["metadata"]["annotations"],
-    )
+    assert stored["spec"] == first["object"]["spec"]
+    assert record_of(stored) == replace(record_of(first["object"]), user="admin")
     assert await_gangs(admin, ns, 2)[0]["spec"] == first["podGroups"][0]["spec"]

@@ -11,16 +11,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from webhook.model import codes
-from webhook.model.finding import Finding, Severity, error, quoted, warning
+from webhook.model.finding import Finding, error, quoted, warning
+from webhook.model.finding_text import parse_findings, parse_refusal
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig
 from webhook.offline.files import Manifest
 from webhook.offline.report import Report
 from webhook.offline.results import in_namespace
 
-_OUR_REFUSAL = re.compile(r'admission webhook "[^"]*\.gangkeeper\.io" denied the request: (.*)', re.DOTALL)
-_OUR_FINDING = re.compile(r"(?:(?P<field>\S+): )?(?P<message>.*) \[(?P<code>\w+)\]")
-_CODES = {str(code): code for code in codes.ALL}
 _REFUSED = (400, 403, 413, 422)
 _ALREADY_EXISTS = 409  # The API server looks for the name only after admission has passed.
 _NOT_ABOUT_THE_OBJECT = re.compile(r'User ".*" cannot create resource|does not support dry run')
@@ -61,7 +59,7 @@ def _with_outcome(report: Report, outcome: Outcome, names: Collection[str]) -> R
     known = {(finding.code, finding.field) for finding in result.warnings}
     warnings = [
         finding
-        for finding in _parse_findings("warning", outcome.warnings)
+        for finding in parse_findings("warning", outcome.warnings)
         if (finding.code, finding.field) not in known and not is_about_the_files(finding.problem)
     ]
     errors: list[Finding] = []
@@ -88,19 +86,8 @@ def _as_new(obj: Json) -> Json:
 
 
 def _parse_refusal(message: str) -> list[Finding]:
-    ours = _OUR_REFUSAL.search(message)
     problem = f"the cluster refused this in a dry run: {message.rstrip('.')}."
-    return _parse_findings("error", ours[1].split("\n") if ours else ()) or [error(codes.DRY_RUN_REFUSED, "", problem)]
-
-
-def _parse_findings(severity: Severity, lines: Iterable[str]) -> list[Finding]:
-    """Reads the lines that the webhook wrote, and leaves out those of anyone else."""
-    matches = filter(None, (_OUR_FINDING.fullmatch(line.strip()) for line in lines))
-    return [
-        Finding(severity, _CODES[match["code"]], match["field"] or "", match["message"])
-        for match in matches
-        if match["code"] in _CODES
-    ]
+    return parse_refusal(message) or [error(codes.DRY_RUN_REFUSED, "", problem)]
 
 
 def _unknown_verdict(reason: str) -> Finding:

@@ -6,6 +6,8 @@ spec:
   parallelism: 2
   completions: 2
   template:
+    metadata:
+      annotations: {scheduling.k8s.io/group-name: own}
     spec:
       restartPolicy: Never
       containers:
@@ -13,4 +15,3 @@ spec:
         image: trainer:1
         resources:
           limits: {nvidia.com/gpu: '8'}
-      serviceAccountName: trainer
