@@ -8,7 +8,19 @@ import pytest
 from tests.cluster import eventually, unique
 from tests.controllers.kubelet import start_pod
 from tests.kai import kai_queue
-from tests.manifests import GPU, child_job, job, jobset, priority_class, queue, role, template
+from tests.manifests import (
+    GPU,
+    child_job,
+    job,
+    jobset,
+    owned_by,
+    priority_class,
+    queue,
+    role,
+    runtime,
+    template,
+    trainjob,
+)
 from tests.operator_manifests import lws, mpi_job, pod_of, pytorch_job, ray_cluster
 from tests.waiting import await_event, await_pods
 from webhook.model import keys, kinds
@@ -261,6 +273,19 @@ def test_the_jobs_of_a_jobset_share_its_group_and_count_in_it(admin, ns, jobs_fi
 
     copy = admin.dry_run(put(files[0], ("metadata", "name"), "experiment"))
     assert record_of(copy).groups["main"] != group["metadata"]["name"]
+
+
+def test_a_job_finds_the_group_of_a_jobset_that_is_named_after_its_trainjob(admin, ns):
+    name = admin.create(runtime(name=unique("runtime")))["metadata"]["name"]
+    top = admin.create(trainjob(name, namespace=ns, numNodes=3))
+    stored = admin.create(owned_by(jobset(role("node", 3), namespace=ns), top))
+    await_group(admin, await_pods(admin, admin.create(backup_of(child_job(stored, "node"))), 3), stored, 3)
+
+
+def test_a_group_is_found_although_its_name_has_only_the_start_of_the_role(admin, ns):
+    name = "parameter-servers-first"
+    stored = admin.dry_run(jobset(role(name), name="x" * 34, namespace=ns))
+    assert record_of(admin.dry_run(backup_of(child_job(stored, name)))).groups["main"] == record_of(stored).groups[name]
 
 
 def test_the_launcher_job_of_an_mpijob_shares_its_group(admin, ns):
