@@ -12,7 +12,9 @@ from webhook.model.tree import annotations_of, put
 
 
 def test_two_updates_do_not_give_a_pod_a_record(admin, fence):
-    pod = admin.create(deployments_pod(template(container()), namespace=fence.namespace))
+    pod = deployments_pod(template(container()), namespace=fence.namespace)
+    # The garbage collector would delete a pod whose ReplicaSet does not exist, but it skips an unknown kind.
+    pod = admin.create(put(pod, ("metadata", "ownerReferences", 0, "apiVersion"), "example.com/v1"))
     forged = carrying(record("Pod/solo", fence.other_queue))
     admin.patch(pod, {"metadata": {"ownerReferences": None, "annotations": forged["annotations"]}})
     updated = admin.patch(pod, {"metadata": {"labels": forged["labels"]}})
