@@ -28,7 +28,8 @@ dropsOurFields: 'object.?metadata.?labels[?''gangkeeper.io/admitted''] != oldObj
   || !both[0].all(t, !(t.?metadata.?annotations[?''pod-group-name''].orValue('''') in ['''', ''default-scheduler'']))
   && both[1].all(t, !(t.?metadata.?annotations[?''pod-group-name''].orValue('''') in ['''', ''default-scheduler''])))'
 kinds:
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -42,7 +43,8 @@ kinds:
     apiGroups: [trainer.kubeflow.org]
     apiVersions: [v1alpha1]
     resources: [trainjobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: true
   isTemplate: false
@@ -58,7 +60,8 @@ kinds:
     apiGroups: [jobset.x-k8s.io]
     apiVersions: [v1alpha2]
     resources: [jobsets]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -72,7 +75,8 @@ kinds:
     apiGroups: [batch]
     apiVersions: [v1]
     resources: [jobs]
-- hasExplicitGroup: true
+- canBeStopped: true
+  hasExplicitGroup: true
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -86,7 +90,8 @@ kinds:
     apiGroups: [batch.volcano.sh]
     apiVersions: [v1alpha1]
     resources: [jobs]
-- hasExplicitGroup: false
+- canBeStopped: false
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -100,7 +105,8 @@ kinds:
     apiGroups: ['']
     apiVersions: [v1]
     resources: [pods]
-- hasExplicitGroup: true
+- canBeStopped: false
+  hasExplicitGroup: true
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -114,7 +120,8 @@ kinds:
     apiGroups: [scheduling.volcano.sh]
     apiVersions: [v1beta1]
     resources: [podgroups]
-- hasExplicitGroup: true
+- canBeStopped: false
+  hasExplicitGroup: true
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -128,7 +135,8 @@ kinds:
     apiGroups: [scheduling.run.ai]
     apiVersions: [v2alpha2]
     resources: [podgroups]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
   isTemplate: false
@@ -144,7 +152,8 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [pytorchjobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
   isTemplate: false
@@ -160,7 +169,8 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [tfjobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
   isTemplate: false
@@ -176,7 +186,8 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [xgboostjobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
   isTemplate: false
@@ -192,7 +203,8 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [paddlejobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
   isTemplate: false
@@ -208,7 +220,8 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [jaxjobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: true
   isTemplate: false
@@ -224,7 +237,8 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v2beta1, v1]
     resources: [mpijobs]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: true
   hasRoleJobs: false
   isTemplate: false
@@ -240,7 +254,8 @@ kinds:
     apiGroups: [ray.io]
     apiVersions: [v1]
     resources: [rayclusters]
-- hasExplicitGroup: false
+- canBeStopped: true
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -254,7 +269,8 @@ kinds:
     apiGroups: [ray.io]
     apiVersions: [v1]
     resources: [rayjobs]
-- hasExplicitGroup: false
+- canBeStopped: false
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -268,7 +284,8 @@ kinds:
     apiGroups: [ray.io]
     apiVersions: [v1]
     resources: [rayservices]
-- hasExplicitGroup: false
+- canBeStopped: false
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: false
@@ -284,7 +301,8 @@ kinds:
     apiGroups: [leaderworkerset.x-k8s.io]
     apiVersions: [v1]
     resources: [leaderworkersets]
-- hasExplicitGroup: false
+- canBeStopped: false
+  hasExplicitGroup: false
   hasOperator: false
   hasRoleJobs: false
   isTemplate: true

@@ -99,7 +99,7 @@ events:
   # Repeat each warning of admission as an Event on the stored workload. See docs/events.md.
   warnings: true
   # After this long, a workload that waits gets an Event with the cause. Set to 0 to switch that off, and to withhold
-  # the right to list Events and Kueue's Workloads.
+  # the right to list Kueue's Workloads.
   waitingSeconds: 60
 
 volcano:

@@ -100,12 +100,15 @@ def test_the_webhook_may_write_only_its_own_objects(rights):
     assert not may("patch", MUTATING_WEBHOOKS, "other")
     assert not may("create", MUTATING_WEBHOOKS)
     assert not may("create", "pods")
-    assert not may("patch", "jobs.batch")
+    assert may("patch", "jobs.batch")
+    assert not may("delete", "jobs.batch")
     assert not may("list", "namespaces", account="-api")
 
 
 def test_switching_a_feature_off_removes_its_rights(rights):
-    may = rights(MODES["certManager"] | {"kueue": {"mirror": False}, "events": {"waitingSeconds": 0}})
+    off = {"kueue": {"mirror": False}, "events": {"waitingSeconds": 0}, "lifetime": {"suspendWorkloads": False}}
+    may = rights(MODES["certManager"] | off)
+    assert not may("patch", "jobs.batch")
     assert not may("list", "events")
     assert not may("get", "secrets", "{}-tls")
     assert not may("patch", MUTATING_WEBHOOKS, "{}")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from tests.cluster import eventually
 from tests.gangkeeper import installed
@@ -14,6 +15,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.watch_cache import WatchCache
 from webhook.config.settings import load_settings
 from webhook.controllers.leader import Leader
+from webhook.controllers.lifetime.metrics import LifetimeMetrics
 from webhook.controllers.run import run_controllers
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.model import kinds
@@ -39,6 +41,7 @@ class Term:
     frozen: set  # The watches on these kinds stay open, and deliver nothing.
     calls: Counter = field(default_factory=Counter)  # By method and kind, for the calls in `ns`.
     errors: list = field(default_factory=list)
+    metrics: CollectorRegistry = field(default_factory=CollectorRegistry)
     cache: WatchCache | None = None
 
 
@@ -76,7 +79,9 @@ def lead(leaderless, ns, tmp_path, monkeypatch):
                 tasks.create_task(term.cache.run(client))
                 while not elected:  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
-                await run_controllers(Leader(client, term.cache, settings, term.errors.append))
+                await run_controllers(
+                    Leader(client, term.cache, settings, term.errors.append), LifetimeMetrics(term.metrics)
+                )
 
         with Background(main):
             eventually(lambda: term.cache and term.cache.ready)

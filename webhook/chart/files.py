@@ -96,6 +96,7 @@ def _kind(integration: Integration) -> Json:
         "needs": [INTEGRATIONS[child.kind].name for child in children],
         "hasExplicitGroup": integration.has_explicit_group,
         "hasRoleJobs": any(isinstance(child, RoleChild) for child in children),
+        "canBeStopped": integration.can_be_stopped,
         "hasOperator": bool(integration.pods.users),
     }
 

@@ -14,5 +14,5 @@ WAITING_SECONDS = Setting(
     60,
     count,
     "After this long, a workload that waits gets an Event with the cause. Set to 0 to switch that off, and to withhold "
-    "the right to list Events and Kueue's Workloads.",
+    "the right to list Kueue's Workloads.",
 )

@@ -91,6 +91,10 @@ class EventRecorder:
             self._warned_at[warning] = now
             self._record(self._make_name(), subject, "Warning", reason, message)
 
+    def report(self, subject: Subject, severity: str, reason: str, message: str) -> None:
+        """Report something that has just happened to a job, even if the same has happened to it before."""
+        self._record(self._make_name(), subject, severity, reason, message)
+
     def repeat_warnings(self, subject: Subject, findings: Sequence[Finding]) -> None:
         """Write the warnings of admission. Each name says how many there are, so a new leader can tell if any lacks."""
         seen: Counter[tuple[str, str]] = Counter()

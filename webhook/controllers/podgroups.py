@@ -24,7 +24,7 @@ from webhook.model import keys
 from webhook.model.cache import MALFORMED
 from webhook.model.finding import counted, listed
 from webhook.model.kinds import Kind, Ref
-from webhook.model.tree import Json, annotations_of
+from webhook.model.tree import Json, annotations_of, dig
 from webhook.podgroups.wanted import WantedGroup
 from webhook.schedulers import GROUPS
 from webhook.state.workload import WorkloadState
@@ -106,6 +106,13 @@ class PodGroups:
         if group["metadata"].get("deletionTimestamp"):
             return False
         return await self._delete(ref, group, owner, action)
+
+    async def keep(self, groups: Mapping[Ref, Json]) -> None:
+        """Keep the groups of a gang that is being requeued. Meanwhile they must reserve nothing."""
+        for ref, group in groups.items():
+            if dig(group, "spec", "minResources"):
+                with self._writing(ref, "patch"):
+                    await self._client.patch(ref, {"spec": {"minResources": None}})
 
     @contextmanager
     def _writing(self, ref: Ref, verb: str) -> Iterator[None]:

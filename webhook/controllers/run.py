@@ -6,6 +6,8 @@ from webhook.config.events import WAITING_SECONDS, WARNING_EVENTS
 from webhook.controllers.events import EventRecorder
 from webhook.controllers.explain import Explainer
 from webhook.controllers.leader import Leader
+from webhook.controllers.lifetime.controller import LifetimeController
+from webhook.controllers.lifetime.metrics import LifetimeMetrics
 from webhook.controllers.mirror import MirrorController
 from webhook.controllers.twins import TwinController
 from webhook.controllers.wake import WakeController
@@ -15,12 +17,13 @@ from webhook.kueue.mirror import MIRROR
 from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 
 # The values of the label `controller` in the metrics.
-CONTROLLERS = ("podgroups", "mirror", "twins", "events")
+CONTROLLERS = ("podgroups", "mirror", "twins", "events", "lifetime")
 
 
-async def run_controllers(leader: Leader) -> None:
+async def run_controllers(leader: Leader, metrics: LifetimeMetrics) -> None:
     settings, events, watched = leader.settings, EventRecorder(leader), WatchedWorkloads(leader)
     runs = [events.run, WorkloadController(leader, watched, events).run, WakeController(leader).run]
+    runs.append(LifetimeController(leader, watched, events, metrics).run)
     if settings[WARNING_EVENTS] or settings[WAITING_SECONDS]:
         runs.append(Explainer(leader, watched, events).run)
     if settings[MIRROR]:

@@ -1,15 +1,22 @@
-"""The one reconcile for a stored workload. Every write to a workload or to its PodGroups starts here."""
+"""The reconcile for the PodGroups of a stored workload. Every write to them starts here."""
 
 import asyncio
+import math
+import time
+from collections.abc import Mapping, Sequence
 
 from webhook.controllers.events import EventRecorder
 from webhook.controllers.leader import Leader
+from webhook.controllers.owners import owns
 from webhook.controllers.podgroups import PodGroups
 from webhook.controllers.reservations.groups import ReservationController
 from webhook.controllers.restored import SharedGroups
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.controllers.work import Again
+from webhook.lifetime.outlook import keep_groups_until
 from webhook.model.kinds import Ref
+from webhook.model.tree import Json
+from webhook.state.workload import WorkloadState
 
 _WORKERS = 16
 _NODES_MAY_HAVE_GONE = 10.0  # Seconds.
@@ -38,7 +45,23 @@ class WorkloadController:
             *(group.kind for group in stored),
         )
         actions = self._reservations.observe(key, states, stored)
-        again = await self._groups.sync(key, states, stored, actions)
+        kept, seconds = self._find_kept(key, states, stored)
+        await self._groups.keep(kept)
+        again = await self._groups.sync(key, states, {ref: stored[ref] for ref in stored if ref not in kept}, actions)
+        again = again or (Again(seconds) if kept and seconds < math.inf else None)
         # A reservation for later pods is only for nodes that can hold it. Nodes change too often to follow each change.
         reserves_ahead = any(group.reserves_ahead for state in states for group in state.groups.values())
         return again or (Again(_NODES_MAY_HAVE_GONE) if reserves_ahead else None)
+
+    def _find_kept(
+        self, key: Ref, states: Sequence[WorkloadState], stored: Mapping[Ref, Json]
+    ) -> tuple[dict[Ref, Json], float]:
+        """Return the groups that are not wanted now but are kept for a requeue, and for how many seconds more."""
+        unwanted = {
+            ref: group
+            for ref, group in stored.items()
+            if any(owns(state, group) and ref not in state.groups and state.phase != "Finished" for state in states)
+        }
+        heads = self._watched.applied_under(key) if unwanted else ()
+        seconds = max(map(keep_groups_until, heads), default=0) - time.time()
+        return unwanted if seconds > 0 else {}, seconds

@@ -20,8 +20,9 @@ from webhook.model.record import Policy, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
 from webhook.policy.namespace import ENFORCE, WARN, read_namespace_of
+from webhook.policy.recovery import MAY_SUSPEND
 from webhook.policy.time_limit import KUEUE_TIME_LIMIT, read_time_limit
-from webhook.state.tree import WorkloadTree, has_finished
+from webhook.state.tree import WorkloadTree, has_finished, says_it_runs
 from webhook.workloads import INTEGRATIONS
 
 _NO_POLICY = Policy("", "", "", "", False, "", None)
@@ -29,7 +30,8 @@ _NO_POLICY = Policy("", "", "", "", False, "", None)
 
 class Limit(NamedTuple):
     seconds: int = 0  # This is 0 if there is no limit.
-    is_ours: bool = False  # Whether Gangkeeper stops the job. Otherwise Kueue does, or the kubelet, or nobody can.
+    is_ours: bool = False  # Whether Gangkeeper stops the job. Otherwise Kueue or the kubelet does.
+    written: int = 0  # What the workload says, even where nobody would stop it.
 
 
 class Witness(NamedTuple):
@@ -53,12 +55,11 @@ def find_limit(kind: Kind, head: Json, cache: Cache, settings: Settings) -> Limi
     workload = workloads.read(kind, head, cache)
     seconds = read_time_limit(workload, policy, cache, settings)
     if integration.is_pod or is_managed(workload, cache, settings):
-        return Limit(seconds)
-    can_stop = (integration.suspend or integration.pods.are_aborted) and not workload.stop_obstacle
-    is_in_reach = (record or integration.has_explicit_group) and not workload.elsewhere
-    return (
-        Limit(seconds, True) if seconds and can_stop and is_in_reach and is_governed(head, cache, settings) else Limit()
-    )
+        return Limit(seconds, False, seconds)
+    can_stop = integration.can_be_stopped and not workload.stop_obstacle
+    is_in_reach = (record or integration.has_explicit_group) and not workload.elsewhere and settings[MAY_SUSPEND]
+    is_ours = bool(seconds and can_stop and is_in_reach and is_governed(head, cache, settings))
+    return Limit(seconds if is_ours else 0, is_ours, seconds)
 
 
 def count_run_seconds(lifetime: Lifetime, now: float) -> int:
@@ -66,11 +67,12 @@ def count_run_seconds(lifetime: Lifetime, now: float) -> int:
 
 
 def advance_clock(lifetime: Lifetime, tree: WorkloadTree, now: float, witness: Witness) -> Lifetime:
-    """Start or stop the clock, so that it agrees with the pods. It is left as it is if they cannot be seen."""
-    if tree.pods is None:
-        return lifetime
-    pods = [] if has_finished(tree.kind, tree.head) else list(filter(is_unfinished, list_pods(tree)))
+    """Start or stop the clock, so that it agrees with the pods. If they cannot be seen, the status counts."""
+    is_finished = has_finished(tree.kind, tree.head)
+    pods = [] if is_finished else list(filter(is_unfinished, list_pods(tree)))
     placed = [min((placed_at(pod) or math.inf) + 1, math.ceil(now)) for pod in pods if has_node(pod)]
+    if tree.pods is None and not is_finished and says_it_runs(tree.head):
+        placed = [math.ceil(now)]
     oldest = min(map(created_at, pods), default=0)
     if lifetime.running_since and not placed:
         is_seen = witness.saw_running_at >= lifetime.running_since

@@ -1,5 +1,6 @@
 """What has happened to a workload, and what will happen next, in the words that `status` and the Events use."""
 
+import math
 from typing import NamedTuple
 
 from webhook.admission.hold import REQUEUE
@@ -17,6 +18,7 @@ from webhook.state.workload import WorkloadState
 
 _SECOND_PAUSE = 300
 _LONGEST_PAUSE = 3600
+_TIME_TO_MAKE_PODS = 30
 UNREADABLE = Exemption(f"its annotation {keys.LIFETIME} cannot be read")
 _GOES_FIRST = Exemption("it is the oldest of them", "It starts once the younger ones have given way.")
 
@@ -40,7 +42,8 @@ def measure_run_time(state: WorkloadState, cache: Cache, settings: Settings, now
     if not (lifetime := read_if_possible(tree.head)):
         return RunTime(None, limit, False)
     is_known = tree.pods is not None or lifetime.running_since or lifetime.ran_until
-    seconds = count_run_seconds(advance_clock(lifetime, tree, now, Witness(saw_running_at=now)), now)
+    is_current = tree.pods is None or lifetime.stopped_at or read_hold(tree.head)
+    seconds = count_run_seconds(lifetime if is_current else advance_clock(lifetime, tree, now, Witness()), now)
     return RunTime(seconds if is_known else None, limit, bool(lifetime.stopped_at))
 
 
@@ -107,6 +110,14 @@ def find_resume_time(lifetime: Lifetime) -> int:
     """The first requeue in a row has no pause. The second has 5 minutes, and each further one twice as long."""
     pause = min(_SECOND_PAUSE << min(lifetime.requeues - 2, 10), _LONGEST_PAUSE) if lifetime.requeues > 1 else 0
     return lifetime.requeued_at + pause
+
+
+def keep_groups_until(head: Json) -> float:
+    """A requeued gang keeps its PodGroups, and so its age in the queue, until its operator has made its pods again."""
+    if read_hold(head) == REQUEUE:
+        return math.inf
+    lifetime = read_if_possible(head)
+    return lifetime.resumed_at + _TIME_TO_MAKE_PODS if lifetime and not lifetime.stopped_at else 0
 
 
 def read_if_possible(head: Json) -> Lifetime | None:

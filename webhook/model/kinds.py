@@ -87,6 +87,7 @@ RUNTIME_CLASS = register(Kind("node.k8s.io", _V1, "RuntimeClass", "runtimeclasse
 QUEUE = register(Kind(*_VOLCANO, "Queue", "queues", False, ("parent",), "root"))
 VOLCANO_GROUP = register(Kind(*_VOLCANO, "PodGroup", "podgroups"))
 VOLCANO_JOB = register(Kind("batch.volcano.sh", ("v1alpha1",), "Job", "jobs"))
+VOLCANO_COMMAND = Kind("bus.volcano.sh", ("v1alpha1",), "Command", "commands")
 COSCHEDULING_GROUP = register(Kind(*_PLUGINS, "PodGroup", "podgroups"))
 ELASTIC_QUOTA = register(Kind(*_PLUGINS, "ElasticQuota", "elasticquotas"))
 

@@ -12,6 +12,7 @@ from webhook.cluster.failing_watches import build_annotation
 from webhook.cluster.lease import lead
 from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.leader import Leader
+from webhook.controllers.lifetime.metrics import LifetimeMetrics
 from webhook.controllers.run import CONTROLLERS, run_controllers
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
@@ -64,10 +65,11 @@ async def _campaign(
     replica: Replica, client: Client, cache: WatchCache, certificate: ServingCertificate, metrics: Metrics
 ) -> None:
     errors = {name: metrics.controller_errors.labels(name) for name in CONTROLLERS}
+    lifetime = LifetimeMetrics(metrics.registry)
 
     async def control() -> None:
         with metrics.leader.track_inprogress():
-            await run_controllers(Leader(client, cache, replica.settings, lambda name: errors[name].inc()))
+            await run_controllers(Leader(client, cache, replica.settings, lambda name: errors[name].inc()), lifetime)
 
     def annotate() -> Json:
         return _expiry_annotation(certificate) | build_annotation(cache.failing_watches())

@@ -15,6 +15,7 @@ from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.workload import MAIN, PodsLeft, Workload
 
 SUSPEND: Path = ("spec", "suspend")
+DEADLINE: Path = ("spec", "activeDeadlineSeconds")
 
 
 class Parts(NamedTuple):
@@ -42,6 +43,7 @@ class Pods(Struct, frozen=True, kw_only=True):
     selectors: Callable[[Sequence[Json]], Mapping[str, str]] = lambda objects: {}  # By the UID of the pods' owner.
     can_be_requeued: Callable[[Json], bool] = lambda obj: False  # Whether a suspend and a resume make them all anew.
     need_each_other: bool = False  # Whether the kind alone shows that none of them can work without the others.
+    can_be_failed: bool = False  # Whether a `DEADLINE` of 1 ends them and fails the workload.
     are_aborted: bool = False  # Whether a Volcano Command stops them, because the kind has no `suspend`.
 
     @property
@@ -123,6 +125,10 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     def is_pod(self) -> bool:
         """Controllers of any kind make most Pods, and several bare Pods can be one workload."""
         return self.kind is kinds.POD
+
+    @property
+    def can_be_stopped(self) -> bool:
+        return bool(self.suspend) or self.pods.are_aborted
 
     @property
     def watch(self) -> Watch:

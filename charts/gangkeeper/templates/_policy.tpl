@@ -18,7 +18,7 @@ spec:
     namespaceSelector: {}
     objectSelector: {}
     resourceRules:
-      - {{ merge (dict "apiGroups" (list "") "apiVersions" (list "v1") "scope" "*") (index . 2) | toJson }}
+      - {{ merge (index . 2) (dict "apiGroups" (list "") "apiVersions" (list "v1") "scope" "*") | toJson }}
   {{- last . | trim | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -55,6 +55,11 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The {{ "{{ $labels.controller }}" }} controller keeps failing. See the log and the workloads' Events.
+        - alert: GangkeeperKeepsRequeueing
+          expr: max(gangkeeper_most_requeues_in_a_row{ {{- $ours -}} }) >= 3
+          labels: {severity: warning}
+          annotations:
+            summary: A job has been requeued {{ "{{ $value }}" }} times in a row. Its Events with the reason Requeued say why.
         - alert: GangkeeperCertificateExpires
           {{- /* A week, unless certificates are so short-lived that a healthy one would come that close. */}}
           {{- $margin := eq .Values.tls.mode "selfManaged" | ternary (min 604800 (div .Values.tls.selfManaged.leafLifetimeSeconds 6)) 604800 }}

@@ -38,11 +38,29 @@ rules:
       {{- end }}
     verbs: [get, list, watch]
 
-  # Workloads are only read. The one exception is a split TPU pod, below.
+  # The workloads and their parts.
   {{- range $tables.kinds }}
   {{- range .reads }}
   - {{ merge . $read | toJson }}
   {{- end }}
+  {{- end }}
+
+  {{- if required "lifetime.suspendWorkloads must not be null" .Values.lifetime.suspendWorkloads }}
+  # To requeue a job, and to stop it at its time limit. The admission policies in lifetime.yaml limit these rights.
+  {{- range $tables.kinds }}
+  {{- if .canBeStopped }}
+  - {{ dict "apiGroups" .rule.apiGroups "resources" .rule.resources "verbs" (list "patch") | toJson }}
+  {{- end }}
+  {{- end }}
+  {{- if dig "vcjob" true .Values.kinds }}
+  - apiGroups: [bus.volcano.sh]
+    resources: [commands]
+    verbs: [create]
+  {{- end }}
+  # To see whether a gang is broken, and since when a job has run.
+  - apiGroups: [""]
+    resources: [events, pods]
+    verbs: [list]
   {{- end }}
 
   {{- range $tables.podGroups }}

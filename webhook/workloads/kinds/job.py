@@ -173,6 +173,6 @@ INTEGRATION = Integration(
     can_split=True,
     suspend=SUSPEND,
     has_finished=has_ended,
-    pods=Pods(left=pods_left, selectors=_pod_selectors, can_be_requeued=lambda job: True),
+    pods=Pods(left=pods_left, selectors=_pod_selectors, can_be_requeued=lambda job: True, can_be_failed=True),
     api_fields=ApiFields("JobSpec"),
 )

@@ -8,7 +8,18 @@ from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, MALFORMED, Cache, Missing, found, names
 from webhook.model.finding import Finding, Suggestion, counted, error, quoted, warning
 from webhook.model.kinds import Ref
-from webhook.model.shape import TEMPLATE_METADATA, TEXTS, fields, flag, integer, list_of, resource, text, whole
+from webhook.model.shape import (
+    CONDITIONS,
+    TEMPLATE_METADATA,
+    TEXTS,
+    fields,
+    flag,
+    integer,
+    list_of,
+    resource,
+    text,
+    whole,
+)
 from webhook.model.tree import Json, dig, is_true, labels_of
 from webhook.model.watch import Watch
 from webhook.workloads.api_fields import ApiFields
@@ -205,7 +216,8 @@ INTEGRATION = Integration(
     operator="Trainer",
     shape=resource("spec", spec=whole(_SPEC)),
     read=read,
-    cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS)),  # The rest can hold a whole training script.
+    # The rest of the spec can hold a whole training script.
+    cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS), status=fields(conditions=CONDITIONS)),
     watches=tuple(Watch(kind, runtime.SHAPE) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
     creates=_created,
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),

@@ -135,9 +135,8 @@ INTEGRATION = Integration(
     kind=kinds.VOLCANO_JOB,
     names=("vcjob", "vj"),
     operator="Volcano's controller",
-    shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text))),
+    shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text), pending=count, running=count)),
     read=read,
-    cached=resource("spec", spec=fields(**_GROUP)),  # Only its PodGroup's review looks at a stored one.
     refers_to=_volume_claims,
     has_explicit_group=True,
     has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
