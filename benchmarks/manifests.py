@@ -108,7 +108,7 @@ def _job_spec(pods: int, stage: int) -> Json:
 
 
 def _pod_spec(stage: int) -> Json:
-    mounts = [{"name": name, "mountPath": f"/{name}"} for name in _VOLUMES]
+    mounts = [{"name": name, "mountPath": "/dev/shm" if name == "scratch" else f"/{name}"} for name in _VOLUMES]
     memory = f"{640 + 8 * stage}Gi"
     trainer = {
         "name": "trainer",

@@ -50,3 +50,7 @@ spec:
                   containers:
                     - name: node
                       image: example.com/trainer:1
+                      volumeMounts:
+                        - {name: shm, mountPath: /dev/shm}
+                  volumes:
+                    - {name: shm, emptyDir: {medium: Memory}}

@@ -20,6 +20,10 @@ spec:
               resources:
                 limits:
                   nvidia.com/gpu: 8
+              volumeMounts:
+                - {name: shm, mountPath: /dev/shm}
+          volumes:
+            - {name: shm, emptyDir: {medium: Memory}}
     Worker:
       replicas: 4
       template:
@@ -30,3 +34,7 @@ spec:
               resources:
                 limits:
                   nvidia.com/gpu: 8
+              volumeMounts:
+                - {name: shm, mountPath: /dev/shm}
+          volumes:
+            - {name: shm, emptyDir: {medium: Memory}}

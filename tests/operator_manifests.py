@@ -1,6 +1,6 @@
 """Builders for Kubeflow's v1 jobs, MPIJob, Ray and LeaderWorkerSet. Other keyword arguments are fields of `spec`."""
 
-from tests.manifests import manifest, owned_by, template
+from tests.manifests import GPU, container, manifest, owned_by, template
 from webhook import workloads
 from webhook.model import kinds
 from webhook.model.cache import EmptyCache
@@ -18,12 +18,15 @@ KUBEFLOW = {
     "MPIJob": (mpijob.KIND, "mpiReplicaSpecs", "mpi"),
     "MPIJob-v1": (mpijob.KIND._replace(versions=("v1",)), "mpiReplicaSpecs", "mpi"),
 }
+_SHARED_MEMORY = {"name": "shm", "mountPath": "/dev/shm"}
 
 
 def kubeflow_job(form, roles, pod=None, *, name="train", namespace="ml", labels=None, restart=None, **spec):
     """`form` is a key of `KUBEFLOW`, and `roles` maps each role to its replicas, or to None for the default."""
-    kind, field, container = KUBEFLOW[form]
-    pod = put(put(pod or template(), ("spec", "containers", 0, "name"), container), ("spec", "restartPolicy"), None)
+    kind, field, main = KUBEFLOW[form]
+    if form == "PyTorchJob" and not pod:
+        pod = template(container({GPU: "8"}, volumeMounts=[_SHARED_MEMORY]), volumes=[{"name": "shm", "emptyDir": {}}])
+    pod = put(put(pod or template(), ("spec", "containers", 0, "name"), main), ("spec", "restartPolicy"), None)
     specs = {role: _set(replicas=count, restartPolicy=restart, template=pod) for role, count in roles.items()}
     return manifest(kind, name, namespace, labels, spec={field: specs, **spec})
 

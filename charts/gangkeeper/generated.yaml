@@ -331,7 +331,7 @@ reads:
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims, resourceclaimtemplates]
 - apiGroups: [kueue.x-k8s.io]
-  resources: [localqueues, clusterqueues, cohorts, resourceflavors, workloadpriorityclasses]
+  resources: [localqueues, clusterqueues, cohorts, resourceflavors, workloadpriorityclasses, topologies]
 - apiGroups: [scheduling.volcano.sh]
   resources: [queues]
 - apiGroups: [scheduling.x-k8s.io]

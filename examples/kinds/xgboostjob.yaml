@@ -5,8 +5,18 @@ metadata:
   name: example
 spec:
   xgbReplicaSpecs:
+    Master:
+      replicas: 1
+      template:
+        spec:
+          containers:
+          - name: xgboost
+            image: registry.example/train:1
+            resources:
+              limits:
+                nvidia.com/gpu: '1'
     Worker:
-      replicas: 2
+      replicas: 1
       template:
         spec:
           containers:

@@ -1,9 +1,11 @@
 import pytest
 
-from tests.core import admitted, codes
+from tests.core import SETTINGS, admitted, cache_of, codes
 from tests.manifests import job, namespace
 from webhook.model import keys
 from webhook.model.record import record_of
+from webhook.offline.files import Manifest
+from webhook.offline.report import reports_for
 
 TYPO = {keys.PREFIX + "qeue": "a"}
 
@@ -30,3 +32,13 @@ def test_an_unknown_code_gets_the_nearest():
 def test_another_tools_name_for_a_time_limit_leads_to_ours(name):
     (finding,) = admitted(job(labels={keys.PREFIX + name: "1h"})).warnings
     assert finding.fix == f"Did you mean {keys.TIME_LIMIT}?"
+
+
+def test_the_warnings_that_only_check_gives_are_hidden_too():
+    def warn(obj, *state):
+        (report,) = reports_for([Manifest("input", 1, obj)], "ml", cache_of(*state), SETTINGS, None)
+        return codes(report.result.warnings)
+
+    hiding = {keys.IGNORE_WARNINGS: "MisspeltField"}
+    assert warn(job(backofLimit=1)) == ["MisspeltField"]
+    assert warn(job(backofLimit=1, annotations=hiding)) == warn(job(backofLimit=1), namespace(None, hiding)) == []

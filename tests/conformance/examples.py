@@ -4,10 +4,11 @@ import yaml
 
 from tests.core import cache_of
 from tests.manifests import manifest, runtime, template
+from tests.operator_manifests import KUBEFLOW
 from webhook import workloads
 from webhook.model import kinds
 from webhook.model.kinds import kind_of
-from webhook.model.tree import dig
+from webhook.model.tree import dig, put
 from webhook.sandbox.bundled import EXAMPLES
 
 EVERY_KIND = list(workloads.INTEGRATIONS.values())
@@ -20,7 +21,12 @@ def name_of(entry):
 def example(integration, name="train", namespace="ml", pod=None, **fields):
     """The manifest in examples/kinds, with one pod template in place of each of its own."""
     obj = yaml.safe_load((EXAMPLES / "kinds" / f"{integration.name}.yaml").read_text())
-    return manifest(integration.kind, name, namespace, spec=_with_pod(obj["spec"], pod or template(**fields)))
+    pod = pod or template(**fields)
+    if integration.name == "leaderworkerset":  # A StatefulSet's pods always restart.
+        pod = put(pod, ("spec", "restartPolicy"), None)
+    elif integration.operator == "the training-operator":  # It looks for a container with the framework's name.
+        pod = put(pod, ("spec", "containers", 0, "name"), KUBEFLOW[integration.kind.name][2])
+    return manifest(integration.kind, name, namespace, spec=_with_pod(obj["spec"], pod))
 
 
 def _with_pod(node, pod):

@@ -43,7 +43,7 @@ def test_a_role_that_counts_no_pods_is_still_a_subgroup_of_its_own_stage():
 
 
 def test_the_pods_of_an_autoscaled_ray_group_name_a_subgroup_that_is_listed():
-    workers = {"groupName": "Big_GPUs", "replicas": 2, "minReplicas": 0, "template": template()}
+    workers = {"groupName": "Big.GPUs", "replicas": 2, "minReplicas": 0, "template": template()}
     spec = {"enableInTreeAutoscaling": True, "headGroupSpec": {"template": template()}, "workerGroupSpecs": [workers]}
     result = admitted(manifest(ray.CLUSTER, "ray", spec=spec), *STATE)
     head, worker = (labels_of(pod)[SUBGROUP_NAME] for pod in result.pods.values())

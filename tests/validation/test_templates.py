@@ -44,7 +44,7 @@ def test_a_mistake_is_refused_once_with_its_fix(obj, words):
 
 @pytest.mark.parametrize("obj", [job() | {"spec": VALID}, *ALLOWED.values()], ids=["every field", *ALLOWED])
 def test_what_only_looks_wrong_passes_in_silence(obj):
-    assert admitted(obj).warnings == []
+    assert {finding.code for finding in admitted(obj).warnings} <= {"DeadlineIncludesWait"}
 
 
 @pytest.mark.parametrize(

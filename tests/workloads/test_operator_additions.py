@@ -39,7 +39,7 @@ def test_the_resources_given_for_rays_autoscaler_replace_its_defaults_even_if_em
     assert gang.resources.get("cpu", 0) == cpu
 
 
-@pytest.mark.parametrize(("suspend", "expected"), [(False, ["SliceMayStartInPart"]), (True, [])])
+@pytest.mark.parametrize(("suspend", "expected"), [(False, ["SliceMayStartInPart"]), (True, ["RejectedByOperator"])])
 def test_a_suspended_ray_group_cannot_grow(suspend, expected):
     cluster = ray_cluster(worker_group(numOfHosts=2, suspend=suspend), enableInTreeAutoscaling=True)
     assert codes(admitted(cluster).warnings) == expected

@@ -38,7 +38,7 @@ def complete_name(workload: Workload, seed: str, cache: Cache) -> Workload:
 def require_name(workload: Workload) -> None:
     if not workload.name:
         problem = "is required, unless there is a generateName."
-        raise Invalid([error(codes.INVALID_FIELD, "metadata.name", problem, "Add it.")])
+        raise Invalid([error(codes.INVALID_FIELD, "metadata.name", problem, "Give the object a name.")])
 
 
 def _suffixes(seed: str) -> Iterator[str]:

@@ -6,7 +6,22 @@ from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from webhook.checks import groups, kueue, limits, nodes, priority, queue, quotas, references, spelling, templates, tpu
+from webhook.checks import (
+    groups,
+    kueue,
+    kueue_topology,
+    limits,
+    nodes,
+    peers,
+    priority,
+    queue,
+    quotas,
+    references,
+    spelling,
+    templates,
+    tpu,
+    waste,
+)
 from webhook.model.codes import Topic
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding
 from webhook.plan.plan import Plan
@@ -54,12 +69,16 @@ CHECKS = [
     Check(limits.check_own_group, _GROUP, Topic.ALLOWED),
     Check(templates.check_priority_fields, _LOCAL, Topic.TEMPLATE),
     Check(templates.check_templates, _LOCAL | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
+    Check(templates.check_operator_rules, _LOCAL | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
     Check(templates.check_resources, _ANY, Topic.TEMPLATE | Topic.ADVICE),
     Check(templates.check_runtime_classes, _ANY & ~Scope.ELSEWHERE, Topic.ADVICE),
     Check(quotas.check_kueue, _ANY & ~_GROUP, Topic.ALL),
     Check(kueue.check_annotations, Scope.SUBMITTED, Topic.ADVICE),
     Check(kueue.check_pod_group, Scope.SUBMITTED, Topic.ADVICE),
+    Check(kueue.check_shared_claims, Scope.SUBMITTED, Topic.ADVICE),
+    Check(kueue_topology.check_topology, Scope.SUBMITTED, Topic.ADVICE),
     Check(references.check_references, _LOCAL, Topic.ADVICE),
+    Check(references.check_device_classes, _LOCAL, Topic.ADVICE),
     Check(quotas.check_claimed_devices, _LOCAL, Topic.SIZE),
     Check(queue.check_queue, Scope.SUBMITTED | Scope.SCHEDULER_GROUP, Topic.ALL),
     Check(queue.check_recorded_queue, Scope.STORED, Topic.ALL),
@@ -74,6 +93,15 @@ CHECKS = [
     Check(templates.check_pod_security, _LOCAL, Topic.ADVICE),
     Check(quotas.check_resource_quotas, _QUEUED, Topic.SIZE | Topic.ADVICE),
     Check(nodes.check_nodes, _LOCAL, Topic.NODES),
+    Check(peers.check_host_network, _LOCAL, Topic.ADVICE),
+    Check(peers.check_istio, _LOCAL, Topic.ADVICE),
+    Check(peers.check_shared_volumes, _LOCAL, Topic.ADVICE),
+    Check(peers.check_rendezvous, _LOCAL, Topic.ADVICE),
+    Check(peers.check_all_replicas, Scope.SUBMITTED, Topic.ADVICE),
+    Check(waste.check_leftovers, Scope.SUBMITTED, Topic.ADVICE),
+    Check(waste.check_shared_memory, _LOCAL, Topic.ADVICE),
+    Check(waste.check_fabric, _LOCAL, Topic.ADVICE),
+    Check(waste.check_deadlines, Scope.SUBMITTED, Topic.ADVICE),
     Check(tpu.check_hosts, _LOCAL | Scope.ELSEWHERE, Topic.ADVICE),
     Check(tpu.check_slices, Scope.SUBMITTED | Scope.ELSEWHERE, Topic.ADVICE),
     Check(tpu.check_splits, Scope.SUBMITTED | Scope.CONTROLLER_POD | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),

@@ -11,7 +11,8 @@ from webhook.model.tree import annotations_of, field_name
 from webhook.plan.plan import Plan
 from webhook.plan.pod_edits import apply_edits
 from webhook.plan.splits import why_frozen
-from webhook.workloads.workload import Editable
+from webhook.validation.operators import operator_of
+from webhook.workloads.workload import Editable, Role, Workload
 
 
 def check_reader_problems(plan: Plan) -> Iterable[Finding]:
@@ -40,10 +41,20 @@ def check_min_member(plan: Plan) -> Iterator[Finding]:
         return
     field = field_name(("metadata", "annotations", keys.MIN_MEMBER))
     if plan.given.editable is not Editable.CONTAINERS:
-        yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", "It is an annotation of a Job template.")
+        problem = f"this has no effect on the kind {plan.given.kind.name}."
+        yield warning(codes.MISPLACED_KEY, field, problem, fix_min_member(plan.given, plan.given.roles))
     elif not plan.policy.gang:
         problem = "this has no effect, because the pods are not ganged."
         yield warning(codes.MIN_MEMBER_WITHOUT_GANG, field, problem, f'Label the workload {keys.GANG}: "always".')
+
+
+def fix_min_member(workload: Workload, roles: Iterable[Role]) -> str:
+    """Say where a misplaced `group-min-member` belongs. Only some kinds have a Job to put it on."""
+    if own_field := operator_of(workload).min_member_field:
+        return f"Remove it, and set {own_field} instead."
+    if role := next((role for role in roles if role.job), None):
+        return f"Move it to {role.origin}{field_name((*role.job_path, 'metadata', 'annotations'))}."
+    return "Remove it."
 
 
 def check_hidden_gpus(plan: Plan) -> Iterator[Finding]:

@@ -74,3 +74,17 @@ def check_pod_group(plan: Plan) -> Iterator[Finding]:
             "without the rest.",
             f"Add the label {keys.GROUP}: {quoted(name)} and the annotation {keys.MIN_MEMBER}: {quoted(size)}.",
         )
+
+
+def check_shared_claims(plan: Plan) -> Iterator[Finding]:
+    """Only a warning, because Kueue looks at claims only while its feature gate for them is on."""
+    for role in plan.workload.roles if plan.policy.local_queue else ():
+        for index, claim in enumerate(role.pod["spec"].get("resourceClaims") or ()):
+            if name := claim.get("resourceClaimName"):
+                yield warning(
+                    codes.KUEUE_SHARED_CLAIM,
+                    role.field("spec", "resourceClaims", index, "resourceClaimName"),
+                    f"Kueue cannot count the devices of the shared claim {quoted(name)}. If it is set up to count "
+                    "devices, it will leave the job suspended.",
+                    "Use resourceClaimTemplateName, which gives each pod a claim of its own.",
+                )

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE
+from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE, exact_part, has_claims
 from webhook.gangs.names import is_ours
 from webhook.model import codes, kinds
-from webhook.model.cache import ABSENT, known, names
-from webhook.model.finding import Finding, LazyFix, nearest, quoted, warning
+from webhook.model.cache import ABSENT, found, known, names
+from webhook.model.finding import Finding, LazyFix, Suggestion, nearest, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Path, dig
+from webhook.nodes.assumptions import WATCH
 from webhook.plan.plan import Plan
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import Role
@@ -32,6 +33,34 @@ def check_references(plan: Plan) -> Iterator[Finding]:
             # A claim or an account is not read live, which would double the cost of a review for a mere warning.
             doubts = [ref] if ref in plan.own_groups else []
             yield warning(codes.OBJECT_NOT_FOUND, field, problem, _fix(ref, existing), *doubts)
+
+
+def check_device_classes(plan: Plan) -> Iterator[Finding]:
+    """DeviceClasses are watched together with the nodes."""
+    if not has_claims(plan) or not plan.settings[WATCH]:
+        return
+    nodes = plan.cache.nodes()
+    classes = {device_class["metadata"]["name"] for device_class in nodes.device_classes}
+    if not nodes.current or not (classes or plan.cache.is_live):
+        return
+    named = {
+        name: (role, path)
+        for role in plan.workload.roles
+        for kind, name, path in _named_by(role)
+        if kind is CLAIM_TEMPLATE
+    }
+    for name, (role, path) in named.items():
+        ref = Ref(CLAIM_TEMPLATE, name, plan.workload.namespace)
+        requests = dig(found(plan.cache, ref), "spec", "spec", "devices", "requests") or ()
+        choices = (choice for request in requests for choice in request.get("firstAvailable") or [exact_part(request)])
+        asked = (choice.get("deviceClassName") for choice in choices)
+        if missing := next((each for each in asked if each and each not in classes), None):
+            problem = (
+                f"template {quoted(name)} asks for DeviceClass {quoted(missing)}, which does not exist. The job "
+                "cannot start until it does."
+            )
+            fix = Suggestion(missing, classes) if classes else "Have your platform team install the devices' driver."
+            yield warning(codes.OBJECT_NOT_FOUND, role.field(*path), problem, fix)
 
 
 def _missing(plan: Plan) -> Iterator[tuple[Ref, str]]:

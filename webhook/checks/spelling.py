@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from webhook.checks.groups import fix_min_member
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, warning
 from webhook.model.tree import Path, annotations_of, field_name, labels_of
@@ -11,7 +12,6 @@ from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import GROUPS
 from webhook.workloads.workload import Workload
 
-_NOT_ON_PODS = {keys.MIN_MEMBER: "the Job or the Job template"}
 _NOT_ON_JOB_TEMPLATES = dict.fromkeys(
     (keys.QUEUE_NAME, *(key for groups in GROUPS.values() for key in groups.pod_annotations)),
     "the workload or the pod template",
@@ -25,8 +25,9 @@ def check_spelling(plan: Plan) -> Iterator[Finding]:
     yield from check_ignored_codes(workload.annotations, f"metadata.annotations[{keys.IGNORE_WARNINGS}]")
     reads_templates = not workload.explicit_group  # A scheduler's own controller may read anything there.
     for role in workload.roles:
-        if role.path and reads_templates and (annotations := annotations_of(role.pod)):
-            yield from _misplaced(annotations, _NOT_ON_PODS, role.origin, role.path)
+        if role.path and reads_templates and keys.MIN_MEMBER in annotations_of(role.pod):
+            field = role.field("metadata", "annotations", keys.MIN_MEMBER)
+            yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", fix_min_member(workload, [role]))
         if role.job and role.job_path and (annotations := annotations_of(role.job)):
             yield from _misplaced(annotations, _NOT_ON_JOB_TEMPLATES, role.origin, role.job_path)
 
@@ -48,4 +49,6 @@ def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
 def _misplaced(annotations: Collection[str], places: Mapping[str, str], origin: str, at: Path) -> Iterator[Finding]:
     for key in filter(places.__contains__, annotations):
         field = origin + field_name((*at, "metadata", "annotations", key))
-        yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", f"It is an annotation of {places[key]}.")
+        yield warning(
+            codes.MISPLACED_KEY, field, "this has no effect here.", f"Move it to the annotations of {places[key]}."
+        )

@@ -1,4 +1,4 @@
-"""What Kubernetes will reject when a controller makes Jobs and pods from the workload's templates."""
+"""What an operator will reject, and what Kubernetes will when Jobs and pods are made from the workload's templates."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,10 +11,15 @@ from webhook.model.tree import labels_of
 from webhook.plan.default_class import names_a_class
 from webhook.plan.plan import Plan
 from webhook.validation import limit_range, pod_security, priority, resources, template
+from webhook.validation.operators import operator_of
 
 
 def check_templates(plan: Plan) -> Iterable[Finding]:
     return template.check_templates(plan.workload)
+
+
+def check_operator_rules(plan: Plan) -> Iterable[Finding]:
+    return operator_of(plan.workload).check(plan.workload)
 
 
 def check_resources(plan: Plan) -> Iterable[Finding]:

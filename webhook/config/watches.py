@@ -1,6 +1,7 @@
 """Every kind of object that a decision can depend on. The caches and the chart's RBAC follow these lists."""
 
 from webhook import kueue
+from webhook.checks import kueue_topology
 from webhook.gangs import claimed_devices
 from webhook.model import kinds
 from webhook.model.kinds import Kind
@@ -20,7 +21,7 @@ from webhook.model.shape import (
     resource,
     text,
 )
-from webhook.model.watch import NAMES, Watch
+from webhook.model.watch import NAME_ONLY, NAMES, Watch
 from webhook.schedulers import GROUPS, SCHEDULERS
 from webhook.workloads import INTEGRATIONS, enabled
 
@@ -34,6 +35,7 @@ _LIMIT = fields(
 )
 _SCHEDULING = fields(nodeSelector=TEXTS, tolerations=TOLERATIONS)
 _QUOTA = fields(hard=map_of(quantity), scopes=anything, scopeSelector=anything)
+_VOLUME_CLAIM = fields("metadata", metadata=NAME_ONLY, spec=fields(accessModes=list_of(text)))
 
 # These are watched whichever kinds of workload are switched on.
 COMMON = (
@@ -42,9 +44,11 @@ COMMON = (
     Watch(kinds.RUNTIME_CLASS, resource(overhead=fields(podFixed=QUANTITIES), scheduling=_SCHEDULING)),
     Watch(kinds.LIMIT_RANGE, resource(spec=fields(limits=list_of(_LIMIT)))),
     Watch(kinds.RESOURCE_QUOTA, resource(spec=_QUOTA)),
-    *(Watch(kind, NAMES, optional=True) for kind in (kinds.SERVICE_ACCOUNT, kinds.VOLUME_CLAIM, claimed_devices.CLAIM)),
+    *(Watch(kind, NAMES, optional=True) for kind in (kinds.SERVICE_ACCOUNT, claimed_devices.CLAIM)),
+    Watch(kinds.VOLUME_CLAIM, _VOLUME_CLAIM, optional=True),
     claimed_devices.WATCH,
     *kueue.WATCHES,
+    kueue_topology.WATCH,
     *(watch for scheduler in SCHEDULERS.values() for watch in scheduler.watches),
 )
 # Only the ConfigMaps that a scheduler's settings name are watched, each from the first time that it is needed.

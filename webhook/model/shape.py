@@ -13,6 +13,7 @@ from webhook.model import codes
 from webhook.model import quantity as quantities
 from webhook.model.codes import Code
 from webhook.model.finding import MOST_OF_ONE_CODE, Invalid, error, listed, quoted
+from webhook.model.fixes import fix_flag, fix_list, fix_number, fix_placeholder, fix_quantity, fix_text
 from webhook.model.limits import MOST_RESOURCE_NAMES
 from webhook.model.tree import Path, field_name
 
@@ -63,9 +64,14 @@ def fault(problem: str, fix: str) -> Faults:
 def wrong(value: Any, expected: str, fix: str = "") -> Faults:
     described = {dict: "a map", list: "a list", type(None): "empty"}.get(type(value))
     described = described or (quoted(value) if type(value) is str else str(value).lower()[:64])
-    return (
-        Fault((), f"must be {expected}, but is {described}.", fix or f"Write it as {expected}.", is_wrong_type=True),
-    )
+    if type(value) is str:
+        fix = fix_placeholder(value) or fix
+    problem = f"must be {expected}, but is {described}."
+    return (Fault((), problem, fix or f"Write it as {expected}.", is_wrong_type=True),)
+
+
+def wrong_number(value: Any, expected: str) -> Faults:
+    return wrong(value, expected, fix_number(value))
 
 
 def under(path: Path, faults: Iterable[Fault]) -> Faults:
@@ -81,39 +87,39 @@ def has_known_types(faults: Faults) -> bool:
 def text(value: Any) -> Faults:
     if type(value) is str:
         return ()
-    return wrong(value, "text", "Put it in quotes.") if isinstance(value, int | float) else wrong(value, "text")
+    return wrong(value, "text", "Put it in quotes." if isinstance(value, int | float) else fix_text(value))
 
 
 @Shape
 def flag(value: Any) -> Faults:
-    return () if type(value) is bool else wrong(value, "true or false")
+    return () if type(value) is bool else wrong(value, "true or false", fix_flag(value))
 
 
 @Shape
 def integer(value: Any) -> Faults:
-    return () if type(value) is int and -(2**31) <= value < 2**31 else wrong(value, "a 32-bit whole number")
+    return () if type(value) is int and -(2**31) <= value < 2**31 else wrong_number(value, "a 32-bit whole number")
 
 
 @Shape
 def count(value: Any) -> Faults:
     if type(value) is int and 0 <= value < 2**31:
         return ()
-    return integer.faults(value) or wrong(value, "0 or more")
+    return integer.faults(value) or wrong(value, "0 or more", "Remove the minus sign.")
 
 
 @Shape
 def number(value: Any) -> Faults:
-    return () if type(value) in (int, float) else wrong(value, "a number")
+    return () if type(value) in (int, float) else wrong_number(value, "a number")
 
 
 @Shape
 def quantity(value: Any) -> Faults:
     try:
         if type(value) in (str, int, float):
-            return () if quantities.parse(value) >= 0 else wrong(value, "0 or more")
+            return () if quantities.parse(value) >= 0 else wrong(value, "0 or more", "Remove the minus sign.")
     except ValueError:
         pass
-    return wrong(value, "a quantity such as 8, 500m or 16Gi")
+    return wrong(value, "a quantity such as 8, 500m or 16Gi", fix_quantity(value))
 
 
 @Shape
@@ -123,7 +129,7 @@ def anything(value: Any) -> Faults:
 
 @Shape
 def any_list(value: Any) -> Faults:
-    return () if type(value) is list else wrong(value, "a list")
+    return () if type(value) is list else wrong(value, "a list", fix_list(value))
 
 
 def text_that(is_valid: Callable[[str], object], problem: str, fix: str) -> Shape:
@@ -132,7 +138,9 @@ def text_that(is_valid: Callable[[str], object], problem: str, fix: str) -> Shap
     def check(value: Any) -> Faults:
         if type(value) is not str:
             return () if value is None else text.faults(value)
-        return () if not value or is_valid(value) else fault(f"{quoted(value)} {problem}.", fix)
+        return (
+            () if not value or is_valid(value) else fault(f"{quoted(value)} {problem}.", fix_placeholder(value) or fix)
+        )
 
     return Shape(check)
 
@@ -155,7 +163,7 @@ def fields(*required: str, **shapes: Shape) -> Shape:
                 faults = _under(key, faults, inner)
         for key in required:
             if not (item := value.get(key)) and item in (None, "", []):
-                faults += (Fault((key,), f"{key} is required.", "Set it."),)
+                faults += (Fault((key,), f"{key} is required.", f"Add {key}, or check its spelling and indentation."),)
         return faults
 
     def trim(value: Any) -> Any:
@@ -196,7 +204,7 @@ def list_of(shape: Shape, most: int = 2**31, *, unique: str = "") -> Shape:
 
     def check(value: Any) -> Faults:
         if type(value) is not list:
-            return wrong(value, "a list")
+            return any_list.faults(value)
         if len(value) > most:
             return _too_many(len(value), most)
         faults: Faults = ()
@@ -227,7 +235,12 @@ def resource(*required: str, **shapes: Shape) -> Shape:
 
 def _too_many(entries: int, most: int) -> Faults:
     return (
-        Fault((), f"has {entries} entries, but Gangkeeper reads at most {most}.", "Use fewer.", is_wrong_type=True),
+        Fault(
+            (),
+            f"has {entries} entries, but Gangkeeper reads at most {most}.",
+            f"Use at most {most}.",
+            is_wrong_type=True,
+        ),
     )
 
 

@@ -44,6 +44,7 @@ class Assumptions(Struct, frozen=True):
     extended_resource_toleration: bool
     default_resources: tuple[str, ...]  # The resources that a LimitRange gives to every container, even as 0.
     tolerations: tuple[Json, ...]  # These will be added to every pod.
+    applies_spread_constraints: bool = True  # KAI's scheduler does not.
 
 
 def assumptions_in(namespace: str, nodes: KnownNodes, cache: Cache, settings: Settings) -> Assumptions:

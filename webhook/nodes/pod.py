@@ -34,6 +34,8 @@ def fit_of(spec: Json, requests: Resources, scheduling: Json, index: NodeIndex, 
         if amount and not name.startswith(assumed.ignored_resources) and name not in assumed.device_class_resources
     }
     requirements = selection.requirements_of(spec, scheduling, index, assumed.ignored_labels)
+    if "affinity" in spec or "topologySpreadConstraints" in spec:
+        requirements += selection.find_topology_keys(spec, index, assumed)
     selected = selection.meeting_all(requirements, index)
     usable = large_enough = size.large_enough(selected, counted, index)
     barring = taints.barring(large_enough, _tolerations(spec, scheduling, assumed), index, assumed.ignored_taints)

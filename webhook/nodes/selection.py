@@ -1,4 +1,4 @@
-"""The nodes that a pod's `nodeSelector`, RuntimeClass and required node affinity allow."""
+"""The nodes that a pod's `nodeSelector`, RuntimeClass, required node affinity and topology keys allow."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,11 +7,14 @@ from webhook.model import codes
 from webhook.model.finding import listed, nearest, quoted
 from webhook.model.masks import Mask
 from webhook.model.node_index import NodeIndex
-from webhook.model.placement import NODE_AFFINITY, as_integer, node_selector, required_terms
-from webhook.model.tree import Json, Path
+from webhook.model.placement import NODE_AFFINITY, REQUIRED, as_integer, node_selector, required_terms
+from webhook.model.tree import Json, Path, dig
+from webhook.nodes.assumptions import Assumptions
 from webhook.nodes.obstacle import Obstacle, joined
 
 _HOSTNAME = "kubernetes.io/hostname"
+_POD_AFFINITY: Path = ("affinity", "podAffinity", REQUIRED)
+_SPREAD: Path = ("topologySpreadConstraints",)
 _MOST_VALUES = 1000  # A label with more values than this identifies nodes, or nearly so.
 _MOST_NAMED = 6
 
@@ -51,6 +54,21 @@ def requirements_of(spec: Json, class_selector: Json, index: NodeIndex, ignored:
             allowed |= meeting_all(term, index)
         requirements.append(Requirement(allowed, NODE_AFFINITY, terms=terms))
     return requirements
+
+
+def find_topology_keys(spec: Json, index: NodeIndex, assumed: Assumptions) -> Iterator[Requirement]:
+    """A required pod affinity or spread constraint rules out every node that lacks its `topologyKey`."""
+    for at in (_POD_AFFINITY, _SPREAD) if assumed.applies_spread_constraints else (_POD_AFFINITY,):
+        terms = dig(spec, *at)
+        for number, term in enumerate(terms if type(terms) is list else ()):
+            key = dig(term, "topologyKey")
+            is_required = at is _POD_AFFINITY or dig(term, "whenUnsatisfiable") == "DoNotSchedule"
+            if is_required and type(key) is str and key and not key.startswith(assumed.ignored_labels):
+                yield Requirement(index.labels.having(key), (*at, number, "topologyKey"), key, "Exists")
+
+
+def why_label_is_missing(key: str, index: NodeIndex) -> Obstacle:
+    return _unmet(Requirement(0, (), key, "Exists"), index)
 
 
 def meeting_all(requirements: Sequence[Requirement], index: NodeIndex) -> Mask:

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from webhook.model import codes
-from webhook.model.cache import Cache
+from webhook.model import codes, keys, kinds
+from webhook.model.cache import Cache, found
 from webhook.model.finding import Finding
+from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
-from webhook.model.tree import Json
+from webhook.model.tree import Json, annotations_of
 from webhook.offline.files import Manifest
 from webhook.offline.names import check_names
 from webhook.offline.results import Result, results_for
 from webhook.offline.typos import check_fields, check_kind, intended_kind, with_kind
+from webhook.policy.ignored_warnings import drop_ignored, read_ignored_codes
 from webhook.policy.namespace import DISABLED
 from webhook.workloads import reviewed
 
@@ -77,4 +79,7 @@ def _with_api_server_findings(result: Result, obj: Json, cache: Cache) -> Result
     findings = [*check_kind(obj, kind), *check_fields(with_kind(obj, kind), kind, cache), *check_names(obj, kind)]
     if errors := [each for each in findings if each.severity == "error" and each.field not in refused_fields]:
         result = replace(result, errors=[*errors, *result.errors], gangs=(), queue="", pod_groups=[])
-    return replace(result, warnings=[*(each for each in findings if each.severity == "warning"), *result.warnings])
+    namespace = found(cache, Ref(kinds.NAMESPACE, result.namespace))
+    ignored = read_ignored_codes(annotations_of(namespace).get(keys.IGNORE_WARNINGS))
+    warnings = drop_ignored((each for each in findings if each.severity == "warning"), obj, ignored)
+    return replace(result, warnings=[*warnings, *result.warnings])

@@ -30,7 +30,9 @@ def unknown_keys(given: Iterable[tuple[str, str]], known: Collection[str] = ()) 
         if not key.startswith(keys.PREFIX) or key in known or key in keys.WRITTEN_BY_GANGKEEPER:
             continue
         if key in _PLACES:
-            yield warning(codes.MISPLACED_KEY, f"{field}[{key}]", "this has no effect here.", f"It is {_PLACES[key]}.")
+            yield warning(
+                codes.MISPLACED_KEY, f"{field}[{key}]", "this has no effect here.", f"Make it {_PLACES[key]}."
+            )
         else:
             fix = _did_you_mean(key) if next(searches) < MOST_OF_ONE_CODE else "Remove it."
             yield warning(codes.UNKNOWN_KEY, f"{field}[{key[:320]}]", "this has no effect.", fix)

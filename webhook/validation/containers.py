@@ -13,7 +13,11 @@ from webhook.validation.volumes import DEVICES, MOUNTS
 
 def _profile_file(profile: Json) -> Iterator[Fault]:
     if profile.get("type") == "Localhost" and profile.get("localhostProfile") is None:
-        yield Fault(("localhostProfile",), 'the type "Localhost" needs a profile.', "Set it.")
+        yield Fault(
+            ("localhostProfile",),
+            'the type "Localhost" needs a profile.',
+            'Set this to the profile, or use the type "RuntimeDefault".',
+        )
 
 
 def _escalation(context: Json) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from webhook.model import codes
 from webhook.model.finding import quoted
 from webhook.model.shape import Fault, fields, flag, list_of, one_of, text, under, with_rule
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, dig, labels_of
 from webhook.validation.names import LABEL_KEY, METADATA
 from webhook.validation.rules import correction, number
 from webhook.workloads.kinds.job import MOST_FAILURE_RULES
@@ -89,6 +89,19 @@ def contradictions(spec: Json, additions: Additions) -> Iterator[Fault]:
             yield Fault(("manualSelector",), "manualSelector needs a selector.", "Remove it, or add a selector.")
     elif "selector" in spec and (dig(spec, "selector", "matchLabels") or {}).keys() - _GENERATED_LABELS:
         yield Fault(("selector",), "Kubernetes generates a Job's selector itself.", "Remove the selector.")
+
+
+def find_copied_selector(job: Json) -> Iterator[Fault]:
+    """Kubernetes writes a Job's own UID and name into its selector and its pods' labels. A copy has another Job's."""
+    spec = job["spec"]
+    if spec.get("manualSelector") or not (selected := dig(spec, "selector", "matchLabels")):
+        return
+    own = {"controller-uid": dig(job, "metadata", "uid"), "job-name": dig(job, "metadata", "name")}
+    for key, value in (*selected.items(), *labels_of(spec["template"]).items()):
+        if key in _GENERATED_LABELS and value != own[key.rpartition("/")[2]]:
+            fix = "Remove the selector, and the labels controller-uid and job-name from the pod template."
+            yield Fault(("selector",), "this selector was generated for another Job.", fix)
+            return
 
 
 def _restart_policy(spec: Json, default: str) -> Iterator[Fault]:

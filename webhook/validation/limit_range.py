@@ -109,11 +109,14 @@ def _breaches(bounds: Bounds, requests: Resources, limits: Resources, copies: in
     for name, least in bounds.minimum.items():
         if (amount := requests.get(name, 0)) < least:
             minimum = bounds.describe("minimum", render(name, least))
-            yield f"its request of {render(name, amount)} {name} is below {minimum}", "Ask for more."
+            yield (
+                f"its request of {render(name, amount)} {name} is below {minimum}",
+                f"Request at least {render(name, least)}.",
+            )
     for name, most in bounds.maximum.items():
         if (amount := max(requests.get(name, 0), limits.get(name, 0))) > most * copies:
             maximum = bounds.describe("maximum", render(name, most))
-            yield f"{render(name, amount)} {name} is above {maximum}", "Ask for less."
+            yield f"{render(name, amount)} {name} is above {maximum}", f"Use at most {render(name, most * copies)}."
         elif name not in limits and most:
             maximum = bounds.describe("maximum", render(name, most))
             yield f"it has no limit for {name} to compare with {maximum}", f"Set limits.{name}."
@@ -126,7 +129,10 @@ def _breaches(bounds: Bounds, requests: Resources, limits: Resources, copies: in
             amounts = f"its limit of {render(name, limit)} {name} and request of {render(name, request)}"
             yield f"{amounts} are further apart than {bound}", "Raise the request, or lower the limit."
         else:
-            yield f"it needs both a request and a limit for {name} to meet {bound}", "Set both."
+            yield (
+                f"it needs both a request and a limit for {name} to meet {bound}",
+                f"Set requests.{name} and limits.{name}.",
+            )
 
 
 def _claim(claim: Claim, bounds: Bounds) -> Iterator[Finding]:
@@ -134,7 +140,7 @@ def _claim(claim: Claim, bounds: Bounds) -> Iterator[Finding]:
     if claim.size and not least <= claim.size <= most:
         side, bound, size = ("below", "minimum", least) if claim.size < least else ("above", "maximum", most)
         problem = f"{render_size(claim.size)} is {side} {bounds.describe(bound, render_size(size))}"
-        fix = "Ask for more." if claim.size < least else "Ask for less."
+        fix = f"Ask for at {'least' if claim.size < least else 'most'} {render_size(size)}."
         yield _outside(claim.field, f"this claim cannot be made, because {problem}", fix)
 
 

@@ -84,7 +84,9 @@ def contradictions(pod: Json, additions: Additions) -> Iterator[Fault]:
             yield Fault((*at, "name"), f"two containers are named {quoted(container['name'])}.", "Rename one.")
         names.add(container["name"])
         if not (container.get("image") or additions.image):
-            yield Fault((*at, "image"), f"container {quoted(container['name'])} has no image.", "Set one.", INCOMPLETE)
+            yield Fault(
+                (*at, "image"), f"container {quoted(container['name'])} has no image.", "Add its image.", INCOMPLETE
+            )
         if "volumeMounts" in container or "volumeDevices" in container:
             yield from _mounts(container, at, volumes, additions.volumes)
         if "claims" in (container.get("resources") or ()):

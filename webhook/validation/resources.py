@@ -78,7 +78,7 @@ def _is_resource(name: str) -> bool:
 
 def _mismatch(name: str, request: int, relation: str, limit: int) -> Fault:
     problem = f"the request for {render(name, request)} {name} must {relation} its limit, {render(name, limit)}."
-    return Fault((), problem, "Change one of them.", codes.LIMIT_MISMATCH)
+    return Fault((), problem, "Make the request and the limit equal.", codes.LIMIT_MISMATCH)
 
 
 def _huge_pages(name: str, amount: int, has_cpu_or_memory: bool) -> Iterator[Fault]:
@@ -94,7 +94,9 @@ def _huge_pages(name: str, amount: int, has_cpu_or_memory: bool) -> Iterator[Fau
         yield Fault((), problem, f"Use a multiple of {render(name, page)}.")
     if not has_cpu_or_memory:
         yield Fault(
-            (), f"a container that asks for {quoted(name)} must also ask for cpu or memory.", "Add one of them."
+            (),
+            f"a container that asks for {quoted(name)} must also ask for cpu or memory.",
+            "Add a request for memory.",
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from webhook.model import codes
 from webhook.model.finding import listed, nearest, quoted
-from webhook.model.shape import Faults, Shape, fault, text_that, wrong
+from webhook.model.shape import Faults, Shape, fault, text_that, wrong_number
 from webhook.model.tree import Json
 
 INCOMPLETE = codes.INCOMPLETE_TEMPLATE  # Something is absent that a webhook for pods could still add.
@@ -18,7 +18,7 @@ def number(least: int, most: int | None = None, fix: str = "") -> Shape:
     def check(value: Any) -> Faults:
         # kubectl sends 8.0 as 8.
         if type(value) is not int and not (type(value) is float and value.is_integer()):
-            return wrong(value, "a whole number")
+            return wrong_number(value, "a whole number")
         if value < least or (most is not None and value > most):
             return fault(f"{value} is out of range.", fix)
         return ()

@@ -57,6 +57,8 @@ def _faults(role: Role, passed: set[Part]) -> Iterator[Fault]:
     if readable and (not faults or has_known_types(faults)):
         for fault in job.contradictions(role.job["spec"], role.additions):
             yield from under((*role.job_path, "spec"), [fault])
+        if "selector" in role.job["spec"]:
+            yield from under((*role.job_path, "spec"), job.find_copied_selector(role.job))
 
 
 def _field(role: Role, path: Path) -> str:

@@ -134,7 +134,7 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
                 role.field(*_SPEC),
                 "HiveD would reject this. It needs a virtualCluster, a priority from -1 to 1000, a leafCellNumber of 1 "
                 "or more, and this pod's size among the members of any affinityGroup.",
-                "Correct it, or remove it and ask for GPUs.",
+                "Remove it and ask for nvidia.com/gpu, and Gangkeeper will write it.",
             )
     elif (
         role.priority_class
@@ -143,7 +143,10 @@ def _check_role(submission: Submission, role: Role) -> Iterator[Finding]:
     ):
         problem = f"class {quoted(role.priority_class)} is above HiveD's range, and counts as {HIGHEST_PRIORITY}."
         yield warning(
-            codes.HIVED_PRIORITY_CAPPED, role.field("spec", "priorityClassName"), problem, "Use a lower class."
+            codes.HIVED_PRIORITY_CAPPED,
+            role.field("spec", "priorityClassName"),
+            problem,
+            "Use a class with a lower value.",
         )
 
 

@@ -21,6 +21,7 @@ from webhook.workloads.workload import Additions, Editable, Role, Subgroups, Wor
 KIND = register(Kind("leaderworkerset.x-k8s.io", ("v1",), "LeaderWorkerSet", "leaderworkersets"))
 
 _PREFIX = "leaderworkerset.sigs.k8s.io/"
+EXCLUSIVE = f"{_PREFIX}exclusive-topology"
 _WORKER_INDEX = f"{_PREFIX}worker-index"
 _SAME_REPLICA = (f"{_PREFIX}group-index", f"{_PREFIX}template-revision-hash")
 _WORKERS_ONLY = {"matchExpressions": [{"key": _WORKER_INDEX, "operator": "NotIn", "values": ["0"]}]}
@@ -45,7 +46,7 @@ def read(obj: Json, cache: Cache) -> Workload:
     spec, group = obj["spec"], obj["spec"]["leaderWorkerTemplate"]
     size, replicas = group.get("size") or 1, 0 if spec.get("replicas") == 0 else 1
     # Such workers are created only once their leader is ready or placed, so the gang cannot wait for them.
-    late_workers = spec.get("startupPolicy") == "LeaderReady" or f"{_PREFIX}exclusive-topology" in annotations_of(obj)
+    late_workers = spec.get("startupPolicy") == "LeaderReady" or EXCLUSIVE in annotations_of(obj)
     claims = frozenset(dig(each, "metadata", "name") or "" for each in group.get("volumeClaimTemplates") or ())
 
     def role(name: str, pods: int, leaders: int) -> Role:

@@ -21,7 +21,6 @@ KIND = register(Kind(kubeflow.GROUP, ("v2beta1", "v1"), "MPIJob", "mpijobs"))
 
 _SPECS = "mpiReplicaSpecs"
 _LAUNCHER = "launcher"
-_LONGEST_HOSTNAME = 63
 _ADDITIONS = Additions(volumes=frozenset({"mpi-job-config", "mpi-job-kubectl", "ssh-auth"}))
 _FIELDS = {
     "MPIJobSpec": """cleanPodPolicy launcherCreationPolicy mainContainer mpiImplementation
@@ -31,23 +30,22 @@ _FIELDS = {
 
 
 def read(obj: Json, cache: Cache) -> Workload:
-    is_v1 = _is_v1(obj)
     roles = kubeflow.roles_of(obj, _SPECS, {WORKER: 0})
-    problems = [*_check_launcher(roles), *(() if is_v1 else _check_workers(obj, roles))]
-    if is_v1 or obj["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
+    problems = [*_check_launcher(roles), *(() if is_v1(obj) else _check_workers(roles))]
+    if is_v1(obj) or obj["spec"].get("launcherCreationPolicy") != "WaitForWorkersReady":
         roles = kubeflow.with_fewest_workers(obj, roles)
     elif WORKER in roles and (launcher := roles.pop(_LAUNCHER, None)):  # It is created once every worker is Ready.
         roles[_LAUNCHER] = replace(launcher, after=frozenset({Dependency(WORKER, keeps_running=True)}))
     return kubeflow.workload_of(KIND, obj, [replace(role, additions=_ADDITIONS) for role in roles.values()], problems)
 
 
-def _is_v1(obj: Json) -> bool:
+def is_v1(obj: Json) -> bool:
     return str(obj.get("apiVersion")).endswith("/v1")
 
 
 def _created(workload: Workload) -> Iterator[Ref]:
     """The training-operator creates the launcher's service account if it is missing, whatever its name."""
-    for role in workload.roles if _is_v1(workload.obj) else ():
+    for role in workload.roles if is_v1(workload.obj) else ():
         if role.name == _LAUNCHER and type(name := role.pod["spec"].get("serviceAccountName")) is str:
             yield Ref(kinds.SERVICE_ACCOUNT, name, workload.namespace)
 
@@ -60,19 +58,12 @@ def _check_launcher(roles: Mapping[str, Role]) -> Iterator[Finding]:
         yield error(codes.INVALID_REPLICAS, field, problem, "Give it a Launcher with replicas: 1.")
 
 
-def _check_workers(obj: Json, roles: Mapping[str, Role]) -> Iterator[Finding]:
+def _check_workers(roles: Mapping[str, Role]) -> Iterator[Finding]:
     workers = roles.get(WORKER)
     if workers and not workers.pods:
         problem = "the MPI operator does not run a job whose Worker has no replicas, and the default is 0."
         yield error(
             codes.INVALID_REPLICAS, workers.size_field, problem, "Set replicas to 1 or more, or remove the Worker."
-        )
-    last = max(workers.pods - 1, 0) if workers else 0  # The operator tests the name even if there are no workers.
-    name, suffix = obj["metadata"].get("name") or "", f"-worker-{last}"
-    if len(name + suffix) > _LONGEST_HOSTNAME:
-        problem = f'the name has {len(name)} characters, but its pods\' names add "{suffix}" and must fit in 63.'
-        yield error(
-            codes.NAME_TOO_LONG, "metadata.name", problem, f"Use at most {_LONGEST_HOSTNAME - len(suffix)} characters."
         )
 
 
@@ -95,7 +86,7 @@ INTEGRATION = Integration(
         parts=MEMBER_PODS,
         name_labels=kubeflow.NAME_LABELS,
         role_of=kubeflow.role_of_pod,
-        can_be_requeued=lambda job: not _is_v1(job),
+        can_be_requeued=lambda job: not is_v1(job),
         need_each_other=True,
     ),
     api_fields=ApiFields("MPIJobSpec", kubeflow.FIELDS | _FIELDS),

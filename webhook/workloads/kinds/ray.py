@@ -37,7 +37,6 @@ _HEAD = "head"
 _CONTROLLER = "ray.io/kuberay-operator"
 _QUEUE_LABEL = "volcano.sh/queue-name"
 _CLASS_LABEL = "ray.io/priority-class-name"
-_LONGEST_NAME = {CLUSTER: 53, JOB: 47, SERVICE: 47}
 _ORIGIN_LABEL = "ray.io/originated-from-cr-name"
 _FAILED = ("Failed", "ValidationFailed")
 _ENDED = ("Complete", *_FAILED)
@@ -149,7 +148,7 @@ def _workload(
         is_service=kind is SERVICE or bool(obj["spec"].get("clusterSelector")),
         queues=queues,
         classes=classes,
-        problems=(*problems, *_check_name(kind, obj["metadata"].get("name") or "")),
+        problems=tuple(problems),
     )
 
 
@@ -171,7 +170,9 @@ def _cluster_roles(obj: Json, at: Path) -> tuple[list[Role], list[Finding]]:
         role = _worker_role(group, (*at, "workerGroupSpecs", index), autoscales)
         if roles.setdefault(role.name, role) is not role:
             problem = f"{quoted(group['groupName'])} is used twice."
-            raise Invalid([error(codes.INVALID_FIELD, f"{role.size_field}.groupName", problem, "Rename one.")])
+            raise Invalid(
+                [error(codes.INVALID_FIELD, f"{role.size_field}.groupName", problem, "Give each group its own name.")]
+            )
         problems += _check_replicas(group, role.size_field, autoscales)
     return list(roles.values()), problems
 
@@ -207,12 +208,6 @@ def _check_replicas(group: Json, field: str, autoscales: bool) -> Iterator[Findi
         yield warning(
             codes.SLICE_MAY_START_IN_PART, f"{field}.numOfHosts", problem, "Set minReplicas equal to maxReplicas."
         )
-
-
-def _check_name(kind: Kind, name: str) -> Iterator[Finding]:
-    if len(name) > (longest := _LONGEST_NAME[kind]):
-        problem = f"the name has {len(name)} characters, but KubeRay allows a {kind.name} only {longest}."
-        yield error(codes.NAME_TOO_LONG, "metadata.name", problem, "Use a shorter name.")
 
 
 def _role_of_pod(pod: Json, workload: Workload) -> str:
