@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core import SETTINGS, cache_of, check, codes, stored
-from tests.manifests import template
+from tests.manifests import container, template
 from tests.operator_manifests import (
     kubeflow_job,
     lws,
@@ -65,6 +65,8 @@ def head_variable(name, **spec):
         (kubeflow_job("JAXJob", {"Worker": 2}, restart="never"), REJECTED, "restartPolicy"),
         (kubeflow_job("XGBoostJob", {"Worker": 2}), REJECTED, "xgbReplicaSpecs"),
         (kubeflow_job("TFJob", {"Chief": 1, "Master": 1}), REJECTED, "Master"),
+        (mpi_job(2, template(volumes=[{"name": "mpi-job-config", "emptyDir": {}}])), REJECTED, "name"),
+        (kubeflow_job("JAXJob", {"Worker": 2}, template(container(ports=[{"containerPort": 80}]))), REJECTED, "name"),
         (lws(name="7b"), REJECTED, "name"),
         (lws(name="a" * 54), TOO_LONG, "name"),
         (put(lws(), (*LWS_POD, "restartPolicy"), "Never"), RESTART, "restartPolicy"),
@@ -116,6 +118,7 @@ def test_what_only_some_versions_reject_is_a_warning(obj, code):
         pytorch_job(10, name="a" * 54, restart="ExitCode"),
         lws(name="a" * 50),
         lws(1, name="a" * 52),
+        lws(1, template(container({"cpu": 1}, {"cpu": 2})), leader=template()),
         put(lws(1, leader=template()), (*LWS_POD, "restartPolicy"), "Never"),
     ],
 )

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from webhook.gangs.requests import defaults_in
 from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, found, known, names
@@ -12,10 +14,11 @@ from webhook.plan.default_class import names_a_class
 from webhook.plan.plan import Plan
 from webhook.validation import limit_range, pod_security, priority, resources, template
 from webhook.validation.operators import operator_of
+from webhook.workloads.workload import Workload
 
 
 def check_templates(plan: Plan) -> Iterable[Finding]:
-    return template.check_templates(plan.workload)
+    return template.check_templates(_drop_unused_roles(plan.workload))
 
 
 def check_operator_rules(plan: Plan) -> Iterable[Finding]:
@@ -23,7 +26,7 @@ def check_operator_rules(plan: Plan) -> Iterable[Finding]:
 
 
 def check_resources(plan: Plan) -> Iterable[Finding]:
-    return resources.check_resources(plan.workload, plan.cache)
+    return resources.check_resources(_drop_unused_roles(plan.workload), plan.cache)
 
 
 def check_priority_fields(plan: Plan) -> Iterator[Finding]:
@@ -55,3 +58,9 @@ def check_pod_security(plan: Plan) -> Iterator[Finding]:
     labels = labels_of(found(plan.cache, namespace))
     for role in plan.workload.roles if pod_security.LEVEL_LABEL in labels else ():
         yield from pod_security.check_pod_security(role, namespace.name, labels)
+
+
+def _drop_unused_roles(workload: Workload) -> Workload:
+    if not operator_of(workload).ignores_empty_roles:
+        return workload
+    return replace(workload, roles=tuple(role for role in workload.roles if role.parallelism))

@@ -46,6 +46,7 @@ def _check_name_length(name: str, workload: Workload) -> Iterator[Finding]:
 OPERATORS = {
     leaderworkerset.KIND: Operator(
         check=_check,
+        ignores_empty_roles=True,
         uses_cluster_dns=lambda workload: True,
         if_replicas_never_fit="Some replicas will never start, and a rolling update will wait for them.",
     )

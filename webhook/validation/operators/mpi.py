@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from webhook.model.finding import Finding, quoted
 from webhook.model.shape import Fault, fields, one_of
+from webhook.model.tree import dig
 from webhook.validation.operators import training
 from webhook.validation.operators.operator import (
     Leftovers,
@@ -41,7 +42,7 @@ def _check(workload: Workload) -> Iterator[Finding]:
         yield from training.check_restart_policies(workload, training.RESTART_POLICY)
         yield from check_name_length(name, "", "pods' labels")
         return
-    yield from as_errors(_find_case_faults(workload))
+    yield from as_errors((*_find_case_faults(workload), *_find_volume_faults(workload)))
     yield from training.check_restart_policies(workload, _RESTART_POLICY)
     yield from as_errors(_SPEC.faults(workload.obj["spec"]), ("spec",))
     yield from as_errors(find_name_faults(name, "the MPI operator"))
@@ -55,6 +56,16 @@ def _find_case_faults(workload: Workload) -> Iterator[Fault]:
         if (spelling := role.name.capitalize()) in _ROLES and role.path[2] != spelling:
             problem = f"the operator knows this role only as {quoted(spelling)}."
             yield Fault(role.path[:3], problem, f"Rename it to {quoted(spelling)}.")
+
+
+def _find_volume_faults(workload: Workload) -> Iterator[Fault]:
+    for role in workload.roles:
+        volumes = role.pod["spec"].get("volumes")
+        added = ("ssh-auth",) if role.name == WORKER else ("ssh-auth", "mpi-job-config")
+        for index, volume in enumerate(volumes if type(volumes) is list else ()):
+            if (name := dig(volume, "name")) in added:
+                problem = f"the MPI operator adds a volume named {quoted(name)} too, so no pod can be made."
+                yield Fault((*role.path, "spec", "volumes", index, "name"), problem, "Rename it, and its mounts.")
 
 
 def _find_deadlines(workload: Workload) -> list[str]:

@@ -41,6 +41,7 @@ class Operator(Struct, frozen=True, kw_only=True):
     find_leftovers: Callable[[Workload], Leftovers | None] = lambda workload: None
     if_replicas_never_fit: str = ""  # What follows if only the gang's minimum fits. It is empty if that does no harm.
     min_member_field: str = ""  # The kind's own way to start with fewer pods.
+    ignores_empty_roles: bool = False  # Whether the template of a role with no pods in each replica goes unused.
     runs_pytorch: bool = False
 
 

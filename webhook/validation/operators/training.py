@@ -82,7 +82,10 @@ def _check(framework: _Framework, workload: Workload) -> Iterator[Finding]:
 
 def _find_role_faults(framework: _Framework, workload: Workload) -> Iterator[Fault]:
     for role in workload.roles:
-        if all(container["name"] != framework.container for container in role.pod["spec"]["containers"]):
+        names = [container["name"] for container in role.pod["spec"]["containers"]]
+        if framework.container in names:
+            yield from _find_port_faults(role, names.index(framework.container)) if role.pods else ()
+        else:
             problem = f"{NAME} needs a container named {quoted(framework.container)} in each role."
             path = (*role.path, "spec", "containers", 0, "name")
             yield Fault(path, problem, f"Rename the main container to {quoted(framework.container)}.")
@@ -94,6 +97,16 @@ def _find_role_faults(framework: _Framework, workload: Workload) -> Iterator[Fau
         yield Fault(workload.roles[0].path[:2], "the job has no Master.", "Add a Master with replicas: 1.")
     if len(masters) > 1 and not framework.roles:
         yield Fault(masters[1].path[:3], "a job cannot have both a Chief and a Master.", "Remove one of them.")
+
+
+def _find_port_faults(role: Role, container: int) -> Iterator[Fault]:
+    """Each pod's Service gets these ports beside the operator's own, and a Service of several must name them all."""
+    at = ("spec", "containers", container, "ports")
+    ports = dig(role.pod, *at)
+    for index, port in enumerate(ports if type(ports) is list else ()):
+        if not dig(port, "name"):
+            problem = f"this port has no name, so {NAME} cannot create the pods' Services."
+            yield Fault((*role.path, *at, index, "name"), problem, "Give the port a name.")
 
 
 def _check_elastic_policy(workload: Workload) -> Iterator[Finding]:
