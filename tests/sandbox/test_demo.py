@@ -94,12 +94,15 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.cluster
-def test_one_job_runs_while_another_waits(demo):
+def test_one_job_runs_until_its_time_limit_and_then_the_one_that_waited_runs(demo):
     if not find_programs().scheduler:
         pytest.skip("kube-scheduler is not beside kube-apiserver")
     assert "no container runs" in demo
     assert "a gang needs a gang scheduler" in demo
-    assert re.search(r"(?s)job/first [^\n]*Running.*job/second [^\n]*Pending", demo)
+    _, before, after = demo.split("$ gangkeeper status")
+    assert re.search(r"job/first .* 1h +Running\njob/second .*Pending", before)
+    assert "held by job/first" in " ".join(before.split())
+    assert re.search(r"job/second .*Running\njob/first .*TimeLimit", after)
 
 
 def test_without_a_scheduler_the_demo_says_why_nothing_runs():

@@ -1,9 +1,10 @@
-"""The last part of the demo: Kubernetes' own scheduler places two jobs, one after the other, on a made-up node."""
+"""The last part of the demo: Kubernetes' own scheduler places two jobs in turn on a made-up node."""
 
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from webhook.model import keys
 from webhook.model.tree import Json, condition
 from webhook.sandbox.bundled import EXAMPLES
 from webhook.sandbox.control_plane import ControlPlane
@@ -46,7 +47,12 @@ def run_jobs(plane: ControlPlane, webhook: Process) -> Iterator[Step]:
         plane.kubectl("apply", "--filename", _FOLDER / "second.yaml")
         wait_until(lambda: condition(_find_pod(plane, "second"), "PodScheduled"), scheduler, "try the second job")
         yield _show_status(plane, "The jobs in examples/running each ask for all 8 GPUs, and each get an hour.")
-        # LIMIT
+
+        shorten = ("label", "job", "first", f"{keys.TIME_LIMIT}=5s", "--overwrite", "-n", _NAMESPACE)
+        labelled = plane.kubectl(*shorten).stdout
+        yield Step("To spare you the hour, the first job gets 5 seconds.", f"kubectl {' '.join(shorten)}", labelled)
+        wait_until(lambda: _is_running(plane, "second"), webhook, "stop the first job at its time limit")
+        yield _show_status(plane, "Gangkeeper has stopped the first job at its limit, and the second has its GPUs.")
 
 
 def _show_status(plane: ControlPlane, story: str) -> Step:
