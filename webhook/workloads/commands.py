@@ -11,9 +11,18 @@ from webhook.model.tree import Json, dig
 
 _INDEX_VARIABLE = "JOB_COMPLETION_INDEX"
 _INDEX_FIELD = "batch.kubernetes.io/job-completion-index"
-_PRINTING = re.compile(r"""\b(?:echo|printf)\b(?:"[^"]*"|'[^']*'|[^;&|\n])*""")
-_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
-_TO_A_FILE = re.compile(r"(?<!>)> *(?!/dev/|>)\S")
+_QUOTED = re.compile(r"""\\.|(?<!\w)(?:"(?:\\.|[^"\\])*+"|'[^']*+')""", re.DOTALL)
+_SUBSTITUTION = re.compile(r"\$\((?!\(|\w+\))(?:[^()]|\([^()]*+\))*+\)|`[^`]*+`")  # But not $(NAME) or $((1 + 2)).
+_COMMAND_START = r"""^|[;&|{]|(?<![$<])\(|\b(?:then|do|else)[ \t]|-c[ \t]+["']"""
+_ARGUMENTS = rf"(?:{_QUOTED.pattern}|{_SUBSTITUTION.pattern}|>&|&>|\|[ \t]*+tee\b|[^;&|\n])*+(?:\|(?!\|))?"
+_PRINTING = re.compile(
+    rf"{_SUBSTITUTION.pattern}|(?P<comment>^[ \t]*+#[^\n]*)"
+    rf"|(?P<start>{_COMMAND_START})[ \t]*+(?:echo|printf(?![ \t]+-v))(?=[ \t])(?P<arguments>{_ARGUMENTS})",
+    re.DOTALL | re.MULTILINE,
+)
+_TO_A_LOG = re.compile(
+    r""">>?[ \t]*+["']?(?:&|/dev/(?!shm)|/proc/)|(?:>>|\|[ \t]*+tee[ \t]+-a)[ \t]*+[^\s>|]*(?i:log|\.out)"""
+)
 _TORCHRUN = re.compile(r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])")
 _MPI = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(?![\w-])")
 _NNODES = re.compile(r"""--nnodes(?:=|[\s\\]+)["']?([^\s"';&|]+)""")
@@ -30,11 +39,11 @@ def script_of(container: Json) -> str:
 
 
 def strip_printing(script: str) -> str:
-    """Take out each `echo` and `printf`, because a value that is only printed changes nothing.
+    """Take out the comment lines and each `echo` and `printf`, because a value that is only printed changes nothing.
 
-    One that writes to a file stays, since the program may read that file.
+    One stays if a program may read its output: in a file other than a log, through a pipe, or as `$(echo ...)`.
     """
-    return _PRINTING.sub(lambda match: match[0] if _TO_A_FILE.search(_QUOTED.sub("_", match[0])) else "", script)
+    return _PRINTING.sub(_keep_what_acts, script) if "echo" in script or "printf" in script or "#" in script else script
 
 
 def variable_names(container: Json) -> list[str]:
@@ -69,15 +78,26 @@ def runs_mpi(container: Json) -> bool:
 
 def nnodes_of(container: Json) -> str | None:
     """Return torchrun's last `--nnodes` as it is written, such as "8", "2:8" or "$NODES"."""
-    values: list[str] = _NNODES.findall(script_of(container))
+    script = script_of(container)
+    values: list[str] = _NNODES.findall(strip_printing(script)) if "--nnodes" in script else []
     return values[-1] if values else None
 
 
 def has_rendezvous(container: Json) -> bool:
     """Return whether the processes of several pods look for each other."""
-    text = "\n".join([script_of(container), *variable_names(container)]).lower()
+    flags = (value for variable in _variables(container) if "--" in (value := str(variable.get("value"))))
+    text = "\n".join([script_of(container), *variable_names(container), *flags]).lower()
     has_nodes = nnodes_of(container) not in (None, "1", "1:1") or "pet_nnodes" in text
     return has_nodes or bool(_RENDEZVOUS.search(text) or _MPI.search(text))
+
+
+def _keep_what_acts(match: re.Match[str]) -> str:
+    if match["arguments"] is None:
+        return "" if match["comment"] else match[0]
+    outputs = _QUOTED.sub("_", _TO_A_LOG.sub("", match["arguments"]))
+    if ">" in outputs or "|" in outputs:
+        return match[0]
+    return " ".join([match["start"], *_SUBSTITUTION.findall(match["arguments"])])
 
 
 def _variables(container: Json) -> Iterator[Json]:
