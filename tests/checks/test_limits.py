@@ -17,6 +17,7 @@ from tests.manifests import (
     group_pod,
     job,
     jobset,
+    kueue_config,
     local_queue,
     manifest,
     namespace,
@@ -26,11 +27,14 @@ from tests.manifests import (
     role,
     runtime,
     template,
+    tpu7x,
+    trainer_role,
     trainjob,
     volcano_job,
 )
-from tests.operator_manifests import lws, ray_cluster, ray_service, worker_group
+from tests.operator_manifests import lws, pod_of, pytorch_job, ray_cluster, ray_job, ray_service, worker_group
 from webhook import workloads
+from webhook.admission.decide import decide
 from webhook.gangs.peak import measure_peak
 from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
@@ -43,6 +47,8 @@ from webhook.workloads.workload import Dependency, Role
 TIME_LIMIT = ("metadata", "labels", keys.TIME_LIMIT)
 FLAVOR = manifest(kinds.FLAVOR, "gpus", namespace=None, spec={})
 KUEUE = (FLAVOR, local_queue(), cluster_queue())
+KUEUE_ALONE = (*KUEUE, namespace({keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "team"}))
+REPLICA_SET = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "web", "uid": "uid-of-web"}}
 
 
 def with_limits(obj, *, default=None, most=None, resources=None, ratios=None):
@@ -92,7 +98,9 @@ def test_which_time_limit_applies(own, in_queue, in_namespace, seconds):
     assert (result.time_limit, result.warnings, dig(result.obj, *POD_DEADLINE)) == (seconds, [], None)
 
 
-@pytest.mark.parametrize("value", ["gpu=8", "nvidia.com/gpu", "cpu=-1", "cpu=lots", "=4"])
+@pytest.mark.parametrize(
+    "value", ["gpu=8", f"requests.{GPU}=8", "count/pods=1", "nvidia.com/gpu", "cpu=-1", "cpu=lots", "=4"]
+)
 def test_an_amount_that_cannot_be_read_stops_nobody_and_leaves_the_others(value):
     limited = with_limits(queue(), resources=f"{value}, pods = 2")
     assert codes(admitted(job(2), limited).warnings) == ["InvalidLimit"]
@@ -118,8 +126,9 @@ def test_nothing_is_a_way_round_the_size_limit(obj):
     assert "AboveSizeLimit" in codes(check(obj, with_limits(namespace(), resources=f"{GPU}=16")).errors)
 
 
-def test_a_share_of_a_gpus_memory_is_not_more_accelerators():
-    pod = template(container({GPU: 1, "nvidia.com/gpumem": 3000, "cpu": 13}))
+@pytest.mark.parametrize("other", ["nvidia.com/gpumem", "nvidia.com/mlnxnics", "nvidia.com/rdma_shared_device_a"])
+def test_a_share_of_a_gpu_or_a_network_card_is_not_more_accelerators(other):
+    pod = template(container({GPU: 1, other: 8, "cpu": 13}))
     (refusal,) = check(job(1, pod), with_limits(namespace(), ratios="cpu=12")).errors
     assert refusal.message.endswith("allows 12 for each accelerator. Request at most 12 cpu.")
 
@@ -268,3 +277,109 @@ def test_an_update_neither_resumes_a_held_job_nor_edits_its_clock():
     assert update(running, put(put(running, clock, "{}"), hold, "requeue"))[0] == running
     copy = admitted(held).obj
     assert [dig(copy, *path) for path in (clock, hold, ("spec", "suspend"))] == [None] * 3
+
+
+@pytest.mark.parametrize("value", ["pods=2,pods=9", "cpu=999\npods=2\n", "," * 40 + "pods=2"])
+def test_every_amount_in_a_list_applies(value):
+    assert codes(check(job(3), with_limits(queue(), resources=value)).errors) == ["AboveSizeLimit"]
+
+
+def test_the_end_of_a_list_that_is_too_long_is_not_dropped_in_silence():
+    value = ",".join(f"example.com/r{index}=1" for index in range(33))
+    assert codes(admitted(job(), with_limits(queue(), resources=value)).warnings) == ["InvalidLimit"]
+
+
+@pytest.mark.parametrize(
+    ("pod", "annotations", "errors"),
+    [
+        (template(), None, []),
+        (template(schedulerName="volcano"), None, ["AboveSizeLimit"]),
+        (template(), {keys.ALLOWED_QUEUES: "default"}, ["AboveSizeLimit"]),
+    ],
+)
+def test_a_queues_limit_applies_to_a_deployments_pod_only_if_it_goes_there(pod, annotations, errors):
+    state = with_limits(queue(), resources=f"{GPU}=4"), namespace(annotations=annotations)
+    assert codes(check(owned_by(bare_pod(pod), REPLICA_SET), *state).errors) == errors
+
+
+def test_an_operators_pod_is_not_held_to_the_limit_of_a_queue_that_it_is_not_in():
+    state = with_limits(queue(), resources=f"{GPU}=4"), queue("large")
+    owner = stored(pytorch_job(1, labels={keys.QUEUE: "large"}), *state)
+    assert check(pod_of(owner, "worker"), *state).errors == []
+
+
+@pytest.mark.parametrize(("gpus", "errors"), [(8, []), (32, ["AboveSizeLimit"])])
+def test_an_admitted_job_still_gets_its_pods_after_a_limit_is_lowered(gpus, errors):
+    owner, lowered = stored(pytorch_job(1)), with_limits(namespace(), resources=f"{GPU}=4")
+    pod = put(pod_of(owner, "worker"), ("spec", "containers", 0, "resources", "limits", GPU), gpus)
+    assert codes(check(pod, owner, lowered).errors) == errors
+
+
+@pytest.mark.parametrize("scheduler", ["none", "coscheduling", "volcano"])
+def test_naming_the_scheduler_oneself_is_no_way_round_its_queues_limit(scheduler):
+    own = template(schedulerName="volcano", annotations={keys.QUEUE_NAME: "debug"})
+    obj = jobset(role("a", 4, own), role("b", 1, template(schedulerName="other")))
+    state = with_limits(queue("debug"), resources=f"{GPU}=8"), namespace({keys.SCHEDULER: scheduler})
+    assert codes(check(obj, *state).errors) == ["AboveSizeLimit"]
+
+
+@pytest.mark.parametrize("seconds", ["9000", "5000000000"])
+def test_kueues_label_cannot_be_raised_behind_ours(seconds):
+    state = *KUEUE, with_limits(namespace(), most="2h")
+    old = stored(job(labels={QUEUE_LABEL: "team", keys.TIME_LIMIT: "1h"}, suspend=True), *state)
+    assert codes(update(old, put(old, KUEUE_LIMIT_PATH, seconds), *state)[1].errors) == ["AboveTimeLimit"]
+
+
+def test_a_refusal_of_kueues_label_says_to_change_that_label():
+    obj = job(labels={QUEUE_LABEL: "team", KUEUE_TIME_LIMIT: "9000"})
+    (refusal,) = check(obj, *KUEUE, with_limits(namespace(), most="2h")).errors
+    assert refusal.fix == f"Set {KUEUE_TIME_LIMIT} to 7200 or less."
+
+
+def test_a_job_cannot_lose_its_time_limit_by_becoming_a_service():
+    limited, service = with_limits(namespace(), most="1h"), stored(ray_service())
+    ray, cluster = stored(ray_job(shutdownAfterJobFinishes=True), limited), stored(ray_cluster(), limited)
+    for old, new in (ray, put(ray, ("spec", "clusterSelector"), {"a": "b"})), (cluster, owned_by(cluster, service)):
+        assert codes(update(old, new, limited, service)[1].errors) == ["ImmutableField"]
+
+
+def test_a_time_limit_that_comes_too_late_for_a_volcano_job_gets_a_warning():
+    old = stored(volcano_job())
+    assert codes(update(old, put(old, TIME_LIMIT, "1h"))[1].warnings) == ["DecidedAtCreation"]
+
+
+def test_under_kueue_alone_a_small_owner_is_no_way_round_the_queues():
+    owner = stored(jobset(role("a", 1), labels={QUEUE_LABEL: "team"}), *KUEUE_ALONE)
+    child = child_job(owner, "a")
+    assert check(child, owner, *KUEUE_ALONE).errors == []
+    (refusal,) = check(put(child, ("spec",), job(100)["spec"]), owner, *KUEUE_ALONE).errors
+    assert (refusal.code, "ownerReferences" in refusal.fix) == ("OutsideTheQueues", True)
+
+
+@pytest.mark.parametrize(
+    ("pod", "errors"),
+    [
+        (template(), []),
+        (template(container(), resourceClaims=[{"name": "gpus", "resourceClaimTemplateName": "gpus"}]), []),
+        (template(container({"cpu": 1})), ["OutsideTheQueues"]),
+    ],
+)
+def test_under_kueue_alone_a_pod_gets_accelerators_only_through_an_owner_that_has_some(pod, errors):
+    owner = stored(pytorch_job(1, pod, labels={QUEUE_LABEL: "team"}), *KUEUE_ALONE)
+    assert (
+        codes(decide(kinds.POD, owned_by(bare_pod(), owner), cache_of(owner, *KUEUE_ALONE), SETTINGS).errors) == errors
+    )
+
+
+def test_under_kueue_alone_a_trainjobs_jobset_follows_its_owner():
+    labels = {QUEUE_LABEL: "team", keys.PARALLEL_CONTAINERS: "never"}
+    state = runtime(trainer_role(tpu7x())), *KUEUE_ALONE
+    owner = stored(trainjob(labels=labels, numNodes=2), *state)
+    record = record_of(admitted(owned_by(jobset(role("node", 2, tpu7x())), owner), owner, *state).obj)
+    assert (record.workload, record.roles["node"].split) == ("TrainJob/train", None)
+
+
+def test_a_job_that_kueue_ignores_is_not_told_to_set_the_label_that_it_has():
+    obj = pytorch_job(1, labels={QUEUE_LABEL: "team"})
+    (refusal,) = check(obj, kueue_config("batch/job"), *KUEUE_ALONE).errors
+    assert refusal.fix.startswith("Kueue ignores this job")

@@ -33,6 +33,7 @@ KUEUE = (manifest(kinds.FLAVOR, "gpus", namespace=None, spec={}), local_queue(),
 OPEN = namespace({keys.SCHEDULER: "none"})
 STRICT = namespace({keys.SCHEDULER: "none"}, {keys.ALLOWED_QUEUES: "team"})
 REPLICA_SET = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "web", "uid": "1"}}
+RAY_CLUSTER = put(ray_cluster(labels={QUEUE_LABEL: "team"}), ("metadata", "uid"), "1")
 TPU7X = {ACCELERATOR: "tpu7x"}
 
 
@@ -46,11 +47,12 @@ TPU7X = {ACCELERATOR: "tpu7x"}
         (volcano_job(), ["OutsideTheQueues"], ["OutsideKueue"]),
         (owned_by(bare_pod(), REPLICA_SET), ["OutsideTheQueues"], []),
         (owned_by(bare_pod(labels={QUEUE_LABEL: "team"}), REPLICA_SET), [], []),
-        (owned_by(bare_pod(), put(ray_cluster(), ("metadata", "uid"), "1")), [], []),
+        (owned_by(bare_pod(), RAY_CLUSTER), [], []),
+        (owned_by(bare_pod(), put(RAY_CLUSTER, ("metadata", "uid"), "2")), ["OutsideTheQueues"], []),
     ],
 )
 def test_accelerators_go_through_a_local_queue(obj, errors, warnings):
-    assert codes(check(obj, STRICT, *KUEUE).errors) == errors
+    assert codes(check(obj, STRICT, RAY_CLUSTER, *KUEUE).errors) == errors
     assert codes(admitted(obj, OPEN, *KUEUE).warnings) == warnings
 
 

@@ -50,8 +50,10 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         findings.append(_forbid_taking_back(before))
     if after:
         findings += _check_change(after, before, record, namespace, cache, settings)
-    if after and before and record:
+    if after and before:
         findings += _check_time_limit_applies(after, before, record, cache, settings)
+    if after and before and record and not can_have_time_limit(after, cache):
+        findings += _forbid_becoming_a_service(before, record, cache, settings)
     findings = drop_ignored(findings, new, namespace.ignored_warnings)
     based_on = (namespace.ref,) if has_errors(findings) or not namespace.known else ()
     if has_errors(findings) and namespace.mode != DISABLED and not namespace.is_exempt:
@@ -148,14 +150,25 @@ def _forbid_taking_back(workload: Workload) -> Finding:
     return error(codes.IMMUTABLE_FIELD, "spec", problem, "Delete the object, and create it again.")
 
 
+def _forbid_becoming_a_service(before: Workload, record: Record, cache: Cache, settings: Settings) -> Iterator[Finding]:
+    """A `clusterSelector`, or a RayService as the owner, would take the limit from a cluster that runs on."""
+    if read_time_limit(before, record.policy, cache, settings):
+        problem = "this change would make the job count as a service, and so remove its time limit."
+        yield error(codes.IMMUTABLE_FIELD, "", problem, "Delete the object, and create it again.")
+
+
 def _check_time_limit_applies(
-    after: Workload, before: Workload, record: Record, cache: Cache, settings: Settings
+    after: Workload, before: Workload, record: Record | None, cache: Cache, settings: Settings
 ) -> Iterator[Finding]:
     text = after.labels.get(keys.TIME_LIMIT)
     if text == before.labels.get(keys.TIME_LIMIT) or not (seconds := parse_duration(text)):
         return
-    if can_have_time_limit(after, cache) and read_time_limit(after, record.policy, cache, settings) != seconds:
-        if is_managed(after, cache, settings):
+    if not can_have_time_limit(after, cache):
+        return
+    if not record or read_time_limit(after, record.policy, cache, settings) != seconds:
+        if not record:
+            reason, fix = "Gangkeeper keeps no clock for this job", "Create it again with this label."
+        elif is_managed(after, cache, settings):
             reason = "Kueue keeps this job's time, and allows no change while the job runs"
             fix = "Remove the label, and set it again while the job is suspended."
         else:

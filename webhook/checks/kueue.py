@@ -7,14 +7,13 @@ from webhook.gangs.submission import Queue
 from webhook.kueue import CLASS_LABEL, POD_GROUP_LABEL, POD_GROUP_SIZE, QUEUE_FIELD, QUEUE_LABEL
 from webhook.kueue.managed import find_admission, is_managed
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import names
+from webhook.model.cache import ABSENT, Missing, names
 from webhook.model.finding import Finding, error, listed, quoted, warning
-from webhook.model.tree import Json, Path, annotations_of, field_name
+from webhook.model.tree import Json, Path, annotations_of, field_name, labels_of
 from webhook.plan.plan import Plan
-from webhook.policy.accelerators import CLAIMS, accelerators_of
+from webhook.policy.accelerators import CLAIMS, accelerators_of, takes_more_than
+from webhook.policy.owners import controller_refs, read_controller
 from webhook.policy.resolve import choose_scheduler
-from webhook.workloads import INTEGRATIONS
-from webhook.workloads.workload import owner_of
 
 
 def check_local_queue(plan: Plan) -> Iterator[Finding]:
@@ -22,12 +21,12 @@ def check_local_queue(plan: Plan) -> Iterator[Finding]:
     workload, namespace, cache = plan.workload, plan.namespace, plan.cache
     if plan.scheduler or not cache.serves(kinds.LOCAL_QUEUE) or choose_scheduler(namespace, cache, plan.settings, []):
         return
-    if is_managed(workload, cache, plan.settings):
-        name = find_admission(workload, cache, plan.settings).local_queue
-        yield from check_allowed(Queue(name, QUEUE_FIELD), namespace)
+    admission, allowed = find_admission(workload, cache, plan.settings), namespace.allowed_queues
+    is_through_owner = admission.obj is not workload.obj
+    if is_managed(workload, cache, plan.settings) and (not is_through_owner or _is_counted_with_owner(plan)):
+        yield from check_allowed(Queue(admission.local_queue, QUEUE_FIELD), namespace)
         return
-    allowed, owner = namespace.allowed_queues, owner_of(workload.obj) if workload.controlled else None
-    if workload.elsewhere or (owner and owner.ref.kind in INTEGRATIONS) or (workload.controlled and allowed is None):
+    if workload.elsewhere or (workload.controlled and (allowed is None or _is_counted_with_owner(plan))):
         return  # An operator's pod has no label, because Kueue admits its workload.
     queues = sorted(names(cache, kinds.LOCAL_QUEUE, workload.namespace) if allowed is None else allowed)
     asked = (name for role in workload.roles for name in accelerators_of(role.pod, plan.settings))
@@ -35,11 +34,27 @@ def check_local_queue(plan: Plan) -> Iterator[Finding]:
         return
     problem = f"the job asks for {'resource claims' if resource == CLAIMS else resource} but is in no LocalQueue"
     fix = f"Set the label {QUEUE_LABEL} to {listed(queues)}." if queues else "Ask your platform team for a queue."
-    if allowed is None:
+    if admission.local_queue and is_through_owner:
+        fix = "Remove metadata.ownerReferences, because Kueue counts only what that owner asks for."
+    elif labels_of(workload.obj).get(QUEUE_LABEL):
+        fix = "Kueue ignores this job in spite of its label. Run it as a kind that Kueue manages, such as a Job."
+    elif allowed is None:
         fix += ' A LocalQueue named "default" would take such jobs with no label.'
+    if allowed is None:
         yield warning(codes.OUTSIDE_KUEUE, QUEUE_FIELD, f"{problem}, so it ignores Kueue's quota.", fix)
     else:
-        yield error(codes.OUTSIDE_THE_QUEUES, QUEUE_FIELD, f"{problem}, which this namespace demands.", fix)
+        problem += ", which this namespace demands."
+        yield error(codes.OUTSIDE_THE_QUEUES, QUEUE_FIELD, problem, fix, *controller_refs(workload))
+
+
+def _is_counted_with_owner(plan: Plan) -> bool:
+    """Other webhooks can add devices to a pod, so for a pod it is enough that its owner asks for some."""
+    owner = read_controller(plan.workload, plan.cache, plan.settings)
+    if isinstance(owner, Missing):
+        return owner is not ABSENT
+    if plan.workload.controlled:
+        return any(accelerators_of(role.pod, plan.settings) for role in owner.roles)
+    return not takes_more_than(plan.workload, owner, plan.settings)
 
 
 def check_annotations(plan: Plan) -> Iterator[Finding]:

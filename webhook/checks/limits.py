@@ -13,18 +13,19 @@ from webhook.gangs.submission import Queue
 from webhook.kueue.managed import is_managed
 from webhook.kueue.mirror import has_mirror_label
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import found, names
+from webhook.model.cache import Missing, found, names
 from webhook.model.duration import advise_duration, parse_duration, render_duration
 from webhook.model.finding import Finding, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render
 from webhook.plan.plan import Plan
-from webhook.plan.size import Measure, measure_size
+from webhook.plan.size import Measure, measure_size, summarize_size
 from webhook.podgroups.queue import with_mirror
 from webhook.policy.limits import Limits
+from webhook.policy.owners import controller_refs, read_controller
 from webhook.policy.queue_limits import find_limits
 from webhook.policy.resolve import own_label
-from webhook.policy.time_limit import TIME_LIMIT_FIELD, OwnLimit, can_have_time_limit, find_own_limits
+from webhook.policy.time_limit import KUEUE_TIME_LIMIT, TIME_LIMIT_FIELD, OwnLimit, can_have_time_limit, find_own_limits
 from webhook.workloads.workload import UNBOUNDED, controller_of
 
 _NO_OTHERS = OtherQueues("queue", tuple)
@@ -46,8 +47,11 @@ def check_maxima(plan: Plan) -> Iterator[Finding]:
     if not plan.limits:
         return
     others = OtherQueues("LocalQueue" if _is_kueues(plan) else "queue", partial(_find_other_queues, plan))
-    yield from _check_size(plan, others)
-    yield from _check_time(plan, others) if plan.passed_size is None else ()  # A child runs on its owner's clock.
+    too_long = _check_time(plan, others) if plan.passed_size is None else ()  # A child runs on its owner's clock.
+    too_large = _check_size(_with_size_of_controller(plan) if plan.workload.controlled else plan, others)
+    unsure = (*plan.own_groups, *(controller_refs(plan.workload) if plan.workload.controlled else ()))
+    for finding in chain(too_large, too_long):
+        yield replace(finding, based_on=(*finding.based_on, *unsure))
 
 
 def check_own_group(plan: Plan) -> Iterator[Finding]:
@@ -63,6 +67,14 @@ def check_own_group(plan: Plan) -> Iterator[Finding]:
 
 def check_values(plan: Plan) -> Iterator[Finding]:
     return chain.from_iterable(limits.findings for limits in plan.limits)
+
+
+def _with_size_of_controller(plan: Plan) -> Plan:
+    """A workload that was admitted still gets its pods after a limit has been lowered."""
+    owner = read_controller(plan.workload, plan.cache, plan.settings)
+    if isinstance(owner, Missing):
+        return plan
+    return replace(plan, passed_size=summarize_size(replace(plan, workload=owner), plan.limits))
 
 
 def _check_size(plan: Plan, others: OtherQueues) -> Iterator[Finding]:
@@ -102,11 +114,13 @@ def _check_time(plan: Plan, others: OtherQueues) -> Iterator[Finding]:
         return
     most, limits = min(maxima, key=lambda pair: pair[0])
     allows = f"{limits.whose} allows at most {render_duration(most)}"
-    fix = (_NO_OTHERS if limits is plan.namespace.limits else others).or_else(
-        f"Set {keys.TIME_LIMIT} to {render_duration(most)} or less"
-    )
+    others = _NO_OTHERS if limits is plan.namespace.limits else others
     own = find_own_limits(plan.given, plan.cache, plan.settings)
-    for seconds, field in own or [OwnLimit(plan.policy.time_limit, TIME_LIMIT_FIELD)]:
+    if not (own and plan.policy.time_limit):  # Under Kueue, a job can have our label and yet no limit.
+        own = [*own, OwnLimit(plan.policy.time_limit, TIME_LIMIT_FIELD)]
+    for seconds, field in own:
+        key, value = (keys.TIME_LIMIT, render_duration(most)) if field == TIME_LIMIT_FIELD else (KUEUE_TIME_LIMIT, most)
+        fix = others.or_else(f"Set {key} to {value} or less")
         if seconds > most:
             problem = f"the job asks to run for {render_duration(seconds)}, but {allows}."
             yield error(codes.ABOVE_TIME_LIMIT, field, problem, fix, limits.holder)

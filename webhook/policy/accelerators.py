@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.model.quantity import ONE, Resources, total
+from webhook.model.record import record_of
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import list_of, text
 from webhook.model.tree import Json
@@ -12,7 +13,9 @@ from webhook.policy.namespace import Namespace
 from webhook.workloads.workload import Workload
 
 CLAIMS = "resourceClaims"
-_SHARE = re.compile("mem|cores")
+# These are the names of fast network cards, some of which have a prefix such as nvidia.com/.
+FABRIC = re.compile(r"rdma|(?<![a-z])efa(?![a-z])|infiniband|roce(?![a-z])|mlnx|hostdev|(?<![a-z])ib(?![a-z])")
+_NO_DEVICE = re.compile(f"mem|cores|priority|{FABRIC.pattern}")
 
 ACCELERATORS = Setting(
     ("accelerators",),
@@ -46,11 +49,11 @@ def accelerators_of(pod: Json, settings: Settings) -> Resources:
 
 
 def count_accelerators(requests: Resources, settings: Settings) -> int:
-    """Count the devices among a pod's requests. A share of one device's memory or cores is not another device."""
+    """Count the devices among a pod's requests. A share of one device, or a network card, is not another device."""
     return sum(
         amount // ONE
         for name, amount in requests.items()
-        if is_accelerator(name, settings) and not _SHARE.search(name.rpartition("/")[2])
+        if is_accelerator(name, settings) and not _NO_DEVICE.search(name.rpartition("/")[2])
     )
 
 
@@ -59,7 +62,13 @@ def needs_a_queue(pod: Json, namespace: Namespace, settings: Settings) -> bool:
 
 
 def takes_more_than(child: Workload, owner: Workload, settings: Settings) -> bool:
-    """Return whether a child asks for accelerators that its owner's templates do not account for."""
+    """Return whether a child asks for accelerators that its owner's templates do not account for.
+
+    A TrainJob has no templates without its runtime. If it is in a LocalQueue, Kueue has counted those of its runtime.
+    """
+    record = None if owner.roles or owner.skipped_by_kueue else record_of(owner.obj)
+    if record and record.policy.local_queue:
+        return False
     asked, held = (
         total((max(role.pods, 1), accelerators_of(role.pod, settings)) for role in each.roles)
         for each in (child, owner)

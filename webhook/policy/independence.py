@@ -11,6 +11,7 @@ from webhook.model import keys
 from webhook.model.quantity import ONE
 from webhook.model.record import Policy
 from webhook.model.tree import Json, annotations_of
+from webhook.policy.accelerators import FABRIC
 from webhook.tpu.hardware import CHIPS, topology_of
 from webhook.workloads import commands
 from webhook.workloads.template import POD_IN_DEPTH, containers_of
@@ -22,7 +23,6 @@ _REASONS = {
     "Waves": "it has more completions than parallelism, so its pods run in waves",
     "OwnIndex": "each pod works on its own index, and nothing shows that they talk to each other",
 }
-_FABRIC = re.compile(r"rdma|(?<![a-z])efa(?![a-z])|infiniband|roce(?![a-z])|mlnx|hostdev|(?<![a-z])ib(?![a-z])")
 _PLACED_TOGETHER = re.compile(r"topology|k8s\.v1\.cni\.cncf\.io/networks|networking\.gke\.io/interfaces")
 
 
@@ -64,6 +64,6 @@ def shows_cooperation(role: Role) -> bool:
     if asked.get(CHIPS) and not POD_IN_DEPTH.faults(role.pod) and (topology_of(role.pod)[1] or 0) * ONE > asked[CHIPS]:
         return True
     claims = (str(name).lower() for claim in spec.get("resourceClaims") or () for name in claim.values())
-    if any(map(_FABRIC.search, (*asked, *claims))):
+    if any(map(FABRIC.search, (*asked, *claims))):
         return True
     return any(commands.has_rendezvous(container) for _, _, container in containers_of(role.pod))

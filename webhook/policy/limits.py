@@ -1,6 +1,6 @@
 """The limits for each job, which a platform team sets on a namespace or on a queue."""
 
-from collections.abc import Iterator
+import re
 from functools import lru_cache
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from webhook.model.tree import Json, annotations_of, labels_of
 LABELS = (keys.DEFAULT_TIME_LIMIT, keys.MAX_TIME_LIMIT)
 ANNOTATIONS = (keys.MAX_RESOURCES, keys.MAX_PER_ACCELERATOR)
 PODS = "pods"
+_QUOTA_PREFIXES = ("requests.", "limits.", "count/")  # A ResourceQuota has such names, but no pod asks for them.
 
 
 class Limits(Struct, frozen=True):
@@ -55,16 +56,23 @@ def _interpret(holder: Ref, *values: str | None) -> Limits:
             report("labels", key, f"{quoted(text)} is not a duration", advise_duration(text))
         return parse_duration(text)
 
-    def read_amounts(key: str, text: str | None) -> Iterator[tuple[str, int]]:
-        for item in filter(None, map(str.strip, (text or "").split(",")[:MOST_RESOURCE_NAMES])):
-            if amount := _parse_amount(item):
-                yield amount
+    def read_amounts(key: str, text: str | None) -> Resources:
+        amounts: Resources = {}
+        items = list(filter(None, map(str.strip, re.split("[,\n]", text or ""))))
+        for item in items[:MOST_RESOURCE_NAMES]:
+            if parsed := _parse_amount(item):
+                name, amount = parsed
+                amounts[name] = min(amount, amounts.get(name, amount))
             else:
                 fix = 'Write a list such as "nvidia.com/gpu=8,cpu=96,memory=1Ti".'
                 report("annotations", key, f"{quoted(item)} is not a resource's name and an amount", fix)
+        if len(items) > MOST_RESOURCE_NAMES:
+            fix = f"List at most {MOST_RESOURCE_NAMES} resources."
+            report("annotations", key, f"the list from {quoted(items[MOST_RESOURCE_NAMES])} on is not read", fix)
+        return amounts
 
     default_time, max_time = map(read_time, LABELS, values[:2])
-    max_resources, max_per_accelerator = map(dict, map(read_amounts, ANNOTATIONS, values[2:]))
+    max_resources, max_per_accelerator = map(read_amounts, ANNOTATIONS, values[2:])
     return Limits(holder, default_time, max_time, max_resources, max_per_accelerator, tuple(findings))
 
 
@@ -74,5 +82,5 @@ def _parse_amount(item: str) -> tuple[str, int] | None:
         amount = parse(quantity)
     except ValueError:
         return None
-    is_resource = name in ("cpu", PODS) or is_bytes(name) or "/" in name
+    is_resource = name in ("cpu", PODS) or is_bytes(name) or ("/" in name and not name.startswith(_QUOTA_PREFIXES))
     return (name, amount) if is_resource and amount >= 0 else None

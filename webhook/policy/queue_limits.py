@@ -7,10 +7,14 @@ from webhook.kueue.managed import find_admission
 from webhook.model.cache import Cache, found
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
-from webhook.model.tree import dig
+from webhook.model.tree import Json, dig
+from webhook.policy.accelerators import needs_a_queue
 from webhook.policy.limits import Limits, read_limits
 from webhook.policy.namespace import Namespace
+from webhook.policy.own_scheduling import NO_PREFERENCE
+from webhook.policy.resolve import queues_named_by
 from webhook.schedulers import SCHEDULERS
+from webhook.schedulers.scheduler import Scheduler
 from webhook.workloads.workload import Workload
 
 
@@ -18,22 +22,52 @@ def find_limits(
     workload: Workload, scheduler: str, queue: str, namespace: Namespace, cache: Cache, settings: Settings
 ) -> list[Limits]:
     """List the limits, with the namespace's last."""
-    queues = _find_queues(workload, scheduler, queue, cache, settings)
+    queues = _find_queues(workload, scheduler, queue, namespace, cache, settings)
     limits = [level for ref in queues if (level := read_limits(ref, found(cache, ref)))]
     return [*limits, namespace.limits] if namespace.limits else limits
 
 
-def _find_queues(workload: Workload, name: str, queue: str, cache: Cache, settings: Settings) -> Iterator[Ref]:
+def _find_queues(
+    workload: Workload, name: str, queue: str, namespace: Namespace, cache: Cache, settings: Settings
+) -> Iterator[Ref]:
     local_queue = find_admission(workload, cache, settings).local_queue
     if local_queue and (cluster_queue := kueue.cluster_queue_of(workload.namespace, local_queue, cache)):
         yield cluster_queue
     if (group := workload.explicit_group) and group.scheduler != name:  # It goes to its own scheduler all the same.
         name, queue = group.scheduler, group.queue
     scheduler = SCHEDULERS.get(name)
-    if not (scheduler and scheduler.groups and scheduler.queues and scheduler.queues.kind):
+    if scheduler and (not workload.controlled or _joins_a_queue(workload.obj, scheduler, queue, namespace, settings)):
+        yield from _find_queues_of_groups(workload, scheduler, [queue], cache)
+    elif not workload.elsewhere:
+        yield from _find_own_schedulers_queues(workload, cache, settings)
+
+
+def _joins_a_queue(pod: Json, scheduler: Scheduler, queue: str, namespace: Namespace, settings: Settings) -> bool:
+    """Most pods of other controllers stay with the default scheduler, and so are in no queue."""
+    is_named = pod["spec"].get("schedulerName") == scheduler.scheduler_name(settings, queue)
+    return is_named or needs_a_queue(pod, namespace, settings)
+
+
+def _find_own_schedulers_queues(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Ref]:
+    """Pods whose scheduling is left alone still go to a queue, if they name a scheduler that has queues."""
+    chosen = {role.pod["spec"].get("schedulerName") for role in workload.roles}.difference(NO_PREFERENCE)
+    for scheduler in SCHEDULERS.values() if chosen else ():
+        if (queues := scheduler.queues) and scheduler.scheduler_name(settings, "") in chosen:
+            named = [queue.name for queue in queues_named_by(workload, queues)]
+            default = settings[queues.default] if queues.default else "default"
+            yield from _find_queues_of_groups(workload, scheduler, named or [default], cache)
+
+
+def _find_queues_of_groups(workload: Workload, scheduler: Scheduler, queues: list[str], cache: Cache) -> Iterator[Ref]:
+    """Pods that join a group go to that group's queue. A controller's pod says nothing else about that queue."""
+    if not (scheduler.groups and scheduler.queues and scheduler.queues.kind):
         return
-    # Pods that join a group of the user's own go to that group's queue.
-    groups = {scheduler.named_group(role.pod) or "" for role in workload.roles} or {""}
-    refs = (group and Ref(scheduler.groups.kind, group, workload.namespace) for group in groups)
-    for name in sorted({(ref and dig(found(cache, ref), "spec", "queue")) or queue for ref in refs}):
+    names: set[str] = set()
+    for group in {scheduler.named_group(role.pod) for role in workload.roles} or {None}:
+        stored = found(cache, Ref(scheduler.groups.kind, group, workload.namespace)) if group else {}
+        if name := dig(stored, "spec", "queue"):
+            names.add(name)
+        elif not (group and workload.controlled):
+            names.update(queues)
+    for name in sorted(filter(None, names)):
         yield Ref(scheduler.queues.kind, name)
