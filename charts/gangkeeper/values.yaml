@@ -155,10 +155,10 @@ status:
 
 # `python -m webhook.chart` writes the defaults down to here.
 
-# Build it from the Containerfile and push it where your nodes can pull it.
+# A released chart names the image of its release here, by digest. See docs/releasing.md.
 image:
   repository: gangkeeper
-  # The chart's appVersion if empty.
+  # A tag, or TAG@sha256:... to pin it. The chart's appVersion if empty.
   tag: ""
   # sha256:..., used in place of the tag.
   digest: ""
