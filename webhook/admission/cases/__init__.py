@@ -13,6 +13,7 @@ from webhook.admission.cases.stored import Stored
 from webhook.admission.cases.submitted import Submitted
 from webhook.admission.names import complete_name
 from webhook.kueue.managed import drop_ignored_label
+from webhook.model import kinds
 from webhook.model.cache import MALFORMED, Cache, Missing
 from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
@@ -68,7 +69,9 @@ def _classify_child(
         return None
     record = record_of(owner.obj)
     in_a_queue = record is not None and record.policy.scheduler in SCHEDULERS
-    if namespace.allowed_queues is not None and not in_a_queue and takes_more_than(child, owner, settings):
+    has_queues = namespace.scheduler in SCHEDULERS or cache.serves(kinds.LOCAL_QUEUE)
+    needs_a_queue = has_queues and namespace.allowed_queues is not None and not in_a_queue
+    if needs_a_queue and takes_more_than(child, owner, settings):
         return None
     if isinstance(relation, RoleChild):
         name = relation.role_of(child.obj, owner.name)
