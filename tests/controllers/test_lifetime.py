@@ -8,7 +8,7 @@ import pytest
 from tests.chart.helm import every, render
 from tests.cluster import Cluster, Refused, eventually
 from tests.controllers.kubelet import start_job, start_pod
-from tests.manifests import GPU, job, manifest, owned_by, resource_quota, template, volcano_job
+from tests.manifests import GPU, job, jobset, manifest, owned_by, resource_quota, template, volcano_job
 from tests.operator_manifests import pytorch_job
 from tests.waiting import await_event, await_gangs, await_pods, settle
 from webhook.lifetime.pods import parse_time
@@ -179,6 +179,14 @@ def test_a_job_is_warned_before_its_limit(admin, ns, lead):
         train = admin.create(job(1, namespace=ns, labels={keys.TIME_LIMIT: "6s"}))
         start_job(admin, train, 1)
         assert "their logs go with them" in await_event(admin, train, "TimeLimitNear")
+
+
+def test_naming_a_jobset_as_its_owner_does_not_stop_a_jobs_clock(admin, ns, lead):
+    owner = admin.create(jobset(name="other", namespace=ns, suspend=True))
+    with lead(QUIET):
+        train = admin.create(owned_by(job(1, namespace=ns, labels={keys.TIME_LIMIT: "1s"}), owner))
+        start_pod(admin, *await_pods(admin, train, 1))
+        await_event(admin, train, "TimeLimitReached")
 
 
 def test_the_job_of_another_controller_is_failed_at_its_limit(admin, ns, lead):

@@ -97,7 +97,9 @@ def _describe_total(measure: Measure, most: int, limits: Limits, others: OtherQu
     elif role.most_pods > role.pods:
         asks, remedy = f"at its maxReplicas {asks}", "Lower maxReplicas"
     problem = f"{asks}, but {limits.whose} allows one job {render(resource, most)}."
-    return error(codes.ABOVE_SIZE_LIMIT, role.size_field, problem, others.or_else(remedy), limits.holder)
+    return error(
+        codes.ABOVE_SIZE_LIMIT, measure.field or role.size_field, problem, others.or_else(remedy), limits.holder
+    )
 
 
 def _describe_ratio(measure: Measure, most: int, limits: Limits, others: OtherQueues) -> Finding:

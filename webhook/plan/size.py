@@ -19,6 +19,7 @@ class Measure(NamedTuple):
     amount: int  # The whole workload's peak or, if there are `accelerators`, what one pod requests.
     role: Role  # The role that does most to make it so large.
     accelerators: int = 0
+    field: str = ""  # What to lower, if that is not the role's size.
 
     @property
     def name(self) -> str:
@@ -41,12 +42,13 @@ def measure_size(submission: Submission, limits: Sequence[Limits]) -> Iterator[M
         return
     defaults, claimed = defaults_in(cache, workload.namespace), ClaimedDevices(submission, count_devices)
     requests = [{**pod_requests(role.full_pod, defaults, cache), PODS: ONE} for role in roles]
+    field = "spec.replicas" if workload.copies > 1 else ""
     for name in totals:
         amounts = [
             workload.copies * role.most_pods * (asked.get(name) or claimed.per_pod(name, role)[name])
             for role, asked in zip(roles, requests, strict=True)
         ]
-        yield Measure(name, measure_peak(roles, amounts), roles[amounts.index(max(amounts))])
+        yield Measure(name, measure_peak(roles, amounts), roles[amounts.index(max(amounts))], field=field)
     counts = [count_accelerators(asked, submission.settings) for asked in requests] if ratios else []
     for name in ratios:
         pods = zip(roles, requests, counts, strict=True)

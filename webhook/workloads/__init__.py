@@ -7,6 +7,7 @@ from webhook.model.cache import Cache
 from webhook.model.finding import Invalid, error
 from webhook.model.kinds import Kind
 from webhook.model.limits import MOST_CONTAINERS, MOST_RESOURCE_NAMES, MOST_ROLES, require_within_limits, too_large
+from webhook.model.record import record_of
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import flag, map_of, require
 from webhook.model.tree import Json, labels_of, put
@@ -104,6 +105,8 @@ def claim_of(kind: Kind, obj: Json) -> Claim | None:
     integration = INTEGRATIONS.get(owner.ref.kind) if owner else None
     if not owner or not integration:
         return None
+    if (record := record_of(obj)) and record.policy.time_limit:
+        return None  # No child gets a limit of its own, so this one only names that owner. It must keep its clock.
     return next((Claim(owner, integration, child) for child in integration.children if child.kind is kind), None)
 
 
