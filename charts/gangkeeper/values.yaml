@@ -275,6 +275,14 @@ prometheusRule:
   enabled: false
   labels: {}
 
+# A Grafana dashboard, in a ConfigMap with the `labels` by which Grafana's sidecar finds it. See docs/usage.md.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  # If this is empty, the ConfigMap is in the release's namespace.
+  namespace: ""
+
 # Volcano jobs, queues and PodGroups over REST and MCP. It acts with each caller's token and has no rights of its
 # own. It shares the image, placement and security settings above. See docs/api.md.
 api:

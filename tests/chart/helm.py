@@ -19,6 +19,7 @@ EVERY_OPTION = {
     "api": {"enabled": True, "tls": {"secretName": "api"}, "from": [{"podSelector": {}}]},
     "networkPolicy": {"enabled": True, "from": [{"ipBlock": {"cidr": "10.0.0.0/28"}}]},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "dashboard": {"enabled": True},
     "prometheusRule": {"enabled": True, "labels": {"release": "prometheus"}},
     "status": {"clusterRole": True},
     "imagePullSecrets": [{"name": "pull"}],

@@ -17,6 +17,7 @@ from webhook.config.settings import load_settings
 from webhook.controllers.leader import Leader
 from webhook.controllers.lifetime.metrics import LifetimeMetrics
 from webhook.controllers.run import run_controllers
+from webhook.controllers.usage import UsageMetrics
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.model import kinds
 from webhook.model.kinds import Ref
@@ -80,7 +81,9 @@ def lead(leaderless, ns, tmp_path, monkeypatch):
                 while not elected:  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
                 await run_controllers(
-                    Leader(client, term.cache, settings, term.errors.append), LifetimeMetrics(term.metrics)
+                    Leader(client, term.cache, settings, term.errors.append),
+                    LifetimeMetrics(term.metrics),
+                    UsageMetrics(term.metrics),
                 )
 
         with Background(main):

@@ -10,6 +10,7 @@ from webhook.controllers.lifetime.controller import LifetimeController
 from webhook.controllers.lifetime.metrics import LifetimeMetrics
 from webhook.controllers.mirror import MirrorController
 from webhook.controllers.twins import TwinController
+from webhook.controllers.usage import UsageController, UsageMetrics
 from webhook.controllers.wake import WakeController
 from webhook.controllers.watched import WatchedWorkloads
 from webhook.controllers.workload import WorkloadController
@@ -17,13 +18,14 @@ from webhook.kueue.mirror import MIRROR
 from webhook.tpu.crashes import FAIL_CRASHED_TWINS
 
 # The values of the label `controller` in the metrics.
-CONTROLLERS = ("podgroups", "mirror", "twins", "events", "lifetime")
+CONTROLLERS = ("podgroups", "mirror", "twins", "events", "lifetime", "usage")
 
 
-async def run_controllers(leader: Leader, metrics: LifetimeMetrics) -> None:
+async def run_controllers(leader: Leader, metrics: LifetimeMetrics, usage: UsageMetrics) -> None:
     settings, events, watched = leader.settings, EventRecorder(leader), WatchedWorkloads(leader)
     runs = [events.run, WorkloadController(leader, watched, events).run, WakeController(leader).run]
     runs.append(LifetimeController(leader, watched, events, metrics).run)
+    runs.append(UsageController(leader, watched, usage).run)
     if settings[WARNING_EVENTS] or settings[WAITING_SECONDS]:
         runs.append(Explainer(leader, watched, events).run)
     if settings[MIRROR]:

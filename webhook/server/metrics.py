@@ -1,4 +1,4 @@
-"""Prometheus metrics. Their names and labels are public, and no label's value comes from a user."""
+"""Prometheus metrics. Their names and labels are public, and a user cannot add series without end."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,6 +7,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from webhook.cluster.watch_cache import WatchCache
+from webhook.controllers.usage import UsageMetrics
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
 
@@ -33,6 +34,7 @@ class Metrics(Collector):
         self.controller_errors = Counter(
             "gangkeeper_controller_errors", "Failed attempts, each retried.", ("controller",), registry=registry
         )
+        self.usage = UsageMetrics(registry)
         self.leader = Gauge("gangkeeper_leader", "1 on the replica that runs the controllers.", registry=registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

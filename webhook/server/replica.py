@@ -69,7 +69,8 @@ async def _campaign(
 
     async def control() -> None:
         with metrics.leader.track_inprogress():
-            await run_controllers(Leader(client, cache, replica.settings, lambda name: errors[name].inc()), lifetime)
+            leader = Leader(client, cache, replica.settings, lambda name: errors[name].inc())
+            await run_controllers(leader, lifetime, metrics.usage)
 
     def annotate() -> Json:
         return _expiry_annotation(certificate) | build_annotation(cache.failing_watches())

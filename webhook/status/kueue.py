@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from webhook import kueue
 from webhook.kueue.managed import is_managed
-from webhook.model import keys, kinds
+from webhook.model import kinds
 from webhook.model.duration import parse_duration, render_duration
 from webhook.model.finding import listed, quoted
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, condition, dig, is_true
+from webhook.policy.time_limit import KUEUE_TIME_LIMIT
 from webhook.state.tree import WorkloadTree
 from webhook.status.context import Context, Reason
 from webhook.status.user_cache import UserCache, name_of, owners_of
@@ -53,8 +54,10 @@ def out_of_time(context: Context) -> Reason | None:
     limit = f" of {render_duration(seconds)}" if seconds else ""
     return Reason(
         f"Kueue stopped it at its time limit{limit}, and it will not start again by itself",
-        f"To give it the same time again, run: {_activate(admission)}. For a longer limit, submit it again with a "
-        f"larger {keys.TIME_LIMIT}.",
+        # Reactivating the Workload is not enough: Kueue can deactivate it again at once, even under a higher limit.
+        "To start it again with a new clock, delete its Kueue Workload. For a longer limit, first raise the seconds "
+        f"in the job's label {KUEUE_TIME_LIMIT}. Then run: kubectl delete workload {admission['metadata']['name']} "
+        f"-n {context.namespace}",
     )
 
 

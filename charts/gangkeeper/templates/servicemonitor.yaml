@@ -15,6 +15,8 @@ spec:
     - port: https
       scheme: https
       path: /metrics
+      # In the metrics of usage, `namespace` is the workload's and must not be replaced by the release's.
+      honorLabels: true
       interval: {{ .Values.serviceMonitor.interval }}
       tlsConfig:
         serverName: {{ $name }}.{{ .Release.Namespace }}.svc
