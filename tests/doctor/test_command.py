@@ -148,7 +148,7 @@ def test_the_table_has_the_code_the_message_and_the_fix(site):
     ("labels", "annotations", "code", "words"),
     [
         ({"gangkeper.io/mode": "enforce"}, {}, "UnknownKey", "Did you mean gangkeeper.io/mode?"),
-        ({}, {keys.QUEUE: "default"}, "MisplacedKey", "It is a label"),
+        ({}, {keys.QUEUE: "default"}, "MisplacedKey", "Make it a label"),
         ({keys.MODE: "enfroce"}, {}, "InvalidNamespaceLabel", '"enfroce" is not valid'),
         (ENFORCE | {keys.SCHEDULER: "coscheduling"}, {}, "SchedulerNotInstalled", "podgroups.scheduling.x-k8s.io"),
         ({keys.SCHEDULER: "hived"}, {}, "SchedulerNotInstalled", "hivedscheduler-config"),

@@ -118,7 +118,8 @@ def test_a_scheduler_installed_later_is_picked_up(plane, admin):
 @pytest.mark.parametrize("form", ["PyTorchJob", "MPIJob-v1"])
 def test_a_kind_of_workload_installed_later_is_picked_up(plane, admin, ns, form):
     plane.install_crds([KUBEFLOW[form][0]])
-    stored = eventually(lambda: admin.create(kubeflow_job(form, {"Launcher": 1, "Worker": 2}, namespace=ns)))
+    leader = "Master" if form == "PyTorchJob" else "Launcher"
+    stored = eventually(lambda: admin.create(kubeflow_job(form, {leader: 1, "Worker": 2}, namespace=ns)))
     admin.create(pod_of(stored, "worker"))
     (group,) = await_gangs(admin, ns, 3)
     assert group["metadata"]["ownerReferences"][0]["apiVersion"] == "kubeflow.org/v1"

@@ -13,10 +13,12 @@ from webhook.sandbox.process import run
 RAY = {"head": 1, "gpu-worker": 2}
 KINDS = {
     **{
-        form: (partial(kubeflow_job, form, {"Launcher": 1, "Worker": 2}), {"launcher": 1, "worker": 2})
+        form: (partial(kubeflow_job, form, {"Master": 1, "Worker": 2}), {"master": 1, "worker": 2})
         for form in KUBEFLOW
-        if form != "MPIJob-v1"
+        if not form.startswith(("MPI", "JAX"))
     },
+    "JAXJob": (partial(kubeflow_job, "JAXJob", {"Worker": 3}), {"worker": 3}),
+    "MPIJob": (partial(kubeflow_job, "MPIJob", {"Launcher": 1, "Worker": 2}), {"launcher": 1, "worker": 2}),
     "RayCluster": (ray_cluster, RAY),
     "LeaderWorkerSet": (lws, {"worker": 3}),
 }

@@ -58,7 +58,9 @@ def check_istio(plan: Plan) -> Iterator[Finding]:
         annotations = annotations_of(role.pod)
         is_injected = (own.get(_INJECT) or annotations.get(_INJECT) or "true").lower() in _ON
         is_tuned = any(key.startswith(_ISTIO_TRAFFIC) for key in annotations)
-        if is_injected and not is_tuned and not role.pod["spec"].get("hostNetwork") and _has_peers(plan.workload):
+        if is_injected and not is_tuned and not role.pod["spec"].get("hostNetwork"):
+            if not _has_peers(plan.workload):
+                return
             yield warning(
                 codes.ISTIO_SIDECAR,
                 role.field("metadata", "labels", _INJECT),
@@ -81,7 +83,7 @@ def check_shared_volumes(plan: Plan) -> Iterator[Finding]:
             field = place if isinstance(place, str) else role.field("spec", "volumes", place, *_CLAIM_NAME)
             users.setdefault(name, {}).setdefault(role.name, field)
     for name, fields in islice(users.items(), MOST_OF_ONE_CODE):
-        for gang in plan.gangs or plan.demands:
+        for gang in (plan.gangs or plan.demands)[:MOST_OF_ONE_CODE]:
             members = [member for member in gang.members if member.role.name in fields]
             pods, is_for_one_pod = sum(member.pods for member in members), modes[name] == "ReadWriteOncePod"
             if pods > 1 and (is_for_one_pod or span_nodes(plan, members)):
