@@ -31,11 +31,11 @@ def build_image(variables):
     return image
 
 
-def small_job(image, **options):
+def small_job(image, namespace=JOBS_NAMESPACE, **options):
     """Two pods that any node has room for. If a real Volcano runs them, they wait, so that their group stays."""
     waiting = container(requests={"cpu": "10m"}, image=image, command=["sleep", "3600"])
     pod = template(waiting, terminationGracePeriodSeconds=1)
-    return job(2, pod, namespace=JOBS_NAMESPACE, **options)
+    return job(2, pod, namespace=namespace, **options)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""The life of one release on a cluster with a real kubelet. The tests run in order, and the last one uninstalls."""
+"""The life of one release on a cluster with a real kubelet. The tests run in order, and the last two are about its uninstall."""
 
+import json
 import ssl
 import sys
 import threading
@@ -16,6 +17,7 @@ from webhook.model import keys
 from webhook.sandbox.process import run
 
 IN_RELEASE, IN_JOBS = f"--namespace={NAMESPACE}", f"--namespace={JOBS_NAMESPACE}"
+OF_WEBHOOK = "--selector=app.kubernetes.io/component=webhook"
 
 
 def assert_a_job_gets_its_group(target, image):
@@ -27,8 +29,7 @@ def assert_a_job_gets_its_group(target, image):
 
 
 def webhook_pods(target):
-    pods = target.list("pods", IN_RELEASE, "--selector=app.kubernetes.io/component=webhook")
-    return {pod["metadata"]["name"] for pod in pods}
+    return {pod["metadata"]["name"] for pod in target.list("pods", IN_RELEASE, OF_WEBHOOK)}
 
 
 @contextmanager
@@ -72,8 +73,30 @@ def test_doctor_finds_nothing_wrong(target):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_command_is_on_the_images_path(target):
-    assert "serve" in target.kubectl("exec", IN_RELEASE, f"service/{NAME}", "--", "gangkeeper", "--help").stdout
+def test_the_images_command_reads_the_cluster_with_the_pods_token(target, image):
+    name = target.create(small_job(image, name=unique("train")))["metadata"]["name"]
+    status = target.kubectl("exec", IN_RELEASE, f"service/{NAME}", "--", "gangkeeper", "status", IN_JOBS)
+    assert f"job/{name}" in status.stdout
+
+
+def test_the_replicas_have_the_charts_priority(target):
+    assert {pod["spec"]["priority"] for pod in target.list("pods", IN_RELEASE, OF_WEBHOOK)} == {1_000_000_000}
+
+
+def test_running_pods_are_stopped_at_their_time_limit(target, image):
+    """Kubernetes' own scheduler places these pods, so they run on a cluster without Volcano too."""
+    name = "gangkeeper-smoke-running"
+    in_namespace = f"--namespace={name}"
+
+    def list_phases():
+        return [pod["status"]["phase"] for pod in target.list("pods", in_namespace)]
+
+    with release.namespace(target, name, {keys.MODE: "enforce", keys.SCHEDULER: "none"}):
+        assert is_admitted(target.create(small_job(image, namespace=name, labels={keys.TIME_LIMIT: "1h"})))
+        eventually(lambda: list_phases() == ["Running", "Running"], timeout=120, interval=1)
+        target.kubectl("label", "job/train", in_namespace, "--overwrite", f"{keys.TIME_LIMIT}=1s")
+        eventually(lambda: "Running" not in list_phases(), timeout=120, interval=1)
+        assert "TimeLimit" in target.kubectl("get", "events", in_namespace).stdout
 
 
 def test_the_api_answers_with_its_callers_rights(target, api_authority):
@@ -91,6 +114,21 @@ def test_the_api_answers_with_its_callers_rights(target, api_authority):
         assert api.get(f"/v1/podgroups/{JOBS_NAMESPACE}", headers=caller).json()["kind"] == "PodGroupList"
         assert api.get("/v1/queues", headers=caller).status_code == 403
         assert api.get("/v1/queues").status_code == 401
+
+
+def test_no_pod_has_logged_a_warning(target):
+    """A missing right, a path that is read-only or a probe that upsets the server would show here."""
+    lines = target.kubectl("logs", IN_RELEASE, release.OF_GANGKEEPER, "--tail=-1").stdout.splitlines()
+    assert lines
+    assert [line for line in lines if json.loads(line)["level"] != "info"] == []
+
+
+def test_no_create_fails_when_the_certificates_secret_is_deleted(target, image):
+    """The restart shows that new replicas can serve from the Secret that the old ones made again."""
+    with no_create_fails(target, image):
+        target.kubectl("delete", "secret", f"{NAME}-tls", IN_RELEASE)
+        target.kubectl("rollout", "restart", f"deployment/{NAME}", IN_RELEASE)
+    assert_a_job_gets_its_group(target, image)
 
 
 def test_no_create_fails_through_a_rolling_restart(target, image):
@@ -112,8 +150,14 @@ def test_no_container_has_restarted(target):
 
 def test_uninstalling_leaves_nothing_that_blocks_a_request(target, image):
     release.uninstall(target)
-    cluster_wide = f"{release.WEBHOOK_CONFIGURATIONS},validatingadmissionpolicies,clusterroles,clusterrolebindings"
+    policies = "validatingadmissionpolicies,validatingadmissionpolicybindings"
+    cluster_wide = f"{release.WEBHOOK_CONFIGURATIONS},{policies},priorityclasses,clusterroles,clusterrolebindings"
     assert target.list(cluster_wide, release.OF_GANGKEEPER) == []
     assert not is_admitted(target.create(small_job(image, name="after")))
     target.kubectl("delete", "jobs", "--all", IN_JOBS, "--wait=false")
     assert eventually(lambda: not target.list("jobs,pods,podgroups.scheduling.volcano.sh", IN_JOBS), interval=1)
+
+
+def test_the_replicas_stop_and_do_not_make_their_secret_again(target):
+    eventually(lambda: not target.list("pods", IN_RELEASE), interval=1)
+    assert [secret["metadata"]["name"] for secret in target.list("secrets", IN_RELEASE)] == [release.API_SECRET]
