@@ -1,4 +1,4 @@
-"""The life of one release on a cluster with a real kubelet. The tests run in order, and the last two are about its uninstall."""
+"""The life of one release on a cluster with a real kubelet. The tests run in order, and end with its uninstall."""
 
 import json
 import ssl
