@@ -339,8 +339,9 @@ def test_a_refusal_of_kueues_label_says_to_change_that_label():
 def test_a_job_cannot_lose_its_time_limit_by_becoming_a_service():
     limited, service = with_limits(namespace(), most="1h"), stored(ray_service())
     ray, cluster = stored(ray_job(shutdownAfterJobFinishes=True), limited), stored(ray_cluster(), limited)
-    for old, new in (ray, put(ray, ("spec", "clusterSelector"), {"a": "b"})), (cluster, owned_by(cluster, service)):
-        assert codes(update(old, new, limited, service)[1].errors) == ["ImmutableField"]
+    _, decision = update(ray, put(ray, ("spec", "clusterSelector"), {"a": "b"}), limited)
+    assert codes(decision.errors) == ["ImmutableField"]
+    assert limit_now(update(cluster, owned_by(cluster, service), limited, service)[0], service) == 3600
 
 
 def test_a_time_limit_that_comes_too_late_for_a_volcano_job_gets_a_warning():
