@@ -36,6 +36,7 @@ def get_queues(token, kubeconfig=None, address=None, timeout=30, headers=None):
     return asyncio.run(get())
 
 
+@pytest.mark.cluster
 def test_a_kubeconfigs_certificate_and_plugin_are_never_used_and_an_outage_is_502(tmp_path):
     authority = make_authority(time.time(), 3600)  # The CA's own certificate also works as a client certificate.
     (tmp_path / "ca.crt").write_bytes(authority.certificate_pem)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.cluster import Cluster
 from webhook.model import kinds
 from webhook.model.kinds import Ref
@@ -5,6 +7,7 @@ from webhook.sandbox.control_plane import ControlPlane
 from webhook.sandbox.release import install_chart, upgrade_chart
 
 
+@pytest.mark.cluster
 def test_upgrade_and_rollback_keep_what_the_replicas_wrote_and_uninstall_leaves_no_webhook():
     with ControlPlane(crds=()) as plane, Cluster(plane) as cluster:
         release = install_chart(plane)

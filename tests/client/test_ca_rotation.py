@@ -16,6 +16,7 @@ from webhook.sandbox.control_plane import ControlPlane
 NAMESPACE = Ref(kinds.NAMESPACE, "default")
 
 
+@pytest.mark.cluster
 def test_a_new_authority_is_trusted_and_the_old_one_no_longer(tmp_path, caplog):
     trusted, kubeconfig = tmp_path / "ca.crt", tmp_path / "config"
 

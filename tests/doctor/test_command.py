@@ -107,6 +107,7 @@ def test_the_codes_are_the_documented_ones():
     assert set(re.findall(r"^\| `([A-Z]\w+)` \|", page, re.MULTILINE)) == CODES
 
 
+@pytest.mark.cluster
 def test_before_the_install_it_says_so_and_checks_the_defaults(empty):
     assert [(each["code"], each["subject"]) for each in empty.problems()] == [
         ("NotInstalled", "the cluster"),

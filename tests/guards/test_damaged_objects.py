@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from random import Random
 
+import pytest
+
 from tests.cluster import Refused, ref_of, unique
 from tests.gangkeeper import installed
 from tests.guards.damage import damaged, state_in, with_forged_record, workloads_in
@@ -49,6 +51,7 @@ def assert_serves_a_job(admin):
     await_gangs(admin, namespace, 3)
 
 
+@pytest.mark.cluster
 def test_damaged_objects_of_every_kind_hurt_no_job_in_another_namespace(tmp_path, capsys):
     random = Random(11)
     with ControlPlane(tmp_path / "plane") as plane, installed(plane) as gangkeeper:

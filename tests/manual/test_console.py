@@ -15,6 +15,7 @@ def run():
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.cluster
 def test_each_command_prints_what_the_page_shows(page, run):
     def prints(command, shown):
         output = run(command)

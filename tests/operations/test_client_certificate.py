@@ -50,6 +50,7 @@ def post(replica, certificate=None, path="/mutate"):
     return httpx.post(url, content=b"{}", verify=context, trust_env=False, timeout=60).status_code
 
 
+@pytest.mark.cluster
 def test_only_the_api_server_is_answered_while_probes_and_metrics_need_nothing(tmp_path):
     ours, foreign, port = tmp_path / "client.pem", tmp_path / "foreign.pem", free_port()
     client = {"caBundle": write_client(ours), "commonName": "gangkeeper"}

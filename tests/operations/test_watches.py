@@ -116,6 +116,7 @@ def test_a_store_that_a_controller_adds_runs_and_counts_only_until_its_block_end
     asyncio.run(lead())
 
 
+@pytest.mark.cluster
 def test_a_crd_that_is_really_deleted_empties_its_store_and_is_no_failure(forgetful):
     plane, cache = forgetful.control_plane, WatchCache(load_settings({}))
     with with_client(plane.kubeconfig, cache.run):
@@ -128,6 +129,7 @@ def test_a_crd_that_is_really_deleted_empties_its_store_and_is_no_failure(forget
         assert not cache.list(kinds.QUEUE)
 
 
+@pytest.mark.cluster
 def test_a_watch_from_a_version_that_is_gone_lists_again(forgetful, monkeypatch, caplog):
     watched = Watched(forgetful)
     caplog.set_level(logging.DEBUG, "webhook")

@@ -70,6 +70,7 @@ def _lasting_part(obj):
     return pod["spec"], annotations_of(pod), labels_of(pod).get(coscheduling.GROUP_NAME)
 
 
+@pytest.mark.cluster
 def test_running_jobs_keep_their_groups_through_an_upgrade_and_a_rollback(tmp_path):
     source = last_release.extract(tmp_path)
     with ControlPlane() as plane, Cluster(plane) as cluster:
