@@ -1,4 +1,5 @@
-# Values for Volcano's own chart. This is its default configuration, with `capacity` in place of `proportion`.
+# Values for Volcano's own chart. This is its default configuration with two changes: `capacity` replaces `proportion`,
+# and small pods are packed onto few nodes. If your accelerator is not nvidia.com/gpu, write its name under `binpack`.
 custom:
   scheduler_config_override: |
     actions: "enqueue, allocate, backfill"
@@ -16,4 +17,10 @@ custom:
       - name: capacity
         enableHierarchy: true
       - name: nodeorder
+        arguments:
+          leastrequested.weight: 0
       - name: binpack
+        arguments:
+          binpack.weight: 10
+          binpack.resources: nvidia.com/gpu
+          binpack.resources.nvidia.com/gpu: 10

@@ -12,6 +12,7 @@ import yaml
 
 from webhook.cluster.watch_cache import WatchCache
 from webhook.config.settings import load_settings
+from webhook.controllers.lifetime.metrics import LifetimeMetrics
 from webhook.sandbox.process import run
 from webhook.server.metrics import Metrics
 
@@ -23,6 +24,7 @@ EXPIRY = "gangkeeper_certificate_expiry_timestamp_seconds{}"
 STALENESS = 'gangkeeper_view_staleness_seconds{resource="namespaces"}'
 FAILED_REVIEWS = 'gangkeeper_reviews_total{hook="mutate", kind="Job", result="error"}'
 CONTROLLER_ERRORS = 'gangkeeper_controller_errors_total{controller="podgroups"}'
+REQUEUES = "gangkeeper_most_requeues_in_a_row{}"
 FAST_REVIEWS = 'gangkeeper_review_duration_seconds_bucket{hook="mutate", le="0.25"}'
 AUDITED_ERRORS = 'gangkeeper_findings_total{code="QueueNotFound", severity="error", mode="audit"}'
 
@@ -61,6 +63,8 @@ SCENARIOS = {
     "a watch has just broken": Scenario({STALENESS: "0x57 0+60x2"}),
     "a controller keeps failing": Scenario({CONTROLLER_ERRORS: "0x39 0+4x20"}, "GangkeeperControllerFails"),
     "a controller fails once": Scenario({CONTROLLER_ERRORS: "0x57 1x2"}),
+    "a job is requeued for the second time in a row": Scenario({REQUEUES: "1x50 2x9"}),
+    "a job is requeued for the third time in a row": Scenario({REQUEUES: "2x50 3x9"}, "GangkeeperKeepsRequeueing"),
     "the certificate has six days left": Scenario({EXPIRY: f"{6 * DAY}x60"}, "GangkeeperCertificateExpires"),
     "audit finds an error for the first time": Scenario({AUDITED_ERRORS: "_x50 1x10"}, "GangkeeperWouldRefuse"),
     "audit finds an error again": Scenario({AUDITED_ERRORS: "1x50 2x9"}, "GangkeeperWouldRefuse"),
@@ -98,6 +102,7 @@ def test_every_alert_has_a_scenario_in_which_it_fires(rules):
 
 def test_the_rules_name_only_metrics_that_a_replica_exports(rules):
     metrics = Metrics(WatchCache(load_settings({})), lambda: 1)
+    LifetimeMetrics(metrics.registry)
     exported = {family.name for family in metrics.registry.collect()}
     named = {re.sub("_(total|bucket)$", "", name) for name in re.findall(r"gangkeeper_\w+", rules.read_text())}
     assert named

@@ -18,6 +18,7 @@ from tests.manifests import (
     GROUP_NAME,
     bare_pod,
     cluster_queue,
+    job,
     local_queue,
     manifest,
     namespace,
@@ -76,8 +77,8 @@ def no_pause(monkeypatch):
     monkeypatch.setattr(examine, "SECONDS_BETWEEN_LOOKS", 0)
 
 
-def volcano_config(*plugins):
-    config = yaml.safe_dump({"actions": "enqueue, allocate", "tiers": [{"plugins": list(plugins)}]})
+def volcano_config(*plugins, actions="enqueue, allocate"):
+    config = yaml.safe_dump({"actions": actions, "tiers": [{"plugins": list(plugins)}]})
     data = {"volcano-scheduler.conf": config}
     return manifest(kinds.CONFIG_MAP, "volcano-scheduler-configmap", "volcano-system", data=data)
 
@@ -210,6 +211,36 @@ def test_the_releases_own_values_are_used_unless_a_file_replaces_them(site):
 def test_volcanos_settings_are_judged(site, plugins, queues, hierarchical, expected):
     with site.having(volcano_config(*plugins), *(queue(name, capability={GPU: 8}) for name in queues)):
         assert site.codes(values={"volcano": {"hierarchicalQueues": hierarchical}}) == expected
+
+
+@pytest.mark.parametrize(
+    ("actions", "plugins", "queue_spec", "expected"),
+    [
+        ("allocate, preempt", (), {}, ["VolcanoEvictsPartsOfGangs"]),
+        ("allocate, reclaim", (), {"deserved": {GPU: 8}}, ["VolcanoEvictsPartsOfGangs"]),
+        ("allocate, gangpreempt", (), {"deserved": {GPU: 8}}, ["VolcanoNeverReclaims"]),
+        ("allocate, gangpreempt, gangreclaim", (), {"deserved": {GPU: 8}}, []),
+        ("allocate", ({"name": "nodeorder"}, {"name": "binpack"}), {}, ["VolcanoSpreadsPods"]),
+    ],
+)
+def test_settings_that_break_gangs_or_waste_nodes_are_named(site, actions, plugins, queue_spec, expected):
+    with site.having(volcano_config(GANG, CAPACITY, *plugins, actions=actions), queue("team", **queue_spec)):
+        assert site.codes() == expected
+
+
+def test_limits_that_stop_no_job_are_named(site):
+    team = put(queue("team"), ("metadata", "labels", keys.MAX_TIME_LIMIT), "2hours")
+    clocked = job(namespace="default", annotations={keys.LIFETIME: "{"}, suspend=True)
+    with (
+        site.namespace(ENFORCE | {keys.MAX_TIME_LIMIT: "1h"}, {keys.MAX_RESOURCES: "gpus"}),
+        site.having(team, clocked),
+    ):
+        problems = site.problems(values={"lifetime": {"suspendWorkloads": False}})
+    assert sorted(problem["code"] for problem in problems) == [
+        *["InvalidLimit"] * 2,
+        "TimeLimitNotEnforced",
+        "UnreadableClock",
+    ]
 
 
 def test_an_old_volcano_is_known_by_its_crd(site):

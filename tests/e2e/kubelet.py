@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from tests.cluster import Refused, eventually
 from tests.e2e.watch import watching
 from webhook.model import kinds
+from webhook.model.tree import condition
 
 # These nodes send no heartbeat, so the controller manager must be told not to expect one.
 MANAGER_FLAGS = ("--node-monitor-grace-period=24h",)
@@ -17,6 +18,7 @@ class Kubelet(ExitStack):
     def __init__(self, cluster):
         super().__init__()
         self.cluster = cluster
+        self.dead_nodes, self.missing_images = set(), set()  # A pod on a dead node never starts or ends.
         self._started = {}
         self._pulled = threading.Event()
         self._pulled.set()
@@ -64,7 +66,7 @@ class Kubelet(ExitStack):
         self.cluster.patch_status(pod, _ended(pod, 137))
 
     def _sync(self, client, event, pod):
-        if event == "DELETED" or not pod["spec"].get("nodeName"):
+        if event == "DELETED" or pod["spec"].get("nodeName") in (None, *self.dead_nodes):
             return
         metadata, phase = pod["metadata"], pod["status"]["phase"]
         unchanged = {"resourceVersion": metadata["resourceVersion"]}
@@ -75,6 +77,11 @@ class Kubelet(ExitStack):
                 elif metadata.get("deletionGracePeriodSeconds"):
                     path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
                     client.request("DELETE", path, json={"gracePeriodSeconds": 0, "preconditions": unchanged})
+            elif phase == "Pending" and pod["spec"]["containers"][0]["image"] in self.missing_images:
+                statuses = _containers(pod, {"waiting": {"reason": "ImagePullBackOff"}}, ready=False)
+                client.patch(
+                    pod, {"metadata": unchanged, "status": {"containerStatuses": statuses}}, subresource="status"
+                )
             elif phase == "Pending":
                 self._pulled.wait()
                 self._started.setdefault(metadata["uid"], pod)
@@ -99,6 +106,7 @@ def _running(pod):
 
 def _ended(pod, exit_code):
     conditions = [{"type": "PodScheduled", "status": "True"}, {"type": "Ready", "status": "False"}]
+    conditions += filter(None, [condition(pod, "DisruptionTarget")])
     statuses = _containers(pod, {"terminated": {"exitCode": exit_code, "finishedAt": _now()}}, ready=False)
     return {"phase": "Failed" if exit_code else "Succeeded", "conditions": conditions, "containerStatuses": statuses}
 

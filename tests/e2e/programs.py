@@ -5,6 +5,7 @@ import json
 import socket
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import yaml
 
@@ -179,12 +180,11 @@ def stock_volcano_config():
     return UPSTREAM.source("volcano/installer/helm/chart/volcano/config/volcano-scheduler.conf").read_text()
 
 
-def hierarchical_volcano_config():
-    """The chart's own configuration, with `capacity` in place of `proportion`."""
-    config = yaml.safe_load(stock_volcano_config())
-    (plugin,) = (each for tier in config["tiers"] for each in tier["plugins"] if each["name"] == "proportion")
-    plugin.update(name="capacity", enableHierarchy=True)
-    return yaml.safe_dump(config)
+def hierarchical_volcano_config(actions=None):
+    """The configuration that docs/installing.md recommends."""
+    values = yaml.safe_load((Path(__file__).parents[2] / "examples/install/volcano-values.yaml").read_text())
+    config = yaml.safe_load(values["custom"]["scheduler_config_override"])
+    return yaml.safe_dump(config | {"actions": actions or config["actions"]})
 
 
 def start_default_scheduler(programs):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from webhook.cluster.client import Client, Query
-from webhook.cluster.errors import ApiError
+from webhook.cluster.errors import ApiError, NotServed
 from webhook.cluster.snapshot import Snapshot
 from webhook.model import kinds
 from webhook.model.cache import UNKNOWN, Missing
@@ -45,6 +45,8 @@ class Inventory(Snapshot):
         try:
             pages = self._client.pages(Ref(kind), query, metadata_only=metadata_only)
             return [obj async for page in pages for obj in page["items"]]
+        except NotServed:
+            return []
         except ApiError as failure:
             self._give_up(Ref(kind), failure)
             return None

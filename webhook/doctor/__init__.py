@@ -11,6 +11,7 @@ _OWN_CODES = """
     UnknownKey MisplacedKey InvalidNamespaceLabel TwoQueues SchedulerNotInstalled SchedulerNotRunning
     QueueNotFound QueueNotAllowed QueueClosed QueueNotALeaf PriorityClassNotFound PriorityClassNotAllowed
     KueueManagesUnlabelledJobs KueueResourcesDiffer IdlePodGroup AllowedQueuesIgnored QuotaNotEnforced MirrorOrphaned
+    InvalidLimit TimeLimitNotEnforced UnreadableClock
 """
 
 # These are public, and docs/doctor.md explains each of them.

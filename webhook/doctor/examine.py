@@ -8,7 +8,17 @@ from typing import NamedTuple
 from webhook.cluster.client import Client
 from webhook.cluster.installation import Installation, find_installation
 from webhook.cluster.inventory import Inventory, Skipped
-from webhook.doctor import certificates, dry_run, idle_groups, kueue, limits, namespaces, release, scheduler_pods
+from webhook.doctor import (
+    certificates,
+    dry_run,
+    idle_groups,
+    kueue,
+    lifetime,
+    limits,
+    namespaces,
+    release,
+    scheduler_pods,
+)
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Ref
@@ -36,6 +46,7 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref | None)
         findings += await certificates.check(inventory, installation, time.time())
         findings += await dry_run.check(client, inventory, installation)
     findings += await inventory.settle(lambda: _check_configuration(inventory, settings, kueue_config))
+    findings += await lifetime.check_clocks(inventory, settings)
     if values is None and installation.has_unknown_values:
         findings = [each for each in findings if not each.field.startswith(CHART_VALUE)]
         problem = "they could not be read, so they were not checked, and the chart's defaults stand in for them."
@@ -54,6 +65,7 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref | None)
 
 def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref | None) -> Iterable[Finding]:
     findings = [*namespaces.check(cache, settings), *limits.check(cache, settings)]
+    findings += lifetime.check_limits(cache, settings)
     for scheduler in namespaces.schedulers_in_use(cache, settings):
         findings += scheduler_pods.check(scheduler, cache, settings)
         findings += scheduler.diagnosis.check(cache, settings)

@@ -15,6 +15,7 @@ from webhook.lifetime.pods import created_at, has_node, is_unfinished, list_pods
 from webhook.lifetime.stored import Lifetime
 from webhook.model import keys
 from webhook.model.cache import Cache
+from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind
 from webhook.model.record import Policy, record_of
 from webhook.model.settings import Settings
@@ -52,7 +53,10 @@ def find_limit(kind: Kind, head: Json, cache: Cache, settings: Settings) -> Limi
     policy = record.policy if record else _NO_POLICY
     if not (policy.time_limit or keys.TIME_LIMIT in labels or KUEUE_TIME_LIMIT in labels):
         return Limit()
-    workload = workloads.read(kind, head, cache)
+    try:
+        workload = workloads.read(kind, head, cache)
+    except Invalid:
+        return Limit()
     seconds = read_time_limit(workload, policy, cache, settings)
     if integration.is_pod or is_managed(workload, cache, settings):
         return Limit(seconds, False, seconds)

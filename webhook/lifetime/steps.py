@@ -16,7 +16,7 @@ from webhook.lifetime.broken import Break
 from webhook.lifetime.clock import Limit, Witness, advance_clock, count_run_seconds, find_limit, stop_clock
 from webhook.lifetime.exemptions import Exemption, find_timeout
 from webhook.lifetime.outlook import UNREADABLE, explain_requeue, find_due_time, find_resume_time, read_if_possible
-from webhook.lifetime.pods import has_node, is_overdue, is_unfinished, list_pods
+from webhook.lifetime.pods import is_overdue, is_unfinished, list_pods
 from webhook.lifetime.stored import Lifetime, read_hold
 from webhook.model import keys
 from webhook.model.cache import Cache
@@ -170,7 +170,7 @@ def _is_switched_off(tree: WorkloadTree) -> bool:
 
 
 def _still_runs(tree: WorkloadTree) -> bool:
-    return any(is_unfinished(pod) and has_node(pod) for pod in list_pods(tree))
+    return any(map(is_unfinished, list_pods(tree)))
 
 
 def _note_resumed(reason: str) -> Note:
@@ -178,5 +178,7 @@ def _note_resumed(reason: str) -> Note:
 
 
 def _note_ignored(tree: WorkloadTree, outcome: str) -> Note:
-    ignored = f"This {tree.kind.name} was suspended {render_duration(_TIME_TO_OBEY)} ago, but its pods still run"
+    ignored = (
+        f"This {tree.kind.name} was suspended {render_duration(_TIME_TO_OBEY)} ago, but its pods have not been deleted"
+    )
     return Note("SuspendIgnored", f"{ignored}, {outcome}. See the log of {INTEGRATIONS[tree.kind].operator}.")

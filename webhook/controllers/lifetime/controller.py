@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from webhook import workloads
 from webhook.admission.hold import HOLD, LIFETIME, REQUEUE
 from webhook.cluster.errors import ApiError
-from webhook.cluster.store import Key
+from webhook.cluster.store import WATCH_SECONDS, Key
 from webhook.controllers.events import RENEW_AFTER, EventRecorder, Subject
 from webhook.controllers.leader import Leader, listening
 from webhook.controllers.lifetime.live import LiveReader
@@ -30,6 +30,7 @@ from webhook.lifetime.steps import Action, Situation, Step, next_step
 from webhook.lifetime.stored import Lifetime, UnreadableLifetime, read_hold, read_lifetime
 from webhook.model import keys, kinds
 from webhook.model.cache import known
+from webhook.model.finding import Invalid
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, put
 from webhook.policy.recovery import MAY_SUSPEND
@@ -190,7 +191,13 @@ class LifetimeController:
 
     async def _look(self, key: Ref, glance: Glance, notes: _Notes) -> None:
         notes.has_changed, notes.look_again_at = False, 0  # If this fails, the retry looks again.
-        seen = await self._live.read(key, self._list_rivals(key))
+        if glance.has_pods_on_nodes:  # If the live read disagrees, the watch may have been dead for this long.
+            notes.saw_running_at -= WATCH_SECONDS
+        try:
+            seen = await self._live.read(key, self._list_rivals(key))
+        except Invalid:  # Nothing can be known about such a workload, and `status` says what is wrong with it.
+            notes.looked_at, notes.look_again_at = time.time() + RENEW_AFTER, math.inf
+            return
         if not seen or (seen[0].tree.head["metadata"]["uid"] != notes.uid and not seen[0].tree.workload.group):
             raise NotYet
         (state, broken), now = seen, time.time()

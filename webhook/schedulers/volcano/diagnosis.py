@@ -24,7 +24,7 @@ _CLAIMS_ARGUMENT = "predicate.DynamicResourceAllocationEnable"
 _CLAIMS_GATE = "DynamicResourceAllocation=true"
 _MINOR_VERSION = re.compile(r"vc-scheduler:v?1\.(\d{1,4})\.")
 _PLUGIN = fields("name", name=text, enableHierarchy=flag, enableJobReady=flag)
-_CONFIG = fields("tiers", tiers=list_of(fields(plugins=list_of(_PLUGIN))))
+_CONFIG = fields("tiers", actions=text, tiers=list_of(fields(plugins=list_of(_PLUGIN))))
 
 
 def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -46,6 +46,10 @@ def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     yield from _check_queue_plugins(plugins, str(ref), cache)
     yield from _check_hierarchy(plugins, str(ref), settings)
     yield from _check_claims(plugins, str(ref), cache)
+    yield from _check_packing(plugins, str(ref))
+    yield from _check_evictions(
+        {name.strip() for name in (configs[0].get("actions") or "").split(",")}, str(ref), cache
+    )
 
 
 def _check_age(cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -85,6 +89,39 @@ def _check_queue_plugins(plugins: dict[str, Json], subject: str, cache: Cache) -
             "Gangkeeper still refuses a gang that is above it."
         )
         yield error("VolcanoCapabilityIgnored", subject, problem, "Add the capacity plugin.")
+
+
+def _check_packing(plugins: dict[str, Json], subject: str) -> Iterator[Finding]:
+    """By default `nodeorder` prefers the emptiest node, and `binpack` counts only CPU and memory."""
+    spreads = "nodeorder" in plugins and dig(plugins, "nodeorder", "arguments", "leastrequested.weight") != 0
+    if spreads and not dig(plugins, "binpack", "arguments", "binpack.resources"):
+        problem = (
+            "it spreads small pods over all nodes, so a pod that needs a whole node can wait beside many free GPUs."
+        )
+        fix = (
+            "Give nodeorder the argument leastrequested.weight: 0, and name your accelerator in binpack.resources, as "
+            "examples/install/volcano-values.yaml does."
+        )
+        yield error("VolcanoSpreadsPods", subject, problem, fix)
+
+
+def _check_evictions(actions: set[str], subject: str, cache: Cache) -> Iterator[Finding]:
+    if partial := sorted(actions & {"preempt", "reclaim"}):
+        problem = (
+            f"with {listed(partial, 'and')}, Volcano evicts only as many pods as it needs. The rest of each victim's "
+            "gang then holds its GPUs until it is requeued."
+        )
+        fix = f"On Volcano 1.15 or later, use {listed((f'gang{name}' for name in partial), 'and')} instead."
+        yield error("VolcanoEvictsPartsOfGangs", subject, problem, fix)
+    # Kueue takes back what a mirrored queue has lent.
+    queues = (queue for queue in known(cache, kinds.QUEUE) if keys.MIRROR not in labels_of(queue))
+    lenders = {queue["metadata"]["name"] for queue in queues if dig(queue, "spec", "deserved")} - {kinds.QUEUE.root}
+    if lenders and actions.isdisjoint(("reclaim", "gangreclaim")):
+        problem = (
+            f"it has no reclaim action, so the deserved share of {listed(sorted(lenders), 'and')} is never taken back "
+            "from a queue that has borrowed it."
+        )
+        yield error("VolcanoNeverReclaims", subject, problem, "Add the action gangreclaim, or remove deserved.")
 
 
 def _check_hierarchy(plugins: dict[str, Json], subject: str, settings: Settings) -> Iterator[Finding]:
@@ -148,5 +185,5 @@ DIAGNOSIS = Diagnosis(
     check=_check,
     held_by=_held_by,
     codes="SchedulerTooOld VolcanoGangPluginOff VolcanoProportion VolcanoCapabilityIgnored VolcanoHierarchyDiffers "
-    "VolcanoIgnoresClaims",
+    "VolcanoIgnoresClaims VolcanoSpreadsPods VolcanoEvictsPartsOfGangs VolcanoNeverReclaims",
 )

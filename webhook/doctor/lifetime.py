@@ -1,0 +1,48 @@
+"""Time limits that are set, and that will stop no job."""
+
+from collections.abc import Iterator
+
+from webhook import workloads
+from webhook.cluster.inventory import Inventory
+from webhook.doctor.namespaces import every_namespace, schedulers_in_use
+from webhook.lifetime.stored import UnreadableLifetime, read_lifetime
+from webhook.model import keys, kinds
+from webhook.model.cache import Cache, found, known
+from webhook.model.finding import Finding, error
+from webhook.model.kinds import Ref
+from webhook.model.settings import Settings
+from webhook.policy.limits import read_limits
+from webhook.policy.recovery import MAY_SUSPEND
+from webhook.schedulers.scheduler import CHART_VALUE
+
+
+def check_limits(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    queue_kinds = {scheduler.queues.kind for scheduler in schedulers_in_use(cache, settings) if scheduler.queues}
+    queues = (
+        Ref.to(kind, queue) for kind in (*queue_kinds, kinds.CLUSTER_QUEUE) if kind for queue in known(cache, kind)
+    )
+    levels = [namespace.limits for namespace in every_namespace(cache, settings)]
+    levels += (read_limits(ref, found(cache, ref)) for ref in queues)
+    for limits in filter(None, levels):
+        yield from (error("InvalidLimit", finding.field, finding.problem, finding.fix) for finding in limits.findings)
+        is_timed = limits.default_time or limits.max_time
+        if is_timed and not settings[MAY_SUSPEND] and limits.holder.kind is not kinds.CLUSTER_QUEUE:
+            problem = f"it is false, so the time limit of {limits.whose} stops only bare Pods and Kueue's workloads."
+            subject = f"{CHART_VALUE} {'.'.join(MAY_SUSPEND.path)}"
+            yield error("TimeLimitNotEnforced", subject, problem, "Set it to true, or remove that limit.")
+
+
+async def check_clocks(inventory: Inventory, settings: Settings) -> list[Finding]:
+    findings = []
+    for kind, integration in workloads.enabled(settings).items():
+        for obj in await inventory.select(kind, {}, metadata_only=True) or () if integration.can_be_stopped else ():
+            try:
+                read_lifetime(obj)
+            except UnreadableLifetime as cause:
+                problem = (
+                    f"its annotation {keys.LIFETIME} cannot be read, because {cause}. So it is neither stopped at a "
+                    "time limit nor requeued."
+                )
+                fix = "Have its owner submit it again, or let it run to its end."
+                findings.append(error("UnreadableClock", str(Ref.to(kind, obj)), problem, fix))
+    return findings
