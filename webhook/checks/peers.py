@@ -5,6 +5,7 @@ All of these are warnings, since a webhook, a storage driver or the program itse
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -77,12 +78,13 @@ def check_shared_volumes(plan: Plan) -> Iterator[Finding]:
     users: dict[str, dict[str, str]] = {}  # For each claim that cannot be shared, the field that names it in each role.
     for role, name, place in _list_claims(workload):
         if name not in modes:
-            given = dig(found(cache, Ref(kinds.VOLUME_CLAIM, name, workload.namespace)), "spec", "accessModes")
+            claim = cache.get(Ref(kinds.VOLUME_CLAIM, name, workload.namespace))
+            given: Any = claim.get("spec", {}).get("accessModes") if isinstance(claim, dict) else None
             modes[name] = given[0] if given in (["ReadWriteOnce"], ["ReadWriteOncePod"]) else ""
         if modes[name]:
             field = place if isinstance(place, str) else role.field("spec", "volumes", place, *_CLAIM_NAME)
             users.setdefault(name, {}).setdefault(role.name, field)
-    for name, fields in islice(users.items(), MOST_OF_ONE_CODE):
+    for name, fields in islice(users.items(), MOST_OF_ONE_CODE) if users else ():
         for gang in (plan.gangs or plan.demands)[:MOST_OF_ONE_CODE]:
             members = [member for member in gang.members if member.role.name in fields]
             pods, is_for_one_pod = sum(member.pods for member in members), modes[name] == "ReadWriteOncePod"
@@ -104,7 +106,7 @@ def check_rendezvous(plan: Plan) -> Iterator[Finding]:
         return
     for role in workload.roles:
         for index, container in enumerate(role.pod["spec"]["containers"]):
-            if "--nnodes" not in commands.script_of(container):
+            if "--nnodes" not in f"{container.get('command')}{container.get('args')}":
                 continue
             least = (commands.nnodes_of(container) or "").partition(":")[0]
             if least.isdecimal() and len(least) < 10 and int(least) > pods and not plan.splits:
@@ -149,6 +151,8 @@ def _list_claims(workload: Workload) -> Iterator[tuple[Role, str, int | str]]:
             source = volume.get("persistentVolumeClaim") if type(volume) is dict else None
             if type(source) is dict and type(name := source.get("claimName")) is str and name:
                 yield role, name, index
+    if not workload.explicit_group:  # Only a scheduler's own kind names claims outside its templates.
+        return
     for ref, field in islice(INTEGRATIONS[workload.kind].refers_to(workload), MOST_OF_ONE_CODE):
         if ref.kind is kinds.VOLUME_CLAIM:
             yield from ((role, ref.name, field) for role in workload.roles)

@@ -56,7 +56,7 @@ def check_fabric(plan: Plan) -> Iterator[Finding]:
     if not plan.settings[WATCH]:
         return
     index = plan.cache.nodes().index
-    if not (fabrics := sorted(filter(_FABRIC.fullmatch, index.resources.keys))):
+    if not index.everyone or not (fabrics := sorted(filter(_FABRIC.fullmatch, index.resources.keys))):
         return
     for gang in (plan.gangs or plan.demands)[:_MOST_GANGS]:
         if any(_FABRIC.fullmatch(name) for member in gang.members for name in member.requests):
