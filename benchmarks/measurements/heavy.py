@@ -93,7 +93,7 @@ class _UnchangedCluster:
             raise ApiError(404, "not found")
         return obj
 
-    async def list(self, ref: Ref) -> list[Json]:
+    async def list(self, ref: Ref, query: object = None) -> list[Json]:
         return list(known(self._cache, ref.kind, ref.namespace or None))
 
 

@@ -22,6 +22,7 @@ from benchmarks.manifests import GOVERNED
 from benchmarks.usage import rss_megabytes
 from webhook.cluster.store import WATCH_SECONDS
 from webhook.config.events import WAITING_SECONDS
+from webhook.gangs.requests import asked_by, over_containers
 from webhook.model import keys, kinds
 from webhook.model.tree import Json, put
 
@@ -31,6 +32,8 @@ _OTHER = "other-team"
 _MISSPELT = ("metadata", "labels", "gangkeeper.io/queu")
 _GIVE_UP_AFTER = 600
 _GPU = "nvidia.com/gpu"
+_NODES = 64
+_NO_KUBELETS = "--controllers=*,-node-lifecycle-controller"
 
 
 def measure(quick: bool) -> Iterator[Row]:
@@ -77,13 +80,22 @@ def measure_leader(workloads: int, queues: int, *, quick: bool) -> Iterator[Row]
 
 def measure_status(jobs: int, *, quick: bool) -> Iterator[Row]:
     queue = put(manifests.queue("full"), ("spec", "capability"), {_GPU: "8"})
-    with new_cluster() as cluster, ThreadPoolExecutor(_CLIENTS) as clients:
+    with new_cluster(_NO_KUBELETS) as cluster, ThreadPoolExecutor(_CLIENTS) as clients:
+        list(clients.map(cluster.api.create, map(_make_node, range(_NODES))))
         cluster.add(put(queue, ("status", "allocated"), {_GPU: "8"}))
         list(clients.map(cluster.submit, (manifests.job(f"job-{n}", GOVERNED, 1, "full") for n in range(jobs))))
         for kind in (kinds.VOLCANO_GROUP, kinds.POD):
             cluster.wait_until(lambda kind=kind: cluster.api.count(kind, GOVERNED) == jobs, f"see all {kind.plural}")
         seconds = Figure([_time_status(cluster, jobs) for _ in range(3)], "s")
-    yield Row(f"`status` CPU, {jobs:,} Jobs in a full queue", seconds, below(3), to_scale=not quick)
+    yield Row(f"`status` CPU, {jobs:,} Jobs in a full queue and {_NODES} nodes", seconds, below(3), to_scale=not quick)
+
+
+def _make_node(index: int) -> Json:
+    """The benchmark's Jobs fit on it, so `status` has to test each of them against the nodes."""
+    spec = manifests.pod("sample", GOVERNED)["spec"]
+    room = dict.fromkeys(over_containers(spec, asked_by), "4Ti") | {_GPU: "8", "cpu": "224", "pods": "110"}
+    node = manifests.manifest(kinds.NODE, f"node-{index}", labels=spec.get("nodeSelector"))
+    return node | {"status": {"capacity": room, "allocatable": room}}
 
 
 def _fill(cluster: Cluster, workloads: int, queues: int) -> None:

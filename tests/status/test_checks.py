@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.cluster import eventually
-from tests.status.scene import GPU, job_spec
+from tests.status.scene import GPU, job_spec, pod_spec
 from webhook import checks
 from webhook.cluster.client import Client
 from webhook.config.settings import load_settings
@@ -68,3 +68,13 @@ def test_each_state_is_built_once_and_the_queue_is_sorted_once(scene, monkeypatc
     # The first workload finds out which kinds have to be read, and is looked at again after each read.
     assert [name for name in built if name != "job-00"] == [f"job-{index:02}" for index in range(1, 12)]
     assert len(sorted_lines) == 1
+
+
+def test_like_jobs_share_a_pass_and_a_job_that_differs_does_not(scene):
+    labels = {keys.QUEUE: scene.queue(gpus=8, in_use=8)["metadata"]["name"]}
+    scene.node()
+    pods = {"a": pod_spec(), "b": pod_spec(), "c": pod_spec(nodeSelector={"pool": "none"}), "d": pod_spec()}
+    for name, pod in pods.items():
+        scene.job(name, 1, pod, labels=labels)
+    expected = {"a": "QueueFull", "b": "QueueFull", "c": "NoSuchNode", "d": "QueueFull"}
+    eventually(lambda: {each["name"]: each["cause"] for each in scene.status()} == expected)

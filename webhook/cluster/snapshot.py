@@ -80,7 +80,7 @@ class Snapshot:
 
     async def _fetch(self, ref: Ref) -> None:
         try:
-            for obj in [await self._client.get(ref)] if ref.name else await self._client.list(ref):
+            for obj in [await self._client.get(ref)] if ref.name else await self._client.list(ref, self._select_rest(ref)):
                 self._add(ref.kind, obj)
         except ApiError as failure:
             if failure.status == 403:
@@ -91,6 +91,12 @@ class Snapshot:
             if isinstance(failure, NotServed):
                 self._not_served.add(ref.kind)
         self._read.add(ref)
+
+    def _select_rest(self, ref: Ref) -> dict[str, str] | None:
+        """A list of all namespaces leaves out the caller's own, if that has been read."""
+        own = ref._replace(namespace=self._client.namespace)
+        has_own = own != ref and not ref.namespace and own in self._read
+        return {"fieldSelector": f"metadata.namespace!={own.namespace}"} if has_own else None
 
     def _add(self, kind: Kind, obj: Json) -> None:
         """The object is kept whole, because `status` reads more of it than the webhook does."""

@@ -8,6 +8,7 @@ import zlib
 from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -126,8 +127,12 @@ def is_admitted(obj: Json) -> bool:
 def record_of(obj: Json) -> Record | None:
     """Return the object's record, if it can be read. Anyone can write one, so trust it only on a stored object."""
     text = annotations_of(obj).get(keys.DECISION)
-    data = _parsed(text, _RECORD) if text and is_admitted(obj) else None
-    if data is None:
+    return _read_record(text) if text and is_admitted(obj) else None
+
+
+@lru_cache(maxsize=2)  # One workload's record is asked for several times in a row.
+def _read_record(text: str) -> Record | None:
+    if (data := _parsed(text, _RECORD)) is None:
         return None
     policy = Policy(
         scheduler=data["scheduler"],

@@ -9,6 +9,7 @@ from webhook.model.codes import Code, Topic
 from webhook.model.finding import Finding, counted, limited, listed, quoted
 from webhook.model.tree import dig, field_name, put
 from webhook.state.gang import GangState
+from webhook.status.alike import once_for_like_jobs
 from webhook.status.containers import last_failure
 from webhook.status.context import Context, Reason
 from webhook.status.kueue import awaits_kueue
@@ -31,6 +32,7 @@ def elsewhere(context: Context) -> Reason | None:
     )
 
 
+@once_for_like_jobs
 def invalid(context: Context) -> Reason | None:
     """Run the table of checks against the queue and the gangs that the workload really has."""
     workload = context.tree.workload

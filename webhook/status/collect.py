@@ -39,6 +39,10 @@ class Listing(Struct, frozen=True):
     unqueued: Resources = {}  # The accelerators that workloads in no queue hold.
     node_types: list[NodeType] | None = None  # This is None if the nodes may not be listed.
 
+    def __repr__(self) -> str:
+        """`asyncio.run` formats its result, which for thousands of reports would take a tenth of all the time."""
+        return f"Listing({len(self.reports)} reports)"
+
     def as_json(self) -> Json:
         return {
             "workloads": [each.as_json() for each in self.reports],

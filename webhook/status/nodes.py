@@ -11,6 +11,7 @@ from webhook.nodes.assumptions import assumptions_in
 from webhook.nodes.pod import Fit, fit_of, obstacles
 from webhook.nodes.workload import misfits, scheduling_of
 from webhook.policy.namespace import read_namespace
+from webhook.status.alike import once_for_like_jobs
 from webhook.status.context import Context, Reason
 
 
@@ -33,6 +34,7 @@ def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason
     return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None
 
 
+@once_for_like_jobs
 def why_waiting_cannot_help(context: Context) -> Reason | None:
     """Say why the waiting gangs could not start even if every other workload had ended."""
     workload, cache, scheduler = context.tree.workload, context.cache, context.state.scheduler

@@ -54,6 +54,7 @@ class OneWorkloadCache(UserCache):
         Only the first thing that a pass lacks is read, because the pass may have asked for the rest by mistake.
         """
         while True:
+            self.passed.clear()  # A test may have passed only because something had not been read.
             result = compute()
             selection, self._wanted = self._wanted, None
             if not selection:
@@ -65,6 +66,7 @@ class OneWorkloadCache(UserCache):
         """A UserCache refers to itself, so its lists would otherwise stay until the next garbage collection."""
         for held in (self._lists, self._indexes, self._owners):
             held.clear()
+        self.likeness = None, None
 
     def get(self, ref: Ref) -> Json | Missing:
         if ref.kind is kinds.QUEUE:  # The watch leaves out what a queue has allocated, since that changes often.

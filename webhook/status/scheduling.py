@@ -14,6 +14,7 @@ from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.policy.namespace import read_namespace
 from webhook.schedulers import SCHEDULERS
 from webhook.state.gang import GangState
+from webhook.status.alike import once_for_like_jobs
 from webhook.status.context import Context, Reason, duration
 from webhook.status.nodes import why_no_node_fits
 
@@ -77,6 +78,7 @@ def _still_needed(gang: GangState) -> Resources:
     return total([(1, gang.resources), (-1, gang.holds)])
 
 
+@once_for_like_jobs
 def no_such_node(context: Context) -> Reason | None:
     if not context.unplaced or not context.cache.can_list(kinds.NODE):
         return None

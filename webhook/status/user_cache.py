@@ -24,6 +24,8 @@ class UserCache:
     def __init__(self, snapshot: Cache, forbidden: Set[Ref], everywhere: bool) -> None:
         self.is_live, self.malformed = True, snapshot.malformed
         self.unread: set[Kind] = set()
+        self.passed: dict[object, set[Kind]] = {}  # These two are the memory of alike.py.
+        self.likeness: tuple[object, bytes | None] = None, None
         self._snapshot = snapshot
         self._forbidden = forbidden
         self._everywhere = everywhere
