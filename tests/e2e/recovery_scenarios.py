@@ -3,7 +3,7 @@
 import json
 import time
 
-from tests.e2e.manifests import job
+from tests.e2e.manifests import GPU, job
 from tests.e2e.scene import soon
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
@@ -57,7 +57,7 @@ def stops_at_its_limit(scene, workload, count_pods):
     label(scene, workload, keys.TIME_LIMIT, "4s")
     began = time.time()
     soon(lambda: time.time() > began + 5)
-    scene.nodes(3)
+    scene.nodes(3, {GPU: 8, "ephemeral-storage": "100Gi"})  # The launcher of a v1 MPIJob asks for storage.
     events_of(scene, workload, "TimeLimitReached")
     soon(lambda: not count_pods())
     scene.no_groups(workload["metadata"]["namespace"])
