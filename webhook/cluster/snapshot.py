@@ -80,7 +80,9 @@ class Snapshot:
 
     async def _fetch(self, ref: Ref) -> None:
         try:
-            for obj in [await self._client.get(ref)] if ref.name else await self._client.list(ref, self._select_rest(ref)):
+            for obj in (
+                [await self._client.get(ref)] if ref.name else await self._client.list(ref, self._select_rest(ref))
+            ):
                 self._add(ref.kind, obj)
         except ApiError as failure:
             if failure.status == 403:
