@@ -145,7 +145,8 @@ async def _endpoint(kubeconfig: str | None) -> Endpoint:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
     except (OSError, TypeError) as cause:  # TypeError is for a name that cannot be encoded.
         raise Failure(f"cannot listen on {quoted(host)}, port {port}: {cause}") from cause
 
