@@ -25,12 +25,14 @@ from webhook.cluster.client import Client, Query
 from webhook.cluster.watch_cache import WatchCache
 from webhook.model import kinds
 from webhook.model.kinds import Ref
+from webhook.model.record import record_of, with_record
 from webhook.model.tree import Json
 from webhook.offline.files import Manifest
 from webhook.offline.state import FileCache
 from webhook.server.app import build_app
 from webhook.server.hooks import Hooks
 from webhook.server.metrics import Metrics
+from webhook.server.seal import add_seal
 
 _RECORDINGS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gangkeeper" / "reviews"
 _ROUNDS = 15
@@ -54,6 +56,7 @@ def main() -> None:
     add("--roles", type=int, nargs="+", choices=manifests.ROLES, default=manifests.ROLES)
     add("--sort", choices=("tottime", "cumtime", "ncalls"), default="tottime")
     add("--top", type=int, default=25, metavar="N", help="functions to list; 0 for the timings alone")
+    add("--decide-again", action="store_true", help="have /validate decide again, as it does after a warning")
     add("--record", action="store_true", help="record the reviews again, as after a change to the patch or the JobSets")
     args = parser.parse_args()
     if args.record or not all(file_for(_RECORDINGS, hook, n).exists() for hook in HOOKS for n in manifests.ROLES):
@@ -63,7 +66,7 @@ def main() -> None:
     gc.freeze()  # As a replica does.
     gc.set_threshold(50_000)
     for roles in args.roles:
-        asyncio.run(_profile(app, roles, args.sort, args.top))
+        asyncio.run(_profile(app, roles, args.sort, args.top, args.decide_again))
 
 
 def _application() -> ASGIApp:
@@ -76,9 +79,11 @@ def _application() -> ASGIApp:
     )
 
 
-async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:
+async def _profile(app: ASGIApp, roles: int, sort: str, top: int, decides_again: bool) -> None:
     bodies = {hook: file_for(_RECORDINGS, hook, roles).read_bytes() for hook in HOOKS}
     patch, verdict = [_response(await _post(app, hook, body)) for hook, body in bodies.items()]
+    if not decides_again:
+        bodies["validate"] = _seal_again(bodies["validate"])
     if "patch" not in patch or not verdict["allowed"] or verdict.get("warnings"):
         raise InvalidMeasurement(f"the recorded JobSet was not patched and passed cleanly. Try --record. {verdict}")
     count = _ROLES_IN_A_BATCH // roles
@@ -102,6 +107,16 @@ async def _profile(app: ASGIApp, roles: int, sort: str, top: int) -> None:
                 await batch()
         print(f"\nThe profile of {count * _ROUNDS} JobSets:")
         pstats.Stats(profile).strip_dirs().sort_stats(sort).print_stats(top)
+
+
+def _seal_again(body: bytes) -> bytes:
+    """The recorded seal is for the state of the cluster that it was recorded in."""
+    review = orjson.loads(body)
+    obj = review["request"]["object"]
+    record = record_of(obj)
+    assert record
+    review["request"]["object"] = add_seal(with_record(obj, record), b"")
+    return orjson.dumps(review, option=orjson.OPT_SORT_KEYS)
 
 
 async def _post(app: ASGIApp, hook: str, body: bytes) -> bytes:
