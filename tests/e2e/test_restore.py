@@ -4,7 +4,7 @@ import pytest
 
 from tests.controllers.test_restored import backup_of
 from tests.e2e.kai import KAI
-from tests.e2e.operator_scenarios import uids
+from tests.e2e.operator_scenarios import status_of, uids
 from tests.e2e.operators import KUBERAY
 from tests.e2e.projects import VOLCANO
 from tests.e2e.scene import soon
@@ -31,6 +31,7 @@ def test_restored_and_orphaned_pods_are_one_gang_with_their_replacements(scene, 
     soon(lambda: [group["spec"]["minMember"] for group in scene.groups(namespace)] == [4])
     assert uids(scene.pods(file)) == uids(restored)
     replace_a_worker(scene, file, scheduler)
+    assert status_of(scene, file) == ("Running", None)
 
     scene.cluster.delete(file, cascade="Orphan")
     soon(lambda: scene.cluster.create(file))

@@ -104,6 +104,7 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
     for relation in (each for each in integration.children if isinstance(each, RoleChild)):
         if (jobs := _children(relation.kind, head, cache)) is None:
             return replace(tree, pods=None)
+        jobs = [*jobs, *_find_ownerless(relation.kind, integration, workload, cache)]
         for job in jobs:
             pods[relation.role_of(job, workload.name)] += _children(kinds.POD, job, cache) or ()
         jobless = frozenset(role.name for role in workload.roles if role.job and role.name not in pods)
@@ -120,8 +121,18 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
 
 def _own_pods(integration: Integration, workload: Workload, cache: UserCache) -> Iterable[Json]:
     if not integration.pods.label:
-        return _children(kinds.POD, workload.obj, cache) or ()
+        owned = _children(kinds.POD, workload.obj, cache) or ()
+        return [*owned, *_find_ownerless(kinds.POD, integration, workload, cache)]
     return cache.where(kinds.POD, workload.namespace, Label(integration.pods.label), workload.name) or ()
+
+
+def _find_ownerless(kind: Kind, integration: Integration, workload: Workload, cache: UserCache) -> list[Json]:
+    """Parts that were restored from a backup, or orphaned, still run in their workload's gang."""
+    parts, label = integration.pods.parts, integration.pods.name_labels.get(kind)
+    if not parts or parts.kind is not kind or not label:
+        return []
+    named = cache.where(kind, workload.namespace, Label(label), workload.name) or ()
+    return [part for part in named if not part["metadata"].get("ownerReferences") and parts.belongs_to(part, workload)]
 
 
 def _read(kind: Kind, obj: Json, cache: UserCache) -> Workload:
