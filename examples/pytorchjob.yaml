@@ -7,7 +7,7 @@ metadata:
 spec:
   elasticPolicy:
     rdzvBackend: c10d
-    minReplicas: 2
+    minReplicas: 3
     maxReplicas: 4
   pytorchReplicaSpecs:
     Master:

@@ -283,7 +283,7 @@ dashboard:
   # If this is empty, the ConfigMap is in the release's namespace.
   namespace: ""
 
-# Volcano jobs, queues and PodGroups over REST and MCP. It acts with each caller's token and has no rights of its
+# Workloads of every kind, and Volcano's queues, over REST and MCP. It acts with each caller's token and has no rights of its
 # own. It shares the image, placement and security settings above. See docs/api.md.
 api:
   enabled: false

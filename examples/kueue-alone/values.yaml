@@ -1,6 +1,6 @@
 # The chart's values for a cluster that has Kueue and no gang scheduler. Helm and Argo CD both use this file.
 image:
-  repository: registry.example.com/gangkeeper # Change this to your own registry.
+  repository: registry.example.com/platform/gangkeeper # Change this to your own registry.
 defaults:
   # Pods stay with Kubernetes' own scheduler, and a namespace's allowed-queues names Kueue's LocalQueues.
   scheduler: none

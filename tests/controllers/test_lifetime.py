@@ -246,3 +246,15 @@ def test_a_chart_value_withholds_the_right_to_change_workloads(granted):
     policies = {policy["metadata"]["name"] for policy in every(manifests, "ValidatingAdmissionPolicy")}
     assert {name in written for name in ("jobs", "jobsets", "trainjobs", "rayjobs", "commands")} == {granted}
     assert {name in policies for name in ("gangkeeper-lifetime", "gangkeeper-commands")} == {granted}
+
+
+def test_a_gang_with_no_ready_pod_is_found_by_the_diagnosis_of_waiting_jobs(admin, ns, lead):
+    """Nothing sets its group's phase here, as under KAI. So no watch shows that its pods have nodes."""
+    train = admin.create(job(namespace=ns, labels=SOON))
+    waiting = {"name": "main", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
+    for pod in await_pods(admin, train, 2):
+        binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"name": f"node-{pod['metadata']['uid']}"}}
+        admin.request("POST", f"/api/v1/namespaces/{ns}/pods/{pod['metadata']['name']}/binding", json=binding)
+        admin.patch_status(pod, {"containerStatuses": [waiting]})
+    with lead({"events": {"waitingSeconds": 1}}):
+        assert 'cannot pull the image "trainer:1"' in await_event(admin, train, "Requeued")

@@ -7,6 +7,7 @@ that had no warning, and that the watches show to run whole, costs no call.
 import asyncio
 import math
 import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -59,7 +60,10 @@ class _Waiter:
 
 
 class Explainer:
-    def __init__(self, leader: Leader, watched: WatchedWorkloads, events: EventRecorder) -> None:
+    def __init__(
+        self, leader: Leader, watched: WatchedWorkloads, events: EventRecorder, on_broken: Callable[[Ref], None]
+    ) -> None:
+        self._on_broken = on_broken
         self._leader, self._cache, self._settings = leader, leader.cache, leader.settings
         self._watched, self._events = watched, events
         self._patience = leader.settings[WAITING_SECONDS]
@@ -168,6 +172,8 @@ class Explainer:
             is_renewal = waiter.told.cause is not None and now >= waiter.told.at + RENEW_AFTER
             diagnosis = await self._diagnoser.diagnose(key, states, None if is_renewal else waiter.told.cause)
             self._tell(Subject.of(key.kind, head), waiter, diagnosis)
+            if diagnosis and diagnosis.cause == "BrokenGang":
+                self._on_broken(key)
         if waiter.due == math.inf:
             return None
         is_routine = waiter.told.cause is not None and waiter.due < waiter.told.at + RENEW_AFTER

@@ -24,10 +24,11 @@ CONTROLLERS = ("podgroups", "mirror", "twins", "events", "lifetime", "usage")
 async def run_controllers(leader: Leader, metrics: LifetimeMetrics, usage: UsageMetrics) -> None:
     settings, events, watched = leader.settings, EventRecorder(leader), WatchedWorkloads(leader)
     runs = [events.run, WorkloadController(leader, watched, events).run, WakeController(leader).run]
-    runs.append(LifetimeController(leader, watched, events, metrics).run)
+    lifetime = LifetimeController(leader, watched, events, metrics)
+    runs.append(lifetime.run)
     runs.append(UsageController(leader, watched, usage).run)
     if settings[WARNING_EVENTS] or settings[WAITING_SECONDS]:
-        runs.append(Explainer(leader, watched, events).run)
+        runs.append(Explainer(leader, watched, events, lifetime.suspect).run)
     if settings[MIRROR]:
         runs.append(MirrorController(leader, events).run)
     if settings[FAIL_CRASHED_TWINS]:
