@@ -17,7 +17,7 @@ from webhook import workloads
 from webhook.cluster.errors import ApiError
 from webhook.kueue import CLASS_LABEL
 from webhook.model import kinds
-from webhook.model.cache import Cache, found, known
+from webhook.model.cache import Cache, list_objects, look_up
 from webhook.model.kinds import Ref
 from webhook.model.record import Policy, Record, is_admitted, record_of, with_record
 from webhook.model.tree import Json, dig, put
@@ -89,12 +89,12 @@ class _UnchangedCluster:
         self._cache = cache
 
     async def get(self, ref: Ref) -> Json:
-        if not (obj := found(self._cache, ref)):
+        if not (obj := look_up(self._cache, ref)):
             raise ApiError(404, "not found")
         return obj
 
     async def list(self, ref: Ref, query: object = None) -> list[Json]:
-        return list(known(self._cache, ref.kind, ref.namespace or None))
+        return list(list_objects(self._cache, ref.kind, ref.namespace or None))
 
 
 def _body(obj: Json, old: Json | None = None) -> bytes:

@@ -14,7 +14,7 @@ import pytest
 from tests.api.harness import bearer, serving, status_of
 from webhook.api.proxy import ApiProxy
 from webhook.api.server import applications
-from webhook.cluster.api_proxy import locate
+from webhook.cluster.endpoint import locate
 from webhook.pki.certificates import make_authority
 from webhook.sandbox.control_plane import ControlPlane
 

@@ -11,7 +11,7 @@ from tests.manifests import job, jobset, volcano_job
 from webhook.api import caller_reader
 from webhook.api.answer import Refusal
 from webhook.api.proxy import ApiProxy
-from webhook.cluster.api_proxy import locate
+from webhook.cluster.endpoint import locate
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 

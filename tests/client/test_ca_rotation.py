@@ -6,8 +6,8 @@ import json
 import pytest
 
 from webhook.api.proxy import ApiProxy
-from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
+from webhook.cluster.endpoint import locate
 from webhook.cluster.errors import ApiError
 from webhook.model import kinds
 from webhook.model.kinds import Ref

@@ -14,8 +14,8 @@ from tests.manifests import GPU, job
 from tests.server.lagging import LaggingProxy
 from tests.waiting import await_gangs, open_queue
 from webhook.api.proxy import ApiProxy
-from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
+from webhook.cluster.endpoint import locate
 from webhook.cluster.errors import ApiError, NotServed
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref

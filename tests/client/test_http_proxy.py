@@ -5,8 +5,8 @@ import pytest
 from yarl import URL
 
 from webhook.api.proxy import ApiProxy
-from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
+from webhook.cluster.endpoint import locate
 from webhook.cluster.http_proxy import proxy_for
 from webhook.model import kinds
 from webhook.model.kinds import Ref

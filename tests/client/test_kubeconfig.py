@@ -14,8 +14,8 @@ import pytest
 
 from tests.operations.tcp_proxy import TcpProxy
 from webhook.cli.main import main
-from webhook.cluster.api_proxy import locate
 from webhook.cluster.client import Client
+from webhook.cluster.endpoint import locate
 from webhook.cluster.errors import ApiError, NoCluster
 from webhook.model.kinds import Kind
 from webhook.pki.certificates import make_authority

@@ -12,7 +12,7 @@ from webhook.model import keys
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of
 from webhook.model.tree import annotations_of
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
 
 AUTOSCALING = {"enableInTreeAutoscaling": True}
@@ -33,7 +33,7 @@ AUTOSCALING = {"enableInTreeAutoscaling": True}
 def test_torchrun_counts_the_master_and_its_flag_beats_the_elastic_policy(args, workers):
     pod = template(container({GPU: 1}, command=["torchrun"], args=args))
     obj = stored(pytorch_job(6, pod, elasticPolicy={"minReplicas": 2, "maxReplicas": 8}))
-    cached = workloads.read(kind_of(obj), trimmed(obj, SHAPES[kind_of(obj)]), cache_of())
+    cached = workloads.read(kind_of(obj), trim(obj, SHAPES[kind_of(obj)]), cache_of())
     (wanted,) = wanted_gangs(StoredWorkload(cached, record_of(obj)), cache_of(), SETTINGS)
     assert wanted.gang.counts == {"master": 1, "worker": workers}
 

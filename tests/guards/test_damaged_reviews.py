@@ -40,7 +40,7 @@ def is_a_review(obj):
 def created(obj, cache):
     decision = review_create(kind_of(obj), obj, cache, SETTINGS)
     stored = decision.to_store(obj)
-    assert response.patched(patch_between(obj, stored))["allowed"]
+    assert response.answer_with_patch(patch_between(obj, stored))["allowed"]
     assert response.verdict(decision)["allowed"] == (not decision.errors)
     return put(stored, ("metadata", "uid"), "1")
 
@@ -57,7 +57,7 @@ def test_a_damaged_review_gets_an_answer(index):
         for obj, before in ((new, stored), (copy, stored), (example, old), (copy, old)):
             if is_a_review(obj) and is_a_review(before):
                 updated = restore_edits(kind, obj, before, cache, SETTINGS)
-                assert response.patched(patch_between(obj, updated))["allowed"]
+                assert response.answer_with_patch(patch_between(obj, updated))["allowed"]
                 assert record_of(before) or not record_of(updated)
                 response.verdict(review_update(kind, updated, before, cache, SETTINGS))
         for relation in workloads.INTEGRATIONS[kind].children if is_a_review(old) else ():

@@ -22,7 +22,7 @@ from webhook.config.watches import SHAPES
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Ref, kind_of
 from webhook.model.objects import Objects
-from webhook.model.watch import reason_for, trimmed
+from webhook.model.watch import reason_for, trim
 from webhook.offline.dry_run import Outcome, confirm
 from webhook.offline.files import Manifest
 from webhook.offline.report import reports_for
@@ -58,7 +58,7 @@ def with_malformed_objects(objects):
     for obj in objects[:-1]:
         kind = kind_of(obj)
         try:
-            cluster.add(kind, trimmed(obj, SHAPES[kind]))
+            cluster.add(kind, trim(obj, SHAPES[kind]))
         except Invalid as invalid:
             cluster.skip(Ref.to(kind, obj), reason_for(invalid))
     return _reported(objects[-1], cluster, SETTINGS)

@@ -8,7 +8,7 @@ from webhook.model.masks import Ranking
 from webhook.model.node_index import NAME_FIELD, UNLIMITED, NodeIndex
 from webhook.model.quantity import ONE
 from webhook.model.tree import put
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 
 GKE_GPU = {"cloud.google.com/gke-accelerator": "nvidia-l4"}
 
@@ -61,7 +61,7 @@ def test_a_heartbeat_a_cordon_or_a_sick_device_changes_nothing(path, value, chan
 def test_the_watch_keeps_nothing_that_a_heartbeat_changes():
     later = put(node(), ("status", "conditions"), [{"type": "Ready", "lastHeartbeatTime": "2026-01-01T00:05:00Z"}])
     later = put(later, ("metadata", "resourceVersion"), "2")
-    assert trimmed(later, NODE.shape) == trimmed(node(), NODE.shape)
+    assert trim(later, NODE.shape) == trim(node(), NODE.shape)
 
 
 @pytest.mark.parametrize(

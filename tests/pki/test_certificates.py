@@ -5,7 +5,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
-from webhook.pki.certificates import Pair, expires, issued, make_authority, make_leaf, names_in, service_names
+from webhook.pki.certificates import Pair, expires, issue, make_authority, make_leaf, names_in, service_names
 
 NOW = 2_000_000_000
 NAMES = service_names("hook", "system")
@@ -29,7 +29,7 @@ def test_a_leaf_passes_strict_verification_for_the_name_that_the_api_server_chec
 def test_a_new_leaf_is_valid_to_a_clock_that_is_behind():
     leaf = make_leaf(AUTHORITY, NAMES, NOW, 100)
     assert verify(leaf, x509.DNSName(NAMES[0]), at=NOW - 1800)
-    assert (issued(leaf.certificate), expires(leaf.certificate)) == (NOW, NOW + 100)
+    assert (issue(leaf.certificate), expires(leaf.certificate)) == (NOW, NOW + 100)
 
 
 def test_an_address_is_named_as_an_address():

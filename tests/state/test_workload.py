@@ -10,14 +10,14 @@ from webhook.controllers.watched import build_state
 from webhook.model.kinds import kind_of
 from webhook.model.quantity import render_all
 from webhook.model.tree import put
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 
 
 def state_of(obj, *parts):
     kind, cache = kind_of(obj), cache_of()
     integration = workloads.INTEGRATIONS[kind]
-    workload = workloads.read(kind, trimmed(obj, integration.watch.shape), cache)
-    return build_state([workload], [trimmed(part, integration.pods.parts.shape) for part in parts], cache, SETTINGS)
+    workload = workloads.read(kind, trim(obj, integration.watch.shape), cache)
+    return build_state([workload], [trim(part, integration.pods.parts.shape) for part in parts], cache, SETTINGS)
 
 
 def gpus(state):

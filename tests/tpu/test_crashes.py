@@ -2,7 +2,7 @@ import pytest
 
 from tests.manifests import TPU, bare_pod, container, template
 from webhook.model.tree import put
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.tpu.crashes import SHAPE, Crash, crash_in
 
 RUNNING, WAITING = {"running": {}}, {"waiting": {"reason": "ContainerCreating"}}
@@ -29,7 +29,7 @@ def restart_on(operator, *codes):
 
 
 def crash(pod):
-    return crash_in(trimmed(pod, SHAPE))
+    return crash_in(trim(pod, SHAPE))
 
 
 CRASHED = split_pod(exited(1), RUNNING)

@@ -9,7 +9,7 @@ from webhook import workloads
 from webhook.model.kinds import kind_of
 from webhook.model.record import record_of
 from webhook.model.tree import put
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
 from webhook.workloads.kinds.pod import KUEUE_GATE
 from webhook.workloads.member_pods import MEMBER_PODS
@@ -26,8 +26,8 @@ FINISHED = {"conditions": [{"type": "Succeeded", "status": "True"}]}
 def live(obj, pods):
     """The members of each live gang, from objects as the cache keeps them."""
     kind, cache = kind_of(obj), cache_of()
-    obj = trimmed(obj, workloads.INTEGRATIONS[kind].watch.shape)
-    pods = [trimmed(each, MEMBER_PODS.shape) for each in pods]
+    obj = trim(obj, workloads.INTEGRATIONS[kind].watch.shape)
+    pods = [trim(each, MEMBER_PODS.shape) for each in pods]
     wanted = wanted_gangs(StoredWorkload(workloads.read(kind, obj, cache), record_of(obj), pods), cache, SETTINGS)
     return [each.gang.counts for each in wanted if each.live]
 

@@ -14,7 +14,7 @@ from webhook.model.kinds import kind_of
 from webhook.model.quantity import parse_all
 from webhook.model.record import record_of
 from webhook.model.tree import put
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
 from webhook.workloads.kinds.pod import KUEUE_GATE
 
@@ -23,8 +23,8 @@ def live(obj, parts=(), state=(), reserving=False):
     """The live gangs, from objects as the cache keeps them. `reserving` counts what their groups reserve."""
     kind, cache = kind_of(obj), cache_of(*state)
     of_parts = workloads.INTEGRATIONS[kind].pods.parts
-    parts = [trimmed(part, of_parts.shape if of_parts else SHAPES[kind]) for part in parts]
-    obj = trimmed(obj, SHAPES[kind])
+    parts = [trim(part, of_parts.shape if of_parts else SHAPES[kind]) for part in parts]
+    obj = trim(obj, SHAPES[kind])
     wanted = wanted_gangs(StoredWorkload(workloads.read(kind, obj, cache), record_of(obj), parts), cache, SETTINGS)
     return [
         replace(each.gang, resources=parse_all(each.group.manifest["spec"]["minResources"])) if reserving else each.gang

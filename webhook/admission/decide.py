@@ -11,7 +11,7 @@ from webhook.admission.malformed import NotingMalformed
 from webhook.admission.modes import apply_mode
 from webhook.edits.undo import undo_edits
 from webhook.model.cache import Cache
-from webhook.model.finding import Invalid, has_errors, limited
+from webhook.model.finding import Invalid, has_errors, limit_findings
 from webhook.model.kinds import Kind
 from webhook.model.record import Record, record_of, without_record
 from webhook.model.settings import Settings
@@ -69,5 +69,5 @@ def _finish(decision: Decision, obj: Json, namespace: Namespace, cache: Cache) -
     if isinstance(cache, NotingMalformed) and namespace.mode != DISABLED:
         findings += tuple(drop_ignored(cache.findings(reported=decision.to_reread), obj, namespace.ignored_warnings))
     if not namespace.known or has_errors(findings):
-        return replace(decision, findings=limited(findings), based_on=(*decision.based_on, namespace.ref))
-    return replace(decision, findings=limited(findings)) if findings else decision
+        return replace(decision, findings=limit_findings(findings), based_on=(*decision.based_on, namespace.ref))
+    return replace(decision, findings=limit_findings(findings)) if findings else decision

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook.admission.cases.case import Case
-from webhook.edits.apply import ordered_like
+from webhook.edits.apply import order_like
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig
@@ -26,18 +26,21 @@ class Decision(Struct, frozen=True):
     @property
     def errors(self) -> list[Finding]:
         """The reasons for a refusal."""
-        return [each for each in self.findings if each.severity == "error"] if self.mode == ENFORCE else []
+        return [finding for finding in self.findings if finding.severity == "error"] if self.mode == ENFORCE else []
 
     @property
     def warnings(self) -> list[Finding]:
         if self.mode in (ENFORCE, DISABLED):
-            return [each for each in self.findings if each.severity == "warning"]
-        return [replace(each, severity="warning", problem=self._lead(each) + each.problem) for each in self.findings]
+            return [finding for finding in self.findings if finding.severity == "warning"]
+        return [
+            replace(finding, severity="warning", problem=self._lead(finding) + finding.problem)
+            for finding in self.findings
+        ]
 
     @property
     def to_reread(self) -> set[Ref]:
         """The objects to read again before acting on this, because they may have been applied a moment ago."""
-        return {*self.based_on, *(ref for each in self.findings for ref in each.based_on)}
+        return {*self.based_on, *(ref for finding in self.findings for ref in finding.based_on)}
 
     @property
     def pod_plan(self) -> Plan | None:
@@ -48,7 +51,7 @@ class Decision(Struct, frozen=True):
         """Return the object as it leaves the webhook. Only `/mutate` and `check` need it."""
         obj = self.case.edit(self.plan) if self.case and self.plan else self.obj
         if (plan := self.pod_plan) and plan.earlier and plan.splits and plan.given.editable is Editable.CONTAINERS:
-            obj = ordered_like(obj, given, (*plan.given.roles[0].path, *CONTAINERS))
+            obj = order_like(obj, given, (*plan.given.roles[0].path, *CONTAINERS))
         return obj if dig(obj, *PRIORITY_CLASS) == dig(given, *PRIORITY_CLASS) else apply_edits(obj, FROM_THE_CLASS)
 
     def find_missing_edit(self, obj: Json) -> str | None:

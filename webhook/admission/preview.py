@@ -10,7 +10,7 @@ from webhook.admission.decision import Decision
 from webhook.kueue.default_queue import with_default_local_queue
 from webhook.model import codes, keys
 from webhook.model.cache import Cache
-from webhook.model.finding import Finding, Invalid, limited, warning
+from webhook.model.finding import Finding, Invalid, limit_findings, warning
 from webhook.model.kinds import Kind
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
@@ -38,11 +38,14 @@ def review_create(
         decision = Decision(mode or namespace.mode, obj, invalid.findings)
     else:
         decision = decide(template.kind, made, cache, settings, seed, mode)
-        findings = [*(_in_template(each, template) for each in decision.findings), *_left_behind(obj, made, template)]
-        decision = Decision(decision.mode, obj, limited(findings), decision.based_on)
+        findings = [
+            *(_in_template(finding, template) for finding in decision.findings),
+            *_check_left_behind(obj, made, template),
+        ]
+        decision = Decision(decision.mode, obj, limit_findings(findings), decision.based_on)
     if decision.mode != ENFORCE:  # The other modes already turn errors into warnings.
         return decision
-    return replace(decision, findings=tuple(_as_warning(each, template) for each in decision.findings))
+    return replace(decision, findings=tuple(_as_warning(finding, template) for finding in decision.findings))
 
 
 def _in_template(finding: Finding, template: Template) -> Finding:
@@ -50,7 +53,7 @@ def _in_template(finding: Finding, template: Template) -> Finding:
     return replace(finding, field=f"{template.field}.{finding.field}") if is_the_workloads else finding
 
 
-def _left_behind(obj: Json, made: Json, template: Template) -> Iterator[Finding]:
+def _check_left_behind(obj: Json, made: Json, template: Template) -> Iterator[Finding]:
     yield from unknown_keys((key, "metadata.labels") for key in labels_of(obj) if key not in _WORKLOAD_LABELS)
     for part, known_keys in (("labels", _WORKLOAD_LABELS), ("annotations", _WORKLOAD_ANNOTATIONS)):
         for key in known_keys:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from webhook import kueue, workloads
 from webhook.admission.cases.scheduler_group import restore_queue
 from webhook.admission.hold import keep_hold
-from webhook.edits.apply import joining_edits, ordered_like
+from webhook.edits.apply import joining_edits, order_like
 from webhook.edits.undo import has_its_container
 from webhook.gangs.gang import gangs_of
 from webhook.gangs.names import name_groups
@@ -47,9 +47,9 @@ def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
     if not (record := record_of(old)):
         return obj
     try:
-        for each in (obj, old):
-            workloads.require_shape(kind, each)
-        workload, stored = (workloads.read(kind, each, cache) for each in (obj, old))
+        for version in (obj, old):
+            workloads.require_shape(kind, version)
+        workload, stored = (workloads.read(kind, version, cache) for version in (obj, old))
         obj = _restore_roles(workload, stored, record, cache)
         obj = _restore_time_limit(obj, workload, stored, record, cache, settings)
         if workload.labels.get(kueue.QUEUE_LABEL) != stored.labels.get(kueue.QUEUE_LABEL):
@@ -119,7 +119,7 @@ def _with_changes(pod: Json, old: Json | None, changes: Sequence[Change]) -> Jso
         value, stored = dig(pod, *path), dig(old, *path) if old else after
         if value in (None, before) and value != stored and has_its_container(pod, path):
             pod = put(pod, path, stored)
-            pod = ordered_like(pod, old, path[:-1]) if old and path[-2] == "env" else pod
+            pod = order_like(pod, old, path[:-1]) if old and path[-2] == "env" else pod
     return pod
 
 

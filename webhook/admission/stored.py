@@ -13,7 +13,7 @@ from webhook.gangs.gang import Gang
 from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.codes import TPU_NOT_SPLIT, Topic, topic_of
-from webhook.model.finding import Finding, Invalid, limited
+from webhook.model.finding import Finding, Invalid, limit_findings
 from webhook.model.kinds import Kind
 from webhook.model.record import is_admitted, record_of
 from webhook.model.settings import Settings
@@ -50,10 +50,10 @@ def check_stored(
         if namespace.allowed_queues is not None or namespace.allowed_classes is not None:
             allowed = None if namespace.allowed_queues is None else namespace.allowed_queues | {plan.queue.name}
             plan = replace(plan, namespace=replace(namespace, allowed_queues=allowed, allowed_classes=None))
-        findings = limited(case.check(plan, topics))
+        findings = limit_findings(case.check(plan, topics))
     except Invalid as invalid:
         return list(invalid.findings)
-    return [each for each in findings if each.severity == "error" and topic_of(each.code) in topics]
+    return [finding for finding in findings if finding.severity == "error" and topic_of(finding.code) in topics]
 
 
 def find_exceeded_limits(workload: Workload, queue: str, cache: Cache, settings: Settings) -> list[Finding]:
@@ -74,8 +74,10 @@ def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> 
     decision = decide(kind, submitted, cache, settings)
     warnings = decision.warnings
     if not is_admitted(stored) and decision.mode != AUDIT:  # It was stored unchanged, so nothing was split.
-        warnings = [each for each in warnings if each.code not in ANNOUNCEMENTS]
+        warnings = [finding for finding in warnings if finding.code not in ANNOUNCEMENTS]
     record = record_of(stored)
     if record and record.roles and all(role.split for role in record.roles.values()):
-        warnings = [each for each in warnings if each.code != TPU_NOT_SPLIT]  # An earlier release split more pods.
-    return sorted(warnings, key=lambda each: each.code not in ANNOUNCEMENTS)
+        warnings = [
+            finding for finding in warnings if finding.code != TPU_NOT_SPLIT
+        ]  # An earlier release split more pods.
+    return sorted(warnings, key=lambda finding: finding.code not in ANNOUNCEMENTS)

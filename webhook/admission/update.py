@@ -14,7 +14,7 @@ from webhook.model import codes, keys
 from webhook.model.cache import Cache
 from webhook.model.codes import Topic, topic_of
 from webhook.model.duration import parse_duration
-from webhook.model.finding import Finding, Invalid, error, has_errors, limited, new_errors, quoted, warning
+from webhook.model.finding import Finding, Invalid, error, has_errors, limit_findings, new_errors, quoted, warning
 from webhook.model.kinds import Kind
 from webhook.model.quantity import Resources, total
 from webhook.model.record import Record, record_of
@@ -57,9 +57,11 @@ def review_update(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
     findings = drop_ignored(findings, new, namespace.ignored_warnings)
     based_on = (namespace.ref,) if has_errors(findings) or not namespace.known else ()
     if has_errors(findings) and namespace.mode != DISABLED and not namespace.is_exempt:
-        return Decision(namespace.mode, new, limited(findings), based_on)
+        return Decision(namespace.mode, new, limit_findings(findings), based_on)
     # The warnings are still true of a workload whose namespace has opted out since.
-    return Decision(ENFORCE, new, limited(each for each in findings if each.severity == "warning"), based_on)
+    return Decision(
+        ENFORCE, new, limit_findings(finding for finding in findings if finding.severity == "warning"), based_on
+    )
 
 
 def _check_change(

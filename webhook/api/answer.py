@@ -76,7 +76,7 @@ def not_served(kind: Kind) -> Answer:
     return failure(404, f"the cluster does not serve {kind.resource}. {advice}")
 
 
-def proxied(reply: Reply, kind: Kind) -> Answer:
+def relay(reply: Reply, kind: Kind) -> Answer:
     """Pass the API server's reply on unchanged. Wrap any other reply, such as a gateway's error page, in a `Status`."""
     headers = tuple(header for header in reply.headers if header[0] in _FORWARDED_HEADERS)
     try:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, not_served, proxied
+from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, not_served, relay
 from webhook.api.findings import with_findings
 from webhook.api.operations import KIND_NAMES, KINDS, OPERATIONS, PARAMETERS, Operation
 from webhook.api.proxy import ApiProxy, Query
@@ -61,7 +61,7 @@ async def _perform(
     backend: Backend, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
 ) -> Answer:
     try:
-        given = _checked(operation, arguments)
+        given = _check_arguments(operation, arguments)
         if operation.verb in ("status", "check"):
             return await backend.questions.answer(token, operation.verb, given, page_size)
         ref = Ref(operation.kind or _choose_kind(given), given.get("name", ""), given.get("namespace", ""))
@@ -71,7 +71,7 @@ async def _perform(
             query = {"limit": page_size} | {name: given[name] for name in operation.optional if name in given}
         elif operation.verb == "create":
             query = {"fieldValidation": "Strict"}  # By default the API server would drop a misspelt field.
-            body = _encoded(_completed(given["body"], ref))
+            body = _encode(_complete(given["body"], ref))
         elif operation.verb == "delete":
             query = {"propagationPolicy": "Background"}  # By default a batch Job's pods would go on running.
         answer = await _send(backend.proxy, token, operation.method, ref, query, body)
@@ -87,7 +87,7 @@ async def _send(proxy: ApiProxy, token: str, method: str, ref: Ref, query: Query
     reply = await proxy.call(token, method, ref, query, body)
     if reply.status == 403 and ref.kind.is_custom and await proxy.lacks(token, ref.kind):
         return not_served(ref.kind)
-    return proxied(reply, ref.kind)
+    return relay(reply, ref.kind)
 
 
 def _choose_kind(arguments: Json) -> Kind:
@@ -104,7 +104,7 @@ def unknown_parameter(name: str, known: tuple[str, ...]) -> str:
     return f"there is no parameter {quoted(name)} here" + (f", only {listed(known, 'and')}" if known else "")
 
 
-def _checked(operation: Operation, arguments: Mapping[str, Any]) -> Json:
+def _check_arguments(operation: Operation, arguments: Mapping[str, Any]) -> Json:
     known = (*operation.required, *operation.optional)
     given = {name: value for name, value in arguments.items() if value is not None}
     problems = [unknown_parameter(name, known) for name in arguments if name not in known][:5]
@@ -132,7 +132,7 @@ def _unmet(name: str, value: Any) -> str | None:
     return None
 
 
-def _completed(obj: Json, ref: Ref) -> Json:
+def _complete(obj: Json, ref: Ref) -> Json:
     """Fill in the apiVersion, kind and namespace that the route implies. Refuse a body that has different ones."""
     if obj.get("metadata") is not None and type(obj["metadata"]) is not dict:
         raise Refusal(400, "the body's metadata must be a JSON object")
@@ -149,7 +149,7 @@ def _completed(obj: Json, ref: Ref) -> Json:
     return obj
 
 
-def _encoded(obj: Json) -> bytes:
+def _encode(obj: Json) -> bytes:
     try:
         return orjson.dumps(obj)
     except orjson.JSONEncodeError as cause:

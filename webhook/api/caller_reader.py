@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import orjson
 
-from webhook.api.answer import Refusal, proxied
+from webhook.api.answer import Refusal, relay
 from webhook.api.proxy import ApiProxy
 from webhook.cluster.client import is_a_name
 from webhook.cluster.errors import ApiError, NotServed
@@ -68,13 +68,13 @@ class CallerReader:
 
     async def _call(self, ref: Ref, query: dict[str, str | int]) -> Json:
         self.reads += 1
-        if not all(is_a_name(each) for each in (ref.namespace, ref.name) if each):  # A manifest can name anything.
+        if not all(is_a_name(part) for part in (ref.namespace, ref.name) if part):  # A manifest can name anything.
             raise ApiError(404, "no object can have that name")
         self._require_room()
         reply = await self._proxy.call(self._token, "GET", ref, query)
         self.bytes_read += len(reply.body)
         self._require_room()
-        answer = proxied(reply, ref.kind)
+        answer = relay(reply, ref.kind)
         if not answer.failed:
             return answer.body
         if answer.code != 404 or dig(answer.body, "details", "name"):

@@ -13,7 +13,7 @@ from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.status.causes import MAY_NEED_ROOM
 from webhook.status.collect import NotFound, inspect
 from webhook.status.one_workload import OneWorkloadCache, Selection
@@ -60,7 +60,7 @@ async def _report_alone(reader: CallerReader, ref: Ref, settings: Settings, now:
         if selection not in lists:
             objects = lists[selection] = await reader.select(selection)
             for obj in objects if objects and selection.kind in SHAPES else ():
-                trimmed(obj, SHAPES[selection.kind])
+                trim(obj, SHAPES[selection.kind])
         return lists[selection]
 
     def look(cache: _CallerCache) -> Report | Missing:

@@ -76,7 +76,7 @@ def _operation(operation: Operation) -> Json:
         "parameters": [_parameter(name, "path") for name in operation.in_path]
         + [_parameter(name, "query") for name in operation.optional],
         "responses": {code: _content(description, result)}
-        | {each: _content(meaning, status) for each, meaning in sorted(failures.items())},
+        | {code: _content(meaning, status) for code, meaning in sorted(failures.items())},
     }
     if operation.verb == "create":
         return described | {"requestBody": {"required": True, **_content(PARAMETERS["body"]["description"], one)}}

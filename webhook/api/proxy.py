@@ -16,8 +16,8 @@ from typing import Self
 import aiohttp
 
 from webhook import __version__
-from webhook.cluster.api_proxy import Endpoint
 from webhook.cluster.discovery import explain_not_found, names_an_object
+from webhook.cluster.endpoint import Endpoint
 from webhook.cluster.errors import ApiError, NotServed
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, Ref

@@ -9,7 +9,7 @@ from functools import partial
 import orjson
 from msgspec.structs import replace
 
-from webhook.api.answer import Answer, Refusal, proxied
+from webhook.api.answer import Answer, Refusal, relay
 from webhook.api.caller_reader import CallerReader
 from webhook.api.one_workload import inspect_workload
 from webhook.api.proxy import TIMEOUT, ApiProxy
@@ -65,8 +65,11 @@ class Questions:
         )
         if len(listing.unlisted) == len(WORDS):
             raise Refusal(403, f"you may not list any kind of workload in namespace {quoted(reader.namespace)}")
-        kept = sorted(listing.reports, key=lambda each: each.cause is None)[:limit]  # Those that wait come first.
-        left_out = {"omitted": len(listing.reports) - len(kept), "unlisted": [WORDS[each] for each in listing.unlisted]}
+        kept = sorted(listing.reports, key=lambda report: report.cause is None)[:limit]  # Those that wait come first.
+        left_out = {
+            "omitted": len(listing.reports) - len(kept),
+            "unlisted": [WORDS[unlisted] for unlisted in listing.unlisted],
+        }
         return replace(listing, reports=kept).as_json() | left_out
 
     async def _one(self, reader: CallerReader, word: str, name: str) -> Json:
@@ -102,7 +105,7 @@ class Questions:
         return {"results": [report.as_json() for report in reports], "unread": sorted(map(str, snapshot.unread))}
 
     async def _dry_run(self, token: str, ref: Ref, obj: Json) -> Outcome:
-        answer = proxied(await self._proxy.call(token, "POST", ref, {"dryRun": "All"}, orjson.dumps(obj)), ref.kind)
+        answer = relay(await self._proxy.call(token, "POST", ref, {"dryRun": "All"}, orjson.dumps(obj)), ref.kind)
         return Outcome(answer.code, str(answer.body.get("message", "")), answer.warnings)
 
 
@@ -113,7 +116,7 @@ def _manifests(text: str, namespace: str) -> list[Manifest]:
     manifests = list(manifests_in("manifest", parse("manifest", data)))
     if len(manifests) > MOST_OBJECTS:
         raise Refusal(413, f"the manifest has {len(manifests)} objects, and the limit is {MOST_OBJECTS}")
-    if sum(len(orjson.dumps(each.obj)) for each in manifests) > 2 * MOST_MANIFEST_BYTES:
+    if sum(len(orjson.dumps(manifest.obj)) for manifest in manifests) > 2 * MOST_MANIFEST_BYTES:
         raise Refusal(413, "the manifest is too large once its YAML aliases are expanded")
     if others := sorted(set(_namespaces_in(manifests)) - {namespace}):
         raise Refusal(400, f"the manifest must be in namespace {quoted(namespace)}, but names {listed(others, 'and')}")
@@ -121,4 +124,4 @@ def _manifests(text: str, namespace: str) -> list[Manifest]:
 
 
 def _namespaces_in(manifests: list[Manifest]) -> Iterator[str]:
-    return (str(name) for each in manifests if (name := dig(each.obj, "metadata", "namespace")))
+    return (str(name) for manifest in manifests if (name := dig(manifest.obj, "metadata", "namespace")))

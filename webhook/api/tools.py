@@ -62,7 +62,9 @@ def _tool(name: str, operation: Operation) -> types.Tool:
         description=operation.summary,
         input_schema={
             "type": "object",
-            "properties": {each: schema(each, _PAGE_SIZE) for each in (*operation.required, *operation.optional)},
+            "properties": {
+                parameter: schema(parameter, _PAGE_SIZE) for parameter in (*operation.required, *operation.optional)
+            },
             "required": list(operation.required),
             "additionalProperties": False,
         },

@@ -12,7 +12,7 @@ from webhook.cluster.installation import find_installation
 from webhook.cluster.inventory import Inventory, Skipped
 from webhook.cluster.watch_cache import is_our_group
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, EmptyCache, known
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, EmptyCache, list_objects
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -69,7 +69,7 @@ async def audit(client: Client, namespace: str | None, values: Json | None, *, d
 
     wanted, gather = (_WITH_RECORDS, _find_dependents) if dependents else (audited_kinds(settings), _audit)
     lists = await inventory.settle(lambda: [inventory.list(kind, namespace) for kind in wanted])
-    if lists and all(each is UNKNOWN for each in lists):
+    if lists and all(listing is UNKNOWN for listing in lists):
         place = f"in namespace {quoted(namespace)}" if namespace else "across namespaces"
         raise CannotAudit(f"you may not list any kind of workload {place}. Name a namespace of yours with -n.")
     result = await inventory.settle(lambda: gather(inventory, namespace, settings))
@@ -82,7 +82,7 @@ def _audit(cache: Cache, only: str | None, settings: Settings) -> Audit:
     groups: dict[tuple[str, Action, str], set[Affected]] = defaultdict(set)
     audited, skipped = set(), []
     for kind in audited_kinds(settings):
-        for obj in list(known(cache, kind, only)):
+        for obj in list(list_objects(cache, kind, only)):
             ref = Ref.to(kind, obj)
             try:
                 subject = (
@@ -105,7 +105,7 @@ def _find_dependents(cache: Cache, only: str | None, settings: Settings) -> Audi
     effects: dict[Ref, list[Effect]] = {}
     in_use, skipped = set[Ref](), []
     for kind in _WITH_RECORDS:
-        for obj in list(known(cache, kind, only)):
+        for obj in list(list_objects(cache, kind, only)):
             if has_finished(kind, obj) or (kind is kinds.POD and controller_of(obj)):
                 continue
             try:
@@ -119,7 +119,7 @@ def _find_dependents(cache: Cache, only: str | None, settings: Settings) -> Audi
     # A workload that could not be read may be using any group.
     saw_all = not any(kind in cache.malformed or cache.list(kind, only) is UNKNOWN for kind in _WITH_RECORDS)
     for kind in GROUPS if saw_all and not skipped else ():
-        ours = {Ref.to(kind, group) for group in known(cache, kind, only) if is_our_group(group)}
+        ours = {Ref.to(kind, group) for group in list_objects(cache, kind, only) if is_our_group(group)}
         effects |= {ref: [GROUP_LEFT] for ref in ours - in_use}
     groups: dict[tuple[str, Action, str], set[Affected]] = defaultdict(set)
     for ref, its_effects in effects.items():

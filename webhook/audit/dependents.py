@@ -8,7 +8,7 @@ from webhook.audit.effects import Effect
 from webhook.gangs.names import is_ours
 from webhook.kueue.managed import is_managed
 from webhook.model import keys
-from webhook.model.cache import ABSENT, Cache, found
+from webhook.model.cache import ABSENT, Cache, look_up
 from webhook.model.duration import render_duration
 from webhook.model.kinds import Kind, Ref
 from webhook.model.record import Record, record_of
@@ -39,7 +39,7 @@ def find_applied(kind: Kind, obj: Json, cache: Cache) -> Ref:
     for _ in range(_MOST_OWNERS):
         if not obj or not (claim := workloads.claim_of(ref.kind, obj)):
             break
-        ref, obj = claim.owner.ref, found(cache, claim.owner.ref)
+        ref, obj = claim.owner.ref, look_up(cache, claim.owner.ref)
     return ref
 
 

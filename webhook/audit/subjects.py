@@ -28,7 +28,7 @@ class Subject(NamedTuple):
 
 
 def audited_kinds(settings: Settings) -> list[Kind]:
-    reviewed = workloads.reviewed(settings)
+    reviewed = workloads.reviewed_kinds(settings)
     return [*reviewed, *(pod_controllers.KINDS if _PODS.kind in reviewed else ())]
 
 

@@ -13,13 +13,13 @@ _WIDTH = 116
 
 
 def lines(audit: Audit, *, dependents: bool = False) -> Iterator[str]:
-    for namespace, groups in groupby(audit.groups, key=lambda each: each.namespace):
+    for namespace, groups in groupby(audit.groups, key=lambda group: group.namespace):
         yield f"Namespace {namespace}"
         for group in groups:
             yield from _group(group)
         yield ""
     refuse, change, warn, depends = (
-        len({(each.namespace, *obj[:2]) for each in audit.groups if each.action == action for obj in each.objects})
+        len({(group.namespace, *obj[:2]) for group in audit.groups if group.action == action for obj in group.objects})
         for action in ACTIONS
     )
     total = counted(audit.audited, "object")
@@ -31,8 +31,10 @@ def lines(audit: Audit, *, dependents: bool = False) -> Iterator[str]:
 
 def _group(group: Group) -> Iterator[str]:
     names = defaultdict(list)
-    for each in group.objects:
-        names[f"{each.field}: {each.message}" if each.field else each.message].append(f"{each.kind}/{each.name}")
+    for member in group.objects:
+        names[f"{member.field}: {member.message}" if member.field else member.message].append(
+            f"{member.kind}/{member.name}"
+        )
     yield f"  {group.action}: {group.code}"
     for message, affected in names.items():
         wrapped = textwrap.wrap(", ".join(affected), _WIDTH, break_long_words=False, break_on_hyphens=False)

@@ -76,7 +76,7 @@ def _tables() -> Json:
         "statusReads": _rules(LISTED),
         "configMaps": [{"section": setting.path[0]} for setting in CONFIG_MAPS],
         "dropsOurFields": write_condition(),
-        "settings": sorted({each.path[0] for each in SETTINGS}),
+        "settings": sorted({setting.path[0] for setting in SETTINGS}),
     }
 
 
@@ -125,7 +125,7 @@ def _comment(text: str, indent: str) -> str:
 
 def _schema(schema: Json, settings: list[Setting[Any]]) -> Json:
     """No generated value is required here, so that a release's stored values stay valid when one is added."""
-    for *sections, _ in (each.path for each in settings):
+    for *sections, _ in (setting.path for setting in settings):
         for section in sections:
             schema = put(schema, ("properties", section), {"type": "object", "additionalProperties": False})
     for setting in settings:

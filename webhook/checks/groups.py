@@ -18,7 +18,11 @@ from webhook.workloads.workload import Editable, Role, Workload
 def check_reader_problems(plan: Plan) -> Iterable[Finding]:
     """Report what the reader found. Trainer's own group cannot block pods that join Gangkeeper's groups."""
     problems = plan.workload.problems
-    return [each for each in problems if each.code != codes.TRAINER_GROUP_NEVER_STARTS] if plan.groups else problems
+    return (
+        [finding for finding in problems if finding.code != codes.TRAINER_GROUP_NEVER_STARTS]
+        if plan.groups
+        else problems
+    )
 
 
 def check_mixed_priority(plan: Plan) -> Iterator[Finding]:

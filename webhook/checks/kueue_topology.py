@@ -11,7 +11,7 @@ from webhook.gangs.gang import Member
 from webhook.kueue.ceilings import quotas_of
 from webhook.kueue.flavors import can_be_matched, mismatch, topology_request
 from webhook.model import codes, kinds
-from webhook.model.cache import found
+from webhook.model.cache import look_up
 from webhook.model.finding import Finding, LazyFix, Suggestion, counted, quoted, warning
 from webhook.model.kinds import Kind, Ref, register
 from webhook.model.settings import AUTOSCALED
@@ -38,8 +38,8 @@ def check_topology(plan: Plan) -> Iterator[Finding]:
     if not plan.policy.local_queue or not any(map(topology_request, workload.roles)):
         return
     ref = kueue.cluster_queue_of(workload.namespace, plan.policy.local_queue, plan.cache)
-    names = dict.fromkeys(slot.flavor for slot in quotas_of(found(plan.cache, ref))) if ref else {}
-    flavors = [found(plan.cache, Ref(kinds.FLAVOR, name)) for name in names] if can_be_matched(workload.roles) else []
+    names = dict.fromkeys(slot.flavor for slot in quotas_of(look_up(plan.cache, ref))) if ref else {}
+    flavors = [look_up(plan.cache, Ref(kinds.FLAVOR, name)) for name in names] if can_be_matched(workload.roles) else []
     for member in list_members(plan)[:_MOST_ROLES]:
         role, annotations = member.role, annotations_of(member.role.pod)
         if not topology_request(role):
@@ -52,7 +52,7 @@ def check_topology(plan: Plan) -> Iterator[Finding]:
 def _list_levels(plan: Plan, flavors: list[Json]) -> list[list[str]]:
     """List the levels of each Topology that the pods may get, from the widest. Return none if one is unknown."""
     names = dict.fromkeys(filter(None, (dig(flavor, "spec", "topologyName") for flavor in flavors)))
-    topologies = [dig(found(plan.cache, Ref(TOPOLOGY, name)), "spec", "levels") for name in names]
+    topologies = [dig(look_up(plan.cache, Ref(TOPOLOGY, name)), "spec", "levels") for name in names]
     return [[level["nodeLabel"] for level in levels] for levels in topologies] if all(flavors + topologies) else []
 
 

@@ -13,7 +13,7 @@ from webhook.gangs.submission import Queue
 from webhook.kueue.managed import is_managed
 from webhook.kueue.mirror import has_mirror_label
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import Missing, found, names
+from webhook.model.cache import Missing, look_up, names
 from webhook.model.duration import advise_duration, parse_duration, render_duration
 from webhook.model.finding import Finding, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
@@ -152,7 +152,7 @@ def _in_other_queues(plan: Plan) -> Iterator[tuple[str, Plan, Iterator[Finding]]
         return
     for name in sorted(names(plan.cache, kind)):
         is_allowed = plan.allowed_queues is None or name in plan.allowed_queues
-        if is_allowed and not has_mirror_label(found(plan.cache, Ref(kind, name))):
+        if is_allowed and not has_mirror_label(look_up(plan.cache, Ref(kind, name))):
             moved = replace(plan, queue=Queue(name, plan.queue.field))
             yield name, moved, scheduler.check(moved)
 
@@ -161,7 +161,7 @@ def _in_other_local_queues(plan: Plan) -> Iterator[tuple[str, Plan, Iterator[Fin
     cache, settings, namespace = plan.cache, plan.settings, plan.workload.namespace
     for name in sorted(names(cache, kinds.LOCAL_QUEUE, namespace)):
         ref = kueue.cluster_queue_of(namespace, name, cache)
-        if ref and (cluster_queue := found(cache, ref)) and may_use_local_queue(plan, name, cluster_queue):
+        if ref and (cluster_queue := look_up(cache, ref)) and may_use_local_queue(plan, name, cluster_queue):
             workload = replace(plan.workload, labels={**plan.workload.labels, kueue.QUEUE_LABEL: name})
             queue = with_mirror(plan.policy, workload, cache, settings).mirror or plan.policy.queue
             yield name, replace(plan, workload=workload, queue=Queue(queue, "")), kueue.check(workload, cache, settings)

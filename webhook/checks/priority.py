@@ -39,8 +39,11 @@ def check_kueue_class(plan: Plan) -> Iterator[Finding]:
 def _check_class(name: str, field: str, namespace: Namespace, cache: Cache) -> Iterator[Finding]:
     ref, allowed = Ref(kinds.PRIORITY_CLASS, name), namespace.allowed_classes
     if cache.get(ref) is ABSENT:
-        usable = (each for each in names(cache, ref.kind) if allowed is None or each in allowed)
-        fix = Suggestion(name, (each for each in usable if name.startswith("system") or not each.startswith("system-")))
+        usable = (name for name in names(cache, ref.kind) if allowed is None or name in allowed)
+        fix = Suggestion(
+            name,
+            (candidate for candidate in usable if name.startswith("system") or not candidate.startswith("system-")),
+        )
         yield error(codes.PRIORITY_CLASS_NOT_FOUND, field, f"priority class {quoted(name)} does not exist.", fix, ref)
     else:
         yield from _check_allowed(name, field, namespace)

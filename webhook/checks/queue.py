@@ -7,7 +7,7 @@ from webhook import kueue
 from webhook.gangs.submission import Queue
 from webhook.kueue.mirror import MIRROR, has_mirror_label
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import found, known
+from webhook.model.cache import list_objects, look_up
 from webhook.model.finding import Finding, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig
@@ -26,7 +26,7 @@ _DECIDED = (QUEUE_FIELD, f"metadata.annotations[{keys.QUEUE_NAME}]")
 def check_queue(plan: Plan) -> Iterable[Finding]:
     if not plan.scheduler or not plan.queue.name:
         return ()
-    groups = [found(plan.cache, ref) for ref in plan.own_groups]
+    groups = [look_up(plan.cache, ref) for ref in plan.own_groups]
     # The cache may have only a group's name. Where its queue is needed, the refusal below has the whole group read.
     needs_their_queue = any(check_allowed(plan.queue, plan.namespace)) and not all("spec" in group for group in groups)
     if groups and all(groups) and not plan.queue.is_own and not needs_their_queue:
@@ -89,18 +89,18 @@ def check_mirror(plan: Plan) -> Iterator[Finding]:
         return
     local_queue = kueue.local_queue_of(plan.workload.labels, cache)
     own = kueue.cluster_queue_of(plan.workload.namespace, local_queue, cache) if local_queue else None
-    if own and own.name != name and has_mirror_label(found(cache, own)):
+    if own and own.name != name and has_mirror_label(look_up(cache, own)):
         problem = (
             f"queue {quoted(own.name)} is not the mirror of that ClusterQueue, so this job goes to {quoted(name)}."
         )
         fix = f"Have your platform team label that Queue {keys.MIRROR}=true, or rename one of the two."
         yield warning(codes.NOT_A_MIRROR, kueue.QUEUE_FIELD, problem, fix, Ref(kinds.QUEUE, own.name))
     queue, source = Ref(kinds.QUEUE, name), Ref(kinds.CLUSTER_QUEUE, name)
-    if own != source and has_mirror_label(found(cache, queue)) and found(cache, source):
+    if own != source and has_mirror_label(look_up(cache, queue)) and look_up(cache, source):
         problem = f"queue {quoted(name)} mirrors a Kueue ClusterQueue, and takes only the jobs that Kueue admits to it."
         leading = (
             local["metadata"]["name"]
-            for local in known(cache, kinds.LOCAL_QUEUE, plan.workload.namespace)
+            for local in list_objects(cache, kinds.LOCAL_QUEUE, plan.workload.namespace)
             if dig(local, "spec", "clusterQueue") == name
         )
         names = listed(sorted(leading)) or "a LocalQueue that leads to it"

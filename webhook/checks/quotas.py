@@ -7,7 +7,7 @@ from itertools import chain
 from webhook import kueue
 from webhook.kueue.mirror import has_mirror_label
 from webhook.model import kinds
-from webhook.model.cache import known
+from webhook.model.cache import list_objects
 from webhook.model.finding import Finding
 from webhook.model.tree import Json
 from webhook.plan.plan import Plan
@@ -32,7 +32,7 @@ def check_claimed_devices(plan: Plan) -> Iterable[Finding]:
 
 def check_resource_quotas(plan: Plan) -> Iterable[Finding]:
     scheduler = plan.scheduler
-    if not known(plan.cache, kinds.RESOURCE_QUOTA, plan.workload.namespace):
+    if not list_objects(plan.cache, kinds.RESOURCE_QUOTA, plan.workload.namespace):
         return ()
     group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.our_gangs else None
     return chain(

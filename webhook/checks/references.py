@@ -6,7 +6,7 @@ from functools import cache
 from webhook.gangs.claimed_devices import CLAIM, CLAIM_TEMPLATE, exact_part, has_claims
 from webhook.gangs.names import is_ours
 from webhook.model import codes, kinds
-from webhook.model.cache import ABSENT, found, known, names
+from webhook.model.cache import ABSENT, list_objects, look_up, names
 from webhook.model.finding import Finding, LazyFix, Suggestion, nearest, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Path, dig
@@ -20,12 +20,12 @@ _VOLUME_CLAIM = ("persistentVolumeClaim", "claimName")
 
 
 def check_references(plan: Plan) -> Iterator[Finding]:
-    if not (missing := dict(_missing(plan))):
+    if not (missing := dict(_find_missing(plan))):
         return
     workload, state = plan.workload, plan.cache
     created = set(INTEGRATIONS[workload.kind].creates(workload))
     # Files that have no object of a kind were not meant to describe that kind.
-    is_described = cache(lambda kind: state.is_live or bool(known(state, kind)))
+    is_described = cache(lambda kind: state.is_live or bool(list_objects(state, kind)))
     existing = cache(lambda kind: [name for name in names(state, kind, workload.namespace) if not is_ours(name)])
     for ref, field in missing.items():
         if ref not in created and is_described(ref.kind):
@@ -51,10 +51,10 @@ def check_device_classes(plan: Plan) -> Iterator[Finding]:
     }
     for name, (role, path) in named.items():
         ref = Ref(CLAIM_TEMPLATE, name, plan.workload.namespace)
-        requests = dig(found(plan.cache, ref), "spec", "spec", "devices", "requests") or ()
+        requests = dig(look_up(plan.cache, ref), "spec", "spec", "devices", "requests") or ()
         choices = (choice for request in requests for choice in request.get("firstAvailable") or [exact_part(request)])
         asked = (choice.get("deviceClassName") for choice in choices)
-        if missing := next((each for each in asked if each and each not in classes), None):
+        if missing := next((name for name in asked if name and name not in classes), None):
             problem = (
                 f"template {quoted(name)} asks for DeviceClass {quoted(missing)}, which does not exist. The job "
                 "cannot start until it does."
@@ -63,7 +63,7 @@ def check_device_classes(plan: Plan) -> Iterator[Finding]:
             yield warning(codes.OBJECT_NOT_FOUND, role.field(*path), problem, fix)
 
 
-def _missing(plan: Plan) -> Iterator[tuple[Ref, str]]:
+def _find_missing(plan: Plan) -> Iterator[tuple[Ref, str]]:
     workload, state, scheduler = plan.workload, plan.cache, plan.scheduler
     groups = scheduler.groups if scheduler and plan.own_groups else None
     for role in workload.roles:

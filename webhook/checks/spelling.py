@@ -29,7 +29,7 @@ def check_spelling(plan: Plan) -> Iterator[Finding]:
             field = role.field("metadata", "annotations", keys.MIN_MEMBER)
             yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", fix_min_member(workload, [role]))
         if role.job and role.job_path and (annotations := annotations_of(role.job)):
-            yield from _misplaced(annotations, _NOT_ON_JOB_TEMPLATES, role.origin, role.job_path)
+            yield from _check_places(annotations, _NOT_ON_JOB_TEMPLATES, role.origin, role.job_path)
 
 
 def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
@@ -46,7 +46,7 @@ def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
                 yield from ((key, field) for key in stray)
 
 
-def _misplaced(annotations: Collection[str], places: Mapping[str, str], origin: str, at: Path) -> Iterator[Finding]:
+def _check_places(annotations: Collection[str], places: Mapping[str, str], origin: str, at: Path) -> Iterator[Finding]:
     for key in filter(places.__contains__, annotations):
         field = origin + field_name((*at, "metadata", "annotations", key))
         yield warning(

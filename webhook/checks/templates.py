@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.gangs.requests import defaults_in
 from webhook.model import codes, kinds
-from webhook.model.cache import ABSENT, found, known, names
+from webhook.model.cache import ABSENT, list_objects, look_up, names
 from webhook.model.finding import Finding, Suggestion, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.tree import labels_of
@@ -47,15 +47,15 @@ def check_runtime_classes(plan: Plan) -> Iterator[Finding]:
 
 def check_limit_ranges(plan: Plan) -> Iterable[Finding]:
     workload, cache = plan.workload, plan.cache
-    if not (limit_ranges := known(cache, kinds.LIMIT_RANGE, workload.namespace)):
+    if not (limit_ranges := list_objects(cache, kinds.LIMIT_RANGE, workload.namespace)):
         return ()
-    split = {role: each.container for role, each in plan.splits.items()}
+    split = {role: split.container for role, split in plan.splits.items()}
     return limit_range.check_limit_ranges(workload, limit_ranges, defaults_in(cache, workload.namespace), split)
 
 
 def check_pod_security(plan: Plan) -> Iterator[Finding]:
     namespace = plan.namespace.ref
-    labels = labels_of(found(plan.cache, namespace))
+    labels = labels_of(look_up(plan.cache, namespace))
     for role in plan.workload.roles if pod_security.LEVEL_LABEL in labels else ():
         yield from pod_security.check_pod_security(role, namespace.name, labels)
 

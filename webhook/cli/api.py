@@ -13,7 +13,7 @@ from webhook.api.gate import LARGEST_BODY, TOKEN, is_loopback
 from webhook.api.proxy import ApiProxy
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
-from webhook.cluster.api_proxy import Endpoint, locate
+from webhook.cluster.endpoint import Endpoint, locate
 from webhook.cluster.errors import NoCluster
 from webhook.model.finding import quoted
 from webhook.server.http_server import HttpServer, Limits, make_event_loop
@@ -95,7 +95,9 @@ async def _serve(args: argparse.Namespace) -> None:
 
     with _listen(args.host, args.port) as rest, _listen(args.host, args.mcp_port) as mcp:
         host = f"[{args.host}]" if ":" in args.host else args.host
-        rest_url, mcp_url = (f"{'https' if tls else 'http'}://{host}:{each.getsockname()[1]}" for each in (rest, mcp))
+        rest_url, mcp_url = (
+            f"{'https' if tls else 'http'}://{host}:{interface.getsockname()[1]}" for interface in (rest, mcp)
+        )
         log_ready(rest=rest_url, mcp=f"{mcp_url}/mcp")
         renewal = asyncio.create_task(tls.follow()) if tls else None
         both = applications(ApiProxy(endpoint), loopback=loopback, default_token=token, settings=settings)

@@ -40,7 +40,9 @@ def run(args: argparse.Namespace) -> int:
         result = read_cluster(args, read)
     except CannotAudit as failure:
         raise Failure(str(failure)) from None
-    findings = [group._asdict() | {"objects": [each._asdict() for each in group.objects]} for group in result.groups]
+    findings = [
+        group._asdict() | {"objects": [member._asdict() for member in group.objects]} for group in result.groups
+    ]
     lines = table.lines(result, dependents=args.dependents)
     write(args, {"audited": result.audited, "findings": findings}, lines, result.skipped)
     if any(group.action != "warn" for group in result.groups):

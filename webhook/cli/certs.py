@@ -123,7 +123,7 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _show(args: argparse.Namespace) -> int:
     now, status = time.time(), 0
-    for source in (each for given in args.files for each in _sources(given)):
+    for source in (source for given in args.files for source in _sources(given)):
         try:
             for certificate in read(_contents(source)):
                 print(_describe(source, certificate, now))
@@ -136,8 +136,8 @@ def _show(args: argparse.Namespace) -> int:
 def _sources(given: str) -> list[str]:
     if given == "-" or not os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         return [given]
-    if found := sorted(map(str, Path(given).glob("*.crt"))):
-        return found
+    if files := sorted(map(str, Path(given).glob("*.crt"))):
+        return files
     raise Failure(f"{given} has no *.crt file")
 
 

@@ -77,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         raise Failure("the input has no workload to check, and --strict requires one.", status=1)
     if args.strict and args.mode != DISABLED and not any(report.is_governed for report in reports):
         raise Failure("no workload in the input is governed, and --strict requires one that is checked.", status=1)
-    return int(any(each.result.errors or (args.strict and each.result.warnings) for each in reports))
+    return int(any(report.result.errors or (args.strict and report.result.warnings) for report in reports))
 
 
 def _reports(
@@ -125,7 +125,7 @@ def _note_unchecked(args: argparse.Namespace, given: Input, state: Input, report
     elif not (given.manifests or given.unrendered):
         _note("the input is empty")
     checked = {id(report.manifest) for report in reports}
-    if others := [each.obj for each in given.manifests if id(each) not in checked]:
+    if others := [manifest.obj for manifest in given.manifests if id(manifest) not in checked]:
         used = sum(map(is_state, others))
         _note(f"skipped {counted(len(others), 'object')} of other kinds" + f" ({used} read as state)" * bool(used))
     if not args.mode and (count := sum(not report.is_governed for report in reports)):
@@ -148,7 +148,9 @@ def _print(reports: list[Report], unchecked: list[Unreadable], output: str) -> N
     else:
         document: Json = {"results": [report.as_json() for report in reports]}
         if unchecked:
-            document["unchecked"] = [{"file": each.file, "line": each.line, "cause": each.cause} for each in unchecked]
+            document["unchecked"] = [
+                {"file": source.file, "line": source.line, "cause": source.cause} for source in unchecked
+            ]
         (print_yaml if output == "yaml" else print_json)(document)
 
 

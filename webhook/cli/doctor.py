@@ -25,16 +25,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     report = read_cluster(args, lambda client, values: examine(client, values, args.kueue_config))
     problems = [
-        {"code": each.code, "subject": each.field, "message": each.problem, "fix": each.fix} for each in report.problems
+        {"code": finding.code, "subject": finding.field, "message": finding.problem, "fix": finding.fix}
+        for finding in report.problems
     ]
     write(args, {"problems": problems}, _lines(report), report.skipped)
     return 1 if report.problems else 0
 
 
 def _lines(report: Report) -> Iterator[str]:
-    for each in report.problems:
-        yield from (f"{each.code}: {each.field}", f"  {each.problem[:1].upper()}{each.problem[1:]}")
-        yield from (f"  Fix: {each.fix}", "")
+    for finding in report.problems:
+        yield from (f"{finding.code}: {finding.field}", f"  {finding.problem[:1].upper()}{finding.problem[1:]}")
+        yield from (f"  Fix: {finding.fix}", "")
     total = counted(len(report.problems), "problem") if report.problems else "no problems"
     yield f"Found {total}." + (f" Skipped {counted(len(report.skipped), 'item')}." if report.skipped else "")
 

@@ -39,7 +39,7 @@ def run(args: Namespace) -> int:
         with ExitStack() as stack:
             _interrupt_once()
             if args.dir:
-                stack.enter_context(_claimed(args.dir))
+                stack.enter_context(_claim(args.dir))
             console.print("Starting etcd, kube-apiserver and kube-controller-manager on 127.0.0.1...")
             flags = () if args.keep else kubelet.MANAGER_FLAGS
             plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.FOR_DEMO, manager_flags=flags))
@@ -89,7 +89,7 @@ def _keep(plane: ControlPlane, replica: Replica) -> None:
 
 
 @contextmanager
-def _claimed(directory: Path) -> Iterator[None]:
+def _claim(directory: Path) -> Iterator[None]:
     """Lock the folder against a second sandbox. Refuse it if it has a kubeconfig that no sandbox wrote."""
     import fcntl
 
@@ -117,9 +117,9 @@ def _interrupt_once() -> None:
         signals.append(signal.SIGHUP)
 
     def interrupt(*_: object) -> None:
-        for each in signals:
-            signal.signal(each, signal.SIG_IGN)
+        for number in signals:
+            signal.signal(number, signal.SIG_IGN)
         raise KeyboardInterrupt
 
-    for each in signals:
-        signal.signal(each, interrupt)
+    for number in signals:
+        signal.signal(number, interrupt)

@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
         lines += tables.list_nodes(listing.node_types or ())
     if text := "\n".join(lines).lstrip("\n"):
         print(text, flush=True)
-    if unread := sorted({kind for each in reports for kind in each.unread}):
+    if unread := sorted({kind for report in reports for kind in report.unread}):
         _note(f"you may not read these kinds, so a cause may be hidden: {', '.join(unread)}")
     return 0
 

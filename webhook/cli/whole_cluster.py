@@ -30,12 +30,12 @@ def read_cluster(args: argparse.Namespace, read: Callable[[Client, Json | None],
     """Call `read` with a client and with the values of `--values`, if any."""
     values = read_values(args.values)[0] if args.values else None
 
-    async def connected() -> T:
+    async def connect() -> T:
         async with await Client.connect(args.kubeconfig, args.context) as client:
             return await read(client, values)
 
     try:
-        return asyncio.run(connected())
+        return asyncio.run(connect())
     except NoCluster as failure:
         raise Failure(str(failure)) from None
     except ApiError as failure:
@@ -46,7 +46,7 @@ def read_cluster(args: argparse.Namespace, read: Callable[[Client, Json | None],
 def write(args: argparse.Namespace, document: Json, lines: Iterable[str], skipped: Iterable[Skipped]) -> None:
     """Print the document or the lines. In a table, what was skipped goes to stderr."""
     if args.output == "json":
-        print_json({**document, "skipped": [each._asdict() for each in skipped]})
+        print_json({**document, "skipped": [finding._asdict() for finding in skipped]})
         return
     print(*map(printable, lines), sep="\n", flush=True)
     for subject, reason in skipped:

@@ -167,7 +167,7 @@ class Client:
         timeout: float,
     ) -> tuple[Json, Sequence[str]]:
         """Return the answer and its warnings, from the first version of the kind that the cluster serves."""
-        for version in sorted(ref.kind.versions, key=lambda each: each != self._served.get(ref.kind)):
+        for version in sorted(ref.kind.versions, key=lambda version: version != self._served.get(ref.kind)):
             try:
                 async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
                     answer: Json = deep_json.loads(await response.read())

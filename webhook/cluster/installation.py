@@ -55,12 +55,14 @@ async def find_installation(inventory: Inventory) -> Installation:
     if not releases:  # The emergency switch deletes the webhook configurations, and leaves the rest.
         selector = f"{_OF_THE_CHART},app.kubernetes.io/component=webhook"
         services = await inventory.select(SERVICE, {"labelSelector": selector})
-        releases = {Release(each["metadata"]["name"], each["metadata"]["namespace"]) for each in services or ()}
+        releases = {
+            Release(service["metadata"]["name"], service["metadata"]["namespace"]) for service in services or ()
+        }
         is_certain = services is not None or None not in listed.values()
     if not releases:
         return Installation((), is_certain, {})
 
-    ordered = tuple(sorted(releases, key=lambda each: (each.namespace, each.name)))
+    ordered = tuple(sorted(releases, key=lambda release: (release.namespace, release.name)))
     configurations = {kind: _named(ordered[0].name, objects) for kind, objects in listed.items()}
     values, fault = _values_in(await inventory.read(ordered[0].ref(kinds.CONFIG_MAP)))
     return Installation(ordered, True, configurations, values, fault)

@@ -119,7 +119,7 @@ class _Candidate:
             expires = self._seen_at + self._seen.get("leaseDurationSeconds", self._duration)
             if self._seen.get("holderIdentity") not in (None, "", self._identity) and began < expires:
                 return False
-            await self._write(stored, self._claimed())
+            await self._write(stored, self._with_claim())
         except ApiError as failure:
             if failure.status != 409:
                 log.warning("cannot claim %s: %s", self._lease, failure)
@@ -127,7 +127,7 @@ class _Candidate:
         self._safe_until = began + self._renew_within
         return time.monotonic() < self._safe_until
 
-    def _claimed(self) -> Json:
+    def _with_claim(self) -> Json:
         now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
         spec = {**self._seen, "renewTime": now, "leaseDurationSeconds": math.ceil(self._duration)}
         if spec.get("holderIdentity") == self._identity:

@@ -13,7 +13,7 @@ from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json
-from webhook.model.watch import reason_for, trimmed
+from webhook.model.watch import reason_for, trim
 
 _MOST_ROUNDS = 6  # One fresh object can lead to another, such as a namespace to a LocalQueue and its ClusterQueue.
 _MOST_READS = 32
@@ -116,6 +116,6 @@ class Recheck:
 
     def _add(self, kind: Kind, obj: Json) -> None:
         try:
-            self._fresh.add(kind, trimmed(obj, SHAPES[kind]))
+            self._fresh.add(kind, trim(obj, SHAPES[kind]))
         except Invalid as invalid:
             self._fresh.skip(Ref.to(kind, obj), reason_for(invalid))

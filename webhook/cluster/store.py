@@ -19,7 +19,7 @@ from webhook.model.cache import ABSENT, MALFORMED, UNKNOWN, Missing, scope_of
 from webhook.model.kinds import Kind, Ref
 from webhook.model.shape import Shape
 from webhook.model.tree import Json
-from webhook.model.watch import reason_for, trimmed
+from webhook.model.watch import reason_for, trim
 
 log = logging.getLogger(__name__)
 
@@ -193,7 +193,7 @@ class Store:
 
     def _entry(self, obj: Json) -> _Entry:
         try:
-            obj = trimmed(obj, self.source.shape)
+            obj = trim(obj, self.source.shape)
             scope = self.source.scope(self.source.kind, obj)
         except Exception as failure:  # One object must not end the watch, whatever is wrong with it.
             return reason_for(failure)

@@ -43,21 +43,27 @@ class WatchCache:
 
     def __init__(self, settings: Settings, watch_seconds: int = WATCH_SECONDS) -> None:
         self.malformed: dict[Kind, dict[Ref, str]] = {}
-        integrations = workloads.enabled(settings).values()
+        integrations = workloads.enabled_kinds(settings).values()
         ours = {"labelSelector": keys.POD_GROUP}
         sources = [
             *map(_state, watches.state_watches(settings)),
-            *(_workloads_of(each) for each in integrations if each.kind not in GROUPS),
+            *(_workloads_of(integration) for integration in integrations if integration.kind not in GROUPS),
             *(
-                Source(kind, each.watch.shape, "", ours, _workload_of_group, packed=True)
-                for kind, each in GROUPS.items()
+                Source(kind, groups.watch.shape, "", ours, _workload_of_group, packed=True)
+                for kind, groups in GROUPS.items()
             ),
         ]
         self.stores = {source.kind: Store(source, watch_seconds, self.malformed) for source in sources}
         self.parts = {
-            each.pods.parts: Store(_parts(each.pods.parts), watch_seconds) for each in integrations if each.pods.parts
+            integration.pods.parts: Store(_parts(integration.pods.parts), watch_seconds)
+            for integration in integrations
+            if integration.pods.parts
         }
-        self._parts_of = {each.kind: self.parts[each.pods.parts] for each in integrations if each.pods.parts}
+        self._parts_of = {
+            integration.kind: self.parts[integration.pods.parts]
+            for integration in integrations
+            if integration.pods.parts
+        }
         self._other_groups = {kind: Store(_names_of_other_groups(kind), watch_seconds) for kind in GROUPS}
         self._crds = Store(_CRDS, watch_seconds)
         self._crds.listeners.append(self._crd_changed)

@@ -23,7 +23,7 @@ from webhook.model.shape import (
 )
 from webhook.model.watch import NAME_ONLY, NAMES, Watch
 from webhook.schedulers import GROUPS, SCHEDULERS
-from webhook.workloads import INTEGRATIONS, enabled
+from webhook.workloads import INTEGRATIONS, enabled_kinds
 
 _LIMIT = fields(
     type=text,
@@ -72,7 +72,11 @@ STATE = (
     DEVICE_CLASS,
     *(watch for integration in INTEGRATIONS.values() for watch in integration.watches),
 )
-EVERY = (*STATE, *(each.watch for each in INTEGRATIONS.values()), *(each.watch for each in GROUPS.values()))
+EVERY = (
+    *STATE,
+    *(integration.watch for integration in INTEGRATIONS.values()),
+    *(group.watch for group in GROUPS.values()),
+)
 SHAPES: dict[Kind, Shape] = {watch.kind: watch.shape for watch in EVERY}
 # Of the kinds in a namespace, a review lists only the limits that apply to every job in it, and the queues.
 LISTED_FOR_ANYONE = frozenset({kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.ELASTIC_QUOTA, kinds.LOCAL_QUEUE})
@@ -80,4 +84,4 @@ OPTIONAL = frozenset(watch.kind for watch in STATE if watch.optional)
 
 
 def state_watches(settings: Settings) -> list[Watch]:
-    return [*COMMON, *(watch for integration in enabled(settings).values() for watch in integration.watches)]
+    return [*COMMON, *(watch for integration in enabled_kinds(settings).values() for watch in integration.watches)]

@@ -11,7 +11,7 @@ from webhook.controllers.leader import Leader, listening
 from webhook.controllers.spec_patch import spec_patch
 from webhook.kueue.mirror import has_mirror_label, mirrored_quota
 from webhook.model import keys, kinds
-from webhook.model.cache import found, known
+from webhook.model.cache import list_objects, look_up
 from webhook.model.kinds import Ref
 from webhook.model.quantity import render_all
 from webhook.model.tree import Json
@@ -40,10 +40,10 @@ class MirrorController:
     async def _reconcile(self, key: Ref) -> None:
         self._leader.require_watches(*_WATCHED)
         if key == _EVERYTHING:
-            for cluster_queue in filter(has_mirror_label, known(self._cache, kinds.CLUSTER_QUEUE)):
+            for cluster_queue in filter(has_mirror_label, list_objects(self._cache, kinds.CLUSTER_QUEUE)):
                 self._work.add(Ref.to(kinds.CLUSTER_QUEUE, cluster_queue))
             return
-        source = found(self._cache, key)
+        source = look_up(self._cache, key)
         if not source or not has_mirror_label(source):
             return
         if not self._cache.serves(kinds.QUEUE):
@@ -60,7 +60,7 @@ class MirrorController:
 
     async def _write(self, source: Json, spec: Json) -> None:
         ref = Ref(kinds.QUEUE, source["metadata"]["name"])
-        queue: Json | None = found(self._cache, ref)
+        queue: Json | None = look_up(self._cache, ref)
         if not queue or (has_mirror_label(queue) and spec_patch(queue.get("spec") or {}, spec, spec)):
             # Read it from the API server, because its label may have just been removed.
             queue = await self._client.find(ref)

@@ -14,7 +14,7 @@ from webhook.model import keys
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.record import is_admitted
 from webhook.model.tree import Json, annotations_of
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.podgroups.wanted import origin_of
 from webhook.state.tree import group_of, has_finished
 from webhook.state.workload import WorkloadState
@@ -89,7 +89,7 @@ async def wants_group_now(leader: Leader, state: WorkloadState, group: Ref) -> b
         selector = f"{label}={workload.name}" if integration.pods.name_labels.get(kind) == label else label
         async for part in leader.client.stream(Ref(kind, namespace=group.namespace), {"labelSelector": selector}):
             if integration.pods.parts.belongs_to(part, workload):
-                parts.append(trimmed(part, integration.pods.parts.shape))
+                parts.append(trim(part, integration.pods.parts.shape))
     elif integration.pods.parts:
         parts = list(state.tree.parts)
     return group in build_state(members, parts, leader.cache, leader.settings).groups
@@ -99,10 +99,10 @@ async def _read_members(leader: Leader, workload: Workload) -> list[Workload]:
     kind, shape = workload.kind, INTEGRATIONS[workload.kind].watch.shape
     if workload.group:
         admitted = leader.client.stream(Ref(kind, namespace=workload.namespace), {"labelSelector": keys.ADMITTED})
-        objects = [trimmed(obj, shape) async for obj in admitted if group_of(obj) == workload.group]
+        objects = [trim(obj, shape) async for obj in admitted if group_of(obj) == workload.group]
     else:
         obj = await leader.client.find(Ref.to(kind, workload.obj))
-        objects = [trimmed(obj, shape)] if obj and _is_admitted_as(obj, workload.obj["metadata"]["uid"]) else []
+        objects = [trim(obj, shape)] if obj and _is_admitted_as(obj, workload.obj["metadata"]["uid"]) else []
     return [workloads.read(kind, obj, leader.cache) for obj in objects]
 
 

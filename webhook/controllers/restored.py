@@ -33,12 +33,12 @@ class SharedGroups:
         if not states:
             self._adopted_none.pop(key, None)
         own = [await self._without_adopted(key, state) for state in states if not origin_of(state.tree.head)]
-        restored = self._watched.restored_for(key)
-        if not restored:
+        arrivals = self._watched.restored_for(key)
+        if not arrivals:
             return own
-        states = [*own, *(replace(state, groups={}) for state in restored)]
-        for ref in {ref for state in restored for ref in state.groups}:
-            members, group = [state for state in restored if ref in state.groups], stored.get(ref)
+        states = [*own, *(replace(state, groups={}) for state in arrivals)]
+        for ref in {ref for state in arrivals for ref in state.groups}:
+            members, group = [state for state in arrivals if ref in state.groups], stored.get(ref)
             maker = next((state for state in own if ref in state.groups), None) or _choose_stand_in(members, group)
             wanted = self._count_group(ref, maker, members)
             # Otherwise nobody makes the group, or some pods would run in a queue that they were not checked for.

@@ -15,7 +15,7 @@ from webhook.cluster.store import Key, Store
 from webhook.controllers.leader import Leader, listening
 from webhook.controllers.work import in_turns
 from webhook.model import kinds
-from webhook.model.cache import Cache, Missing, found
+from webhook.model.cache import Cache, Missing, look_up
 from webhook.model.kinds import Kind, Ref
 from webhook.model.record import record_of
 from webhook.model.settings import Settings
@@ -41,7 +41,7 @@ _DEFAULTS = (kinds.LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS)  # Th
 class WatchedWorkloads:
     def __init__(self, leader: Leader) -> None:
         self.listeners: list[Listener] = []
-        self.kinds = [kind for kind in workloads.enabled(leader.settings) if kind not in GROUPS]
+        self.kinds = [kind for kind in workloads.enabled_kinds(leader.settings) if kind not in GROUPS]
         self._leader, self._cache = leader, leader.cache
         self._grouped = [kind for kind in self.kinds if INTEGRATIONS[kind].pods.left]
         self._kind_named = {kind.name: kind for kind in self._grouped} | {POD_GROUP: kinds.POD}
@@ -103,7 +103,7 @@ class WatchedWorkloads:
         if key.kind not in self.kinds:
             return []
         if not INTEGRATIONS[key.kind].is_pod:
-            return [obj] if (obj := found(self._cache, key)) else []
+            return [obj] if (obj := look_up(self._cache, key)) else []
         return sorted(self._within(key.kind, key), key=lambda member: member["metadata"]["name"])
 
     def _within(self, kind: Kind, key: Ref) -> Iterator[Json]:
@@ -162,7 +162,7 @@ class WatchedWorkloads:
         for _ in range(_MOST_OWNERS):
             if not obj or not (claim := workloads.claim_of(ref.kind, obj)):
                 break
-            ref, obj = claim.owner.ref, found(self._cache, claim.owner.ref)
+            ref, obj = claim.owner.ref, look_up(self._cache, claim.owner.ref)
         return ref
 
     def _notice_scope(self, scope: str, *, urgent: bool = True) -> None:

@@ -15,4 +15,4 @@ _OWN_CODES = """
 """
 
 # These are public, and docs/doctor.md explains each of them.
-CODES = frozenset(_OWN_CODES.split()).union(*(each.diagnosis.codes.split() for each in SCHEDULERS.values()))
+CODES = frozenset(_OWN_CODES.split()).union(*(scheduler.diagnosis.codes.split() for scheduler in SCHEDULERS.values()))

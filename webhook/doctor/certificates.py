@@ -59,9 +59,13 @@ def _how_to_restore(installation: Installation) -> str:
 def _check_bundles(installation: Installation, chain: list[x509.Certificate], now: float) -> Iterator[Finding]:
     for kind, configuration in installation.configurations.items():
         subject = str(installation.releases[0].ref(kind))
-        bundles = (dig(each, "clientConfig", "caBundle") for each in dig(configuration, "webhooks") or ())
+        bundles = (dig(webhook, "clientConfig", "caBundle") for webhook in dig(configuration, "webhooks") or ())
         for trusted in map(_certificates_in, dict.fromkeys(bundles)):
-            signers = [ca for ca in trusted if not chain or any(each == ca or signed_by(each, ca) for each in chain)]
+            signers = [
+                ca
+                for ca in trusted
+                if not chain or any(certificate == ca or signed_by(certificate, ca) for certificate in chain)
+            ]
             if signers:
                 yield from _check_expiry(
                     subject, "the CA in its caBundle", max(map(expires, signers)), installation, now

@@ -37,7 +37,7 @@ async def check(client: Client, inventory: Inventory, installation: Installation
         try:
             stored = await client.create(kinds.JOB, job, {"dryRun": "All"})
         except ApiError as failure:
-            if (findings := _explained(failure, namespace, installation)) is not None:
+            if (findings := _explain(failure, namespace, installation)) is not None:
                 return findings
             reason = f"a dry run of a Job failed for another reason: {failure}"
             continue
@@ -50,9 +50,15 @@ async def check(client: Client, inventory: Inventory, installation: Installation
 def _places(cache: Cache, settings: Settings, own: str) -> list[Namespace]:
     """Only an enforcing namespace calls both hooks. One that warns or audits is last, as it would count findings."""
     namespaces = every_namespace(cache, settings) or [read_namespace(own, cache, settings)]
-    usable = [each for each in namespaces if each.known and each.ref.name not in settings.exempt_namespaces]
-    usable.sort(key=lambda each: (each.mode != ENFORCE, each.mode != DISABLED, each.ref.name != own))
-    return usable[:_MOST_ATTEMPTS] + [each for each in usable[_MOST_ATTEMPTS:] if each.ref.name == own]
+    usable = [
+        namespace
+        for namespace in namespaces
+        if namespace.known and namespace.ref.name not in settings.exempt_namespaces
+    ]
+    usable.sort(
+        key=lambda namespace: (namespace.mode != ENFORCE, namespace.mode != DISABLED, namespace.ref.name != own)
+    )
+    return usable[:_MOST_ATTEMPTS] + [namespace for namespace in usable[_MOST_ATTEMPTS:] if namespace.ref.name == own]
 
 
 def _probe(namespace: Namespace, settings: Settings) -> Json | None:
@@ -60,12 +66,16 @@ def _probe(namespace: Namespace, settings: Settings) -> Json | None:
 
     Where the namespace does not enforce, that is true only of a child whose containers Gangkeeper has to edit.
     """
-    enabled, job = workloads.enabled(settings), smallest_job(namespace.ref.name)
+    enabled, job = workloads.enabled_kinds(settings), smallest_job(namespace.ref.name)
     if kinds.JOB not in enabled:
         return None
     if namespace.mode == ENFORCE:
         return job
-    owners = (kind for kind, each in enabled.items() if any(isinstance(child, RoleChild) for child in each.children))
+    owners = (
+        kind
+        for kind, integration in enabled.items()
+        if any(isinstance(child, RoleChild) for child in integration.children)
+    )
     if not (kind := next(owners, None)):
         return None
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": "gangkeeper-doctor", "uid": str(uuid4())}
@@ -79,7 +89,7 @@ def _not_called(namespace: Namespace, installation: Installation) -> Finding:
     return error("WebhookNotCalled", _SUBJECT, problem, fix)
 
 
-def _explained(failure: ApiError, namespace: Namespace, installation: Installation) -> list[Finding] | None:
+def _explain(failure: ApiError, namespace: Namespace, installation: Installation) -> list[Finding] | None:
     """Return None if the failure says nothing about the webhook."""
     if _DENIED.search(str(failure)):  # It answered. The checks of the namespaces cover its other reasons to refuse.
         return [_not_called(namespace, installation)] if "NotStamped" in str(failure) else []

@@ -48,7 +48,7 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref | None)
     findings += await inventory.settle(lambda: _check_configuration(inventory, settings, kueue_config))
     findings += await lifetime.check_clocks(inventory, settings)
     if values is None and installation.has_unknown_values:
-        findings = [each for each in findings if not each.field.startswith(CHART_VALUE)]
+        findings = [finding for finding in findings if not finding.field.startswith(CHART_VALUE)]
         problem = "they could not be read, so they were not checked, and the chart's defaults stand in for them."
         findings.append(warning("Unchecked", "Gangkeeper's values", problem, "Pass --values."))
 
@@ -56,11 +56,11 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref | None)
     if momentary:
         await sleep(SECONDS_BETWEEN_LOOKS)
         lasting = set(map(_identity, await _check_momentary(Inventory(client), installation, settings)))
-        findings += [each for each in momentary if _identity(each) in lasting]
+        findings += [finding for finding in momentary if _identity(finding) in lasting]
 
-    distinct = {_identity(each): each for each in findings}.values()
-    skipped = [Skipped(each.field, each.message) for each in distinct if each.severity == "warning"]
-    return Report([each for each in distinct if each.severity == "error"], [*skipped, *inventory.skipped()])
+    distinct = {_identity(finding): finding for finding in findings}.values()
+    skipped = [Skipped(finding.field, finding.message) for finding in distinct if finding.severity == "warning"]
+    return Report([finding for finding in distinct if finding.severity == "error"], [*skipped, *inventory.skipped()])
 
 
 def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref | None) -> Iterable[Finding]:
@@ -74,7 +74,7 @@ def _check_configuration(cache: Cache, settings: Settings, kueue_config: Ref | N
 
 async def _check_momentary(inventory: Inventory, installation: Installation, settings: Settings) -> list[Finding]:
     """A healthy cluster shows these for a moment, such as between the creation of a PodGroup and that of its pods."""
-    leaderless = [await release.check_leader(inventory, each, time.time()) for each in installation.releases[:1]]
+    leaderless = [await release.check_leader(inventory, first, time.time()) for first in installation.releases[:1]]
     return [*filter(None, leaderless), *await idle_groups.check(inventory, settings)]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from webhook.cluster.inventory import Inventory
 from webhook.doctor.namespaces import schedulers_in_use
 from webhook.model import kinds
-from webhook.model.cache import Cache, known
+from webhook.model.cache import Cache, list_objects
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -31,16 +31,20 @@ async def check(inventory: Inventory, settings: Settings) -> list[Finding]:
         return []
     joined = {
         (scheduler, pod["metadata"]["namespace"], scheduler.named_group(pod))
-        for scheduler in {each.scheduler for each in holders}
+        for scheduler in {holder.scheduler for holder in holders}
         for pod in pods
     }
-    return [_problem(each) for each in holders if (each.scheduler, each.ref.namespace, each.ref.name) not in joined]
+    return [
+        _problem(holder)
+        for holder in holders
+        if (holder.scheduler, holder.ref.namespace, holder.ref.name) not in joined
+    ]
 
 
 def _holders(cache: Cache, settings: Settings) -> Iterator[_Holder]:
     for scheduler in schedulers_in_use(cache, settings):
         if scheduler.groups and (held_by := scheduler.diagnosis.held_by):
-            for group in known(cache, scheduler.groups.kind):
+            for group in list_objects(cache, scheduler.groups.kind):
                 if held := held_by(group):
                     yield _Holder(scheduler, Ref.to(scheduler.groups.kind, group), controller_of(group), held)
 

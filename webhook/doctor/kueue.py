@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.namespaces import enrolled, every_namespace
+from webhook.doctor.namespaces import enrolled_namespaces, every_namespace
 from webhook.kueue import QUEUE_LABEL
 from webhook.kueue.config import CONFIG_MAP, IGNORED_PREFIXES, KEY, excluded_prefixes, parse_config, read_config
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, found
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, look_up
 from webhook.model.finding import Finding, error, listed, warning
 from webhook.model.kinds import Ref
 from webhook.model.placement import matches
@@ -35,12 +35,14 @@ def _check_unlabelled_jobs(config: Json, ref: Ref, cache: Cache, settings: Setti
         return
     selector = config.get("managedJobsNamespaceSelector")
     affected = [
-        each.ref.name
-        for each in enrolled(cache, settings) or every_namespace(cache, settings)
+        namespace.ref.name
+        for namespace in enrolled_namespaces(cache, settings) or every_namespace(cache, settings)
         if (
-            each.ref.name != ref.namespace if selector is None else matches(selector, labels_of(found(cache, each.ref)))
+            namespace.ref.name != ref.namespace
+            if selector is None
+            else matches(selector, labels_of(look_up(cache, namespace.ref)))
         )
-        and cache.get(Ref(kinds.LOCAL_QUEUE, "default", each.ref.name)) is ABSENT
+        and cache.get(Ref(kinds.LOCAL_QUEUE, "default", namespace.ref.name)) is ABSENT
     ]
     if affected:
         yield error(
@@ -57,11 +59,11 @@ def _check_resources(config: Json, cache: Cache, settings: Settings) -> Iterator
     theirs = excluded_prefixes(config)
     ours = (*settings[IGNORED_PREFIXES], *excluded_prefixes(read_config(cache, settings)))
     subject = f"{CHART_VALUE} kueue.ignoredResourcePrefixes"
-    if missing := [each for each in theirs if not each.startswith(ours)]:
+    if missing := [prefix for prefix in theirs if not prefix.startswith(ours)]:
         problem = f"Kueue leaves {listed(missing, 'and')} out of its quota, but Gangkeeper does not, so it can warn "
         problem += "about or refuse a job that Kueue would admit."
         yield error("KueueResourcesDiffer", subject, problem, "Name its ConfigMap in the chart value kueue.configMap.")
-    extra = [each for each in ours if not each.startswith(theirs)]
+    extra = [prefix for prefix in ours if not prefix.startswith(theirs)]
     if extra and dig(config, "resources", "quotaCheckStrategy") != "IgnoreUndeclared":
         problem = f"Gangkeeper ignores {listed(extra, 'and')}, but Kueue does not, so a job can pass and never start."
         yield error("KueueResourcesDiffer", subject, problem, f"Remove {listed(extra, 'and')} from this value.")

@@ -7,7 +7,7 @@ from webhook.cluster.inventory import Inventory
 from webhook.doctor.namespaces import every_namespace, schedulers_in_use
 from webhook.lifetime.stored import UnreadableLifetime, read_lifetime
 from webhook.model import keys, kinds
-from webhook.model.cache import Cache, found, known
+from webhook.model.cache import Cache, list_objects, look_up
 from webhook.model.finding import Finding, error
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -19,10 +19,13 @@ from webhook.schedulers.scheduler import CHART_VALUE
 def check_limits(cache: Cache, settings: Settings) -> Iterator[Finding]:
     queue_kinds = {scheduler.queues.kind for scheduler in schedulers_in_use(cache, settings) if scheduler.queues}
     queues = (
-        Ref.to(kind, queue) for kind in (*queue_kinds, kinds.CLUSTER_QUEUE) if kind for queue in known(cache, kind)
+        Ref.to(kind, queue)
+        for kind in (*queue_kinds, kinds.CLUSTER_QUEUE)
+        if kind
+        for queue in list_objects(cache, kind)
     )
     levels = [namespace.limits for namespace in every_namespace(cache, settings)]
-    levels += (read_limits(ref, found(cache, ref)) for ref in queues)
+    levels += (read_limits(ref, look_up(cache, ref)) for ref in queues)
     for limits in filter(None, levels):
         yield from (error("InvalidLimit", finding.field, finding.problem, finding.fix) for finding in limits.findings)
         is_timed = limits.default_time or limits.max_time
@@ -34,7 +37,7 @@ def check_limits(cache: Cache, settings: Settings) -> Iterator[Finding]:
 
 async def check_clocks(inventory: Inventory, settings: Settings) -> list[Finding]:
     findings = []
-    for kind, integration in workloads.enabled(settings).items():
+    for kind, integration in workloads.enabled_kinds(settings).items():
         for obj in await inventory.select(kind, {}, metadata_only=True) or () if integration.can_be_stopped else ():
             try:
                 read_lifetime(obj)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from webhook.doctor.namespaces import enrolled, uses_local_queues
+from webhook.doctor.namespaces import enrolled_namespaces, uses_local_queues
 from webhook.kueue.mirror import has_mirror_label
 from webhook.model import keys, kinds
-from webhook.model.cache import ABSENT, Cache, Missing, known
+from webhook.model.cache import ABSENT, Cache, Missing, list_objects
 from webhook.model.finding import Finding, error, listed, quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import parse_all
@@ -17,7 +17,7 @@ from webhook.schedulers.scheduler import Scheduler
 
 
 def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
-    for namespace in enrolled(cache, settings):
+    for namespace in enrolled_namespaces(cache, settings):
         scheduler = SCHEDULERS.get(namespace.scheduler)
         has_queues = (scheduler and scheduler.queues) or uses_local_queues(namespace, cache, settings)
         if namespace.allowed_queues is not None and not has_queues:
@@ -38,7 +38,7 @@ def _allow_list_ignored(namespace: Namespace) -> Finding:
 
 def _check_quotas(namespace: Namespace, scheduler: Scheduler, cache: Cache) -> Iterator[Finding]:
     """A limit of zero holds, because every job that asks for the resource is above it."""
-    for quota in known(cache, kinds.RESOURCE_QUOTA, namespace.ref.name):
+    for quota in list_objects(cache, kinds.RESOURCE_QUOTA, namespace.ref.name):
         limits = parse_all(dig(quota, "spec", "hard"))
         if resources := [name for name in scheduler.takes_over if limits.get(f"requests.{name}")]:
             problem = (
@@ -50,7 +50,7 @@ def _check_quotas(namespace: Namespace, scheduler: Scheduler, cache: Cache) -> I
 
 
 def _check_mirrors(cache: Cache) -> Iterator[Finding]:
-    for queue in filter(has_mirror_label, known(cache, kinds.QUEUE)):
+    for queue in filter(has_mirror_label, list_objects(cache, kinds.QUEUE)):
         name = queue["metadata"]["name"]
         source = cache.get(Ref(kinds.CLUSTER_QUEUE, name))
         if source is ABSENT:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from webhook.admission.decide import decide
 from webhook.kueue import cluster_queue_of
 from webhook.model import keys, kinds
-from webhook.model.cache import ABSENT, Cache, found, known, names
+from webhook.model.cache import ABSENT, Cache, list_objects, look_up, names
 from webhook.model.finding import Finding, Suggestion, error, has_errors, nearest, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -29,7 +29,7 @@ _ALLOW_LISTS = (keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES)
 
 def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     for namespace in every_namespace(cache, settings):
-        yield from (replace(each, severity="error") for each in namespace.findings)
+        yield from (replace(finding, severity="error") for finding in namespace.findings)
         yield from _check_prefixes(namespace, cache)
     for namespace in _enrolled_or_new(cache, settings):
         yield from _check_scheduler(namespace, cache, settings)
@@ -43,20 +43,24 @@ def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
 
 def every_namespace(cache: Cache, settings: Settings) -> list[Namespace]:
     """List the namespaces that are neither exempt nor being deleted."""
-    objects = (obj["metadata"] for obj in known(cache, kinds.NAMESPACE))
-    lasting = {each["name"] for each in objects if not each.get("deletionTimestamp")}
+    objects = (obj["metadata"] for obj in list_objects(cache, kinds.NAMESPACE))
+    lasting = {metadata["name"] for metadata in objects if not metadata.get("deletionTimestamp")}
     return [read_namespace(name, cache, settings) for name in sorted(lasting - settings.exempt_namespaces)]
 
 
-def enrolled(cache: Cache, settings: Settings) -> list[Namespace]:
+def enrolled_namespaces(cache: Cache, settings: Settings) -> list[Namespace]:
     """List the namespaces that are governed, and those that have Gangkeeper's other labels but no mode yet."""
 
     def is_prepared(namespace: Namespace) -> bool:
-        obj = found(cache, namespace.ref)
+        obj = look_up(cache, namespace.ref)
         given = {*labels_of(obj), *annotations_of(obj)}
         return keys.MODE not in given and not given.isdisjoint((*_KEYS, *_ALLOW_LISTS))
 
-    return [each for each in every_namespace(cache, settings) if each.mode != DISABLED or is_prepared(each)]
+    return [
+        namespace
+        for namespace in every_namespace(cache, settings)
+        if namespace.mode != DISABLED or is_prepared(namespace)
+    ]
 
 
 def schedulers_in_use(cache: Cache, settings: Settings) -> list[Scheduler]:
@@ -83,14 +87,14 @@ def smallest_job(namespace: str) -> Json:
 
 def _enrolled_or_new(cache: Cache, settings: Settings) -> list[Namespace]:
     """Until a namespace is enrolled, one with no name and no labels stands for the first that will be."""
-    if namespaces := enrolled(cache, settings):
+    if namespaces := enrolled_namespaces(cache, settings):
         return namespaces
-    return [read_namespace("", cache, settings)] if known(cache, kinds.NAMESPACE) else []
+    return [read_namespace("", cache, settings)] if list_objects(cache, kinds.NAMESPACE) else []
 
 
 def _check_prefixes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
     """The webhook is not called for a namespace labelled `gangkeper.io/mode`, so only `doctor` can point that out."""
-    obj = found(cache, namespace.ref)
+    obj = look_up(cache, namespace.ref)
     for part, given in (("labels", labels_of(obj)), ("annotations", annotations_of(obj))):
         for key in given:
             prefix, _, name = key.rpartition("/")
@@ -116,7 +120,7 @@ def _check_defaults(namespace: Namespace, cache: Cache, settings: Settings) -> I
     """A namespace may leave the chart's default queue out of its allow-list, to make each job name its own."""
     queues = SCHEDULERS[namespace.scheduler].queues if namespace.scheduler in SCHEDULERS else None
     queue_value = _chart_value(*(queues.default.path if queues and queues.default else ("defaults", "queue")))
-    names_class = bool(labels_of(found(cache, namespace.ref)).get(keys.PRIORITY_CLASS))
+    names_class = bool(labels_of(look_up(cache, namespace.ref)).get(keys.PRIORITY_CLASS))
     for finding in _errors(smallest_job(namespace.ref.name), cache, settings):
         if finding.code == "TwoQueues" or (finding.code in _QUEUE_CODES and namespace.queues):
             yield _with_fix(finding)
@@ -154,7 +158,7 @@ def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Findi
     """The list also covers Kueue's WorkloadPriorityClasses."""
     for name in sorted(namespace.allowed_classes or ()):
         if all(cache.get(Ref(kind, name)) is ABSENT for kind in _CLASS_KINDS):
-            existing = [each for kind in _CLASS_KINDS for each in names(cache, kind) if not each.startswith("system-")]
+            existing = [name for kind in _CLASS_KINDS for name in names(cache, kind) if not name.startswith("system-")]
             subject = namespace.field("annotations", keys.ALLOWED_PRIORITY_CLASSES)
             problem = f"priority class {quoted(name)} does not exist."
             yield _with_fix(error("PriorityClassNotFound", subject, problem, Suggestion(name, existing)))

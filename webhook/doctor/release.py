@@ -23,7 +23,7 @@ def check_installation(installation: Installation) -> Iterator[Finding]:
         return
     release, *others = installation.releases
     if others:
-        names = listed((f"{each.namespace}/{each.name}" for each in installation.releases), "and")
+        names = listed((f"{release.namespace}/{release.name}" for release in installation.releases), "and")
         problem = f"there are several releases, {names}, and they review the same jobs. Only the first was checked."
         yield error("SeveralReleases", "the cluster", problem, "Uninstall all but one.")
     if installation.values_fault:

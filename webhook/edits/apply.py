@@ -126,7 +126,7 @@ def find_missing_edit(plan: Plan, obj: Json) -> str | None:
     return None
 
 
-def ordered_like(obj: Json, model: Json, path: Path) -> Json:
+def order_like(obj: Json, model: Json, path: Path) -> Json:
     """Put the named items of a list in the order that they have in another object. New items come last."""
     items, models = dig(obj, *path), dig(model, *path)
     if type(items) is not list or type(models) is not list:  # No shape vouches for a list such as `env`.

@@ -21,7 +21,7 @@ def undo_edits(workload: Workload, record: Record) -> Json:
         pod = role.pod
         if recorded.split and workload.editable is Editable.CONTAINERS:
             pod = _join_twins(workload, role, recorded.split) or pod
-            obj = obj if dig(pod, *CONTAINERS, recorded.split.twin) else twin.joined_rules(obj, recorded.split)
+            obj = obj if dig(pod, *CONTAINERS, recorded.split.twin) else twin.join_rules(obj, recorded.split)
         obj = put(obj, role.path, _undo_changes(pod, recorded.changes))
         if workload.editable is Editable.TEMPLATES and role.job:
             obj = put(obj, (*role.job_path, *EDIT_LABEL), None)
@@ -50,5 +50,5 @@ def _join_twins(workload: Workload, role: Role, split: Split) -> Json | None:
     if why_frozen(workload):
         return None
     require(role.pod, POD_IN_DEPTH, role.path)
-    joined = twin.joined_pod(role.pod, split)
+    joined = twin.join_pod(role.pod, split)
     return joined and ranks.with_trainers_ranks(joined, split, role.parallelism)

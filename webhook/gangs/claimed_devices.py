@@ -9,7 +9,7 @@ from functools import partial
 
 from webhook.gangs.demand import Demand, measure
 from webhook.gangs.submission import Submission
-from webhook.model.cache import found
+from webhook.model.cache import look_up
 from webhook.model.kinds import Kind, Ref, register
 from webhook.model.quantity import Resources
 from webhook.model.shape import fields, integer, list_of, text
@@ -37,8 +37,8 @@ class ClaimedDevices:
         namespace = submission.workload.namespace
         named = {role.name: _templates_of(role.pod) for role in submission.workload.roles}
         refs = {name: Ref(CLAIM_TEMPLATE, name, namespace) for names in named.values() for name in names}
-        templates = {name: found(submission.cache, ref) for name, ref in refs.items()}
-        usages = {name: usage(_requests_of(each)) if each else {} for name, each in templates.items()}
+        templates = {name: look_up(submission.cache, ref) for name, ref in refs.items()}
+        usages = {name: usage(_requests_of(template)) if template else {} for name, template in templates.items()}
         self._demands = submission.demands
         self._named, self._usages = named, usages
         self._templates = {key: refs[name] for name in usages for key in usages[name]}

@@ -25,7 +25,7 @@ class Demand(Struct, frozen=True):
         """Reduce the demand, for a user's own PodGroup that needs only `pods` pods."""
         if pods >= self.pods:
             return self
-        requests = least(((each.pods, each.requests) for each in self.members), pods)
+        requests = least(((member.pods, member.requests) for member in self.members), pods)
         return Demand(self.field, pods, requests, self.members)
 
     def of_roles(self, names: Collection[str]) -> "Demand | None":

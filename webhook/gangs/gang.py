@@ -49,13 +49,15 @@ def gangs_of(
     for role in workload.roles:
         jobs = {role.parallelism: role.replicas} if left is None else left.get(role.name, {})
         is_alone = role.is_independent or not ganged  # Even an optional pod then needs a group, as it has no other.
-        pods = sum(replicas * min(1 if is_alone else role.minimum, each) for each, replicas in jobs.items())
+        pods = sum(
+            replicas * min(1 if is_alone else role.minimum, parallelism) for parallelism, replicas in jobs.items()
+        )
         if not pods or role.name not in groups:
             continue
         if is_alone:
             count = pods = 1
         elif role.first_pods is not None:
-            count = sum(replicas * min(role.first_pods, each) for each, replicas in jobs.items())
+            count = sum(replicas * min(role.first_pods, parallelism) for parallelism, replicas in jobs.items())
         else:
             count = pods
         member = Member(role, count, pods, pod_requests(role.full_pod, defaults, cache))

@@ -3,20 +3,22 @@
 from collections.abc import Iterable, Sequence
 
 from webhook.model import kinds
-from webhook.model.cache import Cache, found, known
+from webhook.model.cache import Cache, list_objects, look_up
 from webhook.model.kinds import Ref
 from webhook.workloads.workload import Role, Workload
 
 
 def global_default(cache: Cache) -> str:
     """Return the class that Kubernetes gives to a pod that names none. Of several defaults, it takes the lowest."""
-    defaults = (each for each in known(cache, kinds.PRIORITY_CLASS) if each.get("globalDefault"))
-    return min(((each.get("value") or 0, str(each["metadata"]["name"])) for each in defaults), default=(0, ""))[1]
+    defaults = (obj for obj in list_objects(cache, kinds.PRIORITY_CLASS) if obj.get("globalDefault"))
+    return min(
+        ((default.get("value") or 0, str(default["metadata"]["name"])) for default in defaults), default=(0, "")
+    )[1]
 
 
 def priority_of(priority_class: str, cache: Cache) -> int:
     name = priority_class or global_default(cache)
-    return (found(cache, Ref(kinds.PRIORITY_CLASS, name)).get("value") or 0) if name else 0
+    return (look_up(cache, Ref(kinds.PRIORITY_CLASS, name)).get("value") or 0) if name else 0
 
 
 def classes_of(roles: Iterable[Role], cache: Cache) -> list[str]:

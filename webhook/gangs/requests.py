@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from webhook.model import kinds
-from webhook.model.cache import Cache, found, known
+from webhook.model.cache import Cache, list_objects, look_up
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, add, parse_all, total
 from webhook.model.tree import Json, dig
@@ -26,7 +26,7 @@ def defaults_in(cache: Cache, namespace: str) -> Defaults:
     limits: Resources = {}
     minimum: Resources = {}
     maximum: Resources = {}
-    for limit_range in sorted(known(cache, kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
+    for limit_range in sorted(list_objects(cache, kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
         for item in dig(limit_range, "spec", "limits") or ():
             if item.get("type") == "Container":
                 # A stored LimitRange has had these fallbacks written out, but one from a file has not.
@@ -95,7 +95,7 @@ def overhead(spec: Json, cache: Cache) -> Resources:
     name = spec.get("runtimeClassName")
     if spec.get("overhead") or not name:
         return parse_all(spec.get("overhead"))
-    return parse_all(dig(found(cache, Ref(kinds.RUNTIME_CLASS, name)), "overhead", "podFixed"))
+    return parse_all(dig(look_up(cache, Ref(kinds.RUNTIME_CLASS, name)), "overhead", "podFixed"))
 
 
 def _name(obj: Json) -> str:

@@ -65,7 +65,7 @@ class Stages:
         latest_first = [(gang.name, self._own(gang)) for gang in reversed(live)]
         reserved: dict[str, Resources] = {}
         for roles in self._largest:
-            holder = next((each for each in latest_first if each[1] & roles), None) if roles & not_started else None
+            holder = next((entry for entry in latest_first if entry[1] & roles), None) if roles & not_started else None
             if not holder:
                 continue
             freed = self.resources(holder[1] & ~roles)  # These roles will have finished by then.

@@ -12,7 +12,7 @@ from webhook.kueue.ceilings import is_under_a_cycle, quotas_of
 from webhook.kueue.fit import PodSet, check_fit, pod_sets_of
 from webhook.model import codes, kinds
 from webhook.model import keys as keys
-from webhook.model.cache import ABSENT, Cache, Missing, found, names
+from webhook.model.cache import ABSENT, Cache, Missing, look_up, names
 from webhook.model.codes import Code
 from webhook.model.finding import Finding, Suggestion, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
@@ -64,7 +64,7 @@ def local_queue_of(labels: Mapping[str, str], cache: Cache) -> str | None:
 
 
 def cluster_queue_of(namespace: str, local_queue: str, cache: Cache) -> Ref | None:
-    name = dig(found(cache, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
+    name = dig(look_up(cache, Ref(kinds.LOCAL_QUEUE, local_queue, namespace)), "spec", "clusterQueue")
     return Ref(kinds.CLUSTER_QUEUE, name) if name else None
 
 
@@ -73,17 +73,17 @@ def places_pods(workload: Workload, roles: Sequence[Role], cache: Cache) -> bool
     if any(map(kueue_flavors.topology_request, roles)):
         return True
     name = local_queue_of(workload.labels, cache)
-    queue = found(cache, ref) if name and (ref := cluster_queue_of(workload.namespace, name, cache)) else {}
+    queue = look_up(cache, ref) if name and (ref := cluster_queue_of(workload.namespace, name, cache)) else {}
     flavors = {slot.flavor for slot in quotas_of(queue)}
-    return any(kueue_flavors.has_topology(found(cache, Ref(kinds.FLAVOR, flavor))) for flavor in flavors)
+    return any(kueue_flavors.has_topology(look_up(cache, Ref(kinds.FLAVOR, flavor))) for flavor in flavors)
 
 
 def find_node_labels(workload: Workload, roles: Sequence[Role], resource: str, cache: Cache) -> list[list[Json]]:
     """List, for each role, the node labels of each flavor from which Kueue could give it a resource."""
     name = local_queue_of(workload.labels, cache)
     ref = cluster_queue_of(workload.namespace, name, cache) if name else None
-    slots = quotas_of(found(cache, ref)) if ref and kueue_flavors.can_be_matched(roles) else ()
-    flavors = [found(cache, Ref(kinds.FLAVOR, slot.flavor)) for slot in slots if slot.resource == resource]
+    slots = quotas_of(look_up(cache, ref)) if ref and kueue_flavors.can_be_matched(roles) else ()
+    flavors = [look_up(cache, Ref(kinds.FLAVOR, slot.flavor)) for slot in slots if slot.resource == resource]
     return [
         [dig(flavor, "spec", "nodeLabels") or {} for flavor in flavors if not kueue_flavors.mismatch(role, flavor)]
         for role in roles
@@ -111,7 +111,7 @@ def check(
         yield warning(codes.KUEUE_NOT_INSTALLED, QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
         return
     if priority_class := workload.labels.get(CLASS_LABEL):
-        yield from _exists(
+        yield from _check_exists(
             codes.WORKLOAD_PRIORITY_CLASS_NOT_FOUND,
             Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class),
             CLASS_FIELD,
@@ -120,8 +120,8 @@ def check(
     yield from _pod_sets(workload)
 
     local = Ref(kinds.LOCAL_QUEUE, name, workload.namespace)
-    yield from _exists(codes.LOCAL_QUEUE_NOT_FOUND, local, QUEUE_FIELD, cache)
-    yield from _stopped(kinds.LOCAL_QUEUE, found(cache, local))
+    yield from _check_exists(codes.LOCAL_QUEUE_NOT_FOUND, local, QUEUE_FIELD, cache)
+    yield from _check_stopped(kinds.LOCAL_QUEUE, look_up(cache, local))
     if not (ref := cluster_queue_of(workload.namespace, name, cache)):
         return
     queue, pod_sets = cache.get(ref), pod_sets_of(_as_kueue_counts(workload, cache), cache, settings)
@@ -131,9 +131,9 @@ def check(
         yield error(codes.CLUSTER_QUEUE_NOT_FOUND, QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
     if isinstance(queue, Missing):
         return
-    yield from _selected(workload.namespace, queue, cache, others)
-    yield from _stopped(kinds.CLUSTER_QUEUE, queue)
-    yield from _inactive(queue, cache)
+    yield from _check_selector(workload.namespace, queue, cache, others)
+    yield from _check_stopped(kinds.CLUSTER_QUEUE, queue)
+    yield from _check_active(queue, cache)
     yield from check_fit(pod_sets, queue, cache, others)
 
 
@@ -144,13 +144,13 @@ def _that_would_admit(pod_sets: Sequence[PodSet], current: Ref, may_use: MayUse,
         sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), most_tried(len(pod_sets))
     ):
         ref = cluster_queue_of(namespace, name, cache)
-        if not ref or not (queue := found(cache, ref)) or not may_use(name, queue):
+        if not ref or not (queue := look_up(cache, ref)) or not may_use(name, queue):
             continue
         checks = (
-            _stopped(kinds.LOCAL_QUEUE, found(cache, current._replace(name=name))),
-            _stopped(kinds.CLUSTER_QUEUE, queue),
-            _inactive(queue, cache),
-            _selected(namespace, queue, cache, none),
+            _check_stopped(kinds.LOCAL_QUEUE, look_up(cache, current._replace(name=name))),
+            _check_stopped(kinds.CLUSTER_QUEUE, queue),
+            _check_active(queue, cache),
+            _check_selector(namespace, queue, cache, none),
             check_fit(pod_sets, queue, cache, none),
         )
         if not any(map(any, checks)):
@@ -168,7 +168,7 @@ def _as_kueue_counts(workload: Workload, cache: Cache) -> Workload:
     return at_its_smallest(replace(workload, roles=roles), cache)
 
 
-def _exists(code: Code, ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
+def _check_exists(code: Code, ref: Ref, field: str, cache: Cache) -> Iterator[Finding]:
     if cache.get(ref) is ABSENT:
         fix = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
         yield error(code, field, f"{ref.kind.name} {quoted(ref.name)} does not exist.", fix, ref)
@@ -192,7 +192,7 @@ def _pod_sets(workload: Workload) -> Iterator[Finding]:
         )
 
 
-def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
+def _check_stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
     policy, active = dig(queue, "spec", "stopPolicy"), condition(queue, "Active")
     if policy in ("Hold", "HoldAndDrain"):
         reason = f"is stopped (stopPolicy: {policy})"
@@ -204,7 +204,7 @@ def _stopped(kind: Kind, queue: Json) -> Iterator[Finding]:
     yield warning(codes.KUEUE_QUEUE_STOPPED, QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
-def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
+def _check_active(queue: Json, cache: Cache) -> Iterator[Finding]:
     flavors = dict.fromkeys(slot.flavor for slot in quotas_of(queue))
     missing = (flavor for flavor in flavors if cache.get(Ref(kinds.FLAVOR, flavor)) is ABSENT)
     reasons = [f"its ResourceFlavor {quoted(flavor)} does not exist" for flavor in missing]
@@ -213,12 +213,12 @@ def _inactive(queue: Json, cache: Cache) -> Iterator[Finding]:
         yield warning(codes.KUEUE_QUEUE_STOPPED, QUEUE_FIELD, message, "The job stays suspended until that changes.")
 
 
-def _selected(namespace: str, queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
+def _check_selector(namespace: str, queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
     ref = Ref(kinds.NAMESPACE, namespace)
     selector, known = dig(queue, "spec", "namespaceSelector"), cache.get(ref)
     if selector is not None and isinstance(known, Missing):
         return
-    labels = labels_of(found(cache, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
+    labels = labels_of(look_up(cache, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
     if selector is None or not matches(selector, labels):
         yield error(
             codes.NAMESPACE_NOT_SELECTED,

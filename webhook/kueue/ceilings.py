@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing, found, scope_of
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing, look_up, scope_of
 from webhook.model.kinds import Ref
 from webhook.model.quantity import parse
 from webhook.model.tree import Json, dig
@@ -34,12 +34,14 @@ class _Subtree(NamedTuple):
 def quotas_of(node: Json) -> dict[Slot, Quota]:
     """Return the quotas of a ClusterQueue or a Cohort."""
     return {
-        Slot(flavor["name"], each["name"]): Quota(
-            parse(each.get("nominalQuota") or 0), _limit(each.get("borrowingLimit")), _limit(each.get("lendingLimit"))
+        Slot(flavor["name"], resource["name"]): Quota(
+            parse(resource.get("nominalQuota") or 0),
+            _limit(resource.get("borrowingLimit")),
+            _limit(resource.get("lendingLimit")),
         )
         for group in dig(node, "spec", "resourceGroups") or ()
         for flavor in group.get("flavors") or ()
-        for each in flavor.get("resources") or ()
+        for resource in flavor.get("resources") or ()
     }
 
 
@@ -90,7 +92,7 @@ def _subtrees(root: str, slots: Sequence[Slot], cache: Cache) -> dict[str, _Subt
     """Return the subtree under each cohort of a tree."""
     if kinds.CLUSTER_QUEUE in cache.malformed or kinds.COHORT in cache.malformed:
         return None  # The object that cannot be read may be one that lends.
-    tree = [(root, "", found(cache, Ref(kinds.COHORT, root)))]
+    tree = [(root, "", look_up(cache, Ref(kinds.COHORT, root)))]
     subtrees: dict[str, _Subtree] = {}
     for name, _, cohort in tree:
         queues, cohorts = cache.list(kinds.CLUSTER_QUEUE, name), cache.list(kinds.COHORT, name)
@@ -100,7 +102,7 @@ def _subtrees(root: str, slots: Sequence[Slot], cache: Cache) -> dict[str, _Subt
         subtrees[name] = _Subtree(quotas, {slot: quotas.get(slot, _NO_QUOTA).nominal for slot in slots})
         for queue in queues:
             _lend(subtrees[name].amounts, _leaf(queue))
-        tree += [(each["metadata"]["name"], name, each) for each in cohorts]
+        tree += [(cohort["metadata"]["name"], name, cohort) for cohort in cohorts]
     for name, parent, _ in reversed(tree[1:]):  # Each cohort is complete before its parent is reached.
         _lend(subtrees[parent].amounts, subtrees[name])
     return subtrees

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from webhook.model import kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import quoted
 from webhook.model.kinds import Kind, Ref
 from webhook.model.placement import matches
@@ -40,7 +40,7 @@ _CONFIG = fields(
 
 def read_config(cache: Cache, settings: Settings) -> Json | None:
     """Return None if the configuration cannot be read."""
-    return parse_config(dig(found(cache, settings.config_map(CONFIG_MAP)), "data", KEY) or "")
+    return parse_config(dig(look_up(cache, settings.config_map(CONFIG_MAP)), "data", KEY) or "")
 
 
 @lru_cache(maxsize=2)
@@ -61,7 +61,7 @@ def explain_ignored(
         fix = f"Have {quoted(framework_of(kind))} added to integrations.frameworks in Kueue's configuration"
         return f"Kueue is not set up to manage a {kind.name}", fix
     name, selector = str(dig(obj, "metadata", "namespace")), config.get("managedJobsNamespaceSelector")
-    if selector and (namespace := found(cache, Ref(kinds.NAMESPACE, name))):
+    if selector and (namespace := look_up(cache, Ref(kinds.NAMESPACE, name))):
         labels = labels_of(namespace) | {"kubernetes.io/metadata.name": name}  # Files lack that label.
         if not matches(selector, labels):
             fix = "Have it added to managedJobsNamespaceSelector in Kueue's configuration"

@@ -4,7 +4,7 @@ from webhook import workloads
 from webhook.kueue import QUEUE_LABEL
 from webhook.kueue.config import explain_ignored, read_config
 from webhook.model import kinds
-from webhook.model.cache import Cache, known
+from webhook.model.cache import Cache, list_objects
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Kind
 from webhook.model.record import without_record
@@ -14,7 +14,7 @@ from webhook.model.tree import Json, dig, labels_of, put
 
 def with_default_local_queue(kind: Kind, obj: Json, cache: Cache, settings: Settings) -> Json:
     """Return an object that no webhook has seen yet as it will reach `/validate`."""
-    queues = known(cache, kinds.LOCAL_QUEUE, str(dig(obj, "metadata", "namespace")))
+    queues = list_objects(cache, kinds.LOCAL_QUEUE, str(dig(obj, "metadata", "namespace")))
     if not any(queue["metadata"]["name"] == "default" for queue in queues):
         return obj
     try:

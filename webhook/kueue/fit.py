@@ -11,7 +11,7 @@ from webhook.kueue.ceilings import Amounts, Slot, ceilings_of, nominal_of
 from webhook.kueue.config import IGNORED_PREFIXES, excluded_prefixes, read_config
 from webhook.kueue.flavors import can_be_matched, has_topology, mismatch, topology_request
 from webhook.model import codes, kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding, counted, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.placement import EXTENDED_RESOURCE_TOLERATION, TOLERATIONS, extended_resource_tolerations
@@ -51,13 +51,13 @@ def pod_sets_of(workload: Workload, cache: Cache, settings: Settings) -> list[Po
 
 def check_fit(pod_sets: Sequence[PodSet], queue: Json, cache: Cache, others: OtherQueues) -> Iterator[Finding]:
     holder, nominal = f"ClusterQueue {quoted(queue['metadata']['name'])}", nominal_of(queue)
-    yield from _uncovered(pod_sets, holder, {slot.resource for slot in nominal}, others)
+    yield from _check_covered(pod_sets, holder, {slot.resource for slot in nominal}, others)
     groups = list(_groups(pod_sets, queue, cache))
     # If all of a queue's flavors have a topology, Kueue applies it to roles that do not ask for one.
-    implied = all(has_topology(each) or not each for group in groups for each in group.flavors.values())
+    implied = all(has_topology(flavor) or not flavor for group in groups for flavor in group.flavors.values())
     ceilings: Amounts | None = None
     for group in groups:
-        yield from _unmatched(group, holder, Ref.to(kinds.CLUSTER_QUEUE, queue), others)
+        yield from _check_matched(group, holder, Ref.to(kinds.CLUSTER_QUEUE, queue), others)
         yield from _without_topology(group, holder, others, implied=implied)
         # A queue's own quota is always within reach, and most jobs fit in it. Only the rest need the cohort tree.
         if any(_too_large(group, holder, nominal)) and (ceilings := ceilings or ceilings_of(queue, cache)) is not None:
@@ -88,18 +88,24 @@ def _groups(pod_sets: Sequence[PodSet], queue: Json, cache: Cache) -> Iterator[_
     matchable: bool | None = None
     for group in dig(queue, "spec", "resourceGroups") or ():
         resources = group.get("coveredResources") or ()
-        flavors = {each["name"]: found(cache, Ref(kinds.FLAVOR, each["name"])) for each in group.get("flavors") or ()}
-        needing = [each for each in pod_sets if not each.requests.keys().isdisjoint(resources)]
+        flavors = {
+            flavor["name"]: look_up(cache, Ref(kinds.FLAVOR, flavor["name"])) for flavor in group.get("flavors") or ()
+        }
+        needing = [pod_set for pod_set in pod_sets if not pod_set.requests.keys().isdisjoint(resources)]
         if matchable is None and any(flavor.get("spec") for flavor in flavors.values()):
-            matchable = can_be_matched([each.role for each in pod_sets])
+            matchable = can_be_matched([pod_set.role for pod_set in pod_sets])
         choices = [
-            _Choice(each, tuple(name for name in flavors if not (matchable and mismatch(each.role, flavors[name]))))
-            for each in needing
+            _Choice(
+                pod_set, tuple(name for name in flavors if not (matchable and mismatch(pod_set.role, flavors[name])))
+            )
+            for pod_set in needing
         ]
         yield _Group(resources, flavors, choices)
 
 
-def _uncovered(pod_sets: Sequence[PodSet], holder: str, covered: set[str], others: OtherQueues) -> Iterator[Finding]:
+def _check_covered(
+    pod_sets: Sequence[PodSet], holder: str, covered: set[str], others: OtherQueues
+) -> Iterator[Finding]:
     """Only a warning, because Kueue's own configuration can exclude or rename a resource."""
     if missing := sorted({name for _, requests in pod_sets for name in requests} - covered - {"pods"}):
         yield warning(
@@ -111,7 +117,7 @@ def _uncovered(pod_sets: Sequence[PodSet], holder: str, covered: set[str], other
         )
 
 
-def _unmatched(group: _Group, holder: str, queue: Ref, others: OtherQueues) -> Iterator[Finding]:
+def _check_matched(group: _Group, holder: str, queue: Ref, others: OtherQueues) -> Iterator[Finding]:
     for (role, _), matching in group.choices:
         if group.flavors and not matching:
             named = list(group.flavors)[:_MOST_REASONS]
@@ -144,7 +150,7 @@ def _without_topology(group: _Group, holder: str, others: OtherQueues, *, implie
 
 def _too_large(group: _Group, holder: str, limits: Amounts) -> Iterator[tuple[str, str]]:
     """Yield a field and a problem wherever roles need more than the flavors that they match can give."""
-    choices = [each for each in group.choices if each.flavors]
+    choices = [choice for choice in group.choices if choice.flavors]
     alike: dict[tuple[str, ...], list[_Choice]] = {}
     for choice in choices:
         alike.setdefault(choice.flavors, []).append(choice)
@@ -161,11 +167,11 @@ def _too_large(group: _Group, holder: str, limits: Amounts) -> Iterator[tuple[st
 
 def _above_the_sum(choices: list[_Choice], group: _Group, holder: str, limits: Amounts) -> Iterator[tuple[str, str]]:
     for name in group.resources:
-        needing = [each for each in choices if name in each.pod_set.requests]
-        needed = sum(each.pod_set.requests[name] for each in needing)
-        flavors = dict.fromkeys(flavor for each in needing for flavor in each.flavors)
+        needing = [choice for choice in choices if name in choice.pod_set.requests]
+        needed = sum(pod_set.pod_set.requests[name] for pod_set in needing)
+        flavors = dict.fromkeys(flavor for pod_set in needing for flavor in pod_set.flavors)
         if needed > (most := sum(limits.get(Slot(flavor, name), 0) for flavor in flavors)):
-            largest = max((each.pod_set for each in needing), key=lambda pod_set: pod_set.requests[name])
+            largest = max((pod_set.pod_set for pod_set in needing), key=lambda pod_set: pod_set.requests[name])
             amount, admits = (
                 f"{render(name, needed)} {name}",
                 f"{holder} can never admit more than {render(name, most)}",
@@ -186,7 +192,7 @@ def _shortfall(flavor: str, resources: Sequence[str], requests: Resources, limit
 
 def _passed_over(group: _Group) -> tuple[Ref, ...]:
     """Return the flavors to read again before a refusal, if any of them did not match."""
-    return (Ref(kinds.FLAVOR),) if any(len(each.flavors) < len(group.flavors) for each in group.choices) else ()
+    return (Ref(kinds.FLAVOR),) if any(len(choice.flavors) < len(group.flavors) for choice in group.choices) else ()
 
 
 def _refs(flavors: Sequence[str]) -> list[Ref]:

@@ -31,7 +31,9 @@ def can_be_matched(roles: Sequence[Role]) -> bool:
             return False
         rules += len(spec.get("tolerations") or ())
         for term in placement.required_terms(spec) or ():
-            rules += 1 + sum(1 + len(each.get("values") or ()) for each in term.get("matchExpressions") or ())
+            rules += 1 + sum(
+                1 + len(expression.get("values") or ()) for expression in term.get("matchExpressions") or ()
+            )
     return rules <= _MOST_RULES
 
 
@@ -48,8 +50,17 @@ def mismatch(role: Role, flavor: Json) -> str:
             return f"has the label {quoted(f'{key}={value}')}, and the nodeSelector asks for {quoted(selector[key])}"
     refused = ""
     for term in placement.required_terms(spec) or ():
-        relevant = (each for each in term.get("matchExpressions") or () if each["key"] in labels)
-        if not (unmet := next((each for each in relevant if not placement.holds(each, labels[each["key"]])), None)):
+        relevant = (expression for expression in term.get("matchExpressions") or () if expression["key"] in labels)
+        if not (
+            unmet := next(
+                (
+                    requirement
+                    for requirement in relevant
+                    if not placement.holds(requirement, labels[requirement["key"]])
+                ),
+                None,
+            )
+        ):
             return ""
         refused = refused or f"{unmet['key']}={labels[unmet['key']]}"
     return refused and f"has the label {quoted(refused)}, which the node affinity rules out"

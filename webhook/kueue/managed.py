@@ -7,7 +7,7 @@ from webhook import workloads
 from webhook.kueue import QUEUE_FIELD, QUEUE_LABEL, local_queue_of
 from webhook.kueue.config import CONFIG_MAP, explain_ignored, read_config
 from webhook.model import codes
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import warning
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, labels_of
@@ -32,7 +32,7 @@ def find_admission(workload: Workload, cache: Cache, settings: Settings) -> Admi
             config = read_config(cache, settings)
             if not explain_ignored(config, kind, obj, cache, is_controlled=workload.controlled):
                 admission = Admission(name, obj)
-        if not (claim := workloads.claim_of(kind, obj)) or not (obj := found(cache, claim.owner.ref)):
+        if not (claim := workloads.claim_of(kind, obj)) or not (obj := look_up(cache, claim.owner.ref)):
             break
         kind, labels = claim.owner.ref.kind, labels_of(obj)
     return admission

@@ -3,7 +3,7 @@
 from webhook.kueue import cluster_queue_of
 from webhook.kueue.ceilings import Amounts, ceilings_of, nominal_of
 from webhook.model import keys, kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.settings import Setting, Settings
@@ -27,9 +27,9 @@ def has_mirror_label(obj: Json) -> bool:
 def mirror_for(namespace: str, local_queue: str | None, cache: Cache, settings: Settings) -> str | None:
     """Return the Volcano queue that the workloads of a LocalQueue must go to, if there is one."""
     ref = cluster_queue_of(namespace, local_queue, cache) if local_queue and settings[MIRROR] else None
-    if not ref or not has_mirror_label(found(cache, ref)):
+    if not ref or not has_mirror_label(look_up(cache, ref)):
         return None
-    queue = found(cache, Ref(kinds.QUEUE, ref.name))  # One that has the name and not the label is someone else's.
+    queue = look_up(cache, Ref(kinds.QUEUE, ref.name))  # One that has the name and not the label is someone else's.
     return ref.name if not queue or has_mirror_label(queue) else None
 
 
@@ -42,7 +42,7 @@ def mirrored_quota(cluster_queue: Json, cache: Cache) -> dict[str, Resources] | 
 
 
 def capability_due(name: str, cache: Cache) -> Resources:
-    quota = mirrored_quota(found(cache, Ref(kinds.CLUSTER_QUEUE, name)), cache)
+    quota = mirrored_quota(look_up(cache, Ref(kinds.CLUSTER_QUEUE, name)), cache)
     return quota["capability"] if quota else {}
 
 

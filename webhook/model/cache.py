@@ -85,13 +85,13 @@ def scope_of(kind: Kind, obj: Json) -> str:
     return "" if obj["metadata"]["name"] == kind.root else kind.root
 
 
-def found(cache: Cache, ref: Ref) -> Json:
+def look_up(cache: Cache, ref: Ref) -> Json:
     """Return the object, or an empty map. Use this where it makes no difference why an object is missing."""
     obj = cache.get(ref)
     return {} if isinstance(obj, Missing) else obj
 
 
-def known(cache: Cache, kind: Kind, within: str | None = None) -> Collection[Json]:
+def list_objects(cache: Cache, kind: Kind, within: str | None = None) -> Collection[Json]:
     """List the objects that can be seen. Use this where an object that is overlooked cannot cause a refusal."""
     objects = cache.list(kind, within)
     return () if isinstance(objects, Missing) else objects
@@ -100,9 +100,9 @@ def known(cache: Cache, kind: Kind, within: str | None = None) -> Collection[Jso
 def index_nodes(cache: Cache, *, current: bool) -> KnownNodes:
     """Build the index afresh, for a cache that can list Nodes. This is too slow to do for each workload."""
     current = current and NODE not in cache.malformed and DEVICE_CLASS not in cache.malformed
-    return KnownNodes(NodeIndex(known(cache, NODE)), known(cache, DEVICE_CLASS), current)
+    return KnownNodes(NodeIndex(list_objects(cache, NODE)), list_objects(cache, DEVICE_CLASS), current)
 
 
 def names(cache: Cache, kind: Kind, within: str | None = None) -> Iterator[str]:
-    for obj in known(cache, kind, within):
+    for obj in list_objects(cache, kind, within):
         yield obj["metadata"]["name"]

@@ -51,7 +51,7 @@ class Suggestion(LazyFix):
         if match := nearest(self._name, names):
             if self._guess:
                 return f"Did you mean {quoted(match)}?"
-            names.sort(key=lambda each: each != match)  # A long list is cut short, so the nearest name goes first.
+            names.sort(key=lambda other: other != match)  # A long list is cut short, so the nearest name goes first.
         return f"Use {listed(names)}." if names else "Ask your platform team which to use."
 
 
@@ -92,13 +92,13 @@ def warning(code: str, field: str, problem: str, fix: str | LazyFix = "", *based
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:
-    return any(each.severity == "error" for each in findings)
+    return any(finding.severity == "error" for finding in findings)
 
 
-def limited(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+def limit_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Drop repeats, keep the first findings of each code, and add one that says how many were left out."""
     findings = list(findings)
-    distinct = {(each.code, each.field, each.problem): each for each in findings}
+    distinct = {(finding.code, finding.field, finding.problem): finding for finding in findings}
     if not distinct:
         return ()
     kept: list[Finding] = []
@@ -145,7 +145,7 @@ def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches  # Only findings need it, and `check` must start fast.
 
     name = name[:_CHARACTERS_COMPARED].lower()
-    by_start = {each[:_CHARACTERS_COMPARED].lower(): each for each in islice(names, _NAMES_SEARCHED)}
+    by_start = {name[:_CHARACTERS_COMPARED].lower(): name for name in islice(names, _NAMES_SEARCHED)}
     pairs = {name[index : index + 2] for index in range(0, len(name), 1 + len(name) // 16)}
 
     def likeness(other: str) -> tuple[int, int, str]:

@@ -33,7 +33,7 @@ def too_large(problem: str, fix: str = "Make it smaller, or divide it into sever
 
 def require_within_limits(obj: Any, copies: int = 1) -> None:
     """Raise Invalid if an object, repeated `copies` times, is too large or too deeply nested to be checked."""
-    encoded = _encoded(obj)
+    encoded = _encode(obj)
     if encoded is None:
         raise too_large(f"the object is nested more than {MOST_DEPTH} levels deep.", "Remove the deepest fields.")
     if len(encoded) * copies > MOST_WORKLOAD_BYTES:
@@ -65,7 +65,7 @@ class MergeBudget:
 
 
 def too_deep(value: Any, most: int = MOST_DEPTH) -> bool:
-    return _encoded(value, most) is None
+    return _encode(value, most) is None
 
 
 def has_more_values(json: bytes | bytearray, most: int) -> bool:
@@ -73,7 +73,7 @@ def has_more_values(json: bytes | bytearray, most: int) -> bool:
     return len(json) > most and sum(map(json.count, (b",", b"[", b"{"))) > most
 
 
-def _encoded(value: Any, most: int = MOST_DEPTH) -> bytes | None:
+def _encode(value: Any, most: int = MOST_DEPTH) -> bytes | None:
     """Return None if the value is too deep. The encoder's own limit finds that much faster than a walk in Python."""
     for _ in range(_ENCODER_DEPTH - most):
         value = [value]

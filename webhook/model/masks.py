@@ -64,12 +64,12 @@ class Ranking:
 
     def largest(self, nodes: Mask) -> int:
         """The largest number that one of these nodes has, or 0."""
-        above = bisect_left(self._at_least, True, key=lambda each: not each & nodes)
+        above = bisect_left(self._at_least, True, key=lambda mask: not mask & nodes)
         return self._numbers[above - 1] if above else 0
 
     def smallest(self, nodes: Mask) -> int:
         """The smallest number among these nodes, which must all have one."""
-        return self._numbers[bisect_left(self._at_least, True, key=lambda each: each & nodes != nodes) - 1]
+        return self._numbers[bisect_left(self._at_least, True, key=lambda mask: mask & nodes != nodes) - 1]
 
     def steps(self, nodes: Mask) -> Iterator[tuple[int, int]]:
         """Each number, from the smallest, with how many of these nodes have at least that number."""

@@ -56,7 +56,7 @@ class NodeIndex:
             self._positions[name] = self._free_positions.pop() if self._free_positions else len(self._positions)
             self.everyone |= 1 << self._positions[name]
         position = self._positions[name]
-        taints = (each for each in blocking_taints(dig(node, "spec", "taints")) if _lasts(each))
+        taints = (taint for taint in blocking_taints(dig(node, "spec", "taints")) if _lasts(taint))
         changed = self.fields.set_row(position, [(NAME_FIELD, name)])
         changed |= self.labels.set_row(position, ((key, value or "") for key, value in labels_of(node).items()))
         changed |= self.taints.set_row(position, ((taint.key, taint) for taint in taints))

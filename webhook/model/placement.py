@@ -66,8 +66,8 @@ def selects(spec: Json, labels: Mapping[str, str], name: str = "") -> bool:
 
 def term_matches(term: Json, labels: Mapping[str, str], name: str = "") -> bool:
     """Whether a node meets every requirement of a term. An empty term matches no node."""
-    results = [holds(each, labels.get(each["key"])) for each in term.get("matchExpressions") or ()]
-    results += [holds(each, name) for each in term.get("matchFields") or ()]  # The only field is `metadata.name`.
+    results = [holds(expression, labels.get(expression["key"])) for expression in term.get("matchExpressions") or ()]
+    results += [holds(field, name) for field in term.get("matchFields") or ()]  # The only field is `metadata.name`.
     return bool(results) and all(results)
 
 
@@ -132,7 +132,7 @@ def untolerated(taints: Iterable[Taint], tolerations: Iterable[Json]) -> list[Ta
     return [
         taint
         for taint in taints
-        if not any(tolerates(each, taint) for key in (taint.key, "") for each in by_key.get(key, ()))
+        if not any(tolerates(toleration, taint) for key in (taint.key, "") for toleration in by_key.get(key, ()))
     ]
 
 

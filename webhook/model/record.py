@@ -132,7 +132,7 @@ def record_of(obj: Json) -> Record | None:
 
 @lru_cache(maxsize=2)  # One workload's record is asked for several times in a row.
 def _read_record(text: str) -> Record | None:
-    if (data := _parsed(text, _RECORD)) is None:
+    if (data := _parse(text, _RECORD)) is None:
         return None
     policy = Policy(
         scheduler=data["scheduler"],
@@ -151,7 +151,7 @@ def _read_record(text: str) -> Record | None:
         mirror=data.get("mirror") or "",
         time_limit=data.get("timeLimit") or 0,
     )
-    roles = _decompressed(data.get("compressedRoles")) or data.get("roles") or {}
+    roles = _decompress(data.get("compressedRoles")) or data.get("roles") or {}
     most_changes = _MOST_CHANGES_IN_ONE_PLACE + _MOST_CONTAINER_CHANGES // max(len(roles), 1)
     records = {name: _role_record(role, most_changes) for name, role in roles.items() if role is not None}
     return Record(
@@ -222,7 +222,7 @@ def _room_for_record(obj: Json) -> int:
     return (_MOST_ANNOTATION_BYTES - used) // 2
 
 
-def _parsed(text: str | bytes, expected: shape.Shape) -> Json | None:
+def _parse(text: str | bytes, expected: shape.Shape) -> Json | None:
     try:
         data: Json = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -230,11 +230,11 @@ def _parsed(text: str | bytes, expected: shape.Shape) -> Json | None:
     return None if expected.faults(data) or too_deep(data) else data
 
 
-def _decompressed(text: str | None) -> Json | None:
+def _decompress(text: str | None) -> Json | None:
     if not text:
         return None
     try:
-        return _parsed(zlib.decompressobj().decompress(b64decode(text), _MOST_UNCOMPRESSED_BYTES), _ROLES)
+        return _parse(zlib.decompressobj().decompress(b64decode(text), _MOST_UNCOMPRESSED_BYTES), _ROLES)
     except (ValueError, zlib.error):
         return None
 

@@ -33,13 +33,13 @@ Faults = tuple[Fault, ...]
 Relation = Callable[[Any], Iterable[Fault]]
 
 
-def _unchanged(value: Any) -> Any:
+def _keep(value: Any) -> Any:
     return value
 
 
 class Shape(NamedTuple):
     faults: Callable[[Any], Faults]
-    trim: Callable[[Any], Any] = _unchanged  # It may be called only on a value that has no faults.
+    trim: Callable[[Any], Any] = _keep  # It may be called only on a value that has no faults.
 
 
 def require(value: Any, shape: Shape, at: Path = (), origin: str = "") -> None:
@@ -152,7 +152,7 @@ def one_of(*choices: str) -> Shape:
 def fields(*required: str, **shapes: Shape) -> Shape:
     """A map whose named fields have these shapes. Trimming drops its other fields, unless no shape is given at all."""
     checks = {key: shape.faults for key, shape in shapes.items()}
-    trims = dict.fromkeys(required, _unchanged) | {key: shape.trim for key, shape in shapes.items()}
+    trims = dict.fromkeys(required, _keep) | {key: shape.trim for key, shape in shapes.items()}
 
     def check(value: Any) -> Faults:
         if type(value) is not dict:
@@ -169,7 +169,7 @@ def fields(*required: str, **shapes: Shape) -> Shape:
     def trim(value: Any) -> Any:
         return {key: trims[key](item) for key, item in value.items() if key in trims and item is not None}
 
-    return Shape(check, trim if shapes else _unchanged)
+    return Shape(check, trim if shapes else _keep)
 
 
 def map_of(shape: Shape, most: int = 2**31, *, keys: Shape | None = None) -> Shape:
@@ -251,8 +251,8 @@ def _under(step: str | int, earlier: Faults, faults: Faults) -> Faults:
 def _relate(value: Any, faults: Faults, relation: Relation) -> Faults:
     if faults and not has_known_types(faults):
         return faults
-    for each in relation(value):
-        faults += (each,)
+    for broken in relation(value):
+        faults += (broken,)
         if len(faults) >= MOST_FAULTS:
             break
     return faults

@@ -29,8 +29,8 @@ def dig(node: Any, *path: str | int) -> Any:
 
 def put(obj: Json, path: Path, value: Any) -> Json:
     """Return the object with a value set. None removes the value, along with any parent that this leaves empty."""
-    edited: Json = _put(obj, path, 0, value)
-    return edited
+    copy: Json = _put(obj, path, 0, value)
+    return copy
 
 
 def _put(node: Any, path: Path, depth: int, value: Any) -> Any:
@@ -116,7 +116,9 @@ def annotations_of(obj: Json) -> dict[str, str]:
 
 def condition(obj: Json, name: str) -> Json:
     """Return the status condition of that type, or an empty map."""
-    return next((each for each in dig(obj, "status", "conditions") or () if each.get("type") == name), {})
+    return next(
+        (condition for condition in dig(obj, "status", "conditions") or () if condition.get("type") == name), {}
+    )
 
 
 def is_true(obj: Json, *names: str) -> bool:

@@ -21,7 +21,7 @@ class Watch(Struct, frozen=True):
     optional: bool = False  # Until the kind has been listed, reviews go on without it. They neither wait nor read it.
 
 
-def trimmed(obj: Json, shape: Shape) -> Json:
+def trim(obj: Json, shape: Shape) -> Json:
     """Return the fields of a stored object that are read. Raise Invalid if they cannot be read."""
     require(obj, shape)
     kept: Json = shape.trim(obj)

@@ -62,7 +62,7 @@ def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
                 yield _line(first), builder.document(first)
     except yaml.MarkedYAMLError as failure:
         line = mark.line + 1 if (mark := failure.problem_mark or failure.context_mark) else 1
-        raise Malformed(line, _explained(failure, text.split("\n")[max(line - 3, 0) : line])) from None
+        raise Malformed(line, _explain(failure, text.split("\n")[max(line - 3, 0) : line])) from None
     except yaml.reader.ReaderError as failure:
         odd = re.search(r"[^\t\n\x20-\x7e\x85\xa0-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", text)
         line = text.count("\n", 0, odd.start()) + 1 if odd else 1
@@ -189,7 +189,7 @@ def _scalar(event: Any) -> Any:
     return text
 
 
-def _explained(failure: yaml.MarkedYAMLError, lines: list[str]) -> str:
+def _explain(failure: yaml.MarkedYAMLError, lines: list[str]) -> str:
     cause = " ".join(filter(None, (failure.problem, failure.context)))
     hint = next((hint for sign, hint in _HINTS if any(re.search(sign, line) for line in lines)), None)
     return f"{cause}. {hint}" if hint else cause

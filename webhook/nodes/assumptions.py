@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook.gangs.requests import defaults_in
 from webhook.model import kinds
-from webhook.model.cache import Cache, KnownNodes, found
+from webhook.model.cache import Cache, KnownNodes, look_up
 from webhook.model.kinds import Ref
 from webhook.model.placement import EXTENDED_RESOURCE_TOLERATION, TOLERATIONS
 from webhook.model.settings import Setting, Settings
@@ -48,12 +48,14 @@ class Assumptions(Struct, frozen=True):
 
 
 def assumptions_in(namespace: str, nodes: KnownNodes, cache: Cache, settings: Settings) -> Assumptions:
-    annotation = annotations_of(found(cache, Ref(kinds.NAMESPACE, namespace))).get(DEFAULT_TOLERATIONS)
+    annotation = annotations_of(look_up(cache, Ref(kinds.NAMESPACE, namespace))).get(DEFAULT_TOLERATIONS)
     return Assumptions(
         ignored_taints=tuple(settings[IGNORED_TAINTS]),
         ignored_labels=tuple(settings[IGNORED_LABELS]),
         ignored_resources=(*_NEVER_ON_NODES, *settings[IGNORED_RESOURCES]),
-        device_class_resources=frozenset(dig(each, "spec", "extendedResourceName") for each in nodes.device_classes),
+        device_class_resources=frozenset(
+            dig(priority_class, "spec", "extendedResourceName") for priority_class in nodes.device_classes
+        ),
         extended_resource_toleration=settings[EXTENDED_RESOURCE_TOLERATION],
         default_resources=tuple(defaults_in(cache, namespace).requests),
         tolerations=_parse_tolerations(annotation) if annotation else (),

@@ -83,7 +83,9 @@ def _takes_a_place_of(other: Part, part: Part) -> bool:
 def _limiting(part: Part, index: NodeIndex, held: int) -> Resources:
     """The one request that limits the count, if there is such. It is empty if the nodes' own limit on pods does."""
     singly = ({resource: amount} for resource, amount in part.requests.items())
-    return next((each for each in ({}, *singly) if places(part.usable, each, index, held + 1) <= held), part.requests)
+    return next(
+        (option for option in ({}, *singly) if places(part.usable, option, index, held + 1) <= held), part.requests
+    )
 
 
 def _totals(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[Obstacle]:

@@ -24,8 +24,8 @@ def amount_of(resource: str, amount: int) -> str:
 
 def amounts_of(requests: Resources) -> str:
     """`8 nvidia.com/gpu, 64 cpu and 1Ti memory`"""
-    return joined([amount_of(*each) for each in list(requests.items())[:_MOST_AMOUNTS]])
+    return join_reasons([amount_of(*request) for request in list(requests.items())[:_MOST_AMOUNTS]])
 
 
-def joined(phrases: list[str]) -> str:
+def join_reasons(phrases: list[str]) -> str:
     return f"{', '.join(phrases[:-1])} and {phrases[-1]}" if len(phrases) > 1 else "".join(phrases)

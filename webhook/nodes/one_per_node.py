@@ -22,7 +22,9 @@ def why_one_per_node(pod: Json, nodes: Mask, index: NodeIndex) -> tuple[str, str
     spec = pod["spec"]
     if _SPEC.faults(spec):
         return None  # The API server will reject it.
-    sidecars = (each for each in spec.get("initContainers") or () if each.get("restartPolicy") == "Always")
+    sidecars = (
+        container for container in spec.get("initContainers") or () if container.get("restartPolicy") == "Always"
+    )
     for container in (*spec["containers"], *sidecars):
         for port in container.get("ports") or ():
             if number := port.get("hostPort"):
@@ -43,6 +45,6 @@ def _repels_itself(term: Json, labels: dict[str, str]) -> bool:
         return False
     selector = term["labelSelector"]
     return (selector.get("matchLabels") or {}).items() <= labels.items() and all(
-        each["operator"] in ("In", "Exists") and holds(each, labels.get(each["key"]))
-        for each in selector.get("matchExpressions") or ()
+        expression["operator"] in ("In", "Exists") and holds(expression, labels.get(expression["key"]))
+        for expression in selector.get("matchExpressions") or ()
     )

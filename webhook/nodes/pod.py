@@ -69,5 +69,5 @@ def _tolerations(spec: Json, scheduling: Json, assumed: Assumptions) -> Iterator
     yield from assumed.tolerations
     if assumed.extended_resource_toleration:  # That admission plugin goes by the names, so a request of 0 counts too.
         containers = (*spec["containers"], *(spec.get("initContainers") or ()))
-        asked = (name for each in containers for name in asked_by(each))
+        asked = (name for container in containers for name in asked_by(container))
         yield from extended_resource_tolerations({*assumed.default_resources, *asked})

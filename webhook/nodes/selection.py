@@ -10,7 +10,7 @@ from webhook.model.node_index import NodeIndex
 from webhook.model.placement import NODE_AFFINITY, REQUIRED, as_integer, node_selector, required_terms
 from webhook.model.tree import Json, Path, dig
 from webhook.nodes.assumptions import Assumptions
-from webhook.nodes.obstacle import Obstacle, joined
+from webhook.nodes.obstacle import Obstacle, join_reasons
 
 _HOSTNAME = "kubernetes.io/hostname"
 _POD_AFFINITY: Path = ("affinity", "podAffinity", REQUIRED)
@@ -83,8 +83,8 @@ def _term(term: Json, at: Path, index: NodeIndex, ignored: tuple[str, ...]) -> l
         return [Requirement(0, at)]  # An empty term matches no node.
     requirements = []
     for part in ("matchExpressions", "matchFields"):
-        for number, each in enumerate(term.get(part) or ()):
-            key, operator, values = each["key"], each["operator"], each.get("values") or ()
+        for number, requirement in enumerate(term.get(part) or ()):
+            key, operator, values = requirement["key"], requirement["operator"], requirement.get("values") or ()
             if not key.startswith(ignored):
                 nodes = _meeting(key, operator, values, index, is_field=part == "matchFields")
                 requirements.append(Requirement(nodes, (*at, part, number), key, operator, values))
@@ -109,7 +109,7 @@ def _meeting(key: str, operator: str, values: Sequence[str], index: NodeIndex, *
 
 def why_none_matches(requirements: Sequence[Requirement], index: NodeIndex) -> Iterator[Obstacle]:
     """Each requirement that no node meets or, if there is none, those that no node meets together."""
-    unmet = [each for each in requirements if not each.nodes]
+    unmet = [requirement for requirement in requirements if not requirement.nodes]
     for requirement in unmet:
         if requirement.key:
             yield _unmet(requirement, index)
@@ -126,7 +126,7 @@ def why_none_matches(requirements: Sequence[Requirement], index: NodeIndex) -> I
             )
     if not unmet:
         conflict = _conflict(requirements, index)
-        named = joined([str(each) for each in conflict[-_MOST_NAMED:]])
+        named = join_reasons([str(requirement) for requirement in conflict[-_MOST_NAMED:]])
         problem = f"no node matches {named} together{', with the rest' if len(conflict) > _MOST_NAMED else ''}."
         yield Obstacle(codes.NO_NODE_MATCHES, problem, "Remove or change one of them.", conflict[-1].path)
 
@@ -139,7 +139,7 @@ def _conflict(requirements: Sequence[Requirement], index: NodeIndex) -> list[Req
             nodes &= requirement.nodes
             narrowing.append(requirement)
     last = narrowing[-1]
-    return next(([each, last] for each in narrowing if not each.nodes & last.nodes), narrowing)
+    return next(([requirement, last] for requirement in narrowing if not requirement.nodes & last.nodes), narrowing)
 
 
 def _unmet(requirement: Requirement, index: NodeIndex) -> Obstacle:

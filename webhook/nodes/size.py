@@ -29,7 +29,7 @@ def places(nodes: Mask, requests: Resources, index: NodeIndex, enough: int) -> i
     count = held = 0
     while nodes and count + nodes.bit_count() < enough:
         most = min(
-            (index.by_amount(name).smallest(nodes) // each for name, each in requests.items()), default=UNLIMITED
+            (index.by_amount(name).smallest(nodes) // amount for name, amount in requests.items()), default=UNLIMITED
         )
         if bounded := nodes & ~unbounded:
             most = min(most, slots.smallest(bounded) // ONE)
@@ -75,7 +75,7 @@ def why_all_are_too_small(nodes: Mask, requests: Resources, index: NodeIndex) ->
         problem = f"a pod needs {amount_of(resource, amount)}, but no node that it may use has {has}."
         yield Obstacle(codes.POD_ABOVE_NODES, problem, _smaller(resource, amount, most), resource=resource)
     if not short:
-        scarce = {name: each for name, each in requests.items() if nodes & ~index.by_amount(name).at_least(each)}
+        scarce = {name: amount for name, amount in requests.items() if nodes & ~index.by_amount(name).at_least(amount)}
         problem = f"a pod needs {amounts_of(scarce)}, but no node that it may use has all of that."
         yield Obstacle(codes.POD_ABOVE_NODES, problem, "Ask for less of one of them.", resource=next(iter(scarce)))
 

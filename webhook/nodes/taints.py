@@ -8,7 +8,7 @@ from webhook.model.masks import Mask
 from webhook.model.node_index import NodeIndex
 from webhook.model.placement import Taint, toleration_for, untolerated
 from webhook.model.tree import Json
-from webhook.nodes.obstacle import Obstacle, joined
+from webhook.nodes.obstacle import Obstacle, join_reasons
 
 _MOST_NAMED = 4
 
@@ -27,17 +27,17 @@ def barring(nodes: Mask, tolerations: Iterable[Json], index: NodeIndex, ignored:
 def why_all_are_tainted(nodes: Mask, taints: dict[Taint, Mask]) -> Obstacle:
     """Names a set of taints that is enough to tolerate. It prefers the taints that most of the nodes have."""
     remaining, needed = nodes, []
-    for taint in sorted(taints, key=lambda each: ((taints[each] & nodes).bit_count(), each)):
+    for taint in sorted(taints, key=lambda taint: ((taints[taint] & nodes).bit_count(), taint)):
         if remaining & ~taints[taint]:
             remaining &= ~taints[taint]
         else:
             needed.append(taint)
     needed = needed[:_MOST_NAMED]
-    named, plural = joined([printable(str(taint)) for taint in needed]), "s" * (len(needed) > 1)
+    named, plural = join_reasons([printable(str(taint)) for taint in needed]), "s" * (len(needed) > 1)
     if remaining == nodes:
         problem = f"every node that could hold the pod has the taint{plural} {named}."
     else:
         problem = f"every node that could hold the pod is tainted, and some have only {named}."
-    tolerations = joined([printable(toleration_for(taint)) for taint in needed])
+    tolerations = join_reasons([printable(toleration_for(taint)) for taint in needed])
     fix = f"If those nodes are meant for you, add the toleration{plural} {tolerations}."
     return Obstacle(codes.NODES_TAINTED, problem, fix, ("tolerations",))

@@ -45,12 +45,12 @@ def misfits(
                 fits[member.role.name] = fit
             else:
                 unplaceable.append((member.role, fit, is_in_doubt(fit, index)))
-    found = (
+    obstacles = (
         Misfit(_field(role, obstacle), obstacle, (role,), in_doubt)
-        for role, fit, in_doubt in sorted(unplaceable, key=lambda each: each[2])  # The certain ones come first.
+        for role, fit, in_doubt in sorted(unplaceable, key=lambda entry: entry[2])  # The certain ones come first.
         for obstacle in obstacles(fit, index)
     )
-    return [*islice(found, _MOST_MISFITS), *islice(_gang_misfits(demands, fits, index), _MOST_MISFITS)]
+    return [*islice(obstacles, _MOST_MISFITS), *islice(_gang_misfits(demands, fits, index), _MOST_MISFITS)]
 
 
 def scheduling_of(pod: Json, cache: Cache) -> Json | None:
@@ -69,7 +69,7 @@ def scheduling_of(pod: Json, cache: Cache) -> Json | None:
 def _gang_misfits(demands: Sequence[Demand], fits: Mapping[str, Fit], index: NodeIndex) -> Iterator[Misfit]:
     """A stage that waits for one which does not fit is not reported too."""
     reported: set[str] = set()
-    for demand in (*(each for each in demands if not each.waits and each.pods > 1), *_later_stages(demands)):
+    for demand in (*(demand for demand in demands if not demand.waits and demand.pods > 1), *_later_stages(demands)):
         known = [(member, fits[member.role.name]) for member in demand.members if member.role.name in fits]
         if reported and any(member.role.name in reported for member, _ in known):
             continue
@@ -100,7 +100,7 @@ def _field(role: Role, obstacle: Obstacle) -> str:
     if not obstacle.resource:
         return role.field("spec", *obstacle.path)
     section, number, container = max(
-        containers_of(role.pod), key=lambda each: asked_by(each[2]).get(obstacle.resource, 0)
+        containers_of(role.pod), key=lambda entry: asked_by(entry[2]).get(obstacle.resource, 0)
     )
     if obstacle.resource in asked_by(container):
         return role.resources_field(section, number, container["name"])

@@ -46,8 +46,8 @@ def parse_if_manifest(file: str) -> Parsed | None:
         if not all(re.search(key, text) for key in _TYPE_KEYS):
             return None
         raise unrendered_template(file) if _is_template(text, unreadable.line) else unreadable from None
-    objects = [each for _, document in parsed.documents for each in _as_list(document) if _is_meant_as_object(each)]
-    if any("{{" in str(dig(each, "metadata", "name")) for each in objects):
+    objects = [item for _, document in parsed.documents for item in _as_list(document) if _is_meant_as_object(item)]
+    if any("{{" in str(dig(obj, "metadata", "name")) for obj in objects):
         raise unrendered_template(file)
     return parsed if objects else None
 

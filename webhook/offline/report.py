@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -17,7 +17,7 @@ from webhook.offline.results import Result, results_for
 from webhook.offline.typos import check_fields, check_kind, intended_kind, with_kind
 from webhook.policy.ignored_warnings import drop_ignored, read_ignored_codes
 from webhook.policy.namespace import DISABLED
-from webhook.workloads import reviewed
+from webhook.workloads import reviewed_kinds
 
 
 class Located(NamedTuple):
@@ -63,9 +63,9 @@ def reports_for(
     manifests: Sequence[Manifest], namespace: str, cache: Cache, settings: Settings, mode: str | None
 ) -> list[Report]:
     """Makes a report for each workload, in order. `namespace` is for the workloads that name none."""
-    wanted = reviewed(settings)
-    workloads = [(each, kind) for each in manifests if (kind := intended_kind(each.obj)) and kind in wanted]
-    corrected = [each._replace(obj=with_kind(each.obj, kind)) for each, kind in workloads]
+    wanted = reviewed_kinds(settings)
+    workloads = [(manifest, kind) for manifest in manifests if (kind := intended_kind(manifest.obj)) and kind in wanted]
+    corrected = [manifest._replace(obj=with_kind(manifest.obj, kind)) for manifest, kind in workloads]
     results = results_for(corrected, namespace, cache, settings, mode)
     return [
         Report(manifest, _with_api_server_findings(result, manifest.obj, cache))
@@ -75,11 +75,13 @@ def reports_for(
 
 def _with_api_server_findings(result: Result, obj: Json, cache: Cache) -> Result:
     """Adds what the API server would object to. A namespace's mode has no effect on that."""
-    kind, refused_fields = result.kind, {each.field for each in result.errors}
+    kind, refused_fields = result.kind, {finding.field for finding in result.errors}
     findings = [*check_kind(obj, kind), *check_fields(with_kind(obj, kind), kind, cache), *check_names(obj, kind)]
-    if errors := [each for each in findings if each.severity == "error" and each.field not in refused_fields]:
+    if errors := [
+        finding for finding in findings if finding.severity == "error" and finding.field not in refused_fields
+    ]:
         result = replace(result, errors=[*errors, *result.errors], gangs=(), queue="", pod_groups=[])
-    namespace = found(cache, Ref(kinds.NAMESPACE, result.namespace))
+    namespace = look_up(cache, Ref(kinds.NAMESPACE, result.namespace))
     ignored = read_ignored_codes(annotations_of(namespace).get(keys.IGNORE_WARNINGS))
-    warnings = drop_ignored((each for each in findings if each.severity == "warning"), obj, ignored)
+    warnings = drop_ignored((finding for finding in findings if finding.severity == "warning"), obj, ignored)
     return replace(result, warnings=[*warnings, *result.warnings])

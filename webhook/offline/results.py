@@ -16,7 +16,7 @@ from webhook.gangs.gang import Gang
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.kueue.default_queue import with_default_local_queue
 from webhook.model import keys
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding, Invalid
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.quantity import Resources, render_all, total
@@ -64,8 +64,8 @@ class Result(Struct, frozen=True):
             "namespace": self.namespace,
             "name": self.name,
             "allowed": not self.errors,
-            "errors": [_finding(each) for each in self.errors],
-            "warnings": [_finding(each) for each in self.warnings],
+            "errors": [_finding(finding) for finding in self.errors],
+            "warnings": [_finding(finding) for finding in self.warnings],
             "object": self.obj,
             "gangs": [
                 {
@@ -103,7 +103,7 @@ def results_for(
             decision = review_create(kind, submitted, cache, settings, seed, its_mode)
             verdicts.append(_Verdict(manifest, kind, submitted, decision))
     peers: dict[tuple[str, str], list[Json]] = {}  # The webhook sees a group's Pods one at a time, and `check` all.
-    for plan in (each.decision.pod_plan for each in verdicts):
+    for plan in (verdict.decision.pod_plan for verdict in verdicts):
         if plan and plan.given.group:
             peers.setdefault((plan.given.namespace, plan.identity), []).append(_as_created(plan.given.obj))
     return [_result(verdict, peers, namespace, cache, settings) for verdict in verdicts]
@@ -112,7 +112,7 @@ def results_for(
 def _is_a_jobs_pod(kind: Kind, obj: Json, cache: Cache) -> bool:
     """The API server never sends those to the webhook."""
     owner = None if METADATA.faults(obj.get("metadata")) else owner_of(obj)
-    is_stored = owner and dig(found(cache, owner.ref), "metadata", "uid") == owner.uid
+    is_stored = owner and dig(look_up(cache, owner.ref), "metadata", "uid") == owner.uid
     return bool(owner and is_stored and skips_the_webhook(kind, owner))
 
 
@@ -120,9 +120,9 @@ def _wanted_gangs(plan: Plan, peers: Sequence[Json], cache: Cache, settings: Set
     """Ask for the groups as the controller will, once the object or the child that it stands for has been stored."""
     roles = list(edit_roles(plan, containers=False))
     workload = replace(
-        plan.given, obj=_as_created(plan.given.obj), roles=tuple(replace(each.role, pod=each.pod) for each in roles)
+        plan.given, obj=_as_created(plan.given.obj), roles=tuple(replace(role.role, pod=role.pod) for role in roles)
     )
-    record = Record(plan.identity, plan.policy, {each.role.name: each.record for each in roles})
+    record = Record(plan.identity, plan.policy, {role.role.name: role.record for role in roles})
     return wanted_gangs(StoredWorkload(workload, record, peers), cache, settings)
 
 
@@ -137,7 +137,7 @@ def _result(
     stored, plan = decision.to_store(submitted), decision.pod_plan
     namespace = str(dig(submitted, *NAMESPACE) or namespace)
     wanted = _wanted_gangs(plan, peers.get((namespace, plan.identity), ()), cache, settings) if plan else []
-    gangs = tuple(each.gang for each in wanted)
+    gangs = tuple(gang.gang for gang in wanted)
     return Result(
         manifest.file,
         kind,
@@ -149,7 +149,7 @@ def _result(
         obj=_as_stored(manifest.obj, submitted, stored),
         gangs=gangs,
         queue=_name_queue(plan, has_gangs=bool(gangs)) if plan else "",
-        pod_groups=[each.group.manifest for each in wanted if each.group],
+        pod_groups=[gang.group.manifest for gang in wanted if gang.group],
         pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
         independent=explain_no_gang(plan.policy, plan.workload) if plan and gangs else {},
         time_limit=decision.plan.policy.time_limit if decision.plan else 0,

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 
 from webhook.config import watches
 from webhook.model import keys, kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing, found, index_nodes
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Malformed, Missing, index_nodes, look_up
 from webhook.model.finding import Invalid, quoted
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.objects import Objects
 from webhook.model.shape import fields, require
 from webhook.model.tree import Json, annotations_of, dig, labels_of
-from webhook.model.watch import trimmed
+from webhook.model.watch import trim
 from webhook.offline.documents import Unreadable
 from webhook.offline.files import Manifest
 from webhook.offline.results import in_namespace
@@ -50,9 +50,9 @@ class FileCache:
             self._add(manifest)
             return
         ref = Ref(kinds.NAMESPACE, str(dig(manifest.obj, "metadata", "name")))
-        before = found(self, ref)
+        before = look_up(self, ref)
         self._add(manifest)
-        applied = found(self, ref)
+        applied = look_up(self, ref)
         if keys.MODE in labels_of(applied):
             return
         assumed = {keys.MODE: ENFORCE} if not before and default_mode in (DISABLED, "off") else {}
@@ -100,7 +100,7 @@ class FileCache:
             return  # A Node that is kept in Git only sets labels or taints. It does not describe the machine.
         try:
             require(manifest.obj, _NAMED)
-            self._objects.add(kind, trimmed(manifest.obj, watches.SHAPES[kind]))
+            self._objects.add(kind, trim(manifest.obj, watches.SHAPES[kind]))
         except Invalid as invalid:
             # A malformed workload gets a refusal of its own, and most ConfigMaps and claims matter to no check.
             if kind in _STATE_KINDS and kind not in (watches.CONFIG_MAP.kind, *watches.OPTIONAL):
@@ -124,12 +124,15 @@ def as_in_a_cluster(manifests: Sequence[Manifest], namespace: str) -> list[Manif
 
     If any queue has a status, the files came from a cluster, and a queue with none really has no state yet.
     """
-    manifests = [each._replace(obj=in_namespace(each.obj, namespace)) for each in manifests]
-    queues = [each for each in manifests if kind_of(each.obj) is kinds.QUEUE]
-    if any(each.obj.get("status") for each in queues):
+    manifests = [manifest._replace(obj=in_namespace(manifest.obj, namespace)) for manifest in manifests]
+    queues = [manifest for manifest in manifests if kind_of(manifest.obj) is kinds.QUEUE]
+    if any(queue.obj.get("status") for queue in queues):
         return list(manifests)
     opened = {"status": {"state": "Open"}}
-    return [each._replace(obj=each.obj | opened) if kind_of(each.obj) is kinds.QUEUE else each for each in manifests]
+    return [
+        manifest._replace(obj=manifest.obj | opened) if kind_of(manifest.obj) is kinds.QUEUE else manifest
+        for manifest in manifests
+    ]
 
 
 def is_state(obj: Json) -> bool:

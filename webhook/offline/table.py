@@ -58,7 +58,7 @@ def _print_details(console: Console, report: Report) -> None:
         for level, line, finding in report.findings()
     ]
     for role, pod in result.pods.items() if not result.errors else ():
-        containers = [(each["name"], asked_by(each)) for each in pod["spec"]["containers"]]
+        containers = [(container["name"], asked_by(container)) for container in pod["spec"]["containers"]]
         if sum(CHIPS in asked for _, asked in containers) > 1:
             lines += [_text(f"{role} runs container {name}: {_amounts(asked)}") for name, asked in containers]
     for role, reason in result.independent.items():

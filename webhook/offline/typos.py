@@ -50,7 +50,7 @@ def check_kind(obj: Json, kind: Kind) -> Iterator[Finding]:
 def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
     types = _types_of(kind)
     parts = _parts(obj, kind, cache)
-    unknown = (each for path, name in parts for each in _unknown(dig(obj, *path), name, path, types))
+    unknown = (typo for path, name in parts for typo in _unknown(dig(obj, *path), name, path, types))
     for path, type_name in dict.fromkeys(islice(unknown, _MOST_UNKNOWN_FIELDS)):
         if match := _near(str(path[-1]), types[type_name]):
             problem = f"there is no field {quoted(path[-1])} here, so the API server would reject it or drop it."
@@ -93,7 +93,7 @@ def _kind_near(group: str, name: str) -> Kind | None:
     in_group = {kind.name: kind for kind in INTEGRATIONS if kind.group == group}
     if match := _near(name, in_group):
         return in_group[match]
-    by_group = {kind.group: kind for kind in INTEGRATIONS if _folded(kind.name) == _folded(name)}
+    by_group = {kind.group: kind for kind in INTEGRATIONS if _fold(kind.name) == _fold(name)}
     if (match := _near(group, by_group)) is not None:
         return by_group[match]
     # Another project may have a kind of the same name, but only Kubernetes has groups without a dot.
@@ -102,13 +102,13 @@ def _kind_near(group: str, name: str) -> Kind | None:
 
 def _near(name: str, names: Iterable[str]) -> str | None:
     """Returns the real name that `name` is very likely a typo for."""
-    name = _folded(name)
-    real = {_folded(each): each for each in names if abs(len(_folded(each)) - len(name)) <= _MOST_EXTRA_LETTERS}
-    with_same_letters = (each for each in real if sorted(each) == sorted(name))
+    name = _fold(name)
+    real = {_fold(other): other for other in names if abs(len(_fold(other)) - len(name)) <= _MOST_EXTRA_LETTERS}
+    with_same_letters = (other for other in real if sorted(other) == sorted(name))
     match = next(with_same_letters, None) or nearest(name, real, _LIKENESS)
     return None if match is None else real[match]
 
 
-def _folded(name: str) -> str:
+def _fold(name: str) -> str:
     """Makes `node_selector`, `NodeSelector` and the same word in full-width letters all equal."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name))).lower()

@@ -95,10 +95,10 @@ def read(text: bytes) -> list[x509.Certificate]:
 
 
 def pem(certificates: Iterable[x509.Certificate]) -> bytes:
-    return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates)
+    return b"".join(certificate.public_bytes(serialization.Encoding.PEM) for certificate in certificates)
 
 
-def issued(certificate: x509.Certificate) -> float:
+def issue(certificate: x509.Certificate) -> float:
     """Return when one of our certificates was made, which is later than its backdated start."""
     return certificate.not_valid_before_utc.timestamp() + _BACKDATED
 

@@ -27,7 +27,7 @@ class Keyring:
             raise ValueError(f"it has no {', '.join(missing)}")
         authority, leaf = _pair(files, "ca"), _pair(files, "tls")
         trusted = read(files["ca.crt"])
-        if not any(signed_by(leaf.certificate, each) for each in trusted):
+        if not any(signed_by(leaf.certificate, authority) for authority in trusted):
             raise ValueError("no authority in ca.crt signed tls.crt")
         return cls(authority, tuple(trusted[1:]), leaf)
 

@@ -14,7 +14,7 @@ from typing import Self
 from cryptography import x509
 
 from webhook.model.tree import Json, dig
-from webhook.pki.certificates import expires, issued, make_authority, make_leaf, names_in, signed_by
+from webhook.pki.certificates import expires, issue, make_authority, make_leaf, names_in, signed_by
 from webhook.pki.keyring import Keyring
 
 _RENEW_AT = 2 / 3
@@ -80,7 +80,7 @@ def take(step: Step, keyring: Keyring | None, policy: Policy, now: float) -> Key
         return Keyring(authority, (), make_leaf(authority, policy.names, now, policy.leaf_lifetime))
     if step is Step.ADD_AUTHORITY:
         trusted = (keyring.authority.certificate, *keyring.retiring)
-        retiring = tuple(each for each in trusted if expires(each) > now)
+        retiring = tuple(authority for authority in trusted if expires(authority) > now)
         return Keyring(make_authority(now, policy.authority_lifetime), retiring, keyring.leaf)
     if step is Step.ISSUE_LEAF:
         return replace(keyring, leaf=make_leaf(keyring.authority, policy.names, now, policy.leaf_lifetime))
@@ -98,7 +98,7 @@ def recovery(remembered: Keyring | None, now: float) -> Step:
 
 def _due(certificate: x509.Certificate, lifetime: int, now: float) -> bool:
     """Whether it is time to renew. A lifetime that was shortened in the values also applies to old certificates."""
-    return now - issued(certificate) >= _RENEW_AT * min(lifetime, expires(certificate) - issued(certificate))
+    return now - issue(certificate) >= _RENEW_AT * min(lifetime, expires(certificate) - issue(certificate))
 
 
 def _lifetime(values: Json, key: str, default: int) -> int:

@@ -1,7 +1,7 @@
 """The namespace's default priority class, which is for the pod templates that name none."""
 
 from webhook.model import kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
 from webhook.model.tree import Path, dig
 from webhook.plan.pod_edits import apply_edits, with_pods
@@ -33,4 +33,4 @@ def names_a_class(role: Role, cache: Cache) -> bool:
     if not role.priority_class or not isinstance(managers, list):
         return bool(role.priority_class)
     written = any(dig(manager, "fieldsV1", "f:spec", "f:priorityClassName") is not None for manager in managers)
-    return written or not found(cache, Ref(kinds.PRIORITY_CLASS, role.priority_class)).get("globalDefault")
+    return written or not look_up(cache, Ref(kinds.PRIORITY_CLASS, role.priority_class)).get("globalDefault")

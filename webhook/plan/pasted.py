@@ -28,4 +28,6 @@ def without_pasted_edits(workload: Workload) -> Workload:
     edits = [pasted_edits(role.pod) for role in workload.roles]
     if not any(edits):
         return workload
-    return with_pods(workload, [apply_edits(role.pod, each) for role, each in zip(workload.roles, edits, strict=True)])
+    return with_pods(
+        workload, [apply_edits(role.pod, role_edits) for role, role_edits in zip(workload.roles, edits, strict=True)]
+    )

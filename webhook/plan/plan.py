@@ -8,7 +8,7 @@ from webhook.gangs.gang import Gang, gangs_of
 from webhook.gangs.names import name_groups
 from webhook.gangs.recorded import apply_policy
 from webhook.gangs.submission import Submission
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.record import Record, Split
@@ -121,7 +121,7 @@ def _with_deadline(workload: Workload, seconds: int, cache: Cache, settings: Set
 
 def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], cache: Cache) -> tuple[Demand, ...]:
     """A group of the user's own may need fewer pods. Which pods of earlier stages it counts cannot be told."""
-    if not own_groups or not all(stored := [found(cache, ref) for ref in own_groups]):
+    if not own_groups or not all(stored := [look_up(cache, ref) for ref in own_groups]):
         return demands
     if not all("spec" in group for group in stored):
         return demands  # The cache has only the group's name. Before a refusal, the whole group is read.

@@ -9,7 +9,7 @@ from webhook.gangs.submission import Queue
 from webhook.kueue.managed import find_admission
 from webhook.kueue.mirror import capability_due, has_mirror_label, mirror_for
 from webhook.model import kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
 from webhook.model.record import FIRST_RULES, Policy, record_of
 from webhook.model.settings import Settings
@@ -50,6 +50,6 @@ def _find_mirror(
         return ""
     if is_stored and policy.rules == FIRST_RULES:  # Its record names no mirror, so the Queue's own label has to tell.
         source = kueue.cluster_queue_of(namespace, local_queue, cache)
-        if source and has_mirror_label(found(cache, Ref(kinds.QUEUE, source.name))):
+        if source and has_mirror_label(look_up(cache, Ref(kinds.QUEUE, source.name))):
             return source.name
     return mirror_for(namespace, local_queue, cache, settings) or ""

@@ -7,7 +7,7 @@ from webhook.gangs.gang import Gang, gangs_of
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.gangs.stages import Stages, has_stages
 from webhook.model import kinds
-from webhook.model.cache import Cache, EmptyCache, found
+from webhook.model.cache import Cache, EmptyCache, look_up
 from webhook.model.finding import Invalid
 from webhook.model.quantity import Resources, total
 from webhook.model.record import Record
@@ -81,10 +81,10 @@ def _later_stages(
 def _owners_later_stage(workload: Workload, cache: Cache) -> Resources:
     """A RayJob's cluster reserves room for the submitter, until that Job exists and has a group of its own."""
     claim = workloads.claim_of(workload.kind, workload.obj)
-    if not claim or workload.editable is not Editable.TEMPLATES or not (obj := found(cache, claim.owner.ref)):
+    if not claim or workload.editable is not Editable.TEMPLATES or not (obj := look_up(cache, claim.owner.ref)):
         return {}
     has_finished = claim.integration.has_finished
-    if found(cache, claim.owner.ref._replace(kind=kinds.JOB)) or (has_finished and has_finished(obj)):
+    if look_up(cache, claim.owner.ref._replace(kind=kinds.JOB)) or (has_finished and has_finished(obj)):
         return {}
     try:
         roles = workloads.read(claim.owner.ref.kind, obj, EmptyCache()).roles

@@ -54,13 +54,13 @@ class WantedGang(Struct, frozen=True):
 def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> list[WantedGang]:
     """List a workload's gangs. A live one is counted as it is now, and any other as it will be when it starts."""
     record = stored.record
-    unnamed = [name for name, role in record.roles.items() if any(each.path == _CLASS for each in role.changes)]
+    unnamed = [name for name, role in record.roles.items() if any(change.path == _CLASS for change in role.changes)]
     workload = apply_policy(stored.workload, record.policy, cache, unnamed)
     left = pods_left(stored)
     counts = {**workload.all_pods, **left, **_absent_roles(workload, record)}
     gangs = gangs_of(workload, record.groups, record.policy.gang, cache, counts)
     if workload.group and stored.parts:
-        gangs = tuple(_measured(gang, stored, cache) for gang in gangs)
+        gangs = tuple(_measure(gang, stored, cache) for gang in gangs)
     live = {gang.name for gang in gangs if any(member.role.name in left for member in gang.members)}
     scheduler = SCHEDULERS.get(record.policy.scheduler)
     if not gangs or not scheduler or not scheduler.groups:
@@ -136,7 +136,7 @@ def pods_left(stored: StoredWorkload) -> PodsLeft:
     if not integration.pods.left or workload.elsewhere or workload.obj["metadata"].get("deletionTimestamp"):
         return {}
     if scheduler and integration.pods.are_watched:
-        parts = [each for each in parts if scheduler.named_group(each) and not was_moved(each, stored.record)]
+        parts = [part for part in parts if scheduler.named_group(part) and not was_moved(part, stored.record)]
         if workload.suspended or (integration.has_finished and integration.has_finished(workload.obj)):
             parts = [part for part in parts if not is_admitted(part)]  # Restored pods then have a group of their own.
     return integration.pods.left(workload, parts)
@@ -156,11 +156,11 @@ def was_moved(pod: Json, record: Record) -> bool:
     return bool(group and record.roles) and all(group != role.group for role in record.roles.values())
 
 
-def _measured(gang: Gang, stored: StoredWorkload, cache: Cache) -> Gang:
+def _measure(gang: Gang, stored: StoredWorkload, cache: Cache) -> Gang:
     """The Pods of a `group` need not be alike. Those that have not arrived yet are taken to be like the smallest."""
     defaults = defaults_in(cache, stored.workload.namespace)
     pods = list(filter(pod.is_active, stored.parts)) or stored.parts
-    known = [(1, pod_requests(each, defaults, cache)) for each in pods]
+    known = [(1, pod_requests(pod, defaults, cache)) for pod in pods]
     awaited = (max(gang.min_member - len(known), 0), least(known, 1))
     return replace(gang, resources=least([*known, awaited], gang.min_member))
 

@@ -70,7 +70,7 @@ def takes_more_than(child: Workload, owner: Workload, settings: Settings) -> boo
     if record and record.policy.local_queue:
         return False
     asked, held = (
-        total((max(role.pods, 1), accelerators_of(role.pod, settings)) for role in each.roles)
-        for each in (child, owner)
+        total((max(role.pods, 1), accelerators_of(role.pod, settings)) for role in workload.roles)
+        for workload in (child, owner)
     )
     return any(amount > held.get(name, 0) for name, amount in asked.items())

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from webhook.gangs.submission import Queue
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.settings import NODE_POLICIES, SWITCH, Settings
@@ -68,8 +68,8 @@ class Namespace(Struct, frozen=True):
 
 def read_namespace(name: str, cache: Cache, settings: Settings) -> Namespace:
     """A namespace that cannot be seen is taken to enforce, because the webhook is rarely called for any other."""
-    obj = found(cache, Ref(kinds.NAMESPACE, name))
-    return _interpreted(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
+    obj = look_up(cache, Ref(kinds.NAMESPACE, name))
+    return _interpret(name, bool(obj), tuple(labels_of(obj).items()), tuple(annotations_of(obj).items()), settings)
 
 
 def read_namespace_of(obj: Json, cache: Cache, settings: Settings) -> Namespace:
@@ -77,9 +77,7 @@ def read_namespace_of(obj: Json, cache: Cache, settings: Settings) -> Namespace:
 
 
 @lru_cache(maxsize=1024)
-def _interpreted(
-    name: str, known: bool, label_items: _Items, annotation_items: _Items, settings: Settings
-) -> Namespace:
+def _interpret(name: str, known: bool, label_items: _Items, annotation_items: _Items, settings: Settings) -> Namespace:
     labels, annotations = dict(label_items), dict(annotation_items)
     valid = {key: value for key, values in _SWITCHES.items() if (value := (labels.get(key) or "").lower()) in values}
     mode = valid.get(keys.MODE) or (ENFORCE if not known or keys.MODE in labels else settings[defaults.MODE])
@@ -92,7 +90,7 @@ def _interpreted(
         mode=DISABLED if mode == "off" else mode,
         scheduler=valid.get(keys.SCHEDULER, settings[defaults.SCHEDULER]),
         names_scheduler=keys.SCHEDULER in valid,
-        queues=tuple([Queue(*each) for each in queues.items()]),
+        queues=tuple([Queue(*queue) for queue in queues.items()]),
         priority_class=labels.get(keys.PRIORITY_CLASS) or settings[defaults.PRIORITY_CLASS],
         gang=valid.get(keys.GANG, settings[defaults.GANG]),
         parallel_containers=valid.get(keys.PARALLEL_CONTAINERS, settings[defaults.PARALLEL_CONTAINERS]),

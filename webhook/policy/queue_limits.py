@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook import kueue
 from webhook.kueue.managed import find_admission
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig
@@ -23,7 +23,7 @@ def find_limits(
 ) -> list[Limits]:
     """List the limits, with the namespace's last."""
     queues = _find_queues(workload, scheduler, queue, namespace, cache, settings)
-    limits = [level for ref in queues if (level := read_limits(ref, found(cache, ref)))]
+    limits = [level for ref in queues if (level := read_limits(ref, look_up(cache, ref)))]
     return [*limits, namespace.limits] if namespace.limits else limits
 
 
@@ -64,7 +64,7 @@ def _find_queues_of_groups(workload: Workload, scheduler: Scheduler, queues: lis
         return
     names: set[str] = set()
     for group in {scheduler.named_group(role.pod) for role in workload.roles} or {None}:
-        stored = found(cache, Ref(scheduler.groups.kind, group, workload.namespace)) if group else {}
+        stored = look_up(cache, Ref(scheduler.groups.kind, group, workload.namespace)) if group else {}
         if name := dig(stored, "spec", "queue"):
             names.add(name)
         elif not (group and workload.controlled):

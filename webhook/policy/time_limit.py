@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from webhook import workloads
 from webhook.kueue.managed import is_managed
 from webhook.model import keys
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.duration import LONGEST, parse_duration
 from webhook.model.record import Policy
 from webhook.model.settings import Settings
@@ -32,7 +32,7 @@ def can_have_time_limit(workload: Workload, cache: Cache) -> bool:
         return False
     claim = workloads.claim_of(workload.kind, workload.obj)
     is_for_service = claim and not claim.integration.suspend
-    return not (claim and is_for_service and dig(found(cache, claim.owner.ref), "metadata", "uid") == claim.owner.uid)
+    return not (claim and is_for_service and dig(look_up(cache, claim.owner.ref), "metadata", "uid") == claim.owner.uid)
 
 
 def find_own_limits(workload: Workload, cache: Cache, settings: Settings) -> list[OwnLimit]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from webhook.gangs.claimed_devices import CLAIM, ClaimedDevices, count_of, exact_part, has_claims
 from webhook.gangs.submission import Submission
 from webhook.model import codes, kinds
-from webhook.model.cache import known
+from webhook.model.cache import list_objects
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, Resources, add, parse_all, render
@@ -21,7 +21,7 @@ def check(submission: Submission) -> Iterator[Finding]:
     if not has_claims(submission):
         return
     claimed = ClaimedDevices(submission, count_devices)
-    for quota in known(submission.cache, kinds.RESOURCE_QUOTA, submission.workload.namespace):
+    for quota in list_objects(submission.cache, kinds.RESOURCE_QUOTA, submission.workload.namespace):
         if is_scoped(quota):
             continue  # No scope covers a claim.
         limits = parse_all(dig(quota, "spec", "hard"))

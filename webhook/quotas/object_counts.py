@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from webhook.gangs.demand import measure
 from webhook.gangs.submission import Submission
 from webhook.model import codes, kinds
-from webhook.model.cache import known
+from webhook.model.cache import list_objects
 from webhook.model.finding import Finding, counted, error, quoted, warning
 from webhook.model.kinds import Kind, Ref
 from webhook.model.quantity import ONE, Resources, add, parse_all, render
@@ -31,7 +31,7 @@ def check(submission: Submission, group_kind: Kind | None) -> Iterator[Finding]:
     groups = f"count/{group_kind.plural}.{group_kind.group}" if group_kind else None
     per_pod = {role.name: _storage(ephemeral_claims(role)) for role in workload.roles}
     claimed = {key for usage in per_pod.values() for key in usage}
-    for quota in known(submission.cache, kinds.RESOURCE_QUOTA, workload.namespace):
+    for quota in list_objects(submission.cache, kinds.RESOURCE_QUOTA, workload.namespace):
         for key, limit in () if is_scoped(quota) else parse_all(dig(quota, "spec", "hard")).items():
             needed = shared.get(key, 0)
             if key in claimed:
@@ -78,7 +78,9 @@ def _storage(claims: Iterator[Claim]) -> Resources:
 
 
 def _above(quota: Json, key: str, amount: int, limit: int) -> Finding:
-    needs, allows = (render_size(each) if key.endswith(_STORAGE) else render(key, each) for each in (amount, limit))
+    needs, allows = (
+        render_size(number) if key.endswith(_STORAGE) else render(key, number) for number in (amount, limit)
+    )
     name = quoted(quota["metadata"]["name"])
     problem = f"this workload needs {needs} {key}, but ResourceQuota {name} allows {allows}."
     if key == _JOBS and limit:

@@ -7,7 +7,7 @@ from webhook.gangs.demand import Demand, measure
 from webhook.gangs.requests import Defaults, asked_by, defaults_in, pod_limits, written
 from webhook.gangs.submission import Submission
 from webhook.model import codes, kinds
-from webhook.model.cache import Cache, known
+from webhook.model.cache import Cache, list_objects
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, is_bytes, parse_all, render
@@ -26,7 +26,7 @@ def check(submission: Submission) -> Iterator[Finding]:
     """What is in use now is ignored, because it will be freed."""
     cache, workload = submission.cache, submission.workload
     defaults = defaults_in(cache, workload.namespace)
-    for terms, limits in _tightest(known(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
+    for terms, limits in _tightest(list_objects(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
         roles = [role for role in workload.roles if covers(terms, role, defaults, cache)]
         demands, elastic = submission.demands, _elastic(submission)
         if terms and len(roles) < max(len(workload.roles), 1):
@@ -37,7 +37,7 @@ def check(submission: Submission) -> Iterator[Finding]:
                 yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
             elif elastic:
                 outgrown = _exceeding(elastic, key, limit, defaults, cache)
-                yield from (_outgrown(quota, key, demand, amount, limit) for demand, amount in outgrown)
+                yield from (_check_growth(quota, key, demand, amount, limit) for demand, amount in outgrown)
             if key in _COMPULSORY:
                 for role in roles:
                     yield from _unset(quota, key, role, defaults)
@@ -99,7 +99,7 @@ def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Fi
     return error(codes.ABOVE_RESOURCE_QUOTA, demand.field, problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
 
 
-def _outgrown(quota: Json, key: str, full: Demand, amount: int, limit: int) -> Finding:
+def _check_growth(quota: Json, key: str, full: Demand, amount: int, limit: int) -> Finding:
     resource = key.removeprefix("requests.").removeprefix("limits.")
     needs = f"it has {full.subject}" if key in _POD_COUNTS else full.needs(resource, amount)
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"

@@ -52,7 +52,7 @@ def apply_examples(plane: ControlPlane, webhook: Process) -> Iterator[Outcome]:
     account = f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/default"
     webhook.wait_until(lambda: plane.read(account), "get a namespace that is ready for pods")
     files = set(EXAMPLES.glob("*.yaml")) - {_SET_UP}
-    for file in sorted(files, key=lambda each: (each.name.startswith("refused"), each.stem)):
+    for file in sorted(files, key=lambda file: (file.name.startswith("refused"), file.stem)):
         yield _apply(plane, webhook, file)
     yield _apply_with_debug_queue(plane, webhook, _ABOVE_LIMITS)
     yield _apply_with_nodes(plane, webhook, _SELECTOR_TYPO)
@@ -78,7 +78,7 @@ def _apply_with_nodes(plane: ControlPlane, webhook: Process, file: Path) -> Outc
     plane.kubectl("apply", "--filename", _NODES)
     webhook.wait_until(refused, "see the example's Nodes")
     outcome = _apply(plane, webhook, file)
-    nodes = [each["metadata"]["name"] for each in _manifests(_NODES) if kinds.kind_of(each) is kinds.NODE]
+    nodes = [manifest["metadata"]["name"] for manifest in _manifests(_NODES) if kinds.kind_of(manifest) is kinds.NODE]
     plane.kubectl("delete", kinds.NODE.plural, *nodes)
     return outcome
 

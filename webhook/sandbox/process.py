@@ -107,7 +107,7 @@ def run(command: Command, stdin: str = "", *, check: bool = True) -> subprocess.
     except (OSError, subprocess.TimeoutExpired) as cause:
         raise SandboxError(f"cannot run {name}: {cause}") from cause
     if check and done.returncode:
-        arguments = shlex.join(str(each) for each in command[1:] if not str(each).startswith("--"))
+        arguments = shlex.join(str(argument) for argument in command[1:] if not str(argument).startswith("--"))
         raise SandboxError(f"{name} {arguments} failed:\n{done.stderr.strip()}")
     return done
 

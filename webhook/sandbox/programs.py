@@ -33,19 +33,19 @@ def find_programs() -> Programs:
     if sys.platform == "win32":
         raise SandboxError("Kubernetes' servers do not run on Windows. Use WSL, or try `gangkeeper check`.")
     assets, path = os.environ.get("KUBEBUILDER_ASSETS", ""), os.environ.get("PATH", "")
-    found = _search(assets, path)
-    if len(found) < len(_NAMES):
-        found = _search(assets, str(_installed() / "bin"), path)
-    if missing := [name for name in _NAMES if name not in found]:
+    paths = _search(assets, path)
+    if len(paths) < len(_NAMES):
+        paths = _search(assets, str(_find_installed() / "bin"), path)
+    if missing := [name for name in _NAMES if name not in paths]:
         raise SandboxError(f"cannot find {', '.join(missing)}. Delete {_prefix()} to have it installed again.")
-    scheduler = shutil.which("kube-scheduler", path=found["kube-apiserver"].parent)  # So that their versions match.
-    etcd, api_server, controller_manager, kubectl, helm = (found[name] for name in _NAMES)
+    scheduler = shutil.which("kube-scheduler", path=paths["kube-apiserver"].parent)  # So that their versions match.
+    etcd, api_server, controller_manager, kubectl, helm = (paths[name] for name in _NAMES)
     return Programs(etcd, api_server, controller_manager, kubectl, helm, Path(scheduler) if scheduler else None)
 
 
 def _search(*folders: str) -> dict[str, Path]:
     path = os.pathsep.join(filter(None, folders))
-    return {name: Path(found).absolute() for name in _NAMES if (found := shutil.which(name, path=path))}
+    return {name: Path(program).absolute() for name in _NAMES if (program := shutil.which(name, path=path))}
 
 
 def _prefix() -> Path:
@@ -53,7 +53,7 @@ def _prefix() -> Path:
     return cache.absolute() / "gangkeeper" / f"kubernetes-{_KUBERNETES}"
 
 
-def _installed() -> Path:
+def _find_installed() -> Path:
     """Install the programs if that has not been done, and return their folder.
 
     The marker file is written last, so an interrupted install starts again. A lock allows one install at a time.

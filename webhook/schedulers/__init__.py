@@ -15,4 +15,6 @@ _TABLE = (
 
 SCHEDULERS: dict[str, Scheduler] = {scheduler.name: scheduler for scheduler in _TABLE}
 SCHEDULER_NAMES = (*SCHEDULERS, NONE)
-GROUPS: dict[Kind, Groups] = {each.groups.kind: each.groups for each in _TABLE if each.groups}
+GROUPS: dict[Kind, Groups] = {
+    integration.groups.kind: integration.groups for integration in _TABLE if integration.groups
+}

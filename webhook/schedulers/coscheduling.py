@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
 from webhook.model import codes, kinds
-from webhook.model.cache import Cache, Missing, found, known
+from webhook.model.cache import Cache, Missing, list_objects, look_up
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, render_all, total
@@ -73,13 +73,13 @@ def _pasted_edits(pod: Json) -> PodEdits:
 def _check(submission: Submission) -> Iterator[Finding]:
     """An ElasticQuota applies only if the scheduler runs the CapacityScheduling plugin, which cannot be seen."""
     cache = submission.cache
-    quotas = known(cache, kinds.ELASTIC_QUOTA, submission.workload.namespace)
+    quotas = list_objects(cache, kinds.ELASTIC_QUOTA, submission.workload.namespace)
     for quota in quotas:
         if (most := dig(quota, "spec", "max")) is not None:
             holder = f"ElasticQuota {quoted(quota['metadata']['name'])} allows"
             yield from _above(submission, {"cpu": 0, "memory": 0} | parse_all(most), holder)
     if quotas and not isinstance(every := cache.list(kinds.ELASTIC_QUOTA), Missing):
-        guaranteed = total((1, parse_all(dig(each, "spec", "min"))) for each in every)
+        guaranteed = total((1, parse_all(dig(other, "spec", "min"))) for other in every)
         yield from _above(submission, guaranteed, "the minimums of all ElasticQuotas add up to")
 
 
@@ -93,7 +93,7 @@ def _above(submission: Submission, limits: Resources, holder: str) -> Iterator[F
 
 
 def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
-    if not cache.serves(kinds.COSCHEDULING_GROUP) and found(cache, Ref(kinds.CRD, _OLD_CRD)):
+    if not cache.serves(kinds.COSCHEDULING_GROUP) and look_up(cache, Ref(kinds.CRD, _OLD_CRD)):
         problem = f"it has only {_OLD_CRD}, and Gangkeeper writes {kinds.COSCHEDULING_GROUP.resource}."
         fix = "Upgrade scheduler-plugins and its CRDs to 0.25 or later."
         yield error("SchedulerTooOld", 'scheduler "coscheduling"', problem, fix)

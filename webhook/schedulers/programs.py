@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from webhook.model.cache import Cache, known
+from webhook.model.cache import Cache, list_objects
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig
 
@@ -21,7 +21,7 @@ class Program(NamedTuple):
 def find_programs(cache: Cache, *patterns: str) -> Iterator[Program]:
     """A pattern may match the object's name or its pods' `app` label, since a Helm release can change either."""
     for kind in (DEPLOYMENT, STATEFUL_SET):
-        for obj in known(cache, kind):
+        for obj in list_objects(cache, kind):
             names = dig(obj, "spec", "template", "metadata", "labels", "app") or "", obj["metadata"]["name"]
             if matches := [name for name in names for pattern in patterns if fnmatchcase(name, pattern)]:
                 yield Program(matches[0], Ref.to(kind, obj), obj)

@@ -53,19 +53,19 @@ class Hooks:
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
             obj = restore_edits(review.kind, review.obj, review.old, self.cache, self.settings)
-            return response.patched(
+            return response.answer_with_patch(
                 patch_between(review.obj, obj), [*explain_hold(review.kind, review.obj, review.old)]
             )
         recheck = Recheck(self.cache, self.client)
-        decision = await self._settled(review, enforced, recheck)
-        if decision.findings and any(each.code == codes.TOO_LARGE for each in decision.errors):
+        decision = await self._settle(review, enforced, recheck)
+        if decision.findings and any(finding.code == codes.TOO_LARGE for finding in decision.errors):
             # The API server drops some fields after this hook, so `/validate` might see a smaller object and pass it.
             self._report(review, decision)
             return response.verdict(decision)
         obj = decision.to_store(review.obj)
         if can_seal(decision) and not recheck.was_needed:
             obj = add_seal(obj, self.state())
-        return response.patched(patch_between(review.obj, obj))
+        return response.answer_with_patch(patch_between(review.obj, obj))
 
     def has_passed(self, head: Json, spec: bytes) -> bool:
         return is_sealed(head, spec, self.state())
@@ -73,7 +73,7 @@ class Hooks:
     async def validate(self, review: Review, enforced: bool) -> Json:
         if review.has_passed:
             return {"allowed": True}
-        decision = await self._settled(review, enforced, Recheck(self.cache, self.client))
+        decision = await self._settle(review, enforced, Recheck(self.cache, self.client))
         if enforced and decision.plan and (lacking := decision.find_missing_edit(review.obj)):
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
             finding = error(codes.NOT_STAMPED, lacking, "this is missing or out of date.", fix)
@@ -83,7 +83,7 @@ class Hooks:
             self._report(review, decision)
         return response.verdict(decision)
 
-    async def _settled(self, review: Review, enforced: bool, recheck: Recheck) -> Decision:
+    async def _settle(self, review: Review, enforced: bool, recheck: Recheck) -> Decision:
         def attempt(cache: Cache) -> Decision:
             decision = self._decide(review, cache)
             if enforced and decision.mode != ENFORCE:

@@ -25,7 +25,9 @@ HEAD_BYTES = 4096
 _UID = re.compile(rb'"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w.-]{1,128})"')
 _NAMESPACE = re.compile(rb'"namespace"\s*:\s*"([a-z0-9-]{1,63})"')
 _KIND = re.compile(rb'"request":\{"uid":"[\w.-]+","kind":\{"group":"([\w.-]*)","version":"\w+","kind":"(\w+)"')
-_NEVER_REFUSED = {(kind.group.encode(), kind.name.encode()) for kind, each in INTEGRATIONS.items() if each.template}
+_NEVER_REFUSED = {
+    (kind.group.encode(), kind.name.encode()) for kind, integration in INTEGRATIONS.items() if integration.template
+}
 _OPERATION = re.compile(rb'"operation"\s*:\s*"(UPDATE)"')
 _SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
 
@@ -116,9 +118,9 @@ def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) ->
 
 def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
     """Parse an object, but neither its spec nor the `managedFields` that are half of a review."""
-    obj = {key: _loaded(raw) for key, raw in fields.items() if key not in ("metadata", "spec")}
+    obj = {key: _load(raw) for key, raw in fields.items() if key not in ("metadata", "spec")}
     if "metadata" in fields and (metadata := _METADATA.decode(fields["metadata"])) is not None:
-        obj["metadata"] = {key: _loaded(raw) for key, raw in metadata.items() if key != "managedFields"}
+        obj["metadata"] = {key: _load(raw) for key, raw in metadata.items() if key != "managedFields"}
         if not all(isinstance(obj["metadata"].get(part), dict | None) for part in ("labels", "annotations")):
             raise ValueError("an object's labels and annotations must be maps")
         if obj["metadata"] and namespace and not obj["metadata"].get("namespace"):
@@ -129,14 +131,14 @@ def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
 def _add_spec(obj: Json, fields: dict[str, Raw]) -> None:
     """The `managedFields` are added too if they are needed to tell who gave a pod its priority class."""
     if "spec" in fields:
-        obj["spec"] = _loaded(fields["spec"])
+        obj["spec"] = _load(fields["spec"])
     if "metadata" in obj and dig(obj, "spec", "priorityClassName"):
         metadata = _METADATA.decode(fields["metadata"]) or {}
         with suppress(KeyError, orjson.JSONDecodeError):  # Without them, the class counts as the user's own choice.
             obj["metadata"]["managedFields"] = orjson.loads(memoryview(metadata["managedFields"]))
 
 
-def _loaded(raw: Raw) -> Any:
+def _load(raw: Raw) -> Any:
     try:
         return orjson.loads(memoryview(raw))
     except orjson.JSONDecodeError:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from webhook.admission.stored import STOPS_A_WORKLOAD, check_stored
 from webhook.model.codes import Code, Topic
-from webhook.model.finding import Finding, counted, limited, listed, quoted
+from webhook.model.finding import Finding, counted, limit_findings, listed, quoted
 from webhook.model.tree import dig, field_name, put
 from webhook.state.gang import GangState
 from webhook.status.alike import once_for_like_jobs
@@ -45,14 +45,14 @@ def invalid(context: Context) -> Reason | None:
     topics = Topic.EXISTS | Topic.SIZE if has_made_pods else STOPS_A_WORKLOAD
     errors = check_stored(workload.kind, obj, context.cache, context.settings, gangs, topics)
     if errors and not awaits_kueue(context):
-        errors = [each for each in errors if not (isinstance(each.code, Code) and each.code.until_admitted)]
+        errors = [finding for finding in errors if not (isinstance(finding.code, Code) and finding.code.until_admitted)]
     return explain_invalid(errors) if errors else None
 
 
 def explain_invalid(errors: list[Finding]) -> Reason:
-    message = "; ".join(dict.fromkeys(each.problem.removesuffix(".") for each in errors))
-    fixes = [each.fix for each in errors]
-    fields = ", ".join(dict.fromkeys(each.field for each in errors if each.field))
+    message = "; ".join(dict.fromkeys(finding.problem.removesuffix(".") for finding in errors))
+    fixes = [finding.fix for finding in errors]
+    fields = ", ".join(dict.fromkeys(finding.field for finding in errors if finding.field))
     return Reason(message, " ".join(filter(None, (*dict.fromkeys(fixes), fields and f"See {fields}."))))
 
 
@@ -67,12 +67,12 @@ def suspended(context: Context) -> Reason | None:
 
 def not_created(context: Context) -> Reason | None:
     tree = context.tree
-    missing = tree.lacks or next(filter(None, (_shortfall(context, each) for each in context.gangs if each.live)), None)
+    missing = tree.lacks or next(filter(None, (_shortfall(context, gang) for gang in context.gangs if gang.live)), None)
     if not missing:
         return None
     if tree.workload.group:
         return Reason(missing, "Create the rest of the group's Pods: none starts until all of them exist.")
-    broken = list(limited(broken_namespace_rules(context)))
+    broken = list(limit_findings(broken_namespace_rules(context)))
     foreseen = explain_invalid(broken) if broken else None
     if event := context.last_event(tree.members, *_CREATION_FAILURES):
         # A namespace can be exempt from Pod Security, so the checks give the fix only if the Event agrees with them.
@@ -86,7 +86,7 @@ def not_created(context: Context) -> Reason | None:
 
 def _shortfall(context: Context, gang: GangState) -> str | None:
     tree = context.tree
-    if role := next((each.name for each in gang.roles if each.name in tree.jobless), None):
+    if role := next((role.name for role in gang.roles if role.name in tree.jobless), None):
         return f"JobSet's controller has made no Job for role {quoted(role)}"
     if tree.workload.explicit_group and dig(gang.group, "status", "phase") in (None, "Pending"):
         return None  # Volcano makes no pods until the queue has room.
@@ -96,8 +96,8 @@ def _shortfall(context: Context, gang: GangState) -> str | None:
 
 
 def gated(context: Context) -> Reason | None:
-    pods = [each for gang in context.unplaced for each in gang.unbound if each["spec"].get("schedulingGates")]
-    gates = sorted({gate["name"] for each in pods for gate in each["spec"]["schedulingGates"]})
+    pods = [pod for gang in context.unplaced for pod in gang.unbound if pod["spec"].get("schedulingGates")]
+    gates = sorted({gate["name"] for pod in pods for gate in pod["spec"]["schedulingGates"]})
     if not gates:
         return None
     message = f"scheduling gate {listed(gates, 'and')} holds {counted(len(pods), 'pod')}"

@@ -45,10 +45,10 @@ class Listing(Struct, frozen=True):
 
     def as_json(self) -> Json:
         return {
-            "workloads": [each.as_json() for each in self.reports],
-            "queues": [each.as_json() for each in self.queues],
+            "workloads": [report.as_json() for report in self.reports],
+            "queues": [queue.as_json() for queue in self.queues],
             "outsideQueues": render_all(self.unqueued),
-            "nodeTypes": None if self.node_types is None else [each.as_json() for each in self.node_types],
+            "nodeTypes": None if self.node_types is None else [kind.as_json() for kind in self.node_types],
         }
 
 
@@ -94,8 +94,10 @@ class _Survey:
 
     async def report_on_all(self) -> list[Report]:
         namespace, malformed = self._namespace, self.snapshot.malformed
-        found = await self.ask(lambda cache: [(kind, head) for kind in WORDS for head in heads(kind, namespace, cache)])
-        reports = [await self.report_on(kind, head) for kind, head in found]
+        applied = await self.ask(
+            lambda cache: [(kind, head) for kind in WORDS for head in heads(kind, namespace, cache)]
+        )
+        reports = [await self.report_on(kind, head) for kind, head in applied]
         skipped = (ref for kind in WORDS for ref in malformed.get(kind, ()) if namespace in (None, ref.namespace))
         reports += (report_on_malformed(ref, malformed[ref.kind][ref]) for ref in skipped)
         return await self.ask(partial(sort_reports, await self._add_other_pods(reports)))

@@ -13,7 +13,7 @@ _LONGEST_MESSAGE = 200  # A termination message can be the last 4 KiB of a log.
 
 def crash_loop(context: Context) -> Reason | None:
     """This looks at the running gangs too, because a pod's phase stays Running while its container crashes."""
-    for pod, status in _statuses(each for gang in context.state.gangs for each in gang.bound):
+    for pod, status in _statuses(pod for gang in context.state.gangs for pod in gang.bound):
         restarts = status.get("restartCount") or 0
         backing_off = dig(status, "state", "waiting", "reason") == "CrashLoopBackOff"
         if backing_off or (restarts > 1 and dig(status, "state", "terminated", "exitCode")):
@@ -26,10 +26,10 @@ def crash_loop(context: Context) -> Reason | None:
 
 def last_failure(context: Context) -> Reason | None:
     """Describe the newest pod that failed. Under `restartPolicy: Never`, a crash loop is a series of such pods."""
-    pods = (each for role in (context.tree.pods or {}).values() for each in role)
-    failed = [each for each in pods if dig(each, "status", "phase") == "Failed"]
-    failed.sort(key=lambda each: each["metadata"]["creationTimestamp"], reverse=True)
-    failed.sort(key=lambda each: "deletionTimestamp" in each["metadata"])  # Those were stopped because another failed.
+    pods = (pod for role in (context.tree.pods or {}).values() for pod in role)
+    failed = [pod for pod in pods if dig(pod, "status", "phase") == "Failed"]
+    failed.sort(key=lambda obj: obj["metadata"]["creationTimestamp"], reverse=True)
+    failed.sort(key=lambda item: "deletionTimestamp" in item["metadata"])  # Those were stopped because another failed.
     for pod, status in _statuses(failed):
         if (ended := dig(status, "state", "terminated")) and ended.get("exitCode"):
             return Reason(f"{_container(pod, status)} {_how_it_ended(ended)}", _read_the_log(pod, status))
@@ -38,7 +38,7 @@ def last_failure(context: Context) -> Reason | None:
 
 def cannot_start(context: Context) -> Reason | None:
     """Find a container that will not start until someone corrects its image or its configuration."""
-    for pod, status in _statuses(each for gang in context.state.gangs for each in gang.bound):
+    for pod, status in _statuses(pod for gang in context.state.gangs for pod in gang.bound):
         if dig(pod, "status", "phase") == "Running" and not status.get("restartCount"):
             continue  # In a running pod, only a container that is being restarted can be waiting.
         reason = dig(status, "state", "waiting", "reason")
@@ -55,10 +55,10 @@ def cannot_start(context: Context) -> Reason | None:
 def starting(context: Context) -> Reason | None:
     if reason := cannot_start(context):
         return reason
-    pods = [each for gang in context.gangs if gang.placed for each in gang.bound]
-    if not (pods := [each for each in pods if dig(each, "status", "phase") != "Running"]):
+    pods = [pod for gang in context.gangs if gang.placed for pod in gang.bound]
+    if not (pods := [pod for pod in pods if dig(pod, "status", "phase") != "Running"]):
         return None
-    explained = ((each, wait) for each in pods if (wait := _waits_on(context, each)))
+    explained = ((pod, wait) for pod in pods if (wait := _waits_on(context, pod)))
     pod, wait = next(explained, (pods[0], f"has not been started by node {quoted(pods[0]['spec']['nodeName'])}"))
     name = pod["metadata"]["name"]
     fix = f"Wait for it. If it does not start, run: kubectl describe pod {name} -n {context.namespace}"
@@ -101,7 +101,7 @@ def _how_it_ended(ended: Json) -> str:
 
 
 def _read_the_log(pod: Json, status: Json, flags: str = "") -> str:
-    killed = any(dig(status, each, "terminated", "reason") == "OOMKilled" for each in ("state", "lastState"))
+    killed = any(dig(status, field, "terminated", "reason") == "OOMKilled" for field in ("state", "lastState"))
     lead = "Raise the container's memory limit, or use less memory." if killed else "Correct the error in its log."
     name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
     return f"{lead} To read the log, run: kubectl logs {name} -c {status['name']} -n {namespace}{flags}"

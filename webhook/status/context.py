@@ -41,7 +41,7 @@ class Context(Struct, frozen=True):
     @property
     def unplaced(self) -> list[GangState]:
         """The gangs that are known to be waiting for a scheduler."""
-        return [] if self.tree.pods is None else [each for each in self.gangs if each.live and not each.placed]
+        return [] if self.tree.pods is None else [gang for gang in self.gangs if gang.live and not gang.placed]
 
     def last_event(self, objects: Iterable[Json], *reasons: str) -> Json | None:
         events = [
@@ -57,7 +57,7 @@ class Context(Struct, frozen=True):
 
 
 def duration(seconds: float) -> str:
-    size, unit = next((each for each in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * each[0]), (1, "s"))
+    size, unit = next((unit for unit in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * unit[0]), (1, "s"))
     return f"{seconds // size:.0f} {unit}"
 
 

@@ -38,7 +38,7 @@ def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason
 def why_waiting_cannot_help(context: Context) -> Reason | None:
     """Say why the waiting gangs could not start even if every other workload had ended."""
     workload, cache, scheduler = context.tree.workload, context.cache, context.state.scheduler
-    waiting = [each for each in context.gangs if not each.placed]
+    waiting = [gang for gang in context.gangs if not gang.placed]
     if not waiting or workload.group or (scheduler and scheduler.takes_over) or not cache.can_list(kinds.NODE):
         return None
     nodes = cache.nodes()
@@ -47,10 +47,10 @@ def why_waiting_cannot_help(context: Context) -> Reason | None:
     if workload.explicit_group:
         demands = [explicit_demand(workload, workload.explicit_group, cache)]
     else:  # Someone else's group may need fewer pods than its workload has.
-        demands = list(demands_of(tuple(each.gang for each in waiting if each.ours), workload.roles))
-    members = [member for each in waiting for member in each.gang.members]
+        demands = list(demands_of(tuple(role.gang for role in waiting if role.ours), workload.roles))
+    members = [member for role in waiting for member in role.gang.members]
     assumed = assumptions_in(context.namespace, nodes, cache, context.settings)
     assumed = replace(assumed, tolerations=({"operator": "Exists"},))  # Kueue or a webhook may add any toleration.
-    found = misfits(members, demands, nodes.index, assumed, cache)
-    obstacle = next((each.obstacle for each in found if not each.in_doubt), None)
+    obstacles = misfits(members, demands, nodes.index, assumed, cache)
+    obstacle = next((finding.obstacle for finding in obstacles if not finding.in_doubt), None)
     return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None

@@ -14,7 +14,7 @@ from webhook.model.objects import Objects
 from webhook.model.tree import Json
 from webhook.schedulers import GROUPS
 from webhook.status.context import subject_of
-from webhook.status.user_cache import Index, Keys, Label, UserCache, indexed, name_of, owners_of
+from webhook.status.user_cache import Index, Keys, Label, UserCache, index_nodes, name_of, owners_of
 from webhook.status.workload_tree import WORDS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import RoleChild, WorkloadChild
@@ -88,7 +88,7 @@ class OneWorkloadCache(UserCache):
         if self._read(selection) is None:
             return None
         if selection in self._lists and (selection, keys) not in self._indexes:
-            self._indexes[selection, keys] = indexed(self._lists[selection] or (), keys)
+            self._indexes[selection, keys] = index_nodes(self._lists[selection] or (), keys)
         return self._indexes.get((selection, keys), {}).get(key, ())
 
     def _read(self, selection: Selection) -> Sequence[Json] | None:
@@ -106,7 +106,7 @@ class OneWorkloadCache(UserCache):
             return everything._replace(fields=f"metadata.name={key}")
         if keys_of is subject_of:
             selection = everything._replace(fields=f"involvedObject.name={key}")
-            is_spent = sum(each.kind is kind for each in self._lists) >= _MOST_SUBJECTS
+            is_spent = sum(selection.kind is kind for selection in self._lists) >= _MOST_SUBJECTS
             return None if is_spent and selection not in self._lists else selection
         if keys_of is owners_of:
             return self._select_children(everything, key)
@@ -126,7 +126,7 @@ class OneWorkloadCache(UserCache):
             return everything._replace(labels=self._selectors[kind, uid])
         if label := integration.pods.name_labels.get(kind):
             return everything._replace(labels=f"{label}={name}")
-        role_kinds = {each.kind for each in integration.children if isinstance(each, RoleChild)}
+        role_kinds = {child.kind for child in integration.children if isinstance(child, RoleChild)}
         return everything if kind in role_kinds or not role_kinds else None  # A JobSet owns no pods itself.
 
     def _note(self, kind: Kind, objects: Sequence[Json]) -> None:

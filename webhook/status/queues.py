@@ -195,8 +195,8 @@ def _among(report: Report, own: _Tenant, line: _Line) -> Report:
     holders = list(islice((holder for holder in line.holders if holder != own), _MOST_LISTED))
     ahead, overtakers, fix = bisect_left(line.waiting, _place(own)), _count_overtakers(own, line), report.reason.fix
     names = [
-        each.name if each.namespace == own.namespace else f"{each.name} in {each.namespace}"
-        for each in (holders[:_MOST_NAMED] if report.cause != "ClusterFull" else ())
+        holder.name if holder.namespace == own.namespace else f"{holder.name} in {holder.namespace}"
+        for holder in (holders[:_MOST_NAMED] if report.cause != "ClusterFull" else ())
     ]
     unnamed = len(line.holders) - own.holds - len(names)
     more = f" and {unnamed} more" if unnamed > 0 else ""
@@ -210,6 +210,6 @@ def _among(report: Report, own: _Tenant, line: _Line) -> Report:
         fix = f"{_AGAINST_OVERTAKING}{how}. {fix}"
     if not line.complete and (facts or report.cause == "QueueFull"):
         facts.append("workloads in other namespaces are not counted")
-    listed = tuple((each.namespace, each.name) for each in holders)
+    listed = tuple((holder.namespace, holder.name) for holder in holders)
     reason = Reason("; ".join([report.reason.message, *facts]), fix)
     return replace(report, reason=reason, competitors=Competitors(listed, ahead, line.complete, overtakers))

@@ -131,7 +131,7 @@ def report_on(
         report = replace(report, cause="Invalid", reason=explain_invalid(list(invalid.findings)))
     except Exception as failure:  # One workload must not hide all the others, whatever is wrong with it.
         report = report_on_malformed(Ref(kind, report.name, report.namespace), reason_for(failure))
-    return replace(report, unread=tuple(sorted({each.name for each in cache.unread})))
+    return replace(report, unread=tuple(sorted({ref.name for ref in cache.unread})))
 
 
 def report_on_malformed(ref: Ref, why: str) -> Report:

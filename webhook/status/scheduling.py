@@ -24,7 +24,7 @@ _USUAL_LEASE = Ref(kinds.LEASE, "gangkeeper", "gangkeeper-system")
 
 
 def no_pod_group(context: Context) -> Reason | None:
-    if not (gang := next((each for each in context.unplaced if each.group is ABSENT), None)):
+    if not (gang := next((gang for gang in context.unplaced if gang.group is ABSENT), None)):
         return None
     missing = f"PodGroup {quoted(gang.gang.name)} does not exist"
     if not gang.ours:
@@ -48,11 +48,11 @@ def no_pod_group(context: Context) -> Reason | None:
 def _state_of_the_lease(context: Context) -> str | None:
     """The Lease has the name and the namespace of the Service that the release's webhooks call."""
     services = (
-        dig(each, "webhooks", 0, "clientConfig", "service")
-        for each in context.cache.every(kinds.MUTATING_WEBHOOKS) or ()
-        if labels_of(each).get("app.kubernetes.io/name") == "gangkeeper"
+        dig(configuration, "webhooks", 0, "clientConfig", "service")
+        for configuration in context.cache.every(kinds.MUTATING_WEBHOOKS) or ()
+        if labels_of(configuration).get("app.kubernetes.io/name") == "gangkeeper"
     )
-    ref = next((Ref(kinds.LEASE, each["name"], each["namespace"]) for each in services if each), None)
+    ref = next((Ref(kinds.LEASE, service["name"], service["namespace"]) for service in services if service), None)
     if renewed := dig(context.cache.get(ref or _USUAL_LEASE), "spec", "renewTime"):
         return f"Gangkeeper's controller last renewed its Lease {duration(context.seconds_since(renewed))} ago"
     return "Gangkeeper's controller holds no Lease" if ref and context.cache.get(ref) is ABSENT else None
@@ -84,7 +84,7 @@ def no_such_node(context: Context) -> Reason | None:
         return None
     if not context.cache.nodes().index.everyone and queue_full(context):
         return None  # A cluster with no nodes at all is likely to scale up from zero, once the queue has room.
-    for pod in (each for gang in context.unplaced for each in _samples(context, gang)):
+    for pod in (sample for gang in context.unplaced for sample in _samples(context, gang)):
         requests = _requests(context, pod)
         for marker in (name for scheduler in SCHEDULERS.values() for name in scheduler.marker_resources):
             requests.pop(marker, None)
@@ -98,10 +98,10 @@ def _samples(context: Context, gang: GangState) -> Iterator[Json]:
     if context.tree.workload.group:  # These Pods need not be alike.
         yield from gang.unbound
         return
-    unbound = {each["metadata"]["uid"] for each in gang.unbound}
+    unbound = {pod["metadata"]["uid"] for pod in gang.unbound}
     for role in gang.roles:
         pods = (context.tree.pods or {}).get(role.name) or ()
-        yield from [each for each in pods if each["metadata"]["uid"] in unbound][:1] if pods else [role.pod]
+        yield from [pod for pod in pods if pod["metadata"]["uid"] in unbound][:1] if pods else [role.pod]
 
 
 def unschedulable(context: Context) -> Reason | None:
@@ -114,10 +114,10 @@ def unschedulable(context: Context) -> Reason | None:
 def find_verdict(gangs: Sequence[GangState]) -> Json | None:
     """Return the condition in which the scheduler has turned down one of the gangs, or else one of their pods."""
     groups = (condition(gang.group, "Unschedulable") for gang in gangs if isinstance(gang.group, dict))
-    pods = (condition(each, "PodScheduled") for gang in gangs for each in gang.unbound)
+    pods = (condition(pod, "PodScheduled") for gang in gangs for pod in gang.unbound)
     verdicts = chain(
-        (each for each in groups if each.get("status") == "True"),
-        (each for each in pods if each.get("status") == "False" and each.get("reason") != "SchedulingGated"),
+        (group for group in groups if group.get("status") == "True"),
+        (pod for pod in pods if pod.get("status") == "False" and pod.get("reason") != "SchedulingGated"),
     )
     return next(verdicts, None)
 
@@ -139,7 +139,7 @@ def scheduler_silent(context: Context) -> Reason | None:
     for gang in context.unplaced:
         # The scheduler could not act until the newest of these objects had been created.
         awaited = [*gang.unbound, *([gang.group] if isinstance(gang.group, dict) else ())]
-        waited = min((context.seconds_since(each["metadata"]["creationTimestamp"]) for each in awaited), default=0)
+        waited = min((context.seconds_since(role["metadata"]["creationTimestamp"]) for role in awaited), default=0)
         if gang.group is not UNKNOWN and waited >= _PATIENCE:
             name = dig(gang.unbound, 0, "spec", "schedulerName") or _scheduler_name(context)
             message = f"scheduler {quoted(name)} has said nothing for {duration(waited)}"

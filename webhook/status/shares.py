@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from webhook import kueue
 from webhook.kueue.ceilings import Slot, ceilings_of, nominal_of
 from webhook.model import keys, kinds
-from webhook.model.cache import found
+from webhook.model.cache import look_up
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse, render_all, total
 from webhook.model.settings import Settings
@@ -70,7 +70,7 @@ def sum_unqueued(reports: Sequence[Report], settings: Settings) -> Resources:
 
 def _list_queues(namespace: str | None, asked_for: str | None, cache: UserCache) -> Iterable[tuple[str, str]]:
     """List the queues that are shown even when they are idle. In one namespace, those are its own."""
-    wanted = (asked_for, namespace and labels_of(found(cache, Ref(kinds.NAMESPACE, namespace))).get(keys.QUEUE))
+    wanted = (asked_for, namespace and labels_of(look_up(cache, Ref(kinds.NAMESPACE, namespace))).get(keys.QUEUE))
     names = set()
     for scheduler in SCHEDULERS.values():
         kind = scheduler.queues and scheduler.queues.kind
@@ -95,7 +95,7 @@ def _summarize(scheduler: str, name: str, counts: Mapping[str, int], cache: User
     if not (ref := kueue.cluster_queue_of(namespace, local_queue, cache)):
         return summary
     summary = replace(summary, cluster_queue=ref.name)
-    if not (queue := found(cache, ref)):
+    if not (queue := look_up(cache, ref)):
         return summary
     flavors, ceilings = dig(queue, "status", "flavorsUsage") or (), ceilings_of(queue, cache)
     try:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.gangs.requests import defaults_in
 from webhook.model import kinds
-from webhook.model.cache import found, known
+from webhook.model.cache import list_objects, look_up
 from webhook.model.finding import Finding
 from webhook.model.kinds import Ref
 from webhook.model.record import record_of
@@ -17,9 +17,9 @@ from webhook.validation.pod_security import check_pod_security
 def broken_namespace_rules(context: Context) -> Iterator[Finding]:
     """Check the templates against the namespace's LimitRanges and its Pod Security level, as they are now."""
     workload, cache, namespace = context.tree.workload, context.cache, context.namespace
-    if limit_ranges := known(cache, kinds.LIMIT_RANGE, namespace):
+    if limit_ranges := list_objects(cache, kinds.LIMIT_RANGE, namespace):
         yield from check_limit_ranges(workload, limit_ranges, defaults_in(cache, namespace), _to_be_split(context))
-    labels = labels_of(found(cache, Ref(kinds.NAMESPACE, namespace)))
+    labels = labels_of(look_up(cache, Ref(kinds.NAMESPACE, namespace)))
     for role in workload.roles:
         yield from check_pod_security(role, namespace, labels)
 

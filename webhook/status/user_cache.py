@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from webhook.model import kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Missing, known
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, KnownNodes, Missing, list_objects
 from webhook.model.kinds import Kind, Ref
 from webhook.model.objects import Objects
 from webhook.model.tree import Json, labels_of
@@ -59,7 +59,7 @@ class UserCache:
         if Ref(kind, namespace=(within or "") if kind.namespaced else "") in self._forbidden:
             self.unread.add(kind)
             return None
-        return known(self._snapshot, kind, within)
+        return list_objects(self._snapshot, kind, within)
 
     def where(self, kind: Kind, namespace: str, keys: Keys, key: str) -> Sequence[Json] | None:
         """Return the objects that have `key` among their `keys`, or None if the user may not list them."""
@@ -74,15 +74,15 @@ class UserCache:
         if not (self._everywhere and kind.namespaced) or kind in _ONLY_EVER_ONE or Ref(kind) in self._forbidden:
             return None
         whole = Objects()
-        for obj in known(self._snapshot, kind):
+        for obj in list_objects(self._snapshot, kind):
             whole.add(kind, obj)
         return whole
 
     def _make_index(self, kind: Kind, namespace: str, keys: Keys) -> Index:
-        return indexed(self.every(kind, namespace) or (), keys)
+        return index_nodes(self.every(kind, namespace) or (), keys)
 
 
-def indexed(objects: Iterable[Json], keys: Keys) -> Index:
+def index_nodes(objects: Iterable[Json], keys: Keys) -> Index:
     index = defaultdict(list)
     for obj in objects:
         for key in keys(obj):

@@ -56,13 +56,13 @@ def head_of(kind: Kind, obj: Json, cache: UserCache) -> tuple[Kind, Json]:
 
 def first_in_group(kind: Kind, namespace: str, group: str, cache: UserCache) -> Json | None:
     peers = cache.where(kind, namespace, _groups_of, group) or ()
-    return next((each for each in peers if not has_finished(kind, each)), peers[0] if peers else None)
+    return next((peer for peer in peers if not has_finished(kind, peer)), peers[0] if peers else None)
 
 
 def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
     """Raise Invalid for an object that is too malformed to read."""
     integration = INTEGRATIONS[kind]
-    successor = next((each for each in integration.children if isinstance(each, WorkloadChild)), None)
+    successor = next((child for child in integration.children if isinstance(child, WorkloadChild)), None)
     if successor and not integration.pods.left:
         return _tree_through_child(integration, head, successor.kind, cache)
     workload = _read(kind, head, cache)
@@ -80,7 +80,7 @@ def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, 
     """A TrainJob's runtime may have changed since its JobSet was made, so only the JobSet is read once it exists."""
     children = _children(child_kind, head, cache)
     for later in integration.children[1:]:  # A RayJob's submitter is what to look at for as long as it has to wait.
-        jobs = [each for each in _children(later.kind, head, cache) or () if not has_finished(later.kind, each)]
+        jobs = [child for child in _children(later.kind, head, cache) or () if not has_finished(later.kind, child)]
         if jobs and not (children and all(map(says_it_runs, jobs))):
             child_kind, children = later.kind, jobs
     if not children:
@@ -88,7 +88,7 @@ def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, 
         tree = WorkloadTree(integration.kind, head, workload, None, suspended=workload.suspended)
         lacks = f"{integration.operator} has made no {child_kind.name}"
         return tree if children is None else replace(tree, pods={}, lacks=lacks)
-    tree = tree_of(child_kind, max(children, key=lambda each: each["metadata"].get("creationTimestamp") or ""), cache)
+    tree = tree_of(child_kind, max(children, key=lambda obj: obj["metadata"].get("creationTimestamp") or ""), cache)
     workload = replace(tree.workload, labels={**tree.workload.labels, **labels_of(head)})
     suspended = tree.suspended or bool(head["spec"].get("suspend"))
     return replace(tree, kind=integration.kind, head=head, workload=workload, suspended=suspended)
@@ -96,12 +96,12 @@ def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, 
 
 def _tree_with_templates(integration: Integration, workload: Workload, cache: UserCache) -> WorkloadTree:
     head, pods = workload.obj, defaultdict[str, list[Json]](list)
-    for each in _own_pods(integration, workload, cache):
-        pods[integration.pods.role_of(each, workload)].append(each)
+    for pod in _own_pods(integration, workload, cache):
+        pods[integration.pods.role_of(pod, workload)].append(pod)
     visible = cache.can_list(kinds.POD, workload.namespace)
     tree = WorkloadTree(integration.kind, head, workload, pods if visible else None, suspended=workload.suspended)
 
-    for relation in (each for each in integration.children if isinstance(each, RoleChild)):
+    for relation in (child for child in integration.children if isinstance(child, RoleChild)):
         if (jobs := _children(relation.kind, head, cache)) is None:
             return replace(tree, pods=None)
         jobs = [*jobs, *_find_ownerless(relation.kind, integration, workload, cache)]
@@ -110,8 +110,8 @@ def _tree_with_templates(integration: Integration, workload: Workload, cache: Us
         jobless = frozenset(role.name for role in workload.roles if role.job and role.name not in pods)
         tree = replace(tree, jobs=jobs, jobless=jobless)
     if parts := integration.pods.parts:
-        candidates = (*tree.jobs, *(each for role in pods.values() for each in role))
-        tree = replace(tree, parts=[each for each in candidates if parts.belongs_to(each, workload)])
+        candidates = (*tree.jobs, *(pod for role in pods.values() for pod in role))
+        tree = replace(tree, parts=[candidate for candidate in candidates if parts.belongs_to(candidate, workload)])
     if workload.explicit_group and (groups := SCHEDULERS[workload.explicit_group.scheduler].groups):
         made = _children(groups.kind, head, cache)
         lacks = None if made or made is None or pods else f"{integration.operator} has made no PodGroup or pods"

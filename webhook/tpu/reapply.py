@@ -37,7 +37,7 @@ def with_split_again(pod: Json, old: Json, split: Split, defaults: Defaults, *, 
 
 
 def with_split_rules_again(job: Json, old: Json, split: Split) -> Json:
-    unsplit = dig(twin.joined_rules(old, split), *twin.RULES)
+    unsplit = dig(twin.join_rules(old, split), *twin.RULES)
     if unsplit and dig(job, *twin.RULES) == unsplit:
         job = put(job, twin.RULES, dig(old, *twin.RULES))
     return backoff.keep_limit_doubled(job, old)

@@ -114,7 +114,7 @@ def _announce(container: Json, split: Split, field: str, defaults: Defaults) -> 
         "2 chips each.",
         f'To opt out, label the workload {keys.PARALLEL_CONTAINERS}: "never".',
     )
-    resources = twin.written_out(container, defaults)
+    resources = twin.write_out(container, defaults)
     cpus = (resources["limits"] | resources["requests"]).get("cpu", 0)
     if cpus % (2 * ONE) == ONE:
         message = f"half of {cpus // ONE} cpu is not a whole number, so no CPUs can be pinned."

@@ -27,7 +27,7 @@ def twin_name(pod: Json, name: str) -> str:
     return next(candidate for candidate in candidates if candidate not in taken)
 
 
-def written_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
+def write_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
     """Return a container's resources with the LimitRange's defaults, which the twin must not get again."""
     asked = asked_by(container)
     requests = {name: amount for name, amount in defaults.requests.items() if name not in asked}
@@ -39,7 +39,7 @@ def written_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
 
 def without_a_half(container: Json, defaults: Defaults) -> str | None:
     """Say why the container's resources cannot be halved, or return None if they can."""
-    parts = written_out(container, defaults)
+    parts = write_out(container, defaults)
     for name, amount in parts["requests"].items():
         if amount > parts["limits"].get(name, amount):
             return f"its request for {name} is above its limit"
@@ -54,13 +54,13 @@ def without_a_half(container: Json, defaults: Defaults) -> str | None:
 
 def split_pod(pod: Json, split: Split, defaults: Defaults) -> Json:
     at = ("spec", "containers", split.container)
-    container = _with_resources(dig(pod, *at), written_out(dig(pod, *at), defaults), lambda amount: amount // 2)
+    container = _with_resources(dig(pod, *at), write_out(dig(pod, *at), defaults), lambda amount: amount // 2)
     pod = put(put(pod, at, container), ("spec", "containers", split.twin), _twin_of(container, split.twin))
     profile = dig(pod, "metadata", "annotations", APP_ARMOR + split.container)
     return put(pod, ("metadata", "annotations", APP_ARMOR + split.twin), profile)
 
 
-def joined_pod(pod: Json, split: Split) -> Json | None:
+def join_pod(pod: Json, split: Split) -> Json | None:
     """Return the pod as it was before a split, or None if its two containers have been edited apart since."""
     container, twin = (dig(pod, "spec", "containers", name) for name in split)
     if not container or twin != _twin_of(container, split.twin):
@@ -83,7 +83,7 @@ def split_rules(job: Json, split: Split) -> Json:
     return backoff.double_limit(job if rules == given else put(job, RULES, rules))
 
 
-def joined_rules(job: Json, split: Split) -> Json:
+def join_rules(job: Json, split: Split) -> Json:
     given = dig(job, *RULES) or []
     rules = failure_rules.recover_rules(given, split)
     return backoff.halve_limit(job if rules == given else put(job, RULES, rules))
@@ -92,7 +92,10 @@ def joined_rules(job: Json, split: Split) -> Json:
 def _twin_of(container: Json, name: str) -> Json:
     twin = put(container | {"name": name}, ("ports",), None)
     if env := container.get("env"):
-        twin["env"] = [put(each, _SOURCE, name) if dig(each, *_SOURCE) == container["name"] else each for each in env]
+        twin["env"] = [
+            put(variable, _SOURCE, name) if dig(variable, *_SOURCE) == container["name"] else variable
+            for variable in env
+        ]
     for handler in _HANDLERS:  # With no ports of its own, the twin cannot refer to one by name.
         for action in ("httpGet", "tcpSocket"):
             port = dig(container, *handler, action, "port")

@@ -76,7 +76,7 @@ def contradictions(spec: Json, additions: Additions) -> Iterator[Fault]:
     """The faults between the fields of a Job's spec, whose types have been confirmed."""
     mode = spec.get("completionMode") or additions.completion_mode
     if mode == "Indexed":
-        yield from _indexed(spec)
+        yield from _check_indexed(spec)
     elif mode == "NonIndexed":
         for key in ("backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"):
             if spec.get(key) is not None:
@@ -136,7 +136,7 @@ def _failure_policy(spec: Json) -> Iterator[Fault]:
             yield Fault((*at, "onExitCodes", "containerName"), f"the pod has no container named {quoted(name)}.", fix)
 
 
-def _indexed(spec: Json) -> Iterator[Fault]:
+def _check_indexed(spec: Json) -> Iterator[Fault]:
     # Completions default to 1 only if parallelism is not set either. Otherwise the Job's reader reports them missing.
     completions = spec.get("completions")
     if completions is None and spec.get("parallelism") is None:

@@ -39,14 +39,14 @@ def check_limit_ranges(
     bounds = _tightest(_bounds_of(limit_ranges))
     for role in workload.roles:
         yield from _containers(role, bounds, defaults, split.get(role.name))
-        for each in bounds:
-            if each.applies_to == "Pod":
-                for problem, fix in _breaches(each, *_pod_totals(role.full_pod, defaults)):
+        for bound in bounds:
+            if bound.applies_to == "Pod":
+                for problem, fix in _breaches(bound, *_pod_totals(role.full_pod, defaults)):
                     yield _outside(role.field("spec"), f"no pod can be made, because {problem}", fix)
-    for each in bounds:
-        if each.applies_to == "PersistentVolumeClaim":
+    for bound in bounds:
+        if bound.applies_to == "PersistentVolumeClaim":
             for claim in claims_of(workload):
-                yield from _claim(claim, each)
+                yield from _claim(claim, bound)
 
 
 def _bounds_of(limit_ranges: Collection[Json]) -> list[Bounds]:
@@ -64,10 +64,10 @@ def _bounds_of(limit_ranges: Collection[Json]) -> list[Bounds]:
 def _tightest(bounds: list[Bounds]) -> list[Bounds]:
     """Keep only the tightest of each bound, so that the work does not grow with the number of LimitRanges."""
     best: dict[tuple[str, str, str], tuple[int, int]] = {}
-    for index, each in enumerate(bounds):
+    for index, bound in enumerate(bounds):
         for part, sign in _TIGHTER.items():
-            for name, amount in getattr(each, part).items():
-                key, candidate = (each.applies_to, part, name), (sign * amount, index)
+            for name, amount in getattr(bound, part).items():
+                key, candidate = (bound.applies_to, part, name), (sign * amount, index)
                 best[key] = min(best.get(key, candidate), candidate)
     kept: dict[int, Bounds] = {}
     for (_, part, name), (amount, index) in best.items():
@@ -80,9 +80,9 @@ def _containers(role: Role, bounds: list[Bounds], defaults: Defaults, split: str
     for section, index, container in containers_of(role.pod):
         requests, limits = defaults.requests | asked_by(container), defaults.limits | written(container, "limits")
         breaches = list(_above_default_limit(container, defaults))
-        for each in bounds if not breaches else ():
-            if each.applies_to == "Container":
-                breaches += _breaches(each, requests, limits, copies=2 if container["name"] == split else 1)
+        for bound in bounds if not breaches else ():
+            if bound.applies_to == "Container":
+                breaches += _breaches(bound, requests, limits, copies=2 if container["name"] == split else 1)
         for problem, fix in breaches:
             field = role.resources_field(section, index, container["name"])
             yield _outside(field, f"no pod can be made, because {problem}", fix)

@@ -58,7 +58,7 @@ def check_pod_security(role: Role, namespace: str, labels: Mapping[str, str]) ->
     match = _VERSION.fullmatch(labels.get(VERSION_LABEL) or "")
     minor = int(match[1]) if match else _LATEST
     reported = set()
-    for violations in (_baseline, _restricted) if level == "restricted" else (_baseline,):
+    for violations in (_baseline, _check_restricted) if level == "restricted" else (_baseline,):
         for path, rule, fix in violations(role.pod, minor):
             if rule not in reported:
                 reported.add(rule)
@@ -120,7 +120,7 @@ def _baseline_context(holder: Json, at: Path, minor: int) -> Iterator[Violation]
         yield Violation((*at, "windowsOptions", "hostProcess"), "forbids hostProcess")
 
 
-def _restricted(pod: Json, minor: int) -> Iterator[Violation]:
+def _check_restricted(pod: Json, minor: int) -> Iterator[Violation]:
     spec = pod["spec"]
     for index, volume in enumerate(_items(spec, "volumes")):
         for source in volume if type(volume) is dict else ():
@@ -152,7 +152,10 @@ def _restricted_capabilities(capabilities: Any, at: Path) -> Iterator[Violation]
 
 def _not_root(pod: Json, minor: int) -> Iterator[Violation]:
     spec, rule = pod["spec"], "requires runAsNonRoot to be true"
-    holders = [(("spec",), spec), *((("spec", section, index), each) for section, index, each in containers_of(pod))]
+    holders = [
+        (("spec",), spec),
+        *((("spec", section, index), container) for section, index, container in containers_of(pod)),
+    ]
     for at, holder in holders:
         non_root = dig(holder, _CONTEXT, "runAsNonRoot")
         if non_root is False:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.gangs.priority import global_default
 from webhook.model import codes, kinds
-from webhook.model.cache import Cache, Missing, found
+from webhook.model.cache import Cache, Missing, look_up
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
 from webhook.workloads.workload import Role
@@ -23,7 +23,7 @@ def check_priority_fields(role: Role, workload_class: str, cache: Cache) -> Iter
         return
     name = name or global_default(cache)
     ref = Ref(kinds.PRIORITY_CLASS, name)
-    priority_class = found(cache, ref) if name else {}
+    priority_class = look_up(cache, ref) if name else {}
     if name and not priority_class:
         return
     source = f"priority class {quoted(name)}" if name else "a pod with no class"

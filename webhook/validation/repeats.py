@@ -15,7 +15,7 @@ def without_repeats(pod: Json, passed: set[Part]) -> tuple[Json, list[Part]]:
     """Return the template without the parts that have passed in another role, and the parts that are left."""
     new: list[Part] = []
 
-    def reduced(holder: Json, keys: frozenset[str]) -> Json:
+    def drop_repeats(holder: Json, keys: frozenset[str]) -> Json:
         holder = holder.copy()
         for key in keys.intersection(holder):
             if (part := (key, orjson.dumps(holder[key]))) in passed:
@@ -24,6 +24,6 @@ def without_repeats(pod: Json, passed: set[Part]) -> tuple[Json, list[Part]]:
                 new.append(part)
         return holder
 
-    spec = reduced(pod["spec"], _OF_A_POD)
-    spec["containers"] = [reduced(container, _OF_A_CONTAINER) for container in spec["containers"]]
+    spec = drop_repeats(pod["spec"], _OF_A_POD)
+    spec["containers"] = [drop_repeats(container, _OF_A_CONTAINER) for container in spec["containers"]]
     return pod | {"spec": spec}, new

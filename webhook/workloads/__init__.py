@@ -72,14 +72,14 @@ def is_reviewed(integration: Integration, settings: Settings) -> bool:
     return settings[KINDS].get(integration.name) is not False
 
 
-def reviewed(settings: Settings) -> dict[Kind, Integration]:
+def reviewed_kinds(settings: Settings) -> dict[Kind, Integration]:
     """Return the integrations that the chart's values have not switched off."""
-    return {kind: each for kind, each in INTEGRATIONS.items() if is_reviewed(each, settings)}
+    return {kind: integration for kind, integration in INTEGRATIONS.items() if is_reviewed(integration, settings)}
 
 
-def enabled(settings: Settings) -> dict[Kind, Integration]:
+def enabled_kinds(settings: Settings) -> dict[Kind, Integration]:
     """Return those of the reviewed integrations whose stored objects Gangkeeper may read."""
-    return {kind: each for kind, each in reviewed(settings).items() if not each.template}
+    return {kind: integration for kind, integration in reviewed_kinds(settings).items() if not integration.template}
 
 
 def require_shape(kind: Kind, obj: Json) -> None:
@@ -115,8 +115,12 @@ def may_split(workload: Workload) -> bool:
     if not workload.controlled:
         return INTEGRATIONS[workload.kind].can_split
     owner, labels = owner_of(workload.obj), labels_of(workload.obj)
-    unsplit = (each for each in _TABLE if not each.can_split and not each.has_explicit_group)
-    made_by_one = any(each.pods.label in labels or (owner and owner.ref.kind is each.kind) for each in unsplit)
+    unsplit = (
+        integration for integration in _TABLE if not integration.can_split and not integration.has_explicit_group
+    )
+    made_by_one = any(
+        integration.pods.label in labels or (owner and owner.ref.kind is integration.kind) for integration in unsplit
+    )
     return not made_by_one and keys.MEMBER not in labels
 
 

@@ -35,8 +35,8 @@ class RolePods(NamedTuple):
 
 def pods_of_live_roles(workload: Workload, pods: Sequence[Json], role_of_pod: RoleOfPod) -> list[RolePods]:
     """Count the pods of each role whose gang has at least one pod that is waiting or running."""
-    live = Counter(role_of_pod(each, workload) for each in pods if pod.is_active(each))
-    ended = Counter(role_of_pod(each, workload) for each in pods if pod.has_ended(each))
+    live = Counter(role_of_pod(member, workload) for member in pods if pod.is_active(member))
+    ended = Counter(role_of_pod(member, workload) for member in pods if pod.has_ended(member))
     stages = {role.after for role in workload.roles if live[role.name]}
     if live.keys() - {role.name for role in workload.roles}:  # A pod whose role cannot be told must not be stranded.
         stages.add(frozenset())
@@ -48,7 +48,7 @@ def while_pods_exist(role_of_pod: RoleOfPod) -> Callable[[Workload, Sequence[Jso
 
     def pods_left(workload: Workload, pods: Sequence[Json]) -> PodsLeft:
         live = pods_of_live_roles(workload, pods, role_of_pod)
-        return {each.role.name: {each.role.parallelism: each.role.replicas} for each in live}
+        return {group.role.name: {group.role.parallelism: group.role.replicas} for group in live}
 
     return pods_left
 

@@ -203,7 +203,7 @@ class Workload(Struct, frozen=True):
 
 def controller_of(obj: Json) -> Json | None:
     references = obj["metadata"].get("ownerReferences")
-    return next((each for each in references if each.get("controller")), None) if references else None
+    return next((reference for reference in references if reference.get("controller")), None) if references else None
 
 
 def owner_of(obj: Json) -> Owner | None:

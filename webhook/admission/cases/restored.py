@@ -13,7 +13,7 @@ from webhook.admission.cases.submitted import Submitted
 from webhook.gangs.names import name_groups
 from webhook.gangs.submission import Queue
 from webhook.model import keys, kinds
-from webhook.model.cache import Cache, Missing, found
+from webhook.model.cache import Cache, Missing, look_up
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Ref
 from webhook.model.record import Policy, Record, record_of
@@ -47,7 +47,7 @@ class Restored(Submitted, frozen=True, kw_only=True):
         policy, queue, classes = choices.policy, choices.queue, list(choices.classes)
         if not self._joins(policy):
             return choices
-        spec = found(self.cache, self.group).get("spec") or {}
+        spec = look_up(self.cache, self.group).get("spec") or {}
         name, named = spec.get("queue"), {spec.get("priorityClassName")}
         if self.stored:
             origin, record = self.stored

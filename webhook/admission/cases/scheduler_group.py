@@ -11,7 +11,7 @@ from webhook.edits.apply import finish_object
 from webhook.gangs.demand import explicit_demand
 from webhook.gangs.submission import Queue
 from webhook.model import codes, keys
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding, quoted, warning
 from webhook.model.record import FIRST_RULES, Record, record_of
@@ -111,9 +111,9 @@ def classify_group(
 ) -> SchedulerGroup:
     about = workload, namespace, cache, settings
     owner = owner_of(workload.obj)
-    if not owner or owner.ref.kind not in workloads.enabled(settings):
+    if not owner or owner.ref.kind not in workloads.enabled_kinds(settings):
         return SchedulerGroup(*about, group=group)
-    stored = found(cache, owner.ref)
+    stored = look_up(cache, owner.ref)
     if dig(stored, "metadata", "uid") != owner.uid:
         return SchedulerGroup(*about, unseen_owners=(owner.ref,), group=group)
     if workloads.INTEGRATIONS[owner.ref.kind].has_explicit_group and not workload.roles:

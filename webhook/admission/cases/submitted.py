@@ -6,7 +6,7 @@ from webhook.admission.cases.case import Case
 from webhook.checks import Scope, run_checks
 from webhook.gangs.submission import Queue
 from webhook.model import codes
-from webhook.model.cache import found
+from webhook.model.cache import look_up
 from webhook.model.codes import Topic
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.settings import Settings
@@ -56,7 +56,7 @@ class Submitted(Case, frozen=True):
     def _queue_of_own_groups(self, workload: Workload, scheduler: Scheduler | None) -> Queue | None:
         """Children trust the recorded queue. If the default queue is forbidden, the workload's own group gives one."""
         groups = own_groups_of(workload, scheduler)
-        name = dig(found(self.cache, groups[0]), "spec", "queue") if groups else None
+        name = dig(look_up(self.cache, groups[0]), "spec", "queue") if groups else None
         return Queue(name, self.namespace.queues[0].field if self.namespace.queues else QUEUE_FIELD) if name else None
 
     def _through_mirror(self, name: str, queue: Queue, findings: list[Finding]) -> Queue:

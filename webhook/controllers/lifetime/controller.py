@@ -29,7 +29,7 @@ from webhook.lifetime.outlook import explain_break
 from webhook.lifetime.steps import Action, Situation, Step, next_step
 from webhook.lifetime.stored import Lifetime, UnreadableLifetime, read_hold, read_lifetime
 from webhook.model import keys, kinds
-from webhook.model.cache import known
+from webhook.model.cache import list_objects
 from webhook.model.finding import Invalid
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, put
@@ -140,7 +140,7 @@ class LifetimeController:
         is_finished, lifetime = has_finished(key.kind, head), self._read_lifetime(key, head)
         states = [] if is_finished else self._watched.states_of(key)
         contenders = (describe_contender(key.kind, head, state) for state in states)
-        has_quota = known(self._cache, kinds.RESOURCE_QUOTA, key.namespace)
+        has_quota = list_objects(self._cache, kinds.RESOURCE_QUOTA, key.namespace)
         self._set_contender(key, contender := next(filter(None, contenders), None) if has_quota else None)
         return Glance(
             key.kind,

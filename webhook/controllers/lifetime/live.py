@@ -13,7 +13,7 @@ from webhook.lifetime.broken import Break, find_break
 from webhook.lifetime.deadlock import Contender, describe_contender, describe_deadlock, find_deadlock
 from webhook.lifetime.pods import list_pods
 from webhook.model import kinds
-from webhook.model.cache import Missing, found
+from webhook.model.cache import Missing, look_up
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, labels_of
 from webhook.state.workload import WorkloadState, state_of
@@ -38,7 +38,7 @@ class LiveReader:
     async def require_current_namespace(self, name: str) -> None:
         """Someone may just have switched requeueing off there."""
         ref = Ref(kinds.NAMESPACE, name)
-        if labels_of(await self._leader.client.find(ref) or {}) != labels_of(found(self._leader.cache, ref)):
+        if labels_of(await self._leader.client.find(ref) or {}) != labels_of(look_up(self._leader.cache, ref)):
             raise NotYet
 
     async def _read_workload(self, key: Ref) -> tuple[WorkloadState, Break | None] | None:

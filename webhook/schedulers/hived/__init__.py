@@ -13,7 +13,7 @@ from webhook.gangs.priority import priority_of
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.gangs.submission import Submission
 from webhook.model import codes
-from webhook.model.cache import Cache, found
+from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding, Suggestion, counted, error, has_errors, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.limits import too_large
@@ -77,7 +77,7 @@ def _pasted_edits(pod: Json) -> PodEdits:
     if not annotation or not (spec := hived_spec.parse(annotation)) or not hived_spec.is_ours(annotation, spec):
         return {}
     edits: dict[Path, Any] = {_SPEC: None, SCHEDULER_NAME: None}
-    holder = next((each for each in pod["spec"]["containers"] if ENABLE in asked_by(each)), None)
+    holder = next((container for container in pod["spec"]["containers"] if ENABLE in asked_by(container)), None)
     if holder and not _gpus(pod):
         named = (name for name, variable in _VISIBLE_DEVICES.items() if dig(holder, "env", variable))
         resource = next(named, "nvidia.com/gpu")
@@ -99,7 +99,7 @@ def _check(submission: Submission) -> Iterator[Finding]:
     if len({_gpus(role.pod) for role in submission.workload.roles}) > _MOST_SIZES:
         raise too_large(f"the pods have more than {_MOST_SIZES} different numbers of GPUs.", "Use fewer sizes.")
     config = submission.settings.config_map(_CONFIG_MAP)
-    if not (config_map := found(submission.cache, config)):
+    if not (config_map := look_up(submission.cache, config)):
         return
     name, field = submission.queue.name, submission.queue.field
     clusters = virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "")
@@ -227,7 +227,7 @@ def _gpus(pod: Json) -> int:
 
 def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
     config = settings.config_map(_CONFIG_MAP)
-    config_map = found(cache, config)
+    config_map = look_up(cache, config)
     if config_map and virtual_clusters(dig(config_map, "data", "hivedscheduler.yaml") or "") is None:
         problem = "it has no valid hivedscheduler.yaml, so Gangkeeper checks no virtual cluster or size."
         yield error(

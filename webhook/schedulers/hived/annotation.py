@@ -73,7 +73,7 @@ def sizes_in(given: Json) -> frozenset[tuple[int, int]]:
 
 @lru_cache(maxsize=1024)
 def _parse(annotation: str) -> Json | None:
-    given: Json = _loaded(annotation.replace("gpuType", "leafCellType").replace("gpuNumber", "leafCellNumber"))
+    given: Json = _load(annotation.replace("gpuType", "leafCellType").replace("gpuNumber", "leafCellNumber"))
     if _SHAPE.faults(given):
         return None
     sizes = dict(sizes_in(given))
@@ -81,7 +81,7 @@ def _parse(annotation: str) -> Json | None:
     return given if priority_fits and given["leafCellNumber"] in sizes and min(*sizes, *sizes.values()) > 0 else None
 
 
-def _loaded(annotation: str) -> Any:
+def _load(annotation: str) -> Any:
     """Gangkeeper writes JSON, which is far quicker to read than other YAML."""
     with suppress(orjson.JSONDecodeError):
         return orjson.loads(annotation)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from webhook.model.cache import Cache, known
+from webhook.model.cache import Cache, list_objects
 from webhook.model.finding import Finding, error, listed, quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -20,7 +20,7 @@ def check(written: Iterable[str], cache: Cache, settings: Settings) -> Iterator[
     if dropped := dropped_fields(kai_podgroup.KIND, list(written), cache):
         problem = f"its PodGroups have no {listed(dropped)}, so the API server drops what Gangkeeper writes there."
         yield error("SchedulerTooOld", 'scheduler "kai"', problem, "Upgrade KAI and its CRDs to 0.17 or later.")
-    for queue in known(cache, QUEUE):
+    for queue in list_objects(cache, QUEUE):
         lineage, subject = lineage_of(queue, cache, settings), str(Ref.to(QUEUE, queue))
         if lineage.missing and lineage.missing == parent_of(queue):
             problem = f"its parent {quoted(lineage.missing)} does not exist, so KAI ignores it and all queues below it."

@@ -54,7 +54,7 @@ def read(workload: Workload) -> tuple[Json | None, list[Finding]]:
     }
     if not INTEGRATIONS[workload.kind].needs_subgroups:  # The pod-grouper itself gangs such a workload.
         findings += _not_carried_over(workload)
-    findings += (*_misplaced(workload), *_other_node_pools(workload))
+    findings += (*_check_places(workload), *_other_node_pools(workload))
     return {name: value for name, value in options.items() if value} or None, findings
 
 
@@ -122,7 +122,7 @@ def _other_node_pools(workload: Workload) -> Iterator[Finding]:
             yield warning(codes.KAI_KEY_IGNORED, role.field("metadata", "labels", NODE_POOL), problem, "Use one pool.")
 
 
-def _misplaced(workload: Workload) -> Iterator[Finding]:
+def _check_places(workload: Workload) -> Iterator[Finding]:
     job_templates = {role.job_path for role in workload.roles if role.job_path}
     for holder, origin, at in _holders(workload):
         places = [("annotations", key) for key in (QUEUE_LABEL, PREEMPTIBILITY, NODE_POOL)]

@@ -12,7 +12,7 @@ from webhook.gangs.priority import global_default, priority_of
 from webhook.gangs.requests import defaults_in
 from webhook.gangs.submission import Submission
 from webhook.model import codes, kinds
-from webhook.model.cache import ABSENT, Cache, Missing, found, known, names
+from webhook.model.cache import ABSENT, Cache, Missing, list_objects, look_up, names
 from webhook.model.finding import Finding, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE, Resources, parse_all, render
@@ -63,17 +63,17 @@ def check(submission: Submission) -> Iterator[Finding]:
 
 
 def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
-    if not (queue := found(cache, Ref(QUEUE, name))):
+    if not (queue := look_up(cache, Ref(QUEUE, name))):
         return None
     return dict(bounds_of(queue, "limit")), as_kai_counts(parse_all(dig(queue, "status", "allocated")))
 
 
 def read_share(name: str, cache: Cache) -> Resources:
-    return dict(bounds_of(found(cache, Ref(QUEUE, name)), "quota"))
+    return dict(bounds_of(look_up(cache, Ref(QUEUE, name)), "quota"))
 
 
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
-    queue, counted = found(cache, Ref(QUEUE, name)), as_kai_counts(needed)
+    queue, counted = look_up(cache, Ref(QUEUE, name)), as_kai_counts(needed)
     for holder in lineage_of(queue, cache, settings).queues if queue else ():
         allocated = as_kai_counts(parse_all(dig(holder, "status", "allocated")))
         for resource, limit in bounds_of(holder, "limit"):
@@ -104,9 +104,9 @@ def _needs(submission: Submission, protected: Mapping[str, Gang]) -> Iterator[_N
     usage = {role.name: usage_of(role, defaults, cache) for role in workload.roles}
     counted: dict[Bound, dict[str, Resources]] = {"limit": usage, "quota": {name: usage[name] for name in protected}}
     for bound, by_role in counted.items():
-        for resource in (name for name in UNITS if any(name in each for each in by_role.values())):
+        for resource in (name for name in UNITS if any(name in amounts for amounts in by_role.values())):
             amounts = _measure(demands, resource, by_role)
-            yield from (_Need(each, bound, resource, amount) for each, amount in zip(demands, amounts, strict=True))
+            yield from (_Need(demand, bound, resource, amount) for demand, amount in zip(demands, amounts, strict=True))
 
 
 def _measure(demands: Sequence[Demand], resource: str, by_role: Mapping[str, Resources]) -> Iterator[int]:
@@ -150,7 +150,9 @@ def _check_size(
         problem += f" A {bound} that is not set also counts as 0." * (not ceiling.amount)
         remedy, based_on = "Ask for less", [Ref(QUEUE, name) if ceiling.queue == name else Ref(QUEUE)]
         if bound == "quota":
-            gang = next(protected[each.role.name] for each in reversed(demand.members) if each.role.name in protected)
+            gang = next(
+                protected[member.role.name] for member in reversed(demand.members) if member.role.name in protected
+            )
             problem += f" A job that cannot be preempted must fit in the quota, and {_why_protected(gang, submission)}."
             remedy = f"Ask for less, label the job {PREEMPTIBILITY}: {PREEMPTIBLE}"
             based_on.append(Ref(kinds.PRIORITY_CLASS, gang.priority_class))
@@ -185,7 +187,7 @@ def _that_would_hold(submission: Submission, needs: Sequence[_Need]) -> Iterator
         return all(peak.get(name, 0) <= most for bound, peak in peaks.items() for name, most in bounds_of(queue, bound))
 
     pools = {node_pool_of(gang, submission.policy) for gang in submission.gangs}
-    usable = (each for each in _usable(submission) if pools <= {labels_of(each).get(NODE_POOL, "")})
+    usable = (candidate for candidate in _usable(submission) if pools <= {labels_of(candidate).get(NODE_POOL, "")})
     for queue in islice(filter(has_room, sorted(usable, key=name_of)), most_tried(1)):
         lineage = lineage_of(queue, submission.cache, submission.settings)
         if not (lineage.missing or lineage.repeated) and all(map(has_room, lineage.queues)):
@@ -194,7 +196,7 @@ def _that_would_hold(submission: Submission, needs: Sequence[_Need]) -> Iterator
 
 def _usable(submission: Submission) -> Iterator[Json]:
     """Yield the queues that this workload may be sent to."""
-    queues, allowed = known(submission.cache, QUEUE), submission.allowed_queues
+    queues, allowed = list_objects(submission.cache, QUEUE), submission.allowed_queues
     parents = set(map(parent_of, queues))
     for queue in queues:
         takes_jobs = name_of(queue) not in parents if submission.settings[HIERARCHICAL] else parent_of(queue)

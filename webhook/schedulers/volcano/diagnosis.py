@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from webhook import workloads
 from webhook.model import keys, kinds
-from webhook.model.cache import ABSENT, UNKNOWN, Cache, known
+from webhook.model.cache import ABSENT, UNKNOWN, Cache, list_objects
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.quantity import parse_all, render
 from webhook.model.settings import Settings
@@ -35,13 +35,13 @@ def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     if (config_map := cache.get(ref)) is UNKNOWN:
         return
     documents = map(first_document, (dig(config_map, "data") or {}).values())
-    configs = [each for each in documents if not _CONFIG.faults(each)]
+    configs = [document for document in documents if not _CONFIG.faults(document)]
     if len(configs) != 1:
         fault = "it does not exist" if config_map is ABSENT else "it does not hold exactly one valid configuration"
         fix = "Name the right one in the chart value volcano.configMap."
         yield warning("Unchecked", str(ref), f"{fault}, so Volcano's settings were not checked.", fix)
         return
-    plugins = {each["name"]: each for tier in configs[0]["tiers"] for each in tier.get("plugins") or ()}
+    plugins = {plugin["name"]: plugin for tier in configs[0]["tiers"] for plugin in tier.get("plugins") or ()}
     yield from _check_gang(plugins, str(ref))
     yield from _check_queue_plugins(plugins, str(ref), cache)
     yield from _check_hierarchy(plugins, str(ref), settings)
@@ -54,7 +54,7 @@ def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
 
 def _check_age(cache: Cache, settings: Settings) -> Iterator[Finding]:
     """Subgroups are so recent that they count only where some kind of workload cannot do without them."""
-    needing = [kind for kind, each in workloads.enabled(settings).items() if each.needs_subgroups]
+    needing = [kind for kind, integration in workloads.enabled_kinds(settings).items() if integration.needs_subgroups]
     uses_subgroups = any(cache.serves(kind) for kind in needing)
     needed = [name for name in _ADDED_IN if name != "subGroupPolicy" or uses_subgroups]
     if dropped := dropped_fields(kinds.VOLCANO_GROUP, needed, cache):
@@ -73,19 +73,19 @@ def _check_gang(plugins: dict[str, Json], subject: str) -> Iterator[Finding]:
 
 
 def _check_queue_plugins(plugins: dict[str, Json], subject: str, cache: Cache) -> Iterator[Finding]:
-    queues = {each["metadata"]["name"]: each for each in known(cache, kinds.QUEUE)}
+    queues = {queue["metadata"]["name"]: queue for queue in list_objects(cache, kinds.QUEUE)}
     queues.pop(kinds.QUEUE.root, None)
-    sharing = sorted(name for name, each in queues.items() if dig(each, "status", "state") != "Closed")
+    sharing = sorted(name for name, queue in queues.items() if dig(queue, "status", "state") != "Closed")
     if "proportion" in plugins and len(sharing) > 1:
         problem = (
             f"its proportion plugin holds each of the queues {listed(sharing, 'and')} to a weighted share, so a gang "
             "that is larger than its queue's share can wait for ever beside idle nodes."
         )
         yield error("VolcanoProportion", subject, problem, "Use the capacity plugin in place of proportion.")
-    limited = sorted(name for name, each in queues.items() if dig(each, "spec", "capability"))
-    if limited and plugins.keys().isdisjoint(("proportion", "capacity")):
+    bounded = sorted(name for name, queue in queues.items() if dig(queue, "spec", "capability"))
+    if bounded and plugins.keys().isdisjoint(("proportion", "capacity")):
         problem = (
-            f"it has no capacity or proportion plugin, so Volcano ignores the capability of {listed(limited, 'and')}. "
+            f"it has no capacity or proportion plugin, so Volcano ignores the capability of {listed(bounded, 'and')}. "
             "Gangkeeper still refuses a gang that is above it."
         )
         yield error("VolcanoCapabilityIgnored", subject, problem, "Add the capacity plugin.")
@@ -114,7 +114,7 @@ def _check_evictions(actions: set[str], subject: str, cache: Cache) -> Iterator[
         fix = f"On Volcano 1.15 or later, use {listed((f'gang{name}' for name in partial), 'and')} instead."
         yield error("VolcanoEvictsPartsOfGangs", subject, problem, fix)
     # Kueue takes back what a mirrored queue has lent.
-    queues = (queue for queue in known(cache, kinds.QUEUE) if keys.MIRROR not in labels_of(queue))
+    queues = (queue for queue in list_objects(cache, kinds.QUEUE) if keys.MIRROR not in labels_of(queue))
     lenders = {queue["metadata"]["name"] for queue in queues if dig(queue, "spec", "deserved")} - {kinds.QUEUE.root}
     if lenders and actions.isdisjoint(("reclaim", "gangreclaim")):
         problem = (
@@ -142,7 +142,7 @@ def _check_claims(plugins: dict[str, Json], subject: str, cache: Cache) -> Itera
 
     Its CRDs for PodGroups and Queues have the same fields in 1.14 and 1.15, so the version comes from its image.
     """
-    if not known(cache, kinds.DEVICE_CLASS):
+    if not list_objects(cache, kinds.DEVICE_CLASS):
         return  # No claim can be served in this cluster.
     has_argument = dig(plugins, "predicates", "arguments", _CLAIMS_ARGUMENT) is True
     schedulers = [

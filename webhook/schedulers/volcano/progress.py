@@ -29,4 +29,6 @@ def preempts(cache: Cache, settings: Settings) -> bool | None:
 @lru_cache(maxsize=8)
 def _has_preempt_action(content: str) -> bool:
     config = first_document(content)
-    return not _CONFIG.faults(config) and any(each.strip().endswith("preempt") for each in config["actions"].split(","))
+    return not _CONFIG.faults(config) and any(
+        action.strip().endswith("preempt") for action in config["actions"].split(",")
+    )

@@ -11,7 +11,7 @@ from webhook.gangs.claimed_devices import ClaimedDevices, has_claims
 from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.submission import Submission
 from webhook.model import codes, keys, kinds
-from webhook.model.cache import ABSENT, Cache, Missing, found, known, names, scope_of
+from webhook.model.cache import ABSENT, Cache, Missing, list_objects, look_up, names, scope_of
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, LazyFix, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, total
@@ -56,17 +56,17 @@ def check(submission: Submission) -> Iterator[Finding]:
 
 
 def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
-    queue = found(cache, Ref(kinds.QUEUE, name))
+    queue = look_up(cache, Ref(kinds.QUEUE, name))
     allocated = dig(queue, "status", "allocated") or {}
     return (_capability_of(queue), parse_all(allocated)) if queue and not _AMOUNTS.faults(allocated) else None
 
 
 def read_share(name: str, cache: Cache) -> Resources:
-    return parse_all(dig(found(cache, Ref(kinds.QUEUE, name)), "spec", "deserved"))
+    return parse_all(dig(look_up(cache, Ref(kinds.QUEUE, name)), "spec", "deserved"))
 
 
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
-    queue = found(cache, Ref(kinds.QUEUE, name))
+    queue = look_up(cache, Ref(kinds.QUEUE, name))
     for holder in _lineage(queue, cache) if queue else ():
         allocated, capability = parse_all(dig(holder, "status", "allocated")), _capability_of(holder)
         for resource_name, amount in needed.items():
@@ -75,7 +75,7 @@ def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> 
                 continue
             if holder is not queue and is_hierarchical(cache, settings) is False:
                 return None
-            needs, in_use, most = (render(resource_name, each) for each in (amount, used, limit))
+            needs, in_use, most = (render(resource_name, number) for number in (amount, used, limit))
             whose = "the queue's" if holder is queue else f"parent queue {quoted(_name(holder))}'s"
             return f"needs {needs} {resource_name}; {in_use} of {whose} {most} are in use"
     return None
@@ -86,14 +86,14 @@ def _that_would_hold(submission: Submission) -> Iterator[str]:
     if submission.queue.mirror:
         return  # Its Kueue queue decides its Volcano queue.
     peak: Resources = {}
-    for name, amount in (each for demand in submission.demands for each in demand.requests.items()):
+    for name, amount in (request for demand in submission.demands for request in demand.requests.items()):
         peak[name] = max(amount, peak.get(name, 0))
     usable = sorted(set(_usable(submission)) - {submission.queue.name})
-    queues = (found(submission.cache, Ref(kinds.QUEUE, name)) for name in usable)
+    queues = (look_up(submission.cache, Ref(kinds.QUEUE, name)) for name in usable)
     # A mirror is left out because its quota is Kueue's to hand out.
     unmirrored = (queue for queue in queues if dig(queue, "status", "state") == "Open" and not _is_a_mirror(queue))
     roomy = (
-        each for each in unmirrored if all(peak.get(name, 0) <= most for name, most in _capability_of(each).items())
+        child for child in unmirrored if all(peak.get(name, 0) <= most for name, most in _capability_of(child).items())
     )
     for queue in islice(roomy, most_tried(len(submission.workload.roles))):
         moved = replace(submission, queue=replace(submission.queue, name=_name(queue)))
@@ -135,7 +135,9 @@ def _check_leaf(submission: Submission) -> Iterator[Finding]:
     name, field = submission.queue.name, submission.queue.field
     children = sorted(names(submission.cache, kinds.QUEUE, name))
     if children or name == kinds.QUEUE.root:
-        allowed = [each for each in children if submission.allowed_queues is None or each in submission.allowed_queues]
+        allowed = [
+            child for child in children if submission.allowed_queues is None or child in submission.allowed_queues
+        ]
         fix = f"Use one below it: {listed(allowed)}." if allowed else Suggestion("", _usable(submission), guess=False)
         based_on = () if name == kinds.QUEUE.root else [Ref(kinds.QUEUE, child) for child in children[:4]]
         yield error(
@@ -178,7 +180,7 @@ def _inherited_limits(queue: Json, cache: Cache) -> dict[str, _Limit]:
         if not limits:
             continue
         own = _guarantee_of(child)
-        guaranteed = total((1, _guarantee_of(each)) for each in known(cache, kinds.QUEUE, _name(parent)))
+        guaranteed = total((1, _guarantee_of(sibling)) for sibling in list_objects(cache, kinds.QUEUE, _name(parent)))
         for name in guaranteed.keys() & limits.keys():
             if (left := max(0, limits[name].amount - guaranteed[name]) + own.get(name, 0)) < limits[name].amount:
                 limits[name] = _Limit(left, limits[name].ancestor, after_guarantees=True)
@@ -213,7 +215,7 @@ def _ask_for_less(others: OtherQueues) -> LazyFix:
 def _usable(submission: Submission) -> Iterator[str]:
     """Yield the queues that this workload may be sent to."""
     cache, allowed = submission.cache, submission.allowed_queues
-    queues = known(cache, kinds.QUEUE)
+    queues = list_objects(cache, kinds.QUEUE)
     parents = {scope_of(kinds.QUEUE, queue) for queue in queues}
     if len(parents - {"", kinds.QUEUE.root}) and is_hierarchical(cache, submission.settings) is False:
         parents = set()
@@ -224,7 +226,7 @@ def _usable(submission: Submission) -> Iterator[str]:
 
 
 def _exceeds(submission: Submission, limits: Resources) -> bool:
-    needs = (each for demand in submission.demands for each in demand.requests.items())
+    needs = (request for demand in submission.demands for request in demand.requests.items())
     return any(amount > limits.get(name, amount) for name, amount in needs)
 
 
@@ -232,7 +234,7 @@ def _lineage(queue: Json, cache: Cache) -> list[Json]:
     """List a queue and its ancestors, nearest first."""
     queues = {_name(queue): queue}
     while (parent := scope_of(kinds.QUEUE, queue)) and parent not in queues:
-        if not (queue := found(cache, Ref(kinds.QUEUE, parent))):
+        if not (queue := look_up(cache, Ref(kinds.QUEUE, parent))):
             break
         queues[parent] = queue
     return list(queues.values())

@@ -181,7 +181,7 @@ def _list_deletion_policies(spec: Json) -> list[object]:
     strategy = spec.get("deletionStrategy")
     rules = dig(strategy, "deletionRules")
     holders = (dig(strategy, "onSuccess"), dig(strategy, "onFailure"), *(rules if type(rules) is list else ()))
-    return [policy for policy in (spec.get("deletionPolicy"), *(dig(each, "policy") for each in holders)) if policy]
+    return [policy for policy in (spec.get("deletionPolicy"), *(dig(holder, "policy") for holder in holders)) if policy]
 
 
 def _find_rule_faults(spec: Json) -> Iterator[Fault]:

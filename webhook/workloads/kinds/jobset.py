@@ -112,9 +112,12 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
         name, template, here = entry["name"], entry["template"], f"{origin}spec.replicatedJobs[{index}]"
         if name in roles:
             raise Invalid([error(codes.INVALID_FIELD, f"{here}.name", f"{quoted(name)} is used twice.", "Rename one.")])
-        after = {Dependency(each["name"], each["status"] == "Ready") for each in entry.get("dependsOn") or ()}
+        after = {
+            Dependency(dependency["name"], dependency["status"] == "Ready")
+            for dependency in entry.get("dependsOn") or ()
+        }
         room = max(MOST_OF_ONE_CHECK - len(problems), 0)
-        for unknown in sorted(each.role for each in after if each.role not in roles)[:room]:
+        for unknown in sorted(dependency.role for dependency in after if dependency.role not in roles)[:room]:
             problem, fix = f"{quoted(unknown)} is not an earlier replicated job.", _earlier(unknown, entries, index)
             problems.append(error(codes.UNKNOWN_DEPENDENCY, f"{here}.dependsOn", problem, fix))
         if in_order and index:
@@ -130,7 +133,7 @@ def roles_of(jobset: Json, origin: str = "") -> tuple[tuple[Role, ...], tuple[Fi
             replicas=1 if entry.get("replicas") is None else entry["replicas"],
             parallelism=counts.parallelism,
             minimum=counts.minimum,
-            after=frozenset(each for each in after if each.role in roles),
+            after=frozenset(dependency for dependency in after if dependency.role in roles),
             first_pods=1 if _is_exclusive(jobset, template) else None,
             slice_hosts=counts.parallelism,
             job=template,
@@ -165,8 +168,12 @@ def _claim_templates(jobset: Json) -> Iterator[tuple[int, int, Json]]:
 def _is_exclusive(jobset: Json, template: Json) -> bool:
     """Read the annotations that reach the pod. JobSet copies the strategy only from where it finds the topology."""
     on_pod = annotations_of(template["spec"]["template"])
-    asking = [each for each in (annotations_of(jobset), annotations_of(template), on_pod) if EXCLUSIVE in each]
-    return bool(asking) and not any(NODE_SELECTOR_STRATEGY in each for each in (*asking, on_pod))
+    asking = [
+        annotations
+        for annotations in (annotations_of(jobset), annotations_of(template), on_pod)
+        if EXCLUSIVE in annotations
+    ]
+    return bool(asking) and not any(NODE_SELECTOR_STRATEGY in holder for holder in (*asking, on_pod))
 
 
 def role_of(child: Json, jobset_name: str) -> str:
@@ -185,7 +192,7 @@ def pods_left(workload: Workload, parts: Sequence[Json]) -> PodsLeft:
     if has_ended(jobset):
         return {name: Counter(map(job.winding_down, jobs)) for name, jobs in children.items()}
     # "Ready" can stop being true while the Jobs that waited for it run on, so a stage with a Job has started too.
-    statuses = {each["name"]: each for each in dig(jobset, "status", "replicatedJobsStatus") or ()}
+    statuses = {role_status["name"]: role_status for role_status in dig(jobset, "status", "replicatedJobsStatus") or ()}
     started = {role.after for role in workload.roles if children[role.name]} | _reached_stages(workload, statuses)
     return {
         role.name: _left(jobset, role, children[role.name], statuses.get(role.name, {}))

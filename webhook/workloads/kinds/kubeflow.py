@@ -120,8 +120,8 @@ def pods_left(workload: Workload, pods: Sequence[Json]) -> PodsLeft:
     """The operator keeps a pod that has ended and replaces a missing one. A finished job's other pods can run on."""
     live = pods_of_live_roles(workload, pods, role_of_pod)
     if has_finished(workload.obj):
-        return {role.name: {0: 1} for role in workload.roles} | {each.role.name: {each.live: 1} for each in live}
-    return {each.role.name: {max(each.live, each.role.pods - each.ended): 1} for each in live}
+        return {role.name: {0: 1} for role in workload.roles} | {group.role.name: {group.live: 1} for group in live}
+    return {group.role.name: {max(group.live, group.role.pods - group.ended): 1} for group in live}
 
 
 def has_finished(obj: Json) -> bool:

@@ -47,7 +47,7 @@ def read(obj: Json, cache: Cache) -> Workload:
     size, replicas = group.get("size") or 1, 0 if spec.get("replicas") == 0 else 1
     # Such workers are created only once their leader is ready or placed, so the gang cannot wait for them.
     late_workers = spec.get("startupPolicy") == "LeaderReady" or EXCLUSIVE in annotations_of(obj)
-    claims = frozenset(dig(each, "metadata", "name") or "" for each in group.get("volumeClaimTemplates") or ())
+    claims = frozenset(dig(template, "metadata", "name") or "" for template in group.get("volumeClaimTemplates") or ())
 
     def role(name: str, pods: int, leaders: int) -> Role:
         return Role(

@@ -43,7 +43,7 @@ def is_v1(obj: Json) -> bool:
     return str(obj.get("apiVersion")).endswith("/v1")
 
 
-def _created(workload: Workload) -> Iterator[Ref]:
+def _list_created(workload: Workload) -> Iterator[Ref]:
     """The training-operator creates the launcher's service account if it is missing, whatever its name."""
     for role in workload.roles if is_v1(workload.obj) else ():
         if role.name == _LAUNCHER and type(name := role.pod["spec"].get("serviceAccountName")) is str:
@@ -73,7 +73,7 @@ INTEGRATION = Integration(
     operator="the MPI operator",
     shape=kubeflow.shape_of(_SPECS, launcherCreationPolicy=text),
     read=read,
-    creates=_created,
+    creates=_list_created,
     # Under v2beta1 the launcher is a Job. As a workload of its own it would leave the workers waiting for it for ever.
     children=(RoleChild(kinds.JOB, lambda job, owner_name: _LAUNCHER, may_be_moved=True),),
     immutable={("spec", "launcherCreationPolicy"): "AtStartup"},

@@ -43,7 +43,7 @@ def render(trainjob: Json, runtime: Json, origin: str) -> Json:
     budget = MergeBudget()
     for patch in _patches(trainjob["spec"], template):
         budget.spend(template, patch)
-        template = _merged(template, patch)
+        template = _merge(template, patch)
     require_within_limits(template)
     require(template, _TEMPLATE, origin=origin)
     entries = template["spec"].get("replicatedJobs") or ()
@@ -52,7 +52,7 @@ def render(trainjob: Json, runtime: Json, origin: str) -> Json:
     # `spec.trainer` is copied into every replicated job that trains.
     copies = sum(is_trainer(entry["template"]) for entry in entries)
     require_within_limits(trainjob["spec"].get("trainer"), max(copies, 1))
-    return put(template, ("spec", "replicatedJobs"), [_rendered(entry, trainjob, runtime) for entry in entries])
+    return put(template, ("spec", "replicatedJobs"), [_render(entry, trainjob, runtime) for entry in entries])
 
 
 def _patches(spec: Json, template: Json) -> Iterator[Json]:
@@ -99,7 +99,7 @@ def group_markers(runtime: Json) -> list[Path]:
     return [path for name, path in _GROUP_MARKERS.items() if dig(runtime, "spec", "podGroupPolicy", name) is not None]
 
 
-def _rendered(entry: Json, trainjob: Json, runtime: Json) -> Json:
+def _render(entry: Json, trainjob: Json, runtime: Json) -> Json:
     count = _count(entry, trainjob, runtime)
     entry = put(put(entry, ("template", "spec", "parallelism"), count), ("template", "spec", "completions"), count)
     if labels_of(entry["template"]).get(STEP_LABEL) in _SINGLE_STEPS:
@@ -128,16 +128,16 @@ def _node_container(container: Json, entry: Json, count: int, trainjob: Json, ru
     trainer, policy = trainjob["spec"].get("trainer"), runtime["spec"].get("mlPolicy") or {}
     if (mpi := policy.get("mpi")) is not None and entry["name"] in (NODE, "launcher"):
         mount = {"name": MPI_VOLUME, "mountPath": mpi.get("sshAuthMountPath") or "/root/.ssh"}
-        container = _merged(container, {"volumeMounts": [mount]})
+        container = _merge(container, {"volumeMounts": [mount]})
     if trainer is None:
         return container
     if takes_resources(entry["name"], entry["template"], runtime):
         own = {part: dig(trainer, "resourcesPerNode", part) for part in ("requests", "limits")}
         if any(own.values()):
-            container = put(_merged(container, {"resources": own}), ("resources", "claims"), None)
+            container = put(_merge(container, {"resources": own}), ("resources", "claims"), None)
     variables = trainer.get("env") or []
     if is_trainer(entry["template"]):
-        container = _merged(container, {part: trainer.get(part) for part in ("image", "command", "args")})
+        container = _merge(container, {part: trainer.get(part) for part in ("image", "command", "args")})
         if rendezvous := _rendezvous(policy, trainjob["metadata"].get("name") or "", count):
             variables = [*rendezvous, *variables]
             ports = [port for port in container.get("ports") or () if port["containerPort"] != PORT]
@@ -168,18 +168,18 @@ def _launcher_is_a_node(runtime: Json) -> bool:
     return bool(dig(runtime, "spec", "mlPolicy", "mpi", "runLauncherAsNode"))
 
 
-def _merged(base: Any, patch: Any, merge_key: str | None = None) -> Any:
+def _merge(base: Any, patch: Any, merge_key: str | None = None) -> Any:
     """Apply a strategic merge patch, for the fields that a runtime patch may set."""
     if patch is None:
         return base
     if type(patch) is dict:
         base = base if type(base) is dict else {}
         given = (key for key, value in patch.items() if value is not None)
-        return base | {key: _merged(base.get(key), patch[key], _MERGE_KEYS.get(key)) for key in given}
+        return base | {key: _merge(base.get(key), patch[key], _MERGE_KEYS.get(key)) for key in given}
     if merge_key and type(base) is list and type(patch) is list:
         items = {str(dig(item, merge_key)): item for item in base}
         for item in patch:
             identity = str(dig(item, merge_key))
-            items[identity] = _merged(items.get(identity), item)
+            items[identity] = _merge(items.get(identity), item)
         return list(items.values())
     return patch

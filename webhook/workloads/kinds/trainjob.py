@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from webhook.model import codes, kinds
-from webhook.model.cache import ABSENT, MALFORMED, Cache, Missing, found, names
+from webhook.model.cache import ABSENT, MALFORMED, Cache, Missing, look_up, names
 from webhook.model.finding import Finding, Suggestion, counted, error, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import (
@@ -128,7 +128,7 @@ def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Fin
         problem = f"{subject}, so this job's pods were not checked."
         return warning(codes.RUNTIME_UNKNOWN, _RUNTIME_FIELD, problem, "Make sure that the runtime exists.")
     fix: str | Suggestion = Suggestion(ref.name, names(cache, ref.kind, ref.namespace))
-    if ref.kind is kinds.CLUSTER_RUNTIME and found(cache, Ref(kinds.RUNTIME, ref.name, namespace)):
+    if ref.kind is kinds.CLUSTER_RUNTIME and look_up(cache, Ref(kinds.RUNTIME, ref.name, namespace)):
         fix = f"This namespace has a runtime of that name: set runtimeRef.kind to {kinds.RUNTIME.name}."
     return error(codes.RUNTIME_NOT_FOUND, _RUNTIME_FIELD, f"{subject}.", fix, ref)
 
@@ -151,7 +151,7 @@ def _ignored_num_nodes(trainjob: Json, template: Json, ref: Ref, roles: tuple[Ro
     else:
         lacks = "" if any(runtime.is_trainer(role.job or {}) for role in roles) else _TRAINER_STEP
     if lacks:
-        yield _ignored("numNodes", ref, lacks, f"runs {counted(runs, 'pod')} and not {nodes}")
+        yield _warn_ignored("numNodes", ref, lacks, f"runs {counted(runs, 'pod')} and not {nodes}")
 
 
 def _ignored_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
@@ -166,17 +166,17 @@ def _ignored_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Ro
         lacks = "container named node in the replicated job that trains"
     else:
         return
-    yield _ignored("resourcesPerNode", ref, lacks, "gets only the runtime's own resources")
+    yield _warn_ignored("resourcesPerNode", ref, lacks, "gets only the runtime's own resources")
 
 
-def _ignored(key: str, ref: Ref, lacks: str, outcome: str) -> Finding:
+def _warn_ignored(key: str, ref: Ref, lacks: str, outcome: str) -> Finding:
     problem = f"Trainer ignores this, because {ref.kind.name} {quoted(ref.name)} has no {lacks}. The job {outcome}."
     return warning(
         codes.IGNORED_BY_RUNTIME, f"spec.trainer.{key}", problem, "Have that added, or use another runtime.", ref
     )
 
 
-def _created(workload: Workload) -> Iterator[Ref]:
+def _list_created(workload: Workload) -> Iterator[Ref]:
     """Trainer names its own PodGroup, and its JobSet, after the TrainJob."""
     for kind in (kinds.VOLCANO_GROUP, kinds.COSCHEDULING_GROUP):
         yield Ref(kind, workload.name, workload.namespace)
@@ -219,7 +219,7 @@ INTEGRATION = Integration(
     # The rest of the spec can hold a whole training script.
     cached=resource("spec", spec=fields("runtimeRef", **_ESSENTIALS), status=fields(conditions=CONDITIONS)),
     watches=tuple(Watch(kind, runtime.SHAPE) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
-    creates=_created,
+    creates=_list_created,
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
     can_split=True,
     suspend=SUSPEND,
