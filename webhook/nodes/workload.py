@@ -45,12 +45,12 @@ def misfits(
                 fits[member.role.name] = fit
             else:
                 unplaceable.append((member.role, fit, is_in_doubt(fit, index)))
-    obstacles = (
+    of_pods = (
         Misfit(_field(role, obstacle), obstacle, (role,), in_doubt)
         for role, fit, in_doubt in sorted(unplaceable, key=lambda entry: entry[2])  # The certain ones come first.
         for obstacle in obstacles(fit, index)
     )
-    return [*islice(obstacles, _MOST_MISFITS), *islice(_gang_misfits(demands, fits, index), _MOST_MISFITS)]
+    return [*islice(of_pods, _MOST_MISFITS), *islice(_gang_misfits(demands, fits, index), _MOST_MISFITS)]
 
 
 def scheduling_of(pod: Json, cache: Cache) -> Json | None:

@@ -51,6 +51,6 @@ def why_waiting_cannot_help(context: Context) -> Reason | None:
     members = [member for role in waiting for member in role.gang.members]
     assumed = assumptions_in(context.namespace, nodes, cache, context.settings)
     assumed = replace(assumed, tolerations=({"operator": "Exists"},))  # Kueue or a webhook may add any toleration.
-    obstacles = misfits(members, demands, nodes.index, assumed, cache)
-    obstacle = next((finding.obstacle for finding in obstacles if not finding.in_doubt), None)
+    candidates = misfits(members, demands, nodes.index, assumed, cache)
+    obstacle = next((misfit.obstacle for misfit in candidates if not misfit.in_doubt), None)
     return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None
