@@ -27,7 +27,7 @@ class Break(NamedTuple):
     gang: GangState
     problem: str  # A clause for a message, such as: 3 of 4 pods have started, and pod "a" cannot be scheduled.
     not_before: int = 0  # The pods show that this break began no earlier.
-    rival: str = ""  # For a break over a ResourceQuota, this names the oldest workload that holds part of it.
+    rival: str = ""  # For a break over a quota, this names the oldest workload that holds part of it.
 
 
 class _Obstacle(NamedTuple):
@@ -65,7 +65,7 @@ def _find_obstacles(
     """Events come last, because each costs a call."""
     pods = sorted(gang.pods, key=created_at)
     for pod in pods:
-        if problem := _explain_stuck(pod) if has_node(pod) else _explain_unschedulable(pod):
+        if problem := _explain_stuck(pod) if has_node(pod) else explain_unschedulable(pod):
             yield _Obstacle(1, f"pod {quoted(pod['metadata']['name'])} {problem}", created_at(pod))
     if (missing := wanted - len(pods)) > 0:
         yield from _explain_missing(tree, gang, missing, last_event, now)
@@ -76,7 +76,7 @@ def _find_obstacles(
             yield _Obstacle(1, problem, created_at(pod))
 
 
-def _explain_unschedulable(pod: Json) -> str | None:
+def explain_unschedulable(pod: Json) -> str | None:
     scheduled = condition(pod, "PodScheduled")
     if scheduled.get("status") != "False" or scheduled.get("reason") != "Unschedulable":
         return None

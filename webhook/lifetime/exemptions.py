@@ -7,6 +7,7 @@ from webhook.kueue.managed import is_managed
 from webhook.lifetime.broken import index_of, name_siblings
 from webhook.lifetime.clock import is_governed
 from webhook.lifetime.pods import created_at, has_started, is_unfinished, list_pods, placed_at
+from webhook.lifetime.stages import is_stalled
 from webhook.lifetime.stored import Lifetime
 from webhook.model import keys
 from webhook.model.cache import Cache
@@ -73,7 +74,8 @@ def _find_doubt(state: WorkloadState, gang: GangState, lifetime: Lifetime, setti
     tree = state.tree
     if _is_finishing(tree, gang):
         return Exemption("some of its pods have finished their work")
-    if any(other is not gang and _runs_on_accelerators(other, settings) for other in state.gangs):
+    others = () if is_stalled(state) else (other for other in state.gangs if other is not gang)
+    if any(_runs_on_accelerators(other, settings) for other in others):
         return Exemption("another of the job's gangs runs on accelerators")
     if not gang.counts.placed:
         return None

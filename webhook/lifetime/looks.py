@@ -39,7 +39,7 @@ class Glance(Struct, frozen=True):
     lifetime: Lifetime | None  # This is None if it cannot be read.
     limit: Limit
     timeout: int | None
-    is_contended: bool = False  # It and another workload each hold part of a ResourceQuota, and lack pods.
+    is_contended: bool = False  # It and another workload each hold part of a quota, and need more of it.
     rival_waits: bool = False
 
     @property

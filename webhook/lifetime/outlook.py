@@ -100,7 +100,7 @@ def explain_break(broken: Break, due: float | Exemption, now: float) -> Outlook:
 def explain_requeue(lifetime: Lifetime, now: float) -> Outlook:
     due = find_resume_time(lifetime)
     when = _say_when(due, now) if due > now else "once its pods have gone"
-    when = f"once {lifetime.rival} has all of its pods" if lifetime.rival else when
+    when = f"once {lifetime.rival} has the room that it waits for" if lifetime.rival else when
     row = f" ({lifetime.requeues} times in a row)" if lifetime.requeues > 1 else ""
     fix = f"Gangkeeper resumes it {when}. To resume it at once, give the job the label {keys.RECOVERY_TIMEOUT}=never."
     return Outlook(f"its gang was broken, so it is suspended for a requeue{row}", fix, None if lifetime.rival else due)

@@ -11,6 +11,7 @@ from webhook.gangs.submission import Submission
 from webhook.model.cache import ABSENT, Cache
 from webhook.model.finding import Finding
 from webhook.model.kinds import Kind, Ref
+from webhook.model.objects import Objects
 from webhook.model.quantity import Resources
 from webhook.model.record import Policy
 from webhook.model.settings import Setting, Settings
@@ -78,6 +79,14 @@ class Groups(Struct, frozen=True, kw_only=True):
         return self.watch.kind
 
 
+class Quota(NamedTuple):
+    """Some bounds that gangs share. All three fields use the same names for them."""
+
+    hard: Resources
+    used: Resources
+    charge: Callable[[Role, Json], Resources]  # What one pod of a role counts for, given its PodGroup.
+
+
 class Queues(Struct, frozen=True, kw_only=True):
     """A scheduler's queues."""
 
@@ -92,6 +101,9 @@ class Queues(Struct, frozen=True, kw_only=True):
     # For `status`, this returns a queue's capacity and what is in use, or None if the queue cannot be read.
     usage: Callable[[str, Cache], tuple[Resources, Resources] | None] = lambda queue, cache: None
     share: Callable[[str, Cache], Resources] = lambda queue, cache: {}  # What it gets when every queue is busy.
+    # This is for queues that reserve nothing for a job's later stages. It returns the bounds on one of the given
+    # queues, or None if they cannot be read.
+    read_quota: Callable[[str, Objects | Cache, Cache, Settings], Quota | None] | None = None
     uses_pod_class: bool = False  # Whether the group that it makes for such a pod has only the pod's own class.
     can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
 

@@ -7,6 +7,7 @@ import logging
 import math
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from webhook import workloads
@@ -22,10 +23,11 @@ from webhook.controllers.watched import WatchedWorkloads
 from webhook.controllers.work import Again, NotYet
 from webhook.lifetime.broken import Break
 from webhook.lifetime.clock import find_limit
-from webhook.lifetime.deadlock import Contender, describe_contender, find_incomplete_gang
+from webhook.lifetime.deadlock import Contender, describe_contender, find_incomplete_gang, find_queue_deadlock
 from webhook.lifetime.exemptions import find_timeout
 from webhook.lifetime.looks import Glance, Memory, find_look_time, find_notice_time, give_notice
 from webhook.lifetime.outlook import explain_break
+from webhook.lifetime.stages import find_waiting_stage, read_queue_quota
 from webhook.lifetime.steps import Action, Situation, Step, next_step
 from webhook.lifetime.stored import Lifetime, UnreadableLifetime, read_hold, read_lifetime
 from webhook.model import keys, kinds
@@ -47,6 +49,7 @@ _WORKERS = 4
 _REQUEUES_PER_MINUTE = 10
 _CHANGES_GATHER = 0.2  # Seconds. A gang's pods change in bursts.
 _FOR_A_RIVAL = 2.0  # Seconds between glances at a rival, which has a key of its own. A glance costs no call.
+_AT_A_QUEUE = 60.0  # Seconds between glances at a queue that has contenders, since its bounds can change.
 _KIND_NAMED = {name: kind for kind, name in WORDS.items()}
 
 
@@ -120,6 +123,8 @@ class LifetimeController:
             self._metrics.broken.discard(key)
             notes.told_broken_at = -math.inf
         times = [look_at, self._give_notice(glance, notes, now), now + _FOR_A_RIVAL if glance.rival_waits else math.inf]
+        if any(rival.queue for rival in self._list_rivals(key).values()):
+            times.append(now + _AT_A_QUEUE)
         return Again(min(times) - now) if min(times) < math.inf else None
 
     def _find_head(self, key: Ref) -> Json | None:
@@ -141,7 +146,7 @@ class LifetimeController:
         states = [] if is_finished else self._watched.states_of(key)
         contenders = (describe_contender(key.kind, head, state) for state in states)
         has_quota = list_objects(self._cache, kinds.RESOURCE_QUOTA, key.namespace)
-        self._set_contender(key, contender := next(filter(None, contenders), None) if has_quota else None)
+        self._set_contender(key, next((rival for rival in contenders if rival and (rival.queue or has_quota)), None))
         return Glance(
             key.kind,
             head,
@@ -149,7 +154,7 @@ class LifetimeController:
             lifetime,
             find_limit(key.kind, head, self._cache, self._settings),
             find_timeout(head, self._cache, self._settings),
-            is_contended=bool(contender and self._list_rivals(key)),
+            is_contended=self._is_contended(key, states),
             rival_waits=bool(lifetime and read_hold(head) == REQUEUE and self._lacks_pods(lifetime.rival, key)),
         )
 
@@ -172,22 +177,34 @@ class LifetimeController:
         return lifetime
 
     def _set_contender(self, key: Ref, contender: Contender | None) -> None:
-        contenders = self._contenders[key.namespace]
-        if (contenders.pop(key, None) is None) != (contender is None) and len(contenders) == 1:
-            self._work.add(next(iter(contenders)))  # It has got its first rival, or has lost its last one.
+        before, contenders = self._list_rivals(key), self._contenders[key.namespace]
+        contenders.pop(key, None)
         if contender:
             contenders[key] = contender
         elif not contenders:
             del self._contenders[key.namespace]
+        if before.keys() != (after := self._list_rivals(key)).keys():
+            for rivals in (before, after):
+                if len(rivals) == 1:
+                    self._work.add(next(iter(rivals)))  # It has got its first rival, or has lost its last one.
 
     def _list_rivals(self, key: Ref) -> dict[Ref, Contender]:
         contenders = self._contenders.get(key.namespace, {})
-        return {other: rival for other, rival in contenders.items() if other != key} if key in contenders else {}
+        if not (own := contenders.get(key)):
+            return {}
+        return {other: rival for other, rival in contenders.items() if other != key and rival.queue == own.queue}
+
+    def _is_contended(self, key: Ref, states: Sequence[WorkloadState]) -> bool:
+        """The watches show a queue's bounds, so stages that wait for anything else cost no call."""
+        if not (rivals := self._list_rivals(key)) or not (own := self._contenders[key.namespace][key]).queue:
+            return bool(rivals)
+        quota = read_queue_quota(states[0], self._cache, self._cache, self._settings)
+        return own in find_queue_deadlock([own, *rivals.values()], quota)
 
     def _lacks_pods(self, rival: str, key: Ref) -> bool:
         word, _, name = rival.partition("/")
         states = self._watched.states_of(Ref(_KIND_NAMED[word], name, key.namespace)) if word in _KIND_NAMED else ()
-        return any(map(find_incomplete_gang, states))
+        return any(find_incomplete_gang(state) or find_waiting_stage(state) for state in states)
 
     async def _look(self, key: Ref, glance: Glance, notes: _Notes) -> None:
         notes.has_changed, notes.look_again_at = False, 0  # If this fails, the retry looks again.

@@ -1,20 +1,30 @@
 """Reads one workload and its pods from the API server. A watch can die silently, so no step rests on the cache."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from webhook.cluster.errors import ApiError
 from webhook.controllers.compact_lists import CompactReader, TooMany
 from webhook.controllers.leader import Leader
 from webhook.controllers.work import NotYet
 from webhook.lifetime.broken import Break, find_break
-from webhook.lifetime.deadlock import Contender, describe_contender, describe_deadlock, find_deadlock
+from webhook.lifetime.deadlock import (
+    Contender,
+    describe_contender,
+    describe_deadlock,
+    find_deadlock,
+    find_queue_deadlock,
+)
 from webhook.lifetime.pods import list_pods
+from webhook.lifetime.stages import is_stalled, read_queue_quota
 from webhook.model import kinds
 from webhook.model.cache import Missing, look_up
 from webhook.model.kinds import Ref
+from webhook.model.objects import Objects
 from webhook.model.tree import Json, labels_of
 from webhook.state.workload import WorkloadState, state_of
 from webhook.status.context import Context
@@ -29,7 +39,7 @@ class LiveReader:
         self._leader, self._reader = leader, CompactReader(leader.client)
 
     async def read(self, key: Ref, rivals: Mapping[Ref, Contender]) -> tuple[WorkloadState, Break | None] | None:
-        """Return None if the workload is gone. `rivals` are the other contenders in its namespace."""
+        """Return None if the workload is gone. `rivals` are the other contenders for the same quotas."""
         if not (seen := await self._read_workload(key)):
             return None
         state, broken = seen
@@ -73,6 +83,10 @@ class LiveReader:
     async def _find_deadlock(self, state: WorkloadState, rivals: Mapping[Ref, Contender]) -> Break | None:
         if not (own := describe_contender(state.tree.kind, state.tree.head, state)):
             return None
+        if any(rival.queue != own.queue for rival in rivals.values()):  # It has changed since the watches showed it.
+            return None
+        if own.queue:
+            return await self._find_queue_deadlock(state, own, rivals) if is_stalled(state) else None
         cache, ref = self._leader.cache, Ref(kinds.RESOURCE_QUOTA, namespace=state.tree.workload.namespace)
         quotas = [quota async for quota in self._leader.client.stream(ref, {})]
         if own not in (deadlock := find_deadlock([own, *rivals.values()], quotas, cache)):
@@ -83,3 +97,25 @@ class LiveReader:
             if not oldest or own not in find_deadlock([oldest, *deadlock[1:]], quotas, cache):
                 return None
         return describe_deadlock(state, deadlock[0].name)
+
+    async def _find_queue_deadlock(self, state: WorkloadState, own: Contender, rivals: Iterable[Ref]) -> Break | None:
+        """Every rival is read, because what they hold is the only evidence that the queue is full."""
+        quota = read_queue_quota(state, await self._read_queues(state), self._leader.cache, self._leader.settings)
+        contenders = [own]
+        for key in rivals if quota else ():
+            if (seen := await self._read_workload(key)) and seen[0].queue == own.queue and is_stalled(seen[0]):
+                contenders += filter(None, [describe_contender(key.kind, seen[0].tree.head, seen[0])])
+        deadlock = find_queue_deadlock(contenders, quota)
+        return describe_deadlock(state, deadlock[0].name) if own in deadlock else None
+
+    async def _read_queues(self, state: WorkloadState) -> Objects:
+        """Return the queues that can be read. A failure must not hold up the workload's time limit."""
+        assert state.scheduler
+        assert state.scheduler.queues
+        watch = next(watch for watch in state.scheduler.watches if watch.kind is state.scheduler.queues.kind)
+        queues = Objects()
+        with suppress(ApiError):
+            async for queue in self._leader.client.stream(Ref(watch.kind), {}):
+                if not watch.shape.faults(queue):
+                    queues.add(watch.kind, queue)
+        return queues

@@ -174,6 +174,7 @@ SCHEDULER = Scheduler(
         shortage=queues.shortage,
         usage=queues.usage,
         share=queues.read_share,
+        read_quota=queues.read_quota,
     ),
     check=_check,
     diagnosis=Diagnosis(check=partial(diagnosis.check, _OWNED), codes=diagnosis.CODES),

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from webhook.model.cache import ABSENT, Cache, Missing
 from webhook.model.kinds import Kind, Ref, register
+from webhook.model.objects import Objects
 from webhook.model.quantity import ONE, parse
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import Faults, Shape, fields, flag, map_of, number, quantity, resource, text, wrong
@@ -33,9 +34,8 @@ def _finite(value: Any) -> Faults:
 
 
 _RESOURCES = fields(**dict.fromkeys(UNITS, fields(limit=_finite, quota=_finite)))
-WATCH = Watch(
-    QUEUE, resource(spec=fields(parentQueue=text, resources=_RESOURCES), status=fields(allocated=map_of(quantity)))
-)
+_STATUS = fields(allocated=map_of(quantity), allocatedNonPreemptible=map_of(quantity))
+WATCH = Watch(QUEUE, resource(spec=fields(parentQueue=text, resources=_RESOURCES), status=_STATUS))
 
 
 class Ceiling(NamedTuple):
@@ -49,7 +49,7 @@ class Lineage(NamedTuple):
     repeated: str = ""  # An ancestor that is its own ancestor.
 
 
-def lineage_of(queue: Json, cache: Cache, settings: Settings) -> Lineage:
+def lineage_of(queue: Json, cache: Objects | Cache, settings: Settings) -> Lineage:
     queues = {name_of(queue): queue}
     while settings[HIERARCHICAL] and (name := parent_of(queue)):
         if name in queues:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from webhook.gangs.demand import Demand, measure
@@ -15,10 +15,18 @@ from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, list_objects, look_up, names
 from webhook.model.finding import Finding, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
+from webhook.model.objects import Objects
 from webhook.model.quantity import ONE, Resources, parse_all, render
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig, labels_of
-from webhook.schedulers.kai.options import NODE_POOL, PREEMPTIBILITY, PREEMPTIBLE, node_pool_of, recorded
+from webhook.schedulers.kai.options import (
+    NODE_POOL,
+    NON_PREEMPTIBLE,
+    PREEMPTIBILITY,
+    PREEMPTIBLE,
+    node_pool_of,
+    recorded,
+)
 from webhook.schedulers.kai.queue_tree import (
     HIERARCHICAL,
     QUEUE,
@@ -32,8 +40,11 @@ from webhook.schedulers.kai.queue_tree import (
     parent_of,
 )
 from webhook.schedulers.kai.resources import GPU, as_kai_counts, usage_of
+from webhook.schedulers.scheduler import Quota
+from webhook.workloads.workload import Role
 
 _NON_PREEMPTIBLE_FROM = 100  # KAI does not preempt a gang of this priority or higher, unless its group allows that.
+_USED_OF: dict[Bound, str] = {"limit": "allocated", "quota": "allocatedNonPreemptible"}  # Fields of a queue's status.
 
 
 class _Need(NamedTuple):
@@ -70,6 +81,32 @@ def usage(name: str, cache: Cache) -> tuple[Resources, Resources] | None:
 
 def read_share(name: str, cache: Cache) -> Resources:
     return dict(bounds_of(look_up(cache, Ref(QUEUE, name)), "quota"))
+
+
+def read_quota(name: str, queues: Objects | Cache, cache: Cache, settings: Settings) -> Quota | None:
+    """Return the bounds of a queue and its ancestors. Only KAI's queue controller reports what is used of them."""
+    if isinstance(queue := queues.get(Ref(QUEUE, name)), Missing):
+        return None
+    lineage = lineage_of(queue, queues, settings).queues
+    if settings[HIERARCHICAL] and parent_of(lineage[-1]):
+        return None
+    hard: Resources = {}
+    used: Resources = {}
+    for holder, (bound, field) in product(lineage, _USED_OF.items()):
+        allocated = as_kai_counts(parse_all(dig(holder, "status", field)))
+        for resource, amount in bounds_of(holder, bound):
+            key = f"{name_of(holder)}/{bound}/{resource}"
+            hard[key], used[key] = amount, allocated.get(resource, 0)
+
+    def charge(role: Role, group: Json) -> Resources:
+        chosen, priority_class = (dig(group, "spec", field) or "" for field in ("preemptibility", "priorityClassName"))
+        is_protected = (
+            chosen == NON_PREEMPTIBLE if chosen else priority_of(priority_class, cache) >= _NON_PREEMPTIBLE_FROM
+        )
+        amounts = usage_of(role, defaults_in(cache, group["metadata"]["namespace"]), cache)
+        return {key: amounts.get(key.rpartition("/")[2], 0) for key in hard if is_protected or "/limit/" in key}
+
+    return Quota(hard, used, charge)
 
 
 def shortage(name: str, needed: Resources, cache: Cache, settings: Settings) -> str | None:
