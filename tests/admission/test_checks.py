@@ -119,7 +119,7 @@ WARNINGS = [
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(max={"cpu": 7})], "maximum, 7"),
     ("OutsideLimitRange", EIGHT_CPUS, [limit_range(min={"cpu": 9})], "minimum, 9"),
     ("TrainerGroupInOtherQueue", trainjob(labels={keys.QUEUE: "default"}), [OWN_QUEUE], 'to queue "theirs"'),
-    ("MisplacedKey", job(pod=template(annotations={keys.MIN_MEMBER: "1"})), [], "of the Job or the Job template"),
+    ("MisplacedKey", job(pod=template(annotations={keys.MIN_MEMBER: "1"})), [], "Move it to metadata.annotations"),
     ("MisplacedKey", jobset(role("a", annotations={keys.QUEUE_NAME: "b"})), [], "of the workload or the pod template"),
     ("RuntimeClassNotFound", job(pod=template(runtimeClassName="kata")), [], '"kata" does not exist'),
     ("TopologyWithoutTier", job(annotations={"volcano.sh/network-topology-mode": "hard"}), [], "enforces nothing"),

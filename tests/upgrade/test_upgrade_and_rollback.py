@@ -83,7 +83,7 @@ def test_running_jobs_keep_their_groups_through_an_upgrade_and_a_rollback(tmp_pa
         with last_release.replica_of(release, source) as replica:
             wait_until_admitting(release, replica.process)
             jobs.start("before the upgrade", WORKLOADS)
-            upgrade_chart(release, {}, "--reuse-values")
+            upgrade_chart(release, {}, "--reset-then-reuse-values")
             jobs.start("during the upgrade", WORKLOADS)
             jobs.assert_unharmed()
             replica.stop()
