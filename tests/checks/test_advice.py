@@ -15,7 +15,7 @@ from tests.operator_manifests import (
     ray_spec,
     worker_group,
 )
-from webhook.checks.kueue_topology import TOPOLOGY
+from webhook.checks.topology import TOPOLOGY
 from webhook.gangs.claimed_devices import CLAIM_TEMPLATE
 from webhook.model import keys, kinds
 from webhook.model.kinds import kind_of

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from webhook.checks import (
     groups,
     kueue,
-    kueue_topology,
     limits,
     nodes,
     peers,
@@ -19,6 +18,7 @@ from webhook.checks import (
     references,
     spelling,
     templates,
+    topology,
     tpu,
     waste,
 )
@@ -76,7 +76,7 @@ CHECKS = [
     Check(kueue.check_annotations, Scope.SUBMITTED, Topic.ADVICE),
     Check(kueue.check_pod_group, Scope.SUBMITTED, Topic.ADVICE),
     Check(kueue.check_shared_claims, Scope.SUBMITTED, Topic.ADVICE),
-    Check(kueue_topology.check_topology, Scope.SUBMITTED, Topic.ADVICE),
+    Check(topology.check_topology, Scope.SUBMITTED, Topic.ADVICE),
     Check(references.check_references, _LOCAL, Topic.ADVICE),
     Check(references.check_device_classes, _LOCAL, Topic.ADVICE),
     Check(quotas.check_claimed_devices, _LOCAL, Topic.SIZE),

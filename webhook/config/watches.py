@@ -1,7 +1,7 @@
 """Every kind of object that a decision can depend on. The caches and the chart's RBAC follow these lists."""
 
 from webhook import kueue
-from webhook.checks import kueue_topology
+from webhook.checks import topology
 from webhook.gangs import claimed_devices
 from webhook.model import kinds
 from webhook.model.kinds import Kind
@@ -48,7 +48,7 @@ COMMON = (
     Watch(kinds.VOLUME_CLAIM, _VOLUME_CLAIM, optional=True),
     claimed_devices.WATCH,
     *kueue.WATCHES,
-    kueue_topology.WATCH,
+    topology.WATCH,
     *(watch for scheduler in SCHEDULERS.values() for watch in scheduler.watches),
 )
 # Only the ConfigMaps that a scheduler's settings name are watched, each from the first time that it is needed.

@@ -24,6 +24,7 @@ from webhook.workloads.integration import RoleChild
 
 _SECONDS = (5, 15, 60, 300, 900, 3600, 3 * 3600, 8 * 3600, 86400, 3 * 86400)
 _LABELS = ("namespace", "queue", "resource")
+_CHANGES_GATHER = 0.5  # Seconds. A large gang changes in bursts, and a metric can wait.
 _MOST_IN_A_NAMESPACE = 50  # A user can make up names of resources. The series beyond these are added together.
 _OTHER = "other"
 
@@ -74,7 +75,7 @@ class UsageController:
         self._work = leader.make_queue("usage", self._reconcile)
         self._since = time.time()
         self._has_started: dict[Ref, tuple[str, bool]] = {}  # With the UID of the workload under each key.
-        watched.listeners.append(lambda key, urgent: self._work.add(key, urgent=urgent))
+        watched.listeners.append(lambda key, urgent: self._work.add(key, urgent=urgent, after=_CHANGES_GATHER * urgent))
 
     async def run(self) -> None:
         try:

@@ -3,16 +3,25 @@
 Each check yields findings whose `field` is the subject. An error is a problem, and a warning says what was skipped.
 """
 
-from webhook.schedulers import SCHEDULERS
+from webhook.model import codes, doctor_codes
 
-_OWN_CODES = """
-    NotInstalled SeveralReleases ValuesUnreadable WebhookConfigurationMissing ReplicasNotReady NoLeader WatchFailing
-    CertificateExpiring CaBundleMismatch WebhookUnreachable WebhookNotCalled
-    UnknownKey MisplacedKey InvalidNamespaceLabel TwoQueues SchedulerNotInstalled SchedulerNotRunning
-    QueueNotFound QueueNotAllowed QueueClosed QueueNotALeaf PriorityClassNotFound PriorityClassNotAllowed
-    KueueManagesUnlabelledJobs KueueResourcesDiffer IdlePodGroup AllowedQueuesIgnored QuotaNotEnforced MirrorOrphaned
-    InvalidLimit TimeLimitNotEnforced UnreadableClock
-"""
-
-# These are public, and docs/doctor.md explains each of them.
-CODES = frozenset(_OWN_CODES.split()).union(*(scheduler.diagnosis.codes.split() for scheduler in SCHEDULERS.values()))
+# It also gives these codes of a workload's findings.
+CODES = frozenset(
+    {
+        *doctor_codes.ALL,
+        codes.BROKEN_QUEUE_TREE,
+        codes.HIVED_CONFIG_UNREADABLE,
+        codes.INVALID_LIMIT,
+        codes.INVALID_NAMESPACE_LABEL,
+        codes.MISPLACED_KEY,
+        codes.PRIORITY_CLASS_NOT_ALLOWED,
+        codes.PRIORITY_CLASS_NOT_FOUND,
+        codes.QUEUE_CLOSED,
+        codes.QUEUE_NOT_A_LEAF,
+        codes.QUEUE_NOT_ALLOWED,
+        codes.QUEUE_NOT_FOUND,
+        codes.SCHEDULER_NOT_INSTALLED,
+        codes.TWO_QUEUES,
+        codes.UNKNOWN_KEY,
+    }
+)

@@ -13,7 +13,7 @@ from cryptography import x509
 from webhook.cluster.installation import Installation
 from webhook.cluster.inventory import Inventory
 from webhook.doctor.release import logs
-from webhook.model import keys, kinds
+from webhook.model import codes, doctor_codes, keys, kinds
 from webhook.model.cache import ABSENT
 from webhook.model.finding import Finding, error, warning
 from webhook.model.kinds import Ref
@@ -35,9 +35,9 @@ async def check(inventory: Inventory, installation: Installation, now: float) ->
     findings = [*_check_bundles(installation, chain, now)]
     if secret is ABSENT and installation.values is not None:  # Without the values, the Secret's name is a guess.
         problem = "it does not exist, so no new replica can become ready."
-        findings.append(error("ReplicasNotReady", str(ref), problem, _how_to_restore(installation)))
+        findings.append(error(doctor_codes.REPLICAS_NOT_READY, str(ref), problem, _how_to_restore(installation)))
     if end is None:
-        return [*findings, warning("Unchecked", _SERVING, "neither the Lease nor the Secret says when it expires.")]
+        return [*findings, warning(codes.UNCHECKED, _SERVING, "neither the Lease nor the Secret says when it expires.")]
     return [*findings, *_check_expiry(_SERVING, "it", end, installation, now)]
 
 
@@ -73,7 +73,7 @@ def _check_bundles(installation: Installation, chain: list[x509.Certificate], no
             else:
                 fault = "did not sign the serving certificate" if trusted else "holds no certificate"
                 problem = f"its caBundle {fault}, so the API server cannot call the webhook."
-                yield error("CaBundleMismatch", subject, problem, how_to_match(installation))
+                yield error(doctor_codes.CA_BUNDLE_MISMATCH, subject, problem, how_to_match(installation))
 
 
 def _check_expiry(subject: str, what: str, end: float, installation: Installation, now: float) -> Iterator[Finding]:
@@ -84,7 +84,9 @@ def _check_expiry(subject: str, what: str, end: float, installation: Installatio
         "provided": "Renew it. `gangkeeper certs make --renew` renews a serving certificate that it made.",
         "certManager": "See why cert-manager has not renewed it, in the status of the release's Certificates.",
     }.get(_mode(installation), f"The replicas renew it themselves. See why not in {logs(installation.releases[0])}.")
-    yield error("CertificateExpiring", subject, f"{what} {when}. From then on, no call reaches the webhook.", fix)
+    yield error(
+        doctor_codes.CERTIFICATE_EXPIRING, subject, f"{what} {when}. From then on, no call reaches the webhook.", fix
+    )
 
 
 def _margin(installation: Installation) -> float:

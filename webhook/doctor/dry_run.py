@@ -11,7 +11,7 @@ from webhook.cluster.inventory import Inventory
 from webhook.doctor.certificates import how_to_match
 from webhook.doctor.namespaces import every_namespace, smallest_job
 from webhook.doctor.release import restore
-from webhook.model import keys, kinds
+from webhook.model import codes, doctor_codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.record import is_admitted
@@ -44,7 +44,7 @@ async def check(client: Client, inventory: Inventory, installation: Installation
         if namespace.mode != ENFORCE or is_admitted(stored) or installation.has_unknown_values:
             return []
         return [_not_called(namespace, installation)]
-    return [warning("Unchecked", _SUBJECT, reason)]
+    return [warning(codes.UNCHECKED, _SUBJECT, reason)]
 
 
 def _places(cache: Cache, settings: Settings, own: str) -> list[Namespace]:
@@ -86,21 +86,21 @@ def _probe(namespace: Namespace, settings: Settings) -> Json | None:
 def _not_called(namespace: Namespace, installation: Installation) -> Finding:
     problem = f"a dry run of a Job was not mutated, although namespace {quoted(namespace.ref.name)} enforces."
     fix = f"The mutating webhook configuration may have been edited. {restore(installation.releases[0])}"
-    return error("WebhookNotCalled", _SUBJECT, problem, fix)
+    return error(doctor_codes.WEBHOOK_NOT_CALLED, _SUBJECT, problem, fix)
 
 
 def _explain(failure: ApiError, namespace: Namespace, installation: Installation) -> list[Finding] | None:
     """Return None if the failure says nothing about the webhook."""
     if _DENIED.search(str(failure)):  # It answered. The checks of the namespaces cover its other reasons to refuse.
-        return [_not_called(namespace, installation)] if "NotStamped" in str(failure) else []
+        return [_not_called(namespace, installation)] if codes.NOT_STAMPED in str(failure) else []
     if not (failed := _FAILED.search(str(failure))) and failure.status != 0:
         return None
     cause = failed[1] if failed else "the dry run got no answer in time"
     if "unknown authority" in cause or "unable to load root certificates" in cause:
         problem = f"the API server does not trust its certificate: {cause}."
-        return [error("CaBundleMismatch", _SUBJECT, problem, how_to_match(installation))]
+        return [error(doctor_codes.CA_BUNDLE_MISMATCH, _SUBJECT, problem, how_to_match(installation))]
     problem = f"the API server cannot call it, so enforcing namespaces refuse every new job: {cause}."
     if "x509:" in cause:
-        return [error("WebhookUnreachable", _SUBJECT, problem, "Replace the serving certificate.")]
+        return [error(doctor_codes.WEBHOOK_UNREACHABLE, _SUBJECT, problem, "Replace the serving certificate.")]
     fix = "If the replicas are ready, let the API server reach them on webhook.port, or set hostNetwork."
-    return [error("WebhookUnreachable", _SUBJECT, problem, fix)]
+    return [error(doctor_codes.WEBHOOK_UNREACHABLE, _SUBJECT, problem, fix)]

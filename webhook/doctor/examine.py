@@ -19,6 +19,7 @@ from webhook.doctor import (
     release,
     scheduler_pods,
 )
+from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Ref
@@ -50,7 +51,7 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref | None)
     if values is None and installation.has_unknown_values:
         findings = [finding for finding in findings if not finding.field.startswith(CHART_VALUE)]
         problem = "they could not be read, so they were not checked, and the chart's defaults stand in for them."
-        findings.append(warning("Unchecked", "Gangkeeper's values", problem, "Pass --values."))
+        findings.append(warning(codes.UNCHECKED, "Gangkeeper's values", problem, "Pass --values."))
 
     momentary = await _check_momentary(inventory, installation, settings)
     if momentary:

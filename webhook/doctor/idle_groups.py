@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.cluster.inventory import Inventory
 from webhook.doctor.namespaces import schedulers_in_use
-from webhook.model import kinds
+from webhook.model import doctor_codes, kinds
 from webhook.model.cache import Cache, list_objects
 from webhook.model.finding import Finding, error, quoted
 from webhook.model.kinds import Ref
@@ -58,4 +58,9 @@ def _problem(holder: _Holder) -> Finding:
             f"It belongs to {owner.get('kind')} {quoted(owner.get('name'))}. If that has finished or is suspended, "
             f"delete it. Otherwise `gangkeeper status -n {ref.namespace}` says why it has no pods."
         )
-    return error("IdlePodGroup", str(ref), f"it holds {holder.held}, but none of its pods is waiting or running.", fix)
+    return error(
+        doctor_codes.IDLE_POD_GROUP,
+        str(ref),
+        f"it holds {holder.held}, but none of its pods is waiting or running.",
+        fix,
+    )

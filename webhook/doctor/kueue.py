@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.doctor.namespaces import enrolled_namespaces, every_namespace
 from webhook.kueue import QUEUE_LABEL
 from webhook.kueue.config import CONFIG_MAP, IGNORED_PREFIXES, KEY, excluded_prefixes, parse_config, read_config
-from webhook.model import kinds
+from webhook.model import codes, doctor_codes, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, look_up
 from webhook.model.finding import Finding, error, listed, warning
 from webhook.model.kinds import Ref
@@ -23,7 +23,7 @@ def check(cache: Cache, settings: Settings, named: Ref | None) -> Iterator[Findi
     if config is None:
         fault = "it does not exist" if config_map is ABSENT else f"it has no valid {KEY}"
         fix = "Name the right one in the chart value kueue.configMap."
-        yield warning("Unchecked", str(ref), f"{fault}, so Kueue's settings were not checked.", fix)
+        yield warning(codes.UNCHECKED, str(ref), f"{fault}, so Kueue's settings were not checked.", fix)
         return
     yield from _check_unlabelled_jobs(config, ref, cache, settings)
     yield from _check_resources(config, cache, settings)
@@ -46,7 +46,7 @@ def _check_unlabelled_jobs(config: Json, ref: Ref, cache: Cache, settings: Setti
     ]
     if affected:
         yield error(
-            "KueueManagesUnlabelledJobs",
+            doctor_codes.KUEUE_MANAGES_UNLABELLED_JOBS,
             str(ref),
             f"manageJobsWithoutQueueName is true, so Kueue suspends a job without the label {QUEUE_LABEL} for ever, "
             f"and Gangkeeper admits it with no warning. This happens in {listed(affected, 'and')}.",
@@ -62,8 +62,15 @@ def _check_resources(config: Json, cache: Cache, settings: Settings) -> Iterator
     if missing := [prefix for prefix in theirs if not prefix.startswith(ours)]:
         problem = f"Kueue leaves {listed(missing, 'and')} out of its quota, but Gangkeeper does not, so it can warn "
         problem += "about or refuse a job that Kueue would admit."
-        yield error("KueueResourcesDiffer", subject, problem, "Name its ConfigMap in the chart value kueue.configMap.")
+        yield error(
+            doctor_codes.KUEUE_RESOURCES_DIFFER,
+            subject,
+            problem,
+            "Name its ConfigMap in the chart value kueue.configMap.",
+        )
     extra = [prefix for prefix in ours if not prefix.startswith(theirs)]
     if extra and dig(config, "resources", "quotaCheckStrategy") != "IgnoreUndeclared":
         problem = f"Gangkeeper ignores {listed(extra, 'and')}, but Kueue does not, so a job can pass and never start."
-        yield error("KueueResourcesDiffer", subject, problem, f"Remove {listed(extra, 'and')} from this value.")
+        yield error(
+            doctor_codes.KUEUE_RESOURCES_DIFFER, subject, problem, f"Remove {listed(extra, 'and')} from this value."
+        )

@@ -6,7 +6,7 @@ from webhook import workloads
 from webhook.cluster.inventory import Inventory
 from webhook.doctor.namespaces import every_namespace, schedulers_in_use
 from webhook.lifetime.stored import UnreadableLifetime, read_lifetime
-from webhook.model import keys, kinds
+from webhook.model import codes, doctor_codes, keys, kinds
 from webhook.model.cache import Cache, list_objects, look_up
 from webhook.model.finding import Finding, error
 from webhook.model.kinds import Ref
@@ -27,12 +27,14 @@ def check_limits(cache: Cache, settings: Settings) -> Iterator[Finding]:
     levels = [namespace.limits for namespace in every_namespace(cache, settings)]
     levels += (read_limits(ref, look_up(cache, ref)) for ref in queues)
     for limits in filter(None, levels):
-        yield from (error("InvalidLimit", finding.field, finding.problem, finding.fix) for finding in limits.findings)
+        yield from (
+            error(codes.INVALID_LIMIT, finding.field, finding.problem, finding.fix) for finding in limits.findings
+        )
         is_timed = limits.default_time or limits.max_time
         if is_timed and not settings[MAY_SUSPEND] and limits.holder.kind is not kinds.CLUSTER_QUEUE:
             problem = f"it is false, so the time limit of {limits.whose} stops only bare Pods and Kueue's workloads."
             subject = f"{CHART_VALUE} {'.'.join(MAY_SUSPEND.path)}"
-            yield error("TimeLimitNotEnforced", subject, problem, "Set it to true, or remove that limit.")
+            yield error(doctor_codes.TIME_LIMIT_NOT_ENFORCED, subject, problem, "Set it to true, or remove that limit.")
 
 
 async def check_clocks(inventory: Inventory, settings: Settings) -> list[Finding]:
@@ -47,5 +49,5 @@ async def check_clocks(inventory: Inventory, settings: Settings) -> list[Finding
                     "time limit nor requeued."
                 )
                 fix = "Have its owner submit it again, or let it run to its end."
-                findings.append(error("UnreadableClock", str(Ref.to(kind, obj)), problem, fix))
+                findings.append(error(doctor_codes.UNREADABLE_CLOCK, str(Ref.to(kind, obj)), problem, fix))
     return findings

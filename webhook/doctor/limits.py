@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.doctor.namespaces import enrolled_namespaces, uses_local_queues
 from webhook.kueue.mirror import has_mirror_label
-from webhook.model import keys, kinds
+from webhook.model import doctor_codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, list_objects
 from webhook.model.finding import Finding, error, listed, quoted
 from webhook.model.kinds import Ref
@@ -33,7 +33,7 @@ def _allow_list_ignored(namespace: Namespace) -> Finding:
     fix = "Remove it and limit the namespace with a ResourceQuota, or use a scheduler that has queues."
     if namespace.scheduler not in SCHEDULERS:
         fix += " If you install Kueue, the list names its LocalQueues."
-    return error("AllowedQueuesIgnored", subject, problem, fix)
+    return error(doctor_codes.ALLOWED_QUEUES_IGNORED, subject, problem, fix)
 
 
 def _check_quotas(namespace: Namespace, scheduler: Scheduler, cache: Cache) -> Iterator[Finding]:
@@ -46,7 +46,7 @@ def _check_quotas(namespace: Namespace, scheduler: Scheduler, cache: Cache) -> I
                 "So nothing adds up the namespace's jobs, and together they can use more than this quota."
             )
             fix = f"Give the namespace a queue of that size with {keys.ALLOWED_QUEUES}, and remove this limit."
-            yield error("QuotaNotEnforced", str(Ref.to(kinds.RESOURCE_QUOTA, quota)), problem, fix)
+            yield error(doctor_codes.QUOTA_NOT_ENFORCED, str(Ref.to(kinds.RESOURCE_QUOTA, quota)), problem, fix)
 
 
 def _check_mirrors(cache: Cache) -> Iterator[Finding]:
@@ -61,4 +61,4 @@ def _check_mirrors(cache: Cache) -> Iterator[Finding]:
             continue
         problem = f"it mirrors ClusterQueue {quoted(name)}, which {cause}, so its quota is no longer kept in sync."
         fix = f"{repair}. Or delete this Queue once it is empty, or remove its label to manage it yourself."
-        yield error("MirrorOrphaned", str(Ref.to(kinds.QUEUE, queue)), problem, fix)
+        yield error(doctor_codes.MIRROR_ORPHANED, str(Ref.to(kinds.QUEUE, queue)), problem, fix)

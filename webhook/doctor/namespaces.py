@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from webhook.admission.decide import decide
 from webhook.kueue import cluster_queue_of
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, list_objects, look_up, names
 from webhook.model.finding import Finding, Suggestion, error, has_errors, nearest, quoted
 from webhook.model.kinds import Ref
@@ -20,8 +20,8 @@ from webhook.policy.resolve import choose_scheduler
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import CHART_VALUE, Scheduler
 
-_QUEUE_CODES = ("QueueNotFound", "QueueNotAllowed", "QueueClosed", "QueueNotALeaf")
-_CLASS_CODES = ("PriorityClassNotFound", "PriorityClassNotAllowed")
+_QUEUE_CODES = (codes.QUEUE_NOT_FOUND, codes.QUEUE_NOT_ALLOWED, codes.QUEUE_CLOSED, codes.QUEUE_NOT_A_LEAF)
+_CLASS_CODES = (codes.PRIORITY_CLASS_NOT_FOUND, codes.PRIORITY_CLASS_NOT_ALLOWED)
 _CLASS_KINDS = (kinds.PRIORITY_CLASS, kinds.WORKLOAD_PRIORITY_CLASS)
 _KEYS = (keys.MODE, keys.SCHEDULER, keys.QUEUE, keys.PRIORITY_CLASS, keys.GANG, keys.PARALLEL_CONTAINERS, keys.NODES)
 _ALLOW_LISTS = (keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES)
@@ -100,7 +100,9 @@ def _check_prefixes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
             prefix, _, name = key.rpartition("/")
             meant = keys.PREFIX + name
             if key != meant and meant in (*_KEYS, *_ALLOW_LISTS) and nearest(f"{prefix}/", [keys.PREFIX], cutoff=0.8):
-                yield error("UnknownKey", namespace.field(part, key), "this has no effect.", f"Did you mean {meant}?")
+                yield error(
+                    codes.UNKNOWN_KEY, namespace.field(part, key), "this has no effect.", f"Did you mean {meant}?"
+                )
 
 
 def _check_scheduler(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -113,7 +115,7 @@ def _check_scheduler(namespace: Namespace, cache: Cache, settings: Settings) -> 
     if namespace.names_scheduler:
         subject, effect = namespace.field("labels", keys.SCHEDULER), "enforce refuses every job in this namespace"
     problem = f"scheduler {quoted(scheduler.name)} is not installed ({sign}), so {effect}."
-    yield error("SchedulerNotInstalled", subject, problem, 'Install it, or name another scheduler or "none".')
+    yield error(codes.SCHEDULER_NOT_INSTALLED, subject, problem, 'Install it, or name another scheduler or "none".')
 
 
 def _check_defaults(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -122,9 +124,9 @@ def _check_defaults(namespace: Namespace, cache: Cache, settings: Settings) -> I
     queue_value = _chart_value(*(queues.default.path if queues and queues.default else ("defaults", "queue")))
     names_class = bool(labels_of(look_up(cache, namespace.ref)).get(keys.PRIORITY_CLASS))
     for finding in _errors(smallest_job(namespace.ref.name), cache, settings):
-        if finding.code == "TwoQueues" or (finding.code in _QUEUE_CODES and namespace.queues):
+        if finding.code == codes.TWO_QUEUES or (finding.code in _QUEUE_CODES and namespace.queues):
             yield _with_fix(finding)
-        elif finding.code in _QUEUE_CODES and finding.code != "QueueNotAllowed":
+        elif finding.code in _QUEUE_CODES and finding.code != codes.QUEUE_NOT_ALLOWED:
             yield _with_fix(replace(finding, field=queue_value))
         elif finding.code in _CLASS_CODES:
             subject = finding.field if names_class else _chart_value("defaults", "priorityClass")
@@ -135,7 +137,7 @@ def _check_allowed_queues(namespace: Namespace, cache: Cache, settings: Settings
     for name in sorted(namespace.allowed_queues or ()):
         job = put(smallest_job(namespace.ref.name), ("metadata", "labels", keys.QUEUE), name)
         for finding in _errors(job, cache, settings):
-            if finding.code == "QueueNotFound":
+            if finding.code == codes.QUEUE_NOT_FOUND:
                 subject = namespace.field("annotations", keys.ALLOWED_QUEUES)
                 yield replace(finding, field=subject, advice="Create it, or correct this list.")
 
@@ -147,11 +149,11 @@ def _check_local_queues(namespace: Namespace, cache: Cache) -> Iterator[Finding]
         if cache.get(ref) is ABSENT:
             problem = f"LocalQueue {quoted(name)} does not exist in this namespace."
             fix = Suggestion(name, names(cache, kinds.LOCAL_QUEUE, home))
-            yield _with_fix(error("QueueNotFound", subject, problem, fix))
+            yield _with_fix(error(codes.QUEUE_NOT_FOUND, subject, problem, fix))
         elif (quota := cluster_queue_of(home, name, cache)) and cache.get(quota) is ABSENT:
             problem = f"it leads to ClusterQueue {quoted(quota.name)}, which does not exist."
             fix = Suggestion(quota.name, names(cache, kinds.CLUSTER_QUEUE))
-            yield _with_fix(error("QueueNotFound", str(ref), problem, fix))
+            yield _with_fix(error(codes.QUEUE_NOT_FOUND, str(ref), problem, fix))
 
 
 def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
@@ -161,7 +163,7 @@ def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Findi
             existing = [name for kind in _CLASS_KINDS for name in names(cache, kind) if not name.startswith("system-")]
             subject = namespace.field("annotations", keys.ALLOWED_PRIORITY_CLASSES)
             problem = f"priority class {quoted(name)} does not exist."
-            yield _with_fix(error("PriorityClassNotFound", subject, problem, Suggestion(name, existing)))
+            yield _with_fix(error(codes.PRIORITY_CLASS_NOT_FOUND, subject, problem, Suggestion(name, existing)))
 
 
 def _errors(job: Json, cache: Cache, settings: Settings) -> list[Finding]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from webhook.cluster.failing_watches import read_annotation
 from webhook.cluster.installation import SERVICE, Installation, Release
 from webhook.cluster.inventory import Inventory
-from webhook.model import kinds
+from webhook.model import codes, doctor_codes, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Missing
 from webhook.model.finding import Finding, counted, error, listed, warning
 from webhook.model.tree import dig
@@ -17,40 +17,48 @@ def check_installation(installation: Installation) -> Iterator[Finding]:
     if not installation.releases:
         if installation.is_certain:
             problem = "no release of Gangkeeper was found, so no job is checked or gang-scheduled."
-            yield error("NotInstalled", "the cluster", problem, "Install the chart, or pass another --context.")
+            yield error(
+                doctor_codes.NOT_INSTALLED, "the cluster", problem, "Install the chart, or pass another --context."
+            )
         else:
-            yield warning("Unchecked", "the release", "you may not read the objects that show where it is.")
+            yield warning(codes.UNCHECKED, "the release", "you may not read the objects that show where it is.")
         return
     release, *others = installation.releases
     if others:
         names = listed((f"{release.namespace}/{release.name}" for release in installation.releases), "and")
         problem = f"there are several releases, {names}, and they review the same jobs. Only the first was checked."
-        yield error("SeveralReleases", "the cluster", problem, "Uninstall all but one.")
+        yield error(doctor_codes.SEVERAL_RELEASES, "the cluster", problem, "Uninstall all but one.")
     if installation.values_fault:
         problem = f"a new replica cannot get its values from here, because {installation.values_fault}"
-        yield error("ValuesUnreadable", str(release.ref(kinds.CONFIG_MAP)), problem, restore(release))
+        yield error(doctor_codes.VALUES_UNREADABLE, str(release.ref(kinds.CONFIG_MAP)), problem, restore(release))
     for kind, configuration in installation.configurations.items():
         if configuration is ABSENT:
             problem = "it does not exist, so the API server does not call this hook for any job."
-            yield error("WebhookConfigurationMissing", str(release.ref(kind)), problem, restore(release))
+            yield error(doctor_codes.WEBHOOK_CONFIGURATION_MISSING, str(release.ref(kind)), problem, restore(release))
 
 
 async def check_replicas(inventory: Inventory, release: Release) -> list[Finding]:
     service, subject = await inventory.read(release.ref(SERVICE)), str(release.ref(DEPLOYMENT))
     if dig(service, "spec", "type") == "ExternalName":
-        return [warning("Unchecked", subject, "the Service leads out of the cluster, so these pods do not serve it.")]
+        return [
+            warning(codes.UNCHECKED, subject, "the Service leads out of the cluster, so these pods do not serve it.")
+        ]
     deployment = await inventory.read(release.ref(DEPLOYMENT))
     if deployment is UNKNOWN:
         return []
     if isinstance(deployment, Missing):
-        return [error("ReplicasNotReady", subject, "it does not exist.", restore(release))]
+        return [error(doctor_codes.REPLICAS_NOT_READY, subject, "it does not exist.", restore(release))]
     wanted, ready = deployment["spec"].get("replicas", 1), dig(deployment, "status", "readyReplicas") or 0
     if not wanted:
-        return [error("ReplicasNotReady", subject, "it is scaled to zero.", "Set the chart's `replicas` to 2.")]
+        return [
+            error(doctor_codes.REPLICAS_NOT_READY, subject, "it is scaled to zero.", "Set the chart's `replicas` to 2.")
+        ]
     if ready >= wanted:
         return []
     fix = f"See why with `kubectl -n {release.namespace} describe pods -l app.kubernetes.io/component=webhook`."
-    return [error("ReplicasNotReady", subject, f"it has {counted(ready, 'ready replica')} of {wanted}.", fix)]
+    return [
+        error(doctor_codes.REPLICAS_NOT_READY, subject, f"it has {counted(ready, 'ready replica')} of {wanted}.", fix)
+    ]
 
 
 async def check_leader(inventory: Inventory, release: Release, now: float) -> Finding | None:
@@ -66,7 +74,7 @@ async def check_leader(inventory: Inventory, release: Release, now: float) -> Fi
     else:
         return None
     problem = f"{cause}, so no PodGroup is created and new gangs stay Pending."
-    return error("NoLeader", str(ref), problem, f'Look for "cannot claim" in {logs(release)}.')
+    return error(doctor_codes.NO_LEADER, str(ref), problem, f'Look for "cannot claim" in {logs(release)}.')
 
 
 async def check_watches(inventory: Inventory, release: Release, now: float) -> list[Finding]:
@@ -81,7 +89,7 @@ async def check_watches(inventory: Inventory, release: Release, now: float) -> l
         "on these kinds get no PodGroup."
     )
     fix = f'Look for "cannot watch" in {logs(release)}. The ClusterRole must allow both list and watch.'
-    return [error("WatchFailing", "the leader", problem, fix)]
+    return [error(doctor_codes.WATCH_FAILING, "the leader", problem, fix)]
 
 
 def restore(release: Release) -> str:

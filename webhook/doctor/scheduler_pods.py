@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.model import codes, doctor_codes
 from webhook.model.cache import UNKNOWN, Cache
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.settings import Settings
@@ -21,7 +22,7 @@ def check(scheduler: Scheduler, cache: Cache, settings: Settings) -> Iterator[Fi
     programs = list(find_programs(cache, name, f"{name}-default", *_EXTENDERS.get(scheduler.name, ())))
     if not programs and cache.list(DEPLOYMENT) is not UNKNOWN:
         problem = f"no Deployment or StatefulSet is named {quoted(name)}, so its pods were not checked."
-        yield warning("Unchecked", f"scheduler {quoted(scheduler.name)}", problem)
+        yield warning(codes.UNCHECKED, f"scheduler {quoted(scheduler.name)}", problem)
     running = {program.name for program in programs if dig(program.obj, "status", "readyReplicas")}
     yield from (_not_running(scheduler, program) for program in programs if program.name not in running)
 
@@ -31,4 +32,4 @@ def _not_running(scheduler: Scheduler, program: Program) -> Finding:
     cause = "it is scaled to zero" if is_off else "none of its pods is ready"
     problem = f"{cause}, so the jobs that go to scheduler {quoted(scheduler.name)} stay Pending."
     fix = "Scale it up." if is_off else f"See why with `kubectl -n {ref.namespace} describe pods {ref.name}`."
-    return error("SchedulerNotRunning", str(ref), problem, fix)
+    return error(doctor_codes.SCHEDULER_NOT_RUNNING, str(ref), problem, fix)

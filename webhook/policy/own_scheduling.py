@@ -55,9 +55,9 @@ def check_node_names(workload: Workload, namespace: Namespace) -> Iterator[Findi
 def check_supported(workload: Workload, scheduler: Scheduler, namespace: Namespace) -> Iterator[Finding]:
     """A kind that the scheduler cannot gang is treated as if it had named another scheduler."""
     integration, groups = INTEGRATIONS[workload.kind], scheduler.groups
-    if scheduler.container_edits and not integration.can_split:
+    if scheduler.container_edits and not integration.pods.can_split:
         reason = "it needs the containers edited"
-    elif integration.needs_subgroups and not (groups and (groups.has_subgroups or groups.has_pod_grouper)):
+    elif integration.pods.needs_subgroups and not (groups and (groups.has_subgroups or groups.has_pod_grouper)):
         reason = "it cannot tell the replicas of one group apart"
     else:
         return

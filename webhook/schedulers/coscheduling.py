@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from webhook.gangs.names import is_ours
 from webhook.gangs.submission import Submission
-from webhook.model import codes, kinds
+from webhook.model import codes, doctor_codes, kinds
 from webhook.model.cache import Cache, Missing, list_objects, look_up
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.kinds import Ref
@@ -96,7 +96,7 @@ def _diagnose(cache: Cache, settings: Settings) -> Iterator[Finding]:
     if not cache.serves(kinds.COSCHEDULING_GROUP) and look_up(cache, Ref(kinds.CRD, _OLD_CRD)):
         problem = f"it has only {_OLD_CRD}, and Gangkeeper writes {kinds.COSCHEDULING_GROUP.resource}."
         fix = "Upgrade scheduler-plugins and its CRDs to 0.25 or later."
-        yield error("SchedulerTooOld", 'scheduler "coscheduling"', problem, fix)
+        yield error(doctor_codes.SCHEDULER_TOO_OLD, 'scheduler "coscheduling"', problem, fix)
 
 
 SCHEDULER = Scheduler(
@@ -117,5 +117,5 @@ SCHEDULER = Scheduler(
         phases={"Pending": Progress.WAITING, "Scheduling": Progress.WAITING, "Running": Progress.STARTED},
     ),
     check=_check,
-    diagnosis=Diagnosis(check=_diagnose, codes="SchedulerTooOld"),
+    diagnosis=Diagnosis(check=_diagnose),
 )

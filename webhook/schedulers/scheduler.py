@@ -115,7 +115,6 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     check: Callable[[Cache, Settings], Iterable[Finding]] = lambda cache, settings: ()
     # This describes what a PodGroup takes from its queue even while it has no pods, or returns None.
     held_by: Callable[[Json], str | None] | None = None
-    codes: str = ""  # The codes of the problems, separated by spaces. Each needs a row in docs/doctor.md.
 
 
 class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
@@ -144,7 +143,7 @@ class Scheduler(Struct, frozen=True, kw_only=True, eq=False):
 
     def gangs_by_itself(self, workload: Workload) -> bool:
         """Return whether the workload gets only the scheduler's name and a queue, and no group from Gangkeeper."""
-        return bool(self.groups and self.groups.has_pod_grouper and INTEGRATIONS[workload.kind].needs_subgroups)
+        return bool(self.groups and self.groups.has_pod_grouper and INTEGRATIONS[workload.kind].pods.needs_subgroups)
 
     def is_installed(self, cache: Cache, settings: Settings) -> bool:
         """Return False only if the scheduler is known not to be installed."""

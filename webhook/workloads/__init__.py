@@ -113,10 +113,10 @@ def claim_of(kind: Kind, obj: Json) -> Claim | None:
 def may_split(workload: Workload) -> bool:
     """The pods that an operator makes are not split either, if the operator's own kind cannot be."""
     if not workload.controlled:
-        return INTEGRATIONS[workload.kind].can_split
+        return INTEGRATIONS[workload.kind].pods.can_split
     owner, labels = owner_of(workload.obj), labels_of(workload.obj)
     unsplit = (
-        integration for integration in _TABLE if not integration.can_split and not integration.has_explicit_group
+        integration for integration in _TABLE if not integration.pods.can_split and not integration.has_explicit_group
     )
     made_by_one = any(
         integration.pods.label in labels or (owner and owner.ref.kind is integration.kind) for integration in unsplit

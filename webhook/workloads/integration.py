@@ -29,7 +29,7 @@ class Parts(NamedTuple):
 
 
 class Pods(Struct, frozen=True, kw_only=True):
-    """How to find and count a kind's pods."""
+    """How to find and count a kind's pods, and what may be done with them."""
 
     # It is given the workload's parts. A kind without this gets no PodGroups, although its children may.
     left: Callable[[Workload, Sequence[Json]], PodsLeft] | None = None
@@ -37,6 +37,8 @@ class Pods(Struct, frozen=True, kw_only=True):
     role_of: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
     # Where in the spec the pod templates are, if an update can replace them. [] stands for a list and {} for a map.
     templates: tuple[str, ...] = ()
+    can_split: bool = False  # Whether the containers may be edited, as the TPU split and HiveD need.
+    needs_subgroups: bool = False  # Only a scheduler that can divide a PodGroup can gang them.
     users: tuple[str, ...] = ()  # The users who create them. Those users' pods skip the webhook.
     label: str = ""  # The label that names the workload on its pods, if it does not own them.
     name_labels: Mapping[Kind, str] = {}  # The label that names it on each kind of child, for reading only its own.
@@ -102,9 +104,7 @@ class Integration(Struct, frozen=True, kw_only=True, eq=False):
     refers_to: Callable[[Workload], Iterable[tuple[Ref, str]]] = lambda workload: ()  # Each comes with its field.
     creates: Callable[[Workload], Iterable[Ref]] = lambda workload: ()  # Its pods may name these before they exist.
     children: tuple[RoleChild | WorkloadChild, ...] = ()
-    can_split: bool = False  # Whether the containers of its pods may be edited, as the TPU split and HiveD need.
     has_explicit_group: bool = False  # The reader sets `explicit_group`, and every update has to be checked.
-    needs_subgroups: bool = False  # Only a scheduler that can divide a PodGroup can gang it.
     immutable: Mapping[Path, str] = {}  # The fields that decide its gangs but can be edited, with their defaults.
 
     # A stored workload. A kind with no `has_finished` is not listed by `gangkeeper status`.

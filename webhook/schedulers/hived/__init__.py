@@ -250,5 +250,5 @@ SCHEDULER = Scheduler(
     queues=Queues(named_in=_named_queues, pod_edits=lambda pod, queue: {} if _own_spec(pod) else None),
     check=_check,
     check_stored=_check_growth,
-    diagnosis=Diagnosis(check=_diagnose, codes=codes.HIVED_CONFIG_UNREADABLE),
+    diagnosis=Diagnosis(check=_diagnose),
 )

@@ -177,5 +177,5 @@ SCHEDULER = Scheduler(
         read_quota=queues.read_quota,
     ),
     check=_check,
-    diagnosis=Diagnosis(check=partial(diagnosis.check, _OWNED), codes=diagnosis.CODES),
+    diagnosis=Diagnosis(check=partial(diagnosis.check, _OWNED)),
 )

@@ -52,7 +52,7 @@ def read(workload: Workload) -> tuple[Json | None, list[Finding]]:
         "nodePool": _own_node_pool(workload),
         "topologyConstraint": _topology(workload, findings),
     }
-    if not INTEGRATIONS[workload.kind].needs_subgroups:  # The pod-grouper itself gangs such a workload.
+    if not INTEGRATIONS[workload.kind].pods.needs_subgroups:  # The pod-grouper itself gangs such a workload.
         findings += _not_carried_over(workload)
     findings += (*_check_places(workload), *_other_node_pools(workload))
     return {name: value for name, value in options.items() if value} or None, findings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from webhook import workloads
-from webhook.model import keys, kinds
+from webhook.model import codes, doctor_codes, keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, list_objects
 from webhook.model.finding import Finding, error, listed, quoted, warning
 from webhook.model.quantity import parse_all, render
@@ -39,7 +39,7 @@ def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     if len(configs) != 1:
         fault = "it does not exist" if config_map is ABSENT else "it does not hold exactly one valid configuration"
         fix = "Name the right one in the chart value volcano.configMap."
-        yield warning("Unchecked", str(ref), f"{fault}, so Volcano's settings were not checked.", fix)
+        yield warning(codes.UNCHECKED, str(ref), f"{fault}, so Volcano's settings were not checked.", fix)
         return
     plugins = {plugin["name"]: plugin for tier in configs[0]["tiers"] for plugin in tier.get("plugins") or ()}
     yield from _check_gang(plugins, str(ref))
@@ -54,22 +54,29 @@ def _check(cache: Cache, settings: Settings) -> Iterator[Finding]:
 
 def _check_age(cache: Cache, settings: Settings) -> Iterator[Finding]:
     """Subgroups are so recent that they count only where some kind of workload cannot do without them."""
-    needing = [kind for kind, integration in workloads.enabled_kinds(settings).items() if integration.needs_subgroups]
+    needing = [
+        kind for kind, integration in workloads.enabled_kinds(settings).items() if integration.pods.needs_subgroups
+    ]
     uses_subgroups = any(cache.serves(kind) for kind in needing)
     needed = [name for name in _ADDED_IN if name != "subGroupPolicy" or uses_subgroups]
     if dropped := dropped_fields(kinds.VOLCANO_GROUP, needed, cache):
         problem = f"its PodGroups have no {listed(dropped)}, so the API server drops what Gangkeeper writes there."
         fix = f"Upgrade Volcano and its CRDs to {_ADDED_IN[dropped[-1]]} or later."
-        yield error("SchedulerTooOld", 'scheduler "volcano"', problem, fix)
+        yield error(doctor_codes.SCHEDULER_TOO_OLD, 'scheduler "volcano"', problem, fix)
 
 
 def _check_gang(plugins: dict[str, Json], subject: str) -> Iterator[Finding]:
     effect = "so Volcano starts a gang's pods one by one"
     if "gang" not in plugins:
-        yield error("VolcanoGangPluginOff", subject, f"it has no gang plugin, {effect}.", "Add it to the first tier.")
+        yield error(
+            doctor_codes.VOLCANO_GANG_PLUGIN_OFF,
+            subject,
+            f"it has no gang plugin, {effect}.",
+            "Add it to the first tier.",
+        )
     elif plugins["gang"].get("enableJobReady") is False:
         problem = f"its gang plugin has enableJobReady: false, {effect}."
-        yield error("VolcanoGangPluginOff", subject, problem, "Remove that setting.")
+        yield error(doctor_codes.VOLCANO_GANG_PLUGIN_OFF, subject, problem, "Remove that setting.")
 
 
 def _check_queue_plugins(plugins: dict[str, Json], subject: str, cache: Cache) -> Iterator[Finding]:
@@ -81,14 +88,16 @@ def _check_queue_plugins(plugins: dict[str, Json], subject: str, cache: Cache) -
             f"its proportion plugin holds each of the queues {listed(sharing, 'and')} to a weighted share, so a gang "
             "that is larger than its queue's share can wait for ever beside idle nodes."
         )
-        yield error("VolcanoProportion", subject, problem, "Use the capacity plugin in place of proportion.")
+        yield error(
+            doctor_codes.VOLCANO_PROPORTION, subject, problem, "Use the capacity plugin in place of proportion."
+        )
     bounded = sorted(name for name, queue in queues.items() if dig(queue, "spec", "capability"))
     if bounded and plugins.keys().isdisjoint(("proportion", "capacity")):
         problem = (
             f"it has no capacity or proportion plugin, so Volcano ignores the capability of {listed(bounded, 'and')}. "
             "Gangkeeper still refuses a gang that is above it."
         )
-        yield error("VolcanoCapabilityIgnored", subject, problem, "Add the capacity plugin.")
+        yield error(doctor_codes.VOLCANO_CAPABILITY_IGNORED, subject, problem, "Add the capacity plugin.")
 
 
 def _check_packing(plugins: dict[str, Json], subject: str) -> Iterator[Finding]:
@@ -102,7 +111,7 @@ def _check_packing(plugins: dict[str, Json], subject: str) -> Iterator[Finding]:
             "Give nodeorder the argument leastrequested.weight: 0, and name your accelerator in binpack.resources, as "
             "examples/install/volcano-values.yaml does."
         )
-        yield error("VolcanoSpreadsPods", subject, problem, fix)
+        yield error(doctor_codes.VOLCANO_SPREADS_PODS, subject, problem, fix)
 
 
 def _check_evictions(actions: set[str], subject: str, cache: Cache) -> Iterator[Finding]:
@@ -112,7 +121,7 @@ def _check_evictions(actions: set[str], subject: str, cache: Cache) -> Iterator[
             "gang then holds its GPUs until it is requeued."
         )
         fix = f"On Volcano 1.15 or later, use {listed((f'gang{name}' for name in partial), 'and')} instead."
-        yield error("VolcanoEvictsPartsOfGangs", subject, problem, fix)
+        yield error(doctor_codes.VOLCANO_EVICTS_PARTS_OF_GANGS, subject, problem, fix)
     # Kueue takes back what a mirrored queue has lent.
     queues = (queue for queue in list_objects(cache, kinds.QUEUE) if keys.MIRROR not in labels_of(queue))
     lenders = {queue["metadata"]["name"] for queue in queues if dig(queue, "spec", "deserved")} - {kinds.QUEUE.root}
@@ -121,7 +130,9 @@ def _check_evictions(actions: set[str], subject: str, cache: Cache) -> Iterator[
             f"it has no reclaim action, so the deserved share of {listed(sorted(lenders), 'and')} is never taken back "
             "from a queue that has borrowed it."
         )
-        yield error("VolcanoNeverReclaims", subject, problem, "Add the action gangreclaim, or remove deserved.")
+        yield error(
+            doctor_codes.VOLCANO_NEVER_RECLAIMS, subject, problem, "Add the action gangreclaim, or remove deserved."
+        )
 
 
 def _check_hierarchy(plugins: dict[str, Json], subject: str, settings: Settings) -> Iterator[Finding]:
@@ -133,7 +144,10 @@ def _check_hierarchy(plugins: dict[str, Json], subject: str, settings: Settings)
             else f"it is true, but {subject} does not enable hierarchy, so jobs are refused that Volcano would start."
         )
         yield error(
-            "VolcanoHierarchyDiffers", f"{CHART_VALUE} volcano.hierarchicalQueues", problem, 'Set it to "auto".'
+            doctor_codes.VOLCANO_HIERARCHY_DIFFERS,
+            f"{CHART_VALUE} volcano.hierarchicalQueues",
+            problem,
+            'Set it to "auto".',
         )
 
 
@@ -153,7 +167,7 @@ def _check_claims(plugins: dict[str, Json], subject: str, cache: Cache) -> Itera
     ]
     if not schedulers and not has_argument:
         problem = "its version is not known, and before 1.15 Volcano ignores resource claims by default."
-        yield warning("Unchecked", "Volcano's support for resource claims", problem)
+        yield warning(codes.UNCHECKED, "Volcano's support for resource claims", problem)
     for minor, command in schedulers:
         steps = []
         if minor < 15 and not has_argument:
@@ -163,7 +177,7 @@ def _check_claims(plugins: dict[str, Json], subject: str, cache: Cache) -> Itera
         if steps:
             problem = f"Volcano 1.{minor} ignores resource claims, so a pod that claims a device will not get one."
             fix = f"Upgrade Volcano to 1.15 or later, or {' and '.join(steps)}."
-            yield error("VolcanoIgnoresClaims", subject, problem, fix)
+            yield error(doctor_codes.VOLCANO_IGNORES_CLAIMS, subject, problem, fix)
 
 
 def _held_by(group: Json) -> str | None:
@@ -184,6 +198,4 @@ def _held_by(group: Json) -> str | None:
 DIAGNOSIS = Diagnosis(
     check=_check,
     held_by=_held_by,
-    codes="SchedulerTooOld VolcanoGangPluginOff VolcanoProportion VolcanoCapabilityIgnored VolcanoHierarchyDiffers "
-    "VolcanoIgnoresClaims VolcanoSpreadsPods VolcanoEvictsPartsOfGangs VolcanoNeverReclaims",
 )

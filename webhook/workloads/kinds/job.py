@@ -170,9 +170,10 @@ INTEGRATION = Integration(
     shape=resource("spec", spec=SPEC, status=STATUS),
     read=read,
     name_rule=_name_rule,
-    can_split=True,
     suspend=SUSPEND,
     has_finished=has_ended,
-    pods=Pods(left=pods_left, selectors=_pod_selectors, can_be_requeued=lambda job: True, can_be_failed=True),
+    pods=Pods(
+        can_split=True, left=pods_left, selectors=_pod_selectors, can_be_requeued=lambda job: True, can_be_failed=True
+    ),
     api_fields=ApiFields("JobSpec"),
 )

@@ -96,9 +96,9 @@ INTEGRATION = Integration(
     operator="the LeaderWorkerSet controller",
     shape=resource("spec", spec=_SPEC),
     read=read,
-    needs_subgroups=True,
     has_finished=lambda lws: False,
     pods=Pods(
+        needs_subgroups=True,
         templates=("leaderWorkerTemplate.leaderTemplate", "leaderWorkerTemplate.workerTemplate"),
         left=while_pods_exist(_role_of_pod),
         parts=MEMBER_PODS,

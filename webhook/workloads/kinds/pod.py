@@ -77,9 +77,8 @@ INTEGRATION = Integration(
     operator="the API server",
     shape=resource("spec", spec=POD_SPEC, status=fields(phase=text, conditions=CONDITIONS)),
     read=read,
-    can_split=True,
     has_finished=has_ended,
     failure=lambda pod: pod["status"] if dig(pod, "status", "phase") == "Failed" else None,
-    pods=Pods(left=pods_left),
+    pods=Pods(can_split=True, left=pods_left),
     api_fields=ApiFields("PodSpec"),
 )

@@ -221,9 +221,8 @@ INTEGRATION = Integration(
     watches=tuple(Watch(kind, runtime.SHAPE) for kind in (kinds.RUNTIME, kinds.CLUSTER_RUNTIME)),
     creates=_list_created,
     children=(WorkloadChild(kinds.JOB_SET, shares_name=True),),
-    can_split=True,
     suspend=SUSPEND,
-    pods=Pods(can_be_requeued=lambda trainjob: True, need_each_other=True),
+    pods=Pods(can_split=True, can_be_requeued=lambda trainjob: True, need_each_other=True),
     has_finished=lambda trainjob: is_true(trainjob, "Complete", "Failed"),
     api_fields=ApiFields("TrainJobSpec", _FIELDS),
 )
