@@ -86,7 +86,7 @@ def measure_status(jobs: int, *, quick: bool) -> Iterator[Row]:
         list(clients.map(cluster.submit, (manifests.job(f"job-{n}", GOVERNED, 1, "full") for n in range(jobs))))
         for kind in (kinds.VOLCANO_GROUP, kinds.POD):
             cluster.wait_until(lambda kind=kind: cluster.api.count(kind, GOVERNED) == jobs, f"see all {kind.plural}")
-        seconds = Figure([_time_status(cluster, jobs) for _ in range(3)], "s")
+        seconds = Figure([_time_status(cluster, jobs) for _ in range(4)][1:], "s")
     yield Row(f"`status` CPU, {jobs:,} Jobs in a full queue and {_NODES} nodes", seconds, below(3), to_scale=not quick)
 
 
@@ -167,7 +167,9 @@ def _forbid_groups(cluster: Cluster) -> None:
 def _time_status(cluster: Cluster, jobs: int) -> float:
     options = [f"--kubeconfig={cluster.plane.kubeconfig}", f"--namespace={GOVERNED}", "--output=json"]
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run([sys.executable, "-m", "webhook", "status", *options], capture_output=True, check=True)
+    # An installed program has its bytecode. The first run writes it, even under PYTHONDONTWRITEBYTECODE.
+    python = [sys.executable, "-E", "-X", f"pycache_prefix={cluster.audit_log.parent / 'bytecode'}"]
+    done = subprocess.run([*python, "-m", "webhook", "status", *options], capture_output=True, check=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if [workload["cause"] for workload in json.loads(done.stdout)["workloads"]] != ["QueueFull"] * jobs:
         raise InvalidMeasurement("status did not find every Job waiting for its queue")

@@ -16,6 +16,7 @@ from webhook.cli.output import print_json
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError, NoCluster
+from webhook.cluster.managed_fields import load_without_managed_fields
 from webhook.model.finding import listed, printable, quoted
 from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
@@ -80,6 +81,7 @@ def run(args: argparse.Namespace) -> int:
 
 async def _read(args: argparse.Namespace, settings: Settings) -> Listing:
     async with await Client.connect(args.kubeconfig, args.context) as client:
+        client.parse = load_without_managed_fields
         client.namespace = namespace = args.namespace or client.namespace
         place = "across namespaces" if args.all_namespaces else f"in namespace {quoted(namespace)}"
         if args.workload:

@@ -44,6 +44,7 @@ class _UnknownPath(ApiError):
 class Client:
     def __init__(self, connection: Connection, namespace: str) -> None:
         self.namespace = namespace  # The namespace of the kubeconfig's context.
+        self.parse: Callable[[bytes], Json] = deep_json.loads  # This reads each answer, apart from a watch's.
         self._connection = connection
         self._served: dict[Kind, str] = {}
 
@@ -170,7 +171,7 @@ class Client:
         for version in sorted(ref.kind.versions, key=lambda version: version != self._served.get(ref.kind)):
             try:
                 async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
-                    answer: Json = deep_json.loads(await response.read())
+                    answer = self.parse(await response.read())
             except _UnknownPath:
                 continue
             self._served[ref.kind] = version

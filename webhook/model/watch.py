@@ -30,7 +30,7 @@ def trim(obj: Json, shape: Shape) -> Json:
 
 
 def require_readable(obj: Json, shape: Shape) -> None:
-    """Raise Invalid where `trimmed` would. Only an object that is too large as a whole is copied to find out."""
+    """Raise Invalid where `trim` would. Only an object that is too large as a whole is copied to find out."""
     require(obj, shape)
     try:
         require_within_limits(obj)
