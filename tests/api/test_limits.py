@@ -11,7 +11,7 @@ import yaml
 from tests.api.harness import serving, status_of
 from tests.cluster import Cluster
 from tests.manifests import job, volcano_job
-from tests.operations.clients import dial, is_waiting, peak_memory, stall
+from tests.operations.clients import STRANGER, dial, is_waiting, peak_memory, stall
 from webhook.sandbox.bundled import CHART
 from webhook.sandbox.control_plane import ControlPlane
 
@@ -52,8 +52,8 @@ def test_stalled_uploads_with_a_wrong_token_delay_nobody(api, admin):
     port = urlsplit(api.rest_url).port
     with ExitStack() as stack:
         for _ in range(400):
-            stack.enter_context(dial(port))
-        uploads = [stack.enter_context(stall(port, "/v1/queues", 3 * MIB)) for _ in range(200)]
+            stack.enter_context(dial(port, source=STRANGER))
+        uploads = [stack.enter_context(stall(port, "/v1/queues", 3 * MIB, source=STRANGER)) for _ in range(200)]
         assert admin.post("/v1/queues", content=b'{"metadata": {"name": "new"}}'.ljust(3 * MIB)).status_code == 201
         assert is_waiting(uploads[-1])
         assert uploads[-25].recv(12) == b"HTTP/1.1 429"

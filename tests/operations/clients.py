@@ -12,6 +12,9 @@ def unverified():
     return context
 
 
+STRANGER = "127.0.0.2"  # A flood from the same address as an honest client could evict that client too.
+
+
 def dial(port, tls=None, source="127.0.0.1"):
     sock = socket.create_connection(("127.0.0.1", port), timeout=60, source_address=(source, 0))
     return tls.wrap_socket(sock) if tls else sock

@@ -19,7 +19,7 @@ import pytest
 
 from tests.gangkeeper import installed
 from tests.manifests import bare_pod, container, owned_by, template
-from tests.operations.clients import dial, is_waiting, peak_memory, stall, unverified
+from tests.operations.clients import STRANGER, dial, is_waiting, peak_memory, stall, unverified
 from tests.operations.workloads import group_of, job
 from webhook.model import keys
 
@@ -275,8 +275,10 @@ def test_stalled_and_silent_clients_hold_little_memory_and_delay_no_review(runni
     """The reviews are answered while the newest stalled upload is still open, so they did not wait for its end."""
     with ExitStack() as stack:
         for _ in range(1200):
-            stack.enter_context(dial(capped.port))
-        uploads = [stack.enter_context(stall(capped.port, "/mutate", 3 * MIB, unverified())) for _ in range(200)]
+            stack.enter_context(dial(capped.port, source=STRANGER))
+        uploads = [
+            stack.enter_context(stall(capped.port, "/mutate", 3 * MIB, unverified(), STRANGER)) for _ in range(200)
+        ]
         assert post(capped, review(job(namespace), size=8 * MIB)).json()["response"]["patch"]
         assert group_of(running.cluster.dry_run(job(namespace)))
         assert is_waiting(uploads[-1])
