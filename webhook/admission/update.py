@@ -105,8 +105,9 @@ def _has_shrunk(new: Plan, old: Plan) -> bool:
 
 def _measure(plan: Plan) -> Resources:
     """Add up all of a workload's pods and those that must start together, beside what the size limits measure."""
-    full = (demand.at_full_size() for demand in plan.demands)
-    size = total((1, {**demand.requests, "pods": demand.pods}) for demand in (*plan.demands, *full))
+    members = {member.role.name: member for demand in plan.demands for member in demand.members}
+    all_pods = [(member.role.pods, {**member.requests, "pods": 1}) for member in members.values()]
+    size = total([*all_pods, *((1, {**demand.requests, "pods": demand.pods}) for demand in plan.demands)])
     return size | {f"most {name}": amount for name, amount in summarize_size(plan, plan.limits).items()}
 
 
