@@ -6,6 +6,7 @@ TPU7x split both rest on it. No shape vouches for these fields, so a value of th
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from webhook.model.tree import Json, dig
 
@@ -38,6 +39,7 @@ def script_of(container: Json) -> str:
     return "\n".join([word for words in lists if type(words) is list for word in words if type(word) is str])
 
 
+@lru_cache(maxsize=2)  # Several rules ask about the same script, which can be megabytes long.
 def strip_printing(script: str) -> str:
     """Take out the comment lines and each `echo` and `printf`, because a value that is only printed changes nothing.
 
