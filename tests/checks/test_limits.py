@@ -41,7 +41,8 @@ from webhook.model import keys, kinds
 from webhook.model.duration import parse_duration, render_duration
 from webhook.model.record import record_of
 from webhook.model.tree import dig, put
-from webhook.policy.time_limit import KUEUE_LIMIT_PATH, KUEUE_TIME_LIMIT, POD_DEADLINE, read_time_limit
+from webhook.policy.time_limit import KUEUE_LIMIT_PATH, KUEUE_TIME_LIMIT, read_time_limit
+from webhook.workloads.integration import DEADLINE
 from webhook.workloads.workload import Dependency, Role
 
 TIME_LIMIT = ("metadata", "labels", keys.TIME_LIMIT)
@@ -95,7 +96,7 @@ def test_a_rendered_duration_reads_back(seconds):
 def test_which_time_limit_applies(own, in_queue, in_namespace, seconds):
     state = with_limits(queue(), **in_queue), with_limits(namespace(), **in_namespace)
     result = admitted(put(job(), TIME_LIMIT, own), *state)
-    assert (result.time_limit, result.warnings, dig(result.obj, *POD_DEADLINE)) == (seconds, [], None)
+    assert (result.time_limit, result.warnings, dig(result.obj, *DEADLINE)) == (seconds, [], None)
 
 
 @pytest.mark.parametrize(
@@ -236,8 +237,8 @@ def test_kueue_gets_a_new_limit_only_while_the_job_is_suspended(suspend, value, 
     ("original", "path", "value"),
     [
         (job(labels={QUEUE_LABEL: "team"}), KUEUE_LIMIT_PATH, "3600"),
-        (bare_pod(template(activeDeadlineSeconds=9000)), POD_DEADLINE, 3600),
-        (bare_pod(template(activeDeadlineSeconds=60)), POD_DEADLINE, 60),
+        (bare_pod(template(activeDeadlineSeconds=9000)), DEADLINE, 3600),
+        (bare_pod(template(activeDeadlineSeconds=60)), DEADLINE, 60),
     ],
 )
 def test_the_original_file_applies_again_and_a_copy_is_decided_afresh(original, path, value):
@@ -252,7 +253,7 @@ def test_the_original_file_applies_again_and_a_copy_is_decided_afresh(original, 
 def test_a_pods_limit_can_only_be_lowered(label, deadline, warnings):
     old = stored(bare_pod(labels={keys.TIME_LIMIT: "1h"}))
     new, decision = update(old, put(old, TIME_LIMIT, label))
-    assert (dig(new, *POD_DEADLINE), codes(decision.warnings)) == (deadline, warnings)
+    assert (dig(new, *DEADLINE), codes(decision.warnings)) == (deadline, warnings)
 
 
 def test_a_services_cluster_has_no_time_limit_but_any_other_has():

@@ -32,11 +32,12 @@ from webhook.plan.pasted import NO_RECORD, pasted_edits
 from webhook.plan.pod_edits import EDIT_LABEL, apply_edits
 from webhook.podgroups.queue import with_mirror
 from webhook.policy.own_scheduling import NO_PREFERENCE
-from webhook.policy.time_limit import POD_DEADLINE, can_have_time_limit, time_limit_edits
+from webhook.policy.time_limit import can_have_time_limit, time_limit_edits
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
 from webhook.validation.resources import check_resources
 from webhook.validation.template import check_templates
+from webhook.workloads.integration import DEADLINE
 from webhook.workloads.template import POD_IN_DEPTH
 from webhook.workloads.workload import Editable, Role, Workload
 
@@ -105,7 +106,7 @@ def _restore_time_limit(
     if not can_have_time_limit(workload, cache) or workloads.claim_of(workload.kind, obj):
         return obj
     for path, value in time_limit_edits(replace(workload, obj=obj), seconds, cache, settings).items():
-        can_change = path == POD_DEADLINE or (workload.suspended and stored.suspended)  # That is Kueue's rule.
+        can_change = path == DEADLINE or (workload.suspended and stored.suspended)  # That is Kueue's rule.
         if can_change and (is_new or dig(obj, *path) is None):
             obj = put(obj, path, value)
         elif dig(obj, *path) is None:

@@ -16,7 +16,7 @@ from webhook.cli.values import read_values
 from webhook.cluster.endpoint import Endpoint, locate
 from webhook.cluster.errors import NoCluster
 from webhook.model.finding import quoted
-from webhook.server.http_server import HttpServer, Limits, make_event_loop
+from webhook.server.http_server import HttpServer, Limits, make_event_loop, open_listener
 from webhook.server.logs import log_as_json, log_ready, log_start
 from webhook.server.tls import ServingCertificate
 from webhook.server.uploads import UploadLimits
@@ -147,8 +147,7 @@ async def _endpoint(kubeconfig: str | None) -> Endpoint:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+        return open_listener(host, port)
     except (OSError, TypeError) as cause:  # TypeError is for a name that cannot be encoded.
         raise Failure(f"cannot listen on {quoted(host)}, port {port}: {cause}") from cause
 

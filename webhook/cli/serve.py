@@ -2,14 +2,13 @@
 
 import argparse
 import asyncio
-import socket
 from pathlib import Path
 
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client
 from webhook.cluster.errors import NoCluster
-from webhook.server.http_server import make_event_loop
+from webhook.server.http_server import make_event_loop, open_listener
 from webhook.server.logs import log_as_json, log_start
 from webhook.server.replica import Replica, serve
 from webhook.server.serving import Serving
@@ -37,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
     serving = Serving(args.namespace, args.name, values, certificate, args.cert_dir, args.shutdown_delay)
     replica = Replica(args.namespace, args.name, settings, serving)
     try:
-        family = socket.AF_INET6 if ":" in args.host else socket.AF_INET
-        listener = socket.create_server((args.host, args.port), family=family, dualstack_ipv6=args.host == "::")
+        listener = open_listener(args.host, args.port)
     except (OSError, OverflowError, ValueError) as cause:
         raise Failure(f"cannot listen on {args.host}, port {args.port}: {cause}") from None
 

@@ -21,9 +21,10 @@ from webhook.plan.splits import find_tpu_roles, plan_splits
 from webhook.policy.limits import Limits
 from webhook.policy.namespace import Namespace
 from webhook.policy.resolve import Choices
-from webhook.policy.time_limit import POD_DEADLINE, time_limit_edits
+from webhook.policy.time_limit import time_limit_edits
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import PodEdits, Scheduler
+from webhook.workloads.integration import DEADLINE
 from webhook.workloads.workload import Named, Role, Workload
 
 
@@ -115,8 +116,8 @@ def own_groups_of(workload: Workload, scheduler: Scheduler | None) -> tuple[Ref,
 
 def _with_deadline(workload: Workload, seconds: int, cache: Cache, settings: Settings) -> Workload:
     """A Pod's deadline moves it to a ResourceQuota's scope Terminating, so the checks must see it."""
-    deadline = time_limit_edits(workload, seconds, cache, settings).get(POD_DEADLINE)
-    return with_pods(workload, [put(workload.roles[0].pod, POD_DEADLINE, deadline)]) if deadline else workload
+    deadline = time_limit_edits(workload, seconds, cache, settings).get(DEADLINE)
+    return with_pods(workload, [put(workload.roles[0].pod, DEADLINE, deadline)]) if deadline else workload
 
 
 def _within_own_groups(demands: tuple[Demand, ...], own_groups: Sequence[Ref], cache: Cache) -> tuple[Demand, ...]:

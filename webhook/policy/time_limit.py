@@ -13,11 +13,11 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Path, dig, field_name
 from webhook.policy.limits import Limits
 from webhook.policy.resolve import own_label
+from webhook.workloads.integration import DEADLINE
 from webhook.workloads.workload import Workload
 
 KUEUE_TIME_LIMIT = "kueue.x-k8s.io/max-exec-time-seconds"
 KUEUE_LIMIT_PATH: Path = ("metadata", "labels", KUEUE_TIME_LIMIT)
-POD_DEADLINE: Path = ("spec", "activeDeadlineSeconds")
 TIME_LIMIT_FIELD = f"metadata.labels[{keys.TIME_LIMIT}]"
 
 
@@ -73,7 +73,7 @@ def time_limit_edits(workload: Workload, seconds: int, cache: Cache, settings: S
         return {}
     if is_managed(workload, cache, settings):
         return {KUEUE_LIMIT_PATH: str(seconds)}
-    return {POD_DEADLINE: min(seconds, _read_deadline(workload))} if _is_pod(workload) else {}
+    return {DEADLINE: min(seconds, _read_deadline(workload))} if _is_pod(workload) else {}
 
 
 def _is_pod(workload: Workload) -> bool:
@@ -81,7 +81,7 @@ def _is_pod(workload: Workload) -> bool:
 
 
 def _read_deadline(pod: Workload) -> int:
-    seconds = dig(pod.obj, *POD_DEADLINE)
+    seconds = dig(pod.obj, *DEADLINE)
     return seconds if type(seconds) is int and seconds > 0 else LONGEST
 
 

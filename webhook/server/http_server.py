@@ -105,6 +105,12 @@ class _Acceptor:
         await asyncio.wait([self.task])
 
 
+def open_listener(host: str, port: int) -> socket.socket:
+    """The address `::` accepts IPv4 connections too, because a pod may have only an IPv4 address."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+
+
 def make_event_loop() -> asyncio.AbstractEventLoop:
     if sys.platform == "win32":
         return asyncio.new_event_loop()
