@@ -4,6 +4,7 @@ import json
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cluster import Cluster
@@ -23,6 +24,10 @@ class Gangkeeper:
     def metric(self, name, /, **labels):
         return metric(self.replica, name, **labels)
 
+    def usage(self, name, /, **labels):
+        """Like `metric`, for the metrics that need a token."""
+        return add_samples(scrape(self.replica, self.plane.token), name, labels)
+
     def log(self):
         return log(self.replica)
 
@@ -40,6 +45,15 @@ def metric(replica, name, /, **labels):
     """The sum of the samples of that name that have those labels."""
     page = replica.get("/metrics")
     assert page is not None, "the replica does not answer"
+    return add_samples(page, name, labels)
+
+
+def scrape(replica, token):
+    url, headers = f"https://127.0.0.1:{replica.port}/metrics", {"Authorization": f"Bearer {token}"}
+    return httpx.get(url, headers=headers, verify=False, trust_env=False, timeout=60).raise_for_status().text
+
+
+def add_samples(page, name, labels):
     return sum(
         sample.value
         for family in text_string_to_metric_families(page)

@@ -267,6 +267,7 @@ networkPolicy:
         - {protocol: UDP, port: 53}
 
 # Both need the Prometheus Operator's CRDs. `labels` are those by which your Prometheus selects them.
+# The ServiceMonitor comes with a service account, whose token lets it read the metrics of usage.
 serviceMonitor:
   enabled: false
   labels: {}

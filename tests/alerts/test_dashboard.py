@@ -43,9 +43,10 @@ def test_each_query_is_valid(promtool, queries, tmp_path):
 
 
 def test_each_query_names_a_metric_that_a_replica_exports(queries):
-    registry = Metrics(WatchCache(load_settings({})), lambda: 1).registry
-    LifetimeMetrics(registry)
-    exported = {family.name + suffix for family in registry.collect() for suffix in SUFFIXES[family.type]}
+    metrics = Metrics(WatchCache(load_settings({})), lambda: 1)
+    LifetimeMetrics(metrics.registry)
+    families = [*metrics.registry.collect(), *metrics.usage_registry.collect()]
+    exported = {family.name + suffix for family in families for suffix in SUFFIXES[family.type]}
     for query in queries:
         [name] = re.findall(r"(\w+)\{", query)
         assert name in {*exported, "up"}

@@ -55,8 +55,8 @@ def test_the_queues_are_kueues(scene, namespace, gangkeeper):
         assert [each["name"] for each in listed] == ["first", "small", "large"]
     assert f"{namespace} (research)" in print_status(scene, "-n", namespace)
     labels = {"namespace": namespace, "queue": "research", "resource": GPU}
-    assert gangkeeper.metric("gangkeeper_accelerators_held", **labels) == 12
-    assert gangkeeper.metric("gangkeeper_accelerators_waiting", **labels) == 16
+    assert gangkeeper.usage("gangkeeper_accelerators_held", **labels) == 12
+    assert gangkeeper.usage("gangkeeper_accelerators_waiting", **labels) == 16
 
 
 def test_an_admitted_job_can_still_find_the_nodes_full(scene, namespace):

@@ -79,12 +79,12 @@ def test_a_ray_cluster_whose_gpu_workers_all_wait_is_waiting(scene, gangkeeper):
     await_event(scene, ray, "ClusterFull")
     [queue] = read_status(scene, "-n", namespace)["queues"]
     assert (queue["running"], queue["waiting"]) == (1, 1)
-    assert gangkeeper.metric("gangkeeper_accelerators_waiting", namespace=namespace) == 6
+    assert gangkeeper.usage("gangkeeper_accelerators_waiting", namespace=namespace) == 6
 
     scene.kubelet.succeed(*pods)
     scene.running(ray, headgroup=1, gpu=3)
     assert await_cause(scene, ray, None)["holds"][GPU] == "6"
-    soon(lambda: gangkeeper.metric("gangkeeper_accelerators_held", namespace=namespace) == 6)
+    soon(lambda: gangkeeper.usage("gangkeeper_accelerators_held", namespace=namespace) == 6)
 
 
 def test_a_large_job_is_told_that_small_ones_overtake_it(scene):

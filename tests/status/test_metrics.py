@@ -3,6 +3,7 @@
 from prometheus_client import CollectorRegistry
 
 from tests.cluster import eventually
+from tests.gangkeeper import scrape
 from tests.status.scene import GPU, conditions
 from tests.status.test_advice import in_queue
 from webhook.controllers import usage
@@ -16,8 +17,8 @@ def test_accelerators_are_waited_for_then_held_and_then_given_back(scene, gangke
 
     def amounts():
         names = ("gangkeeper_accelerators_held", "gangkeeper_accelerators_waiting")
-        starts = gangkeeper.metric("gangkeeper_time_to_start_seconds_count", **labels)
-        return *(gangkeeper.metric(name, resource=GPU, **labels) for name in names), starts
+        starts = gangkeeper.usage("gangkeeper_time_to_start_seconds_count", **labels)
+        return *(gangkeeper.usage(name, resource=GPU, **labels) for name in names), starts
 
     scene.job("paused", labels=in_queue(queue), suspend=True)
     job = scene.job(labels=in_queue(queue))
@@ -28,9 +29,10 @@ def test_accelerators_are_waited_for_then_held_and_then_given_back(scene, gangke
     for ready, expected in (("False", (8, 8, 1)), ("True", (16, 0, 1))):
         scene.cluster.patch_status(pods[0], conditions("Ready", ready))
         eventually(lambda expected=expected: amounts() == expected)
-    assert "train" not in "".join(
-        line for line in gangkeeper.replica.get("/metrics").splitlines() if scene.namespace in line
-    )
+    page = scrape(gangkeeper.replica, gangkeeper.plane.token)
+    assert "train" not in "".join(line for line in page.splitlines() if scene.namespace in line)
+    public = gangkeeper.replica.get("/metrics")
+    assert [name for name in labels.values() if name in public] == []
     scene.cluster.delete(job)
     eventually(lambda: amounts() == (0, 0, 1))
 

@@ -16,12 +16,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from webhook.server.endpoint import Endpoint
 from webhook.server.hooks import Hooks
 from webhook.server.review import parse_review
+from webhook.server.scrape_access import ScrapeAccess
 
 _NOT_THE_API_SERVER = "a review needs the API server's client certificate, as the chart value tls.client describes it"
+_NO_USAGE = b"# The metrics of usage are left out. They need a bearer token that may get the URL /metrics.\n"
 
 
 def build_app(hooks: Hooks, is_ready: Callable[[], bool], client_name: str | None = None) -> ASGIApp:
     """With a `client_name`, only a client whose certificate has that common name may send reviews."""
+    access = ScrapeAccess(hooks.client)
 
     async def healthz(request: Request) -> Response:
         return PlainTextResponse("ok")
@@ -30,7 +33,11 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool], client_name: str | Non
         return PlainTextResponse("ok") if is_ready() else PlainTextResponse("the cluster has not been read yet", 503)
 
     async def scrape(request: Request) -> Response:
-        return Response(generate_latest(hooks.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        """A token that fails gives no error, so that the alerts never depend on the API server or on RBAC."""
+        address = request.client.host if request.client else ""
+        is_allowed = await access.allows(request.headers.get("authorization", ""), address)
+        usage = generate_latest(hooks.metrics.usage_registry) if is_allowed else _NO_USAGE
+        return Response(generate_latest(hooks.metrics.registry) + usage, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     endpoints = {
         f"/{name}{suffix}": Endpoint(name, parse, partial(hook, enforced=enforced), hooks.metrics)

@@ -34,7 +34,8 @@ class Metrics(Collector):
         self.controller_errors = Counter(
             "gangkeeper_controller_errors", "Failed attempts, each retried.", ("controller",), registry=registry
         )
-        self.usage = UsageMetrics(registry)
+        self.usage_registry = CollectorRegistry()  # For series that name a namespace or a queue, and need a token.
+        self.usage = UsageMetrics(self.usage_registry)
         self.leader = Gauge("gangkeeper_leader", "1 on the replica that runs the controllers.", registry=registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:

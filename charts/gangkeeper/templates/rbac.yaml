@@ -37,6 +37,13 @@ rules:
       - {{ required (print .section ".configMap must not be null") (get $.Values .section).configMap | base | quote }}
       {{- end }}
     verbs: [get, list, watch]
+  # To check the token of a scrape that asks for the metrics of usage.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 
   # The workloads and their parts.
   {{- range $tables.kinds }}
