@@ -3,13 +3,11 @@
 from msgspec.structs import replace
 
 from webhook import workloads
-from webhook.admission.cases import classify
-from webhook.admission.cases.scheduler_group import undo_queue
+from webhook.admission.cases import classify, undo_record
 from webhook.admission.decision import Decision
 from webhook.admission.hold import drop_hold
 from webhook.admission.malformed import NotingMalformed
 from webhook.admission.modes import apply_mode
-from webhook.edits.undo import undo_edits
 from webhook.model.cache import Cache
 from webhook.model.finding import Invalid, has_errors, limit_findings
 from webhook.model.kinds import Kind
@@ -58,8 +56,7 @@ def _read_new(kind: Kind, obj: Json, cache: Cache) -> tuple[Workload, Record | N
     workload = workloads.read(kind, drop_hold(kind, without_record(obj)), cache)
     if not (record := record_of(obj)):
         return workload, None
-    group = workload.explicit_group
-    original = undo_queue(workload.obj, group, record) if group else undo_edits(workload, record)
+    original = undo_record(workload, record)
     return workload if original is workload.obj else workloads.read(kind, original, cache), record
 
 

@@ -51,8 +51,11 @@ def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
         for version in (obj, old):
             workloads.require_shape(kind, version)
         workload, stored = (workloads.read(kind, version, cache) for version in (obj, old))
-        obj = _restore_roles(workload, stored, record, cache)
-        obj = _restore_time_limit(obj, workload, stored, record, cache, settings)
+        if group := workload.explicit_group:
+            obj = restore_queue(obj, group, stored.obj, record)
+        else:
+            obj = _restore_roles(workload, stored, record, cache)
+            obj = _restore_time_limit(obj, workload, stored, record, cache, settings)
         if workload.labels.get(kueue.QUEUE_LABEL) != stored.labels.get(kueue.QUEUE_LABEL):
             record = replace(record, policy=with_mirror(record.policy, workload, cache, settings))
             obj = with_record(obj, record)
@@ -65,8 +68,6 @@ def restore_edits(kind: Kind, new: Json, old: Json, cache: Cache, settings: Sett
 
 def _restore_roles(workload: Workload, stored: Workload, record: Record, cache: Cache) -> Json:
     obj = workload.obj
-    if group := workload.explicit_group:
-        return restore_queue(obj, group, stored.obj, record)
     old_roles = {role.name: role for role in stored.roles}
     for role in workload.roles if workload.editable is not Editable.NOTHING else ():
         old, recorded = old_roles.get(role.name), record.roles.get(role.name)
@@ -98,7 +99,7 @@ def _restore_time_limit(
     obj: Json, workload: Workload, stored: Workload, record: Record, cache: Cache, settings: Settings
 ) -> Json:
     """Keep the limit that Kueue or the kubelet holds, and pass on a new one where that is allowed."""
-    if workload.explicit_group or not (record.policy.time_limit or keys.TIME_LIMIT in workload.labels):
+    if not (record.policy.time_limit or keys.TIME_LIMIT in workload.labels):
         return obj
     obj = _with_changes(obj, stored.obj, record.changes)
     seconds = parse_duration(workload.labels.get(keys.TIME_LIMIT)) or record.policy.time_limit

@@ -48,9 +48,10 @@ def check_maxima(plan: Plan) -> Iterator[Finding]:
         return
     others = OtherQueues("LocalQueue" if _is_kueues(plan) else "queue", partial(_find_other_queues, plan))
     too_long = _check_time(plan, others) if plan.passed_size is None else ()  # A child runs on its owner's clock.
-    too_large = _check_size(_with_size_of_controller(plan) if plan.workload.controlled else plan, others)
-    unsure = (*plan.own_groups, *(controller_refs(plan.workload) if plan.workload.controlled else ()))
-    for finding in chain(too_large, too_long):
+    unsure = plan.own_groups
+    if plan.workload.controlled:
+        plan, unsure = _with_size_of_controller(plan), (*unsure, *controller_refs(plan.workload))
+    for finding in chain(_check_size(plan, others), too_long):
         yield replace(finding, based_on=(*finding.based_on, *unsure))
 
 

@@ -151,8 +151,6 @@ def _list_claims(workload: Workload) -> Iterator[tuple[Role, str, int | str]]:
             source = volume.get("persistentVolumeClaim") if type(volume) is dict else None
             if type(source) is dict and type(name := source.get("claimName")) is str and name:
                 yield role, name, index
-    if not workload.explicit_group:  # Only a scheduler's own kind names claims outside its templates.
-        return
     for ref, field in islice(INTEGRATIONS[workload.kind].refers_to(workload), MOST_OF_ONE_CODE):
         if ref.kind is kinds.VOLUME_CLAIM:
             yield from ((role, ref.name, field) for role in workload.roles)

@@ -23,13 +23,17 @@ def check_spelling(plan: Plan) -> Iterator[Finding]:
     workload = plan.workload
     yield from unknown_keys(_stray_keys(workload))
     yield from check_ignored_codes(workload.annotations, f"metadata.annotations[{keys.IGNORE_WARNINGS}]")
-    reads_templates = not workload.explicit_group  # A scheduler's own controller may read anything there.
     for role in workload.roles:
-        if role.path and reads_templates and keys.MIN_MEMBER in annotations_of(role.pod):
-            field = role.field("metadata", "annotations", keys.MIN_MEMBER)
-            yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", fix_min_member(workload, [role]))
         if role.job and role.job_path and (annotations := annotations_of(role.job)):
             yield from _check_places(annotations, _NOT_ON_JOB_TEMPLATES, role.origin, role.job_path)
+
+
+def check_min_member_in_templates(plan: Plan) -> Iterator[Finding]:
+    """This is not for a scheduler's own kinds, whose controller may read anything in a template."""
+    for role in plan.workload.roles:
+        if role.path and keys.MIN_MEMBER in annotations_of(role.pod):
+            field = role.field("metadata", "annotations", keys.MIN_MEMBER)
+            yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", fix_min_member(plan.workload, [role]))
 
 
 def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:

@@ -85,7 +85,7 @@ def check_deadlines(plan: Plan) -> Iterator[Finding]:
     """Under Kueue a job is suspended while it waits, so its own clock does not run."""
     workload = plan.workload
     fields = operator_of(workload).find_deadlines(workload)
-    if not fields or not plan.scheduler or workload.is_service or is_managed(workload, plan.cache, plan.settings):
+    if not fields or not plan.scheduler or not workload.is_timed or is_managed(workload, plan.cache, plan.settings):
         return
     for field in fields:
         yield warning(

@@ -36,8 +36,8 @@ class EditedRole(NamedTuple):
 def apply_plan(plan: Plan) -> Json:
     """Return the object to store, with its record."""
     workload, obj = plan.given, plan.given.obj
-    if workload.editable is Editable.NOTHING:
-        return finish_object(obj, plan, {}, {})
+    if workload.editable is Editable.NOTHING or not workload.roles:
+        return finish_object(obj, plan, _record_for_children(plan), {})
     edits_containers, records = workload.editable is Editable.CONTAINERS, {}
     for role, pod, record in edit_roles(plan, containers=edits_containers):
         obj = put(obj, role.path, pod)
@@ -46,23 +46,27 @@ def apply_plan(plan: Plan) -> Json:
         elif not edits_containers and (record.split or _container_edits(plan, pod)):
             obj = put(obj, (*role.job_path, *EDIT_LABEL), "true")  # Its Jobs must not be created without the webhook.
         records[role.name] = record
-    return finish_object(obj, plan, records, {})
+    return finish_object(obj, plan, Record(plan.identity, plan.policy, records), {})
 
 
-def finish_object(obj: Json, plan: Plan, roles: Mapping[str, RoleRecord], edits: PodEdits) -> Json:
+def finish_object(obj: Json, plan: Plan, record: Record, edits: PodEdits) -> Json:
     """Make the edits outside the pod templates, and add the record."""
     changes: dict[Path, Change] = {}
     edits = {**edits, **time_limit_edits(plan.given, plan.policy.time_limit, plan.cache, plan.settings)}
     obj = apply_edits(obj, edits, changes)
-    record = Record(plan.identity, plan.policy, roles, warned=plan.warned, changes=(*changes.values(),), user=plan.user)
-    if not roles and not plan.given.explicit_group:  # Its children get the edits, and rely on what passed here.
-        record = replace(
-            record,
-            checked_classes=tuple(sorted({role.priority_class for role in plan.given.roles} - {""})),
-            checked_size=summarize_size(plan, plan.limits),
-            split_roles=tuple(plan.splits),
-        )
-    return with_record(obj, record)
+    return with_record(obj, replace(record, warned=plan.warned, changes=(*changes.values(),), user=plan.user))
+
+
+def _record_for_children(plan: Plan) -> Record:
+    """The workload's children get the edits, and rely on what passed here."""
+    return Record(
+        plan.identity,
+        plan.policy,
+        {},
+        checked_classes=tuple(sorted({role.priority_class for role in plan.given.roles} - {""})),
+        checked_size=summarize_size(plan, plan.limits),
+        split_roles=tuple(plan.splits),
+    )
 
 
 def edit_roles(plan: Plan, *, containers: bool) -> Iterator[EditedRole]:

@@ -28,7 +28,7 @@ class OwnLimit(NamedTuple):
 
 def can_have_time_limit(workload: Workload, cache: Cache) -> bool:
     """A service has none, and neither has the cluster that a service runs on."""
-    if workload.is_service or workload.controlled or (workload.explicit_group and not workload.roles):
+    if not workload.is_timed:
         return False
     claim = workloads.claim_of(workload.kind, workload.obj)
     is_for_service = claim and not claim.integration.suspend

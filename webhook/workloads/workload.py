@@ -170,7 +170,7 @@ class Workload(Struct, frozen=True):
     resizable: bool = False  # Whether Kueue can lower the parallelism of its only role.
     claim_specs: tuple[tuple[str, Json], ...] = ()  # The field and spec of each claim that its controller creates.
     also_creates: tuple[str, ...] = ()  # Other resources that its controller must create, such as "services".
-    is_service: bool = False  # It is meant to run for ever, or it runs on another's cluster. It has no time limit.
+    is_timed: bool = True  # False for a service, and for what only runs as part of another. It has no time limit.
     stop_obstacle: Finding | None = None  # The error that it gets under a time limit, if it cannot be stopped.
     problems: tuple[Finding, ...] = ()
 

@@ -8,15 +8,17 @@ from webhook.admission.cases.elsewhere import Elsewhere
 from webhook.admission.cases.owned_workload import OwnedWorkload
 from webhook.admission.cases.restored import classify_restored
 from webhook.admission.cases.role_job import RoleJob
-from webhook.admission.cases.scheduler_group import classify_group, pin_queue
+from webhook.admission.cases.scheduler_group import classify_group, pin_queue, undo_queue
 from webhook.admission.cases.stored import Stored
 from webhook.admission.cases.submitted import Submitted
 from webhook.admission.names import complete_name
+from webhook.edits.undo import undo_edits
 from webhook.kueue.managed import drop_ignored_label
 from webhook.model import kinds
 from webhook.model.cache import MALFORMED, Cache, Missing
 from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
+from webhook.model.tree import Json
 from webhook.podgroups.wanted import was_moved
 from webhook.policy.accelerators import takes_more_than
 from webhook.policy.namespace import DISABLED, Namespace
@@ -52,6 +54,12 @@ def classify_stored(
     if group := workload.explicit_group:
         return classify_group(pin_queue(workload, group), group, namespace, cache, settings)
     return Stored(drop_ignored_label(workload, cache, settings), namespace, cache, settings, record=record)
+
+
+def undo_record(workload: Workload, record: Record) -> Json:
+    """Return the object as it was before the edits that the record names."""
+    group = workload.explicit_group
+    return undo_queue(workload.obj, group, record) if group else undo_edits(workload, record)
 
 
 def _classify_child(

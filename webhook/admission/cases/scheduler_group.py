@@ -78,9 +78,10 @@ class SchedulerGroup(Case, frozen=True, kw_only=True):
         return self._is_moved(plan) or bool(plan.policy.time_limit)
 
     def edit(self, plan: Plan) -> Json:
+        obj, record = self.workload.obj, Record(plan.identity, plan.policy, {})
         if not self._is_moved(plan):
-            return finish_object(self.workload.obj, plan, {}, {})
-        return finish_object(put(self.workload.obj, QUEUE, None), plan, {}, {QUEUE: plan.queue.name})
+            return finish_object(obj, plan, record, {})
+        return finish_object(put(obj, QUEUE, None), plan, record, {QUEUE: plan.queue.name})
 
     def describe_edits(self, plan: Plan) -> list[Finding]:
         message = f"enforce would move this to queue {quoted(plan.queue.name)}."

@@ -72,7 +72,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         roles,
         Editable.TEMPLATES,
         subgroups=subgroups if size > 1 else None,
-        is_service=True,
+        is_timed=False,
         copies=spec.get("replicas") or 1,
         problems=tuple(_check_startup_policy(spec, size)),
     )

@@ -21,7 +21,8 @@ _SIZE_FIELD = f"metadata.annotations[{keys.MIN_MEMBER}]"
 def read(obj: Json, cache: Cache) -> Workload:
     labels = labels_of(obj)
     if controller_of(obj):
-        return Workload(kinds.POD, obj, labels, (Role(MAIN, obj, (), "spec"),), Editable.CONTAINERS, controlled=True)
+        role = Role(MAIN, obj, (), "spec")
+        return Workload(kinds.POD, obj, labels, (role,), Editable.CONTAINERS, controlled=True, is_timed=False)
     group = _group_of(obj)
     size, problems = min_member(obj, (), None if labels.get(keys.GROUP) or group else 1)
     if group and not size and not problems:

@@ -40,6 +40,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         explicit_group=group,
         queues=group.queues,
         classes=group.classes,
+        is_timed=False,
     )
 
 

@@ -145,7 +145,7 @@ def _workload(
         suspended=bool(obj["spec"].get("suspend")),
         managed_by=foreign_manager(obj["spec"], _CONTROLLER),
         skipped_by_kueue=kind is JOB and bool(obj["spec"].get("clusterSelector")),
-        is_service=kind is SERVICE or bool(obj["spec"].get("clusterSelector")),
+        is_timed=kind is not SERVICE and not obj["spec"].get("clusterSelector"),
         queues=queues,
         classes=classes,
         problems=tuple(problems),
