@@ -43,6 +43,7 @@ kinds:
     apiGroups: [trainer.kubeflow.org]
     apiVersions: [v1alpha1]
     resources: [trainjobs]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: false
@@ -60,6 +61,7 @@ kinds:
     apiGroups: [jobset.x-k8s.io]
     apiVersions: [v1alpha2]
     resources: [jobsets]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: false
@@ -75,6 +77,7 @@ kinds:
     apiGroups: [batch]
     apiVersions: [v1]
     resources: [jobs]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: true
   hasOperator: false
@@ -90,6 +93,7 @@ kinds:
     apiGroups: [batch.volcano.sh]
     apiVersions: [v1alpha1]
     resources: [jobs]
+  sizeSubresource: ''
 - canBeStopped: false
   hasExplicitGroup: false
   hasOperator: false
@@ -105,6 +109,7 @@ kinds:
     apiGroups: ['']
     apiVersions: [v1]
     resources: [pods]
+  sizeSubresource: resize
 - canBeStopped: false
   hasExplicitGroup: true
   hasOperator: false
@@ -120,6 +125,7 @@ kinds:
     apiGroups: [scheduling.volcano.sh]
     apiVersions: [v1beta1]
     resources: [podgroups]
+  sizeSubresource: ''
 - canBeStopped: false
   hasExplicitGroup: true
   hasOperator: false
@@ -135,6 +141,7 @@ kinds:
     apiGroups: [scheduling.run.ai]
     apiVersions: [v2alpha2]
     resources: [podgroups]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -152,6 +159,7 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [pytorchjobs]
+  sizeSubresource: scale
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -169,6 +177,7 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [tfjobs]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -186,6 +195,7 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [xgboostjobs]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -203,6 +213,7 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [paddlejobs]
+  sizeSubresource: scale
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -220,6 +231,7 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v1]
     resources: [jaxjobs]
+  sizeSubresource: scale
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -237,6 +249,7 @@ kinds:
     apiGroups: [kubeflow.org]
     apiVersions: [v2beta1, v1]
     resources: [mpijobs]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: true
@@ -254,6 +267,7 @@ kinds:
     apiGroups: [ray.io]
     apiVersions: [v1]
     resources: [rayclusters]
+  sizeSubresource: ''
 - canBeStopped: true
   hasExplicitGroup: false
   hasOperator: false
@@ -269,6 +283,7 @@ kinds:
     apiGroups: [ray.io]
     apiVersions: [v1]
     resources: [rayjobs]
+  sizeSubresource: ''
 - canBeStopped: false
   hasExplicitGroup: false
   hasOperator: false
@@ -284,6 +299,7 @@ kinds:
     apiGroups: [ray.io]
     apiVersions: [v1]
     resources: [rayservices]
+  sizeSubresource: ''
 - canBeStopped: false
   hasExplicitGroup: false
   hasOperator: false
@@ -301,6 +317,7 @@ kinds:
     apiGroups: [leaderworkerset.x-k8s.io]
     apiVersions: [v1]
     resources: [leaderworkersets]
+  sizeSubresource: scale
 - canBeStopped: false
   hasExplicitGroup: false
   hasOperator: false
@@ -314,6 +331,7 @@ kinds:
     apiGroups: [batch]
     apiVersions: [v1]
     resources: [cronjobs]
+  sizeSubresource: ''
 podGroups:
 - apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]

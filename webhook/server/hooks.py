@@ -12,6 +12,7 @@ from webhook.admission.hold import explain_hold
 from webhook.admission.preview import review_create
 from webhook.admission.restore import restore_edits
 from webhook.admission.rollout import under_recorded_defaults
+from webhook.admission.scale import review_scale
 from webhook.admission.update import review_update
 from webhook.cluster.client import Client
 from webhook.cluster.recheck import Recheck
@@ -105,6 +106,8 @@ class Hooks:
         if not review.kind:
             namespace = read_namespace_of(review.obj, cache, self.settings)
             return reject(review.obj, namespace, too_large(review.beyond_limits))
+        if review.operation == "UPDATE" and review.obj.get("kind") == "Scale":
+            return review_scale(review.kind, review.obj, cache, self.settings)
         if review.operation == "UPDATE":
             return review_update(review.kind, review.obj, review.old, cache, self.settings)
         return review_create(review.kind, review.obj, cache, self.settings, review.uid, user=review.user)

@@ -10,6 +10,7 @@ import orjson
 from msgspec import Meta, Raw, Struct
 from starlette.exceptions import HTTPException
 
+from webhook.admission.scale import find_scaled_kind
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.limits import MOST_DEPTH, MOST_VALUES, has_more_values
@@ -52,10 +53,16 @@ class _User(Struct):
     username: str | None = None
 
 
+class _Resource(Struct):
+    group: str = ""
+    resource: str = ""
+
+
 class _Request(Struct, rename="camel"):
     uid: Annotated[str, Meta(min_length=1)]
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
     namespace: str | None = None
+    resource: _Resource | None = None
     sub_resource: str | None = None
     object: dict[str, Raw] | None = None
     old_object: dict[str, Raw] | None = None
@@ -81,7 +88,9 @@ def parse_review(body: bytes | bytearray, has_passed: HasPassed | None = None) -
         request = _ENVELOPE.decode(body).request
         new_fields, old_fields = request.object or {}, request.old_object or {}
         obj, old = _without_spec(new_fields, request.namespace), _without_spec(old_fields, None)
-        kind = kind_of(obj) if request.operation in _WRITES and not request.sub_resource else None
+        kind = kind_of(obj) if request.operation in _WRITES and request.sub_resource in (None, "", "resize") else None
+        if request.sub_resource == "scale" and request.operation == "UPDATE" and request.resource:
+            kind = find_scaled_kind(request.resource.group, request.resource.resource)
         is_new = kind and request.operation == "CREATE" and "spec" in new_fields
         if has_passed and is_new and has_passed(obj, bytes(new_fields["spec"])):
             return Review(request.uid, request.operation, kind, obj, old, has_passed=True)

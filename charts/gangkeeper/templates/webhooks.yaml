@@ -40,6 +40,7 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $jobOwners := list -}}
 {{- $operated := list -}}
 {{- $operatedRules := list -}}
+{{- $sizeRules := list -}}
 {{- range $tables.kinds -}}
 {{- $isThisKind := printf "o.kind == '%s' && o.apiVersion.startsWith('%s/')" .kind (first .rule.apiGroups) -}}
 {{- if .isTemplate }}{{ $templates = append $templates .rule -}}
@@ -47,6 +48,10 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- if has .rule (list $pods $jobs) }}{{ $childRules = append $childRules .rule }}{{ end -}}
 {{- if .hasRoleJobs }}{{ $jobOwners = append $jobOwners $isThisKind }}{{ end -}}
 {{- if .hasOperator }}{{ $operated = append $operated $isThisKind }}{{ $operatedRules = append $operatedRules .rule }}{{ end -}}
+{{- if .sizeSubresource -}}
+{{- $resource := printf "%s/%s" (first .rule.resources) .sizeSubresource -}}
+{{- $sizeRules = append $sizeRules (merge (dict "resources" (list $resource)) .rule) -}}
+{{- end -}}
 {{- end -}}
 {{- $operators := .Values.operatorUsers -}}
 
@@ -67,6 +72,8 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $dropsOurs := printf "(object.kind != 'PodGroup' && (%s))" $tables.dropsOurFields -}}
 {{- /* A workload with a foreign managedBy has no record, so the entry "update" does not select it. */ -}}
 {{- $managerChanged := "object.?spec.?managedBy != oldObject.?spec.?managedBy || object.?spec.?runPolicy.?managedBy != oldObject.?spec.?runPolicy.?managedBy" -}}
+{{- /* Neither a Scale nor a controller's pod has our label. A scale-down never waits for us. */ -}}
+{{- $mayGrow := "object.kind == 'Scale' ? object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0) : object.spec != oldObject.spec" -}}
 
 {{- $entries := list
   (dict "name" "enforce" "operation" "CREATE" "failurePolicy" "Fail" "path" "/enforce"
@@ -86,6 +93,8 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
     "when" (printf "!%s && %s && %s" $us $changed $dropsOurs))
   (dict "name" "update-manager" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
     "rules" $operatedRules "namespaces" $enforced "when" $managerChanged)
+  (dict "name" "update-size" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
+    "rules" $sizeRules "namespaces" $governed "when" $mayGrow)
   (dict "name" "templates" "operation" "CREATE" "failurePolicy" "Ignore" "onlyValidates" true
     "rules" $templates "namespaces" $governed "when" "true")
   (dict "name" "update-templates" "operation" "UPDATE" "failurePolicy" "Ignore" "onlyValidates" true
