@@ -148,7 +148,7 @@ QUIET = {
     "a work queue runs pod by pod": (job(9, completionMode=None), [SMALL]),
     "a minimum that fits": (job(9, annotations={keys.MIN_MEMBER: "1"}), [SMALL]),
     "a device counts in a quota only as a request": (job(), [resource_quota({f"limits.{GPU}": 1})]),
-    "no scheduler, no queue": (in_queue("gone"), [namespace({keys.SCHEDULER: "none"})]),
+    "no scheduler, no queue": (job(), [namespace({keys.SCHEDULER: "none", keys.QUEUE: "gone"})]),
     "another cluster's job": (job(managedBy="kueue.x-k8s.io/multikueue"), [SMALL]),
     "its own group has its own queue": (
         job(pod=template(annotations={GROUP_NAME: "own"})),

@@ -107,6 +107,7 @@ CHECKS = [
     Check(tpu.check_splits, Scope.SUBMITTED | Scope.CONTROLLER_POD | Scope.ELSEWHERE, Topic.TEMPLATE | Topic.ADVICE),
     Check(spelling.check_spelling, _ANY, Topic.ADVICE),
     Check(spelling.check_min_member_in_templates, _ANY & ~_GROUP, Topic.ADVICE),
+    Check(spelling.check_queue_labels, Scope.SUBMITTED, Topic.ADVICE),
     Check(limits.check_values, _ANY, Topic.ADVICE),
     Check(lambda plan: plan.namespace.findings, _ANY, Topic.ADVICE),
 ]

@@ -3,13 +3,20 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from webhook.checks.groups import fix_min_member
-from webhook.model import codes, keys
-from webhook.model.finding import Finding, warning
+from webhook.kueue import QUEUE_LABEL
+from webhook.model import codes, keys, kinds
+from webhook.model.cache import Cache, look_up
+from webhook.model.finding import Finding, quoted, warning
+from webhook.model.kinds import Ref
 from webhook.model.tree import Path, annotations_of, field_name, labels_of
 from webhook.plan.plan import Plan
 from webhook.policy.ignored_warnings import check_ignored_codes
+from webhook.policy.namespace import Namespace
+from webhook.policy.resolve import QUEUE_FIELD
 from webhook.policy.unknown_keys import unknown_keys
-from webhook.schedulers import GROUPS
+from webhook.schedulers import GROUPS, SCHEDULERS, kai
+from webhook.schedulers.kai.options import NODE_POOL
+from webhook.schedulers.kai.queue_tree import QUEUE as KAI_QUEUE
 from webhook.workloads.workload import Workload
 
 _NOT_ON_JOB_TEMPLATES = dict.fromkeys(
@@ -17,6 +24,7 @@ _NOT_ON_JOB_TEMPLATES = dict.fromkeys(
     "the workload or the pod template",
 )
 _WORKLOAD_LABELS = frozenset(keys.WORKLOAD_LABELS)
+_PROJECT = "project"
 
 
 def check_spelling(plan: Plan) -> Iterator[Finding]:
@@ -34,6 +42,38 @@ def check_min_member_in_templates(plan: Plan) -> Iterator[Finding]:
         if role.path and keys.MIN_MEMBER in annotations_of(role.pod):
             field = role.field("metadata", "annotations", keys.MIN_MEMBER)
             yield warning(codes.MISPLACED_KEY, field, "this has no effect here.", fix_min_member(plan.workload, [role]))
+
+
+def check_queue_labels(plan: Plan) -> Iterator[Finding]:
+    """Find a label that names a queue to which the workload will not go."""
+    if keys.QUEUE in plan.workload.labels:
+        yield from check_has_queues(plan.namespace, QUEUE_FIELD, plan.cache)
+    elif plan.scheduler is kai.SCHEDULER and not plan.queue.is_own and not plan.own_groups:
+        yield from _check_project(plan)
+
+
+def check_has_queues(namespace: Namespace, field: str, cache: Cache) -> Iterator[Finding]:
+    """`field` names a queue, on the namespace or on one of its workloads."""
+    scheduler = SCHEDULERS.get(namespace.scheduler)
+    if not (scheduler and scheduler.queues):
+        problem = f"this has no effect, because the namespace's scheduler {quoted(namespace.scheduler)} has no queues."
+        fix = f" A job names its Kueue queue with the label {QUEUE_LABEL}." if cache.serves(kinds.LOCAL_QUEUE) else ""
+        yield warning(codes.MISPLACED_KEY, field, problem, f"Remove it.{fix}")
+
+
+def _check_project(plan: Plan) -> Iterator[Finding]:
+    """Many teams use this label for other things. So it counts only if the queue that KAI would take from it exists."""
+    own = plan.workload.labels.get(_PROJECT)
+    for role in plan.workload.roles:
+        labels = labels_of(role.pod)
+        if not (project := own or labels.get(_PROJECT)):
+            continue
+        name = f"{project}-{labels[NODE_POOL]}" if NODE_POOL in labels else project
+        if name != plan.queue.name and look_up(plan.cache, Ref(KAI_QUEUE, name)):
+            field = f"metadata.labels[{_PROJECT}]" if own else role.field("metadata", "labels", _PROJECT)
+            problem = f"Gangkeeper takes no queue from this label, so the job goes to {quoted(plan.queue.name)}."
+            fix = f"To use queue {quoted(name)}, name it in the label {keys.QUEUE}."
+            yield warning(codes.KAI_KEY_IGNORED, field, problem, fix)
 
 
 def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:

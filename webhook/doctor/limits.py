@@ -1,17 +1,22 @@
-"""Limits that a platform team has set, and that do not hold."""
+"""Limits and queues that a platform team has set, and that do not hold."""
 
 from collections.abc import Iterator
 
-from webhook.doctor.namespaces import enrolled_namespaces, uses_local_queues
+from msgspec.structs import replace
+
+from webhook.checks.spelling import check_has_queues
+from webhook.doctor.namespaces import enrolled_namespaces, schedulers_in_use, uses_local_queues
 from webhook.kueue.mirror import has_mirror_label
-from webhook.model import doctor_codes, keys, kinds
+from webhook.model import codes, doctor_codes, keys, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, list_objects
 from webhook.model.finding import Finding, error, listed, quoted
 from webhook.model.kinds import Ref
 from webhook.model.quantity import parse_all
 from webhook.model.settings import Settings
-from webhook.model.tree import dig
+from webhook.model.tree import annotations_of, dig, labels_of
+from webhook.policy.limits import ANNOTATIONS, LABELS
 from webhook.policy.namespace import Namespace
+from webhook.policy.unknown_keys import unknown_keys
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Scheduler
 
@@ -24,7 +29,32 @@ def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
             yield _allow_list_ignored(namespace)
         if scheduler and scheduler.takes_over:
             yield from _check_quotas(namespace, scheduler, cache)
+        for queue in namespace.queues:
+            yield from map(_as_error, check_has_queues(namespace, queue.field, cache))
+    yield from map(_as_error, _check_queue_keys(cache, settings))
+    yield from _check_local_queues(cache)
     yield from _check_mirrors(cache)
+
+
+def _as_error(finding: Finding) -> Finding:
+    return replace(finding, severity="error")
+
+
+def _check_queue_keys(cache: Cache, settings: Settings) -> Iterator[Finding]:
+    """Find the labels and annotations of queues that are misspelt, or that are written as the other of the two."""
+    of_schedulers = (scheduler.queues.kind for scheduler in schedulers_in_use(cache, settings) if scheduler.queues)
+    for kind in filter(None, (*of_schedulers, kinds.CLUSTER_QUEUE)):
+        for queue in list_objects(cache, kind):
+            at = f"{kind.name}[{queue['metadata']['name']}].metadata"
+            yield from unknown_keys(((key, f"{at}.labels") for key in labels_of(queue)), (*LABELS, keys.MIRROR))
+            yield from unknown_keys(((key, f"{at}.annotations") for key in annotations_of(queue)), ANNOTATIONS)
+
+
+def _check_local_queues(cache: Cache) -> Iterator[Finding]:
+    for queue in list_objects(cache, kinds.LOCAL_QUEUE):
+        for key in sorted({*labels_of(queue), *annotations_of(queue)} & {*LABELS, *ANNOTATIONS}):
+            problem, fix = f"{key} has no effect on a LocalQueue.", "Move it to the ClusterQueue or to the namespace."
+            yield error(codes.MISPLACED_KEY, str(Ref.to(kinds.LOCAL_QUEUE, queue)), problem, fix)
 
 
 def _allow_list_ignored(namespace: Namespace) -> Finding:
