@@ -13,8 +13,8 @@ from typing import Any
 import yaml
 
 from webhook.model.limits import MOST_DEPTH, MOST_FILE_BYTES, MOST_FILE_VALUES
+from webhook.model.yaml_events import ListEnd, MapEnd, MapStart, Scalar, yaml_events
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
     spelling: value
     for words, value in (("y yes true on", True), ("n no false off", False), ("~ null", None))
@@ -22,12 +22,19 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
 _TYPE_KEYS = ("apiVersion", "kind")
-_SPECIAL = frozenset({*_WORDS, *_TYPE_KEYS, "<<"})
+_SPECIAL_KEYS = (*_TYPE_KEYS, "<<")
+_TYPED_TAGS = (":int", ":float", ":bool", ":null")
 _NUMBER_STARTS = frozenset("+-.0123456789")
-_ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 _TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep"
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
+_OCTAL = re.compile(r"[-+]?0[0-7]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+
+# Manifests repeat a few hundred short texts that stand for themselves, with or without quotes, as a key or as a value.
+# Each is classified once, and all documents then share one copy of it.
+_ordinary_texts: dict[str, str] = {}
+_MOST_ORDINARY_TEXTS = 4096
+_LONGEST_SHARED_TEXT = 100
 
 # Common causes of a syntax error, each with a pattern to look for on the failing line and the two before it.
 _HINTS = (
@@ -44,11 +51,6 @@ class Malformed(Exception):
 
     def __init__(self, line: int, cause: str) -> None:
         self.line, self.cause = line, cause
-
-
-def yaml_events(text: str) -> Iterator[Any]:
-    events: Iterator[Any] = iter(_LOADER(text).get_event, None)
-    return events
 
 
 def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
@@ -98,47 +100,74 @@ class _Builder:
             return value
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = 0
-        if type(event) is yaml.ScalarEvent:
+        if type(event) is Scalar:
             self._count(event, 1, len(event.value), depth - 1)
             value = _scalar(event)
         else:
-            value = self._collection(event, depth)
+            value = self._map(event, depth) if type(event) is MapStart else self._list(event, depth)
         if event.anchor:
             size = (self._values - values, self._characters - characters, self._deepest - depth)
             self._anchors[event.anchor] = (value, *size)
         self._deepest = max(self._deepest, deepest)
         return value
 
-    def _collection(self, start: Any, depth: int) -> Any:
+    def _map(self, start: Any, depth: int) -> dict[str, Any]:
         """`check` spends much of its time in this loop, so what has no anchor takes a shorter way than `_value`."""
         if depth > MOST_DEPTH:
             raise Malformed(_line(start), _TOO_DEEP)
-        is_map = type(start) is yaml.MappingStartEvent
-        items: list[Any] = []  # A map's keys and values alternate.
-        special_keys: dict[int, int] = {}  # The line of each, by its position among the items.
+        events = self._events
+        fields: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        fault = None
+        values, characters = 1, 0
+        for key in events:
+            if type(key) is MapEnd or values > MOST_FILE_VALUES:
+                break
+            if type(key) is Scalar and not key.anchor:
+                values += 1
+                characters += len(key.value)
+                if not (name := _ordinary_texts.get(key.value)):
+                    other_key = _scalar(key)
+            else:
+                name, other_key = None, self._value(key, depth + 1)
+
+            event = next(events)
+            if event.anchor:
+                value = self._value(event, depth + 1)
+            elif type(event) is Scalar:
+                values += 1
+                characters += len(event.value)
+                value = _ordinary_texts.get(event.value) or _scalar(event)
+            else:
+                value = self._map(event, depth + 1) if type(event) is MapStart else self._list(event, depth + 1)
+
+            if name:
+                fields[name] = value
+            elif cause := _add_field(fields, merged, other_key, value):
+                fault = fault or Malformed(_line(key), cause)  # A syntax error further on would be the real cause.
+        self._count(start, values, characters, depth)
+        if fault:
+            raise fault
+        return merged | fields if merged else fields
+
+    def _list(self, start: Any, depth: int) -> list[Any]:
+        if depth > MOST_DEPTH:
+            raise Malformed(_line(start), _TOO_DEEP)
+        items = []
         values, characters = 1, 0
         for event in islice(self._events, MOST_FILE_VALUES):
-            kind = type(event)
-            if kind is yaml.ScalarEvent and not event.anchor:
-                text = event.value
-                values += 1
-                characters += len(text)
-                if text not in _SPECIAL and text[0] not in _NUMBER_STARTS:
-                    items.append(text)
-                    continue
-                item = _scalar(event)
-            elif kind in _ENDS:
+            if type(event) is ListEnd:
                 break
+            if event.anchor:
+                items.append(self._value(event, depth + 1))
+            elif type(event) is Scalar:
+                values += 1
+                characters += len(event.value)
+                items.append(_ordinary_texts.get(event.value) or _scalar(event))
             else:
-                item = self._value(event, depth + 1) if event.anchor else self._collection(event, depth + 1)
-            if is_map and not len(items) % 2:
-                special_keys[len(items)] = _line(event)
-            items.append(item)
+                items.append(self._map(event, depth + 1) if type(event) is MapStart else self._list(event, depth + 1))
         self._count(start, values, characters, depth)
-        if not is_map:
-            return items
-        pairs = iter(items)
-        return _map_with_special_keys(items, special_keys) if special_keys else dict(zip(pairs, pairs))  # noqa: B905
+        return items
 
     def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
         self._values += values
@@ -152,38 +181,45 @@ class _Builder:
             raise Malformed(_line(event), f"with its aliases written out, this file has more than {limits}")
 
 
-def _map_with_special_keys(items: list[Any], lines: dict[int, int]) -> dict[str, Any]:
-    own: dict[str, Any] = {}
-    merged: dict[str, Any] = {}
-    for index in range(0, len(items), 2):
-        key, value = items[index : index + 2]
-        if isinstance(key, dict | list):
-            raise Malformed(lines[index], "a key must be text. If this is a Helm template, render it first")
-        if key == "<<":
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise Malformed(lines[index], "<< can only merge maps")
-                merged = source | merged
-            continue
-        name = key if isinstance(key, str) else str(key).lower()
-        if name in own and name in _TYPE_KEYS:
-            raise Malformed(lines[index], f"{name} appears twice in one object. Is a --- missing above it?")
-        own[name] = value
-    return merged | own if merged else own
+def _add_field(fields: dict[str, Any], merged: dict[str, Any], key: Any, value: Any) -> str | None:
+    """Add a field with any key to a map, or to what the map merges in. Return the cause if that cannot be done."""
+    if isinstance(key, dict | list):
+        return "a key must be text. If this is a Helm template, render it first"
+    if key == "<<":
+        for source in value if isinstance(value, list) else [value]:
+            if not isinstance(source, dict):
+                return "<< can only merge maps"
+            union = source | merged
+            merged.clear()
+            merged.update(union)
+        return None
+    name = key if isinstance(key, str) else str(key).lower()
+    if name in fields and name in _TYPE_KEYS:
+        return f"{name} appears twice in one object. Is a --- missing above it?"
+    fields[name] = value
+    return None
 
 
 def _scalar(event: Any) -> Any:
-    """Follows kubectl, for which a bare `yes` or `off` is a boolean and `0644` is an octal number."""
     text: str = event.value
-    if not (event.implicit[0] or (event.tag or "").endswith((":int", ":float", ":bool", ":null"))):
-        return text
+    if (value := _resolve(text)) is not text:
+        return value if event.implicit[0] or (event.tag or "").endswith(_TYPED_TAGS) else text
+    if len(text) <= _LONGEST_SHARED_TEXT and text not in _SPECIAL_KEYS:
+        if len(_ordinary_texts) >= _MOST_ORDINARY_TEXTS:
+            _ordinary_texts.clear()
+        _ordinary_texts[text] = text
+    return text
+
+
+def _resolve(text: str) -> Any:
+    """Follows kubectl, for which a bare `yes` or `off` is a boolean and `0644` is an octal number."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in _NUMBER_STARTS:
         return text
     digits = text.replace("_", "")
     if _INTEGER.fullmatch(digits):
-        return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
+        return int(digits, 8 if _OCTAL.fullmatch(digits) else 0)
     if _FLOAT.fullmatch(digits) and isfinite(number := float(digits)):
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text

@@ -9,18 +9,19 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from webhook.model.tree import Path
-from webhook.model.yaml_documents import yaml_events
+from webhook.model.yaml_events import ListEnd, ListStart, MapEnd, MapStart, Scalar, yaml_events
 
 _STEP = re.compile(r"\[([^\]]*)\]|\.?([^.\[]+)")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s{}\[\],:"]+')
 
 
-class _Node(NamedTuple):
+class _Node(Struct, frozen=True, gc=False):
     """A value in a file. The line of a map's entry is that of its key. A list's items have the keys "0", "1"..."""
 
     line: int
@@ -102,24 +103,22 @@ def _yaml_documents(text: str) -> Iterator[_Node]:
 def _yaml_node(event: Any, events: Iterator[Any], anchors: dict[str, _Node]) -> _Node:
     """A field that comes from an alias or a merge has the line where it is written, under the anchor."""
     line = event.start_mark.line + 1
-    if isinstance(event, yaml.AliasEvent):
+    if type(event) is yaml.AliasEvent:
         return _Node(line, anchors[str(event.anchor)].children)
-    node = _Node(line, {})
-    if isinstance(event, yaml.SequenceStartEvent):
-        node = _list(line, (_yaml_node(item, events, anchors) for item in _until_end(events)))
-    elif isinstance(event, yaml.MappingStartEvent):
-        for key in _until_end(events):
-            key_line = _yaml_node(key, events, anchors).line
+    children: dict[str, _Node] = {}
+    if type(event) is ListStart:
+        while type(item := next(events)) is not ListEnd:
+            children[str(len(children))] = _yaml_node(item, events, anchors)
+    elif type(event) is MapStart:
+        while type(key := next(events)) is not MapEnd:
+            key_line = _yaml_node(key, events, anchors).line if key.anchor else key.start_mark.line + 1
             value = _yaml_node(first := next(events), events, anchors)
-            if (name := getattr(key, "value", "")) != "<<":
-                node.children[name] = _Node(key_line, value.children)
+            if (name := key.value if type(key) is Scalar else "") != "<<":
+                children[name] = _Node(key_line, value.children)
                 continue
-            for merged in value.children.values() if isinstance(first, yaml.SequenceStartEvent) else [value]:
-                node.children.update(merged.children | node.children)
+            for merged in value.children.values() if type(first) is ListStart else [value]:
+                children.update(merged.children | children)
+    node = _Node(line, children)
     if event.anchor:
         anchors[event.anchor] = node
     return node
-
-
-def _until_end(events: Iterator[Any]) -> Iterator[Any]:
-    return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), events)
