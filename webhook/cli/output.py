@@ -33,7 +33,7 @@ def print_json(document: Json) -> None:
     text = orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
     if len(text) <= _LARGEST_INDENTED:
         text = orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2)
-    sys.stdout.buffer.write(_defuse(text.decode()).encode())
+    sys.stdout.buffer.write(_defuse(text.decode()).encode() if b"#" in text else text)  # No line starts with a colon.
 
 
 def print_yaml(document: Json) -> None:

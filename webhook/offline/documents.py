@@ -14,6 +14,7 @@ from webhook.model.limits import MOST_DEPTH, MOST_FILE_BYTES, MOST_FILE_VALUES, 
 from webhook.model.yaml_documents import Malformed, yaml_documents
 
 STDIN = "-"
+_SMALL_FILE = 2**16
 _POINT_ZERO = re.compile(r"\.0+[\s,}]")
 
 
@@ -43,7 +44,8 @@ def read_bytes(file: str) -> bytes:
     """Reads at most one byte more than a file may have, so that `parse` can tell that it is too large."""
     try:
         with open(sys.stdin.fileno() if file == STDIN else file, "rb", closefd=file != STDIN) as stream:
-            return stream.read(MOST_FILE_BYTES + 1)
+            start = stream.read(_SMALL_FILE)  # A read first allocates all that it may return.
+            return start + stream.read(MOST_FILE_BYTES + 1 - _SMALL_FILE) if len(start) == _SMALL_FILE else start
     except OSError as failure:
         raise unreadable_for(file, failure) from None
 

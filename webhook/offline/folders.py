@@ -21,14 +21,15 @@ def files_in(folder: str) -> tuple[list[str], list[Unreadable]]:
 
     Hidden files and folders are left out.
     """
-    paths: list[Path] = []
+    files: list[str] = []
     failures: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=failures.append):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name) for name in names if _may_be_input(name)]
-    # Unlike Path.is_file, this does not raise an error in a folder that may be listed but not entered.
-    files = sorted(str(path) for path in paths if os.path.isfile(path) or not os.access(path.parent, os.X_OK))  # noqa: PTH113
-    return files, [unreadable_for(failure.filename, failure) for failure in failures]
+        # Unlike Path.is_file, isfile does not raise an error in a folder that may be listed but not entered.
+        place, is_closed = Path(parent), not os.access(parent, os.X_OK)
+        paths = (str(place / name) for name in names if _may_be_input(name))
+        files += (path for path in paths if is_closed or os.path.isfile(path))  # noqa: PTH113
+    return sorted(files), [unreadable_for(failure.filename, failure) for failure in failures]
 
 
 def parse_if_manifest(file: str) -> Parsed | None:

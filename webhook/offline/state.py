@@ -32,6 +32,7 @@ class FileCache:
         self.is_live = cluster is not None
         self._whole, self._cluster = whole, cluster
         self._objects = Objects()
+        self._waiting: dict[Kind, list[Manifest]] = {}  # Workloads and groups, which few checks look up.
         self._groups: set[str] = set()
         self._nodes: KnownNodes | None = None
         self._live_nodes: KnownNodes | None = None
@@ -65,11 +66,15 @@ class FileCache:
         return self._cluster.malformed if self._cluster else {}
 
     def get(self, ref: Ref) -> Json | Missing:
+        if ref.kind in self._waiting:
+            self._store_waiting(ref.kind)
         if (obj := self._objects.get(ref)) is not ABSENT:
             return obj
         return self._cluster.get(ref) if self._cluster else ABSENT if self._whole else UNKNOWN
 
     def list(self, kind: Kind, within: str | None = None) -> Collection[Json] | Missing:
+        if kind in self._waiting:
+            self._store_waiting(kind)
         given = self._objects.list(kind, within)
         live = self._cluster.list(kind, within) if self._cluster else () if self._whole else UNKNOWN
         if isinstance(live, Missing):
@@ -90,7 +95,6 @@ class FileCache:
         return self._nodes
 
     def _add(self, manifest: Manifest) -> None:
-        """Keep just what the webhook's cache would keep, so that `check` cannot know more than the webhook."""
         self._groups.add(str(manifest.obj["apiVersion"]).rpartition("/")[0])
         if not (kind := kind_of(manifest.obj)):
             _reject_misspelt_kind(manifest)
@@ -98,6 +102,17 @@ class FileCache:
             return
         if kind is kinds.NODE and not self._whole and not manifest.obj.get("status"):
             return  # A Node that is kept in Git only sets labels or taints. It does not describe the machine.
+        if kind in _STATE_KINDS:
+            self._store(kind, manifest)
+        else:
+            self._waiting.setdefault(kind, []).append(manifest)
+
+    def _store_waiting(self, kind: Kind) -> None:
+        for manifest in self._waiting.pop(kind):
+            self._store(kind, manifest)
+
+    def _store(self, kind: Kind, manifest: Manifest) -> None:
+        """Keep just what the webhook's cache would keep, so that `check` cannot know more than the webhook."""
         try:
             require(manifest.obj, _NAMED)
             self._objects.add(kind, trim(manifest.obj, watches.SHAPES[kind]))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
+from rich.segment import Segments
 from rich.text import Text
 
 from webhook.gangs.requests import asked_by
@@ -12,6 +12,7 @@ from webhook.model import keys
 from webhook.model.duration import render_duration
 from webhook.model.finding import counted, printable
 from webhook.model.quantity import Resources, render_all
+from webhook.offline.columns import Cell, lay_out
 from webhook.offline.report import Report
 from webhook.policy.namespace import DISABLED, ENFORCE
 from webhook.tpu.hardware import CHIPS
@@ -21,26 +22,24 @@ _STYLES = {"error": "bold red", "warning": "yellow"}
 
 
 def print_table(reports: Sequence[Report]) -> None:
-    """Wraps every cell in a Text, so that rich takes nothing in a manifest for its own markup."""
+    """Gives rich no bare string, so that it takes nothing in a manifest for its own markup."""
     results = [report.result for report in reports]
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_OF_A_PIPE
-    table = Table(box=None, pad_edge=False, header_style="bold")
     has_limits = any(result.time_limit for result in results)
-    for title in ("WORKLOAD", "RESULT", "QUEUE", "GANG", "NEEDS", *["TIME LIMIT"] * has_limits):
-        table.add_column(title, overflow="fold")
+    titles = ("WORKLOAD", "RESULT", "QUEUE", "GANG", "NEEDS", *["TIME LIMIT"] * has_limits)
+    rows = [[Cell(title, "bold") for title in titles]]
     for report in reports:
         result = report.result
         gangs = [(_describe_pods(gang.counts), _amounts(gang.resources)) for gang in result.gangs]
         no_gang = f"no gang: {_describe_pods(result.pod_counts)}" if result.pod_counts else ""
         first, *later = gangs or [(no_gang, _amounts(result.requests))]
         limit = [render_duration(result.time_limit) if result.time_limit else ""] * has_limits
-        table.add_row(_text(report.title), _verdict(report), _text(result.queue), *map(_text, (*first, *limit)))
-        for gang in later:
-            table.add_row("", "", "", *map(_text, gang))
+        rows.append([_cell(report.title), _verdict(report), *map(_cell, (result.queue, *first, *limit))])
+        rows += ([*map(_cell, ("", "", "", *gang, *[""] * has_limits))] for gang in later)
     if results:
-        console.print(table)
+        console.print(Segments(lay_out(console, rows)))
     for report in reports:
         _print_details(console, report)
     refused = sum(bool(result.errors) for result in results)
@@ -65,23 +64,23 @@ def _print_details(console: Console, report: Report) -> None:
         lines.append(_text(f'{role} is no gang, because {reason}. To gang it, add the label {keys.GANG}: "always".'))
     if lines:
         console.print(Text.assemble("\n", (printable(report.title), "bold"), f" in {printable(result.file)}"))
-    for line in lines:
-        if console.is_terminal:
+    if console.is_terminal:
+        for line in lines:
             console.print(Padding.indent(line, 2))
-        else:  # In a pipe each finding stays on one line, so that grep finds all of it.
-            console.print(Text("  ") + line, soft_wrap=True)
+    elif lines:  # In a pipe each finding stays on one line, so that grep finds all of it.
+        console.out(*(f"  {line.plain}" for line in lines), sep="\n")
 
 
-def _verdict(report: Report) -> Text:
+def _verdict(report: Report) -> Cell:
     result = report.result
     if result.errors:
-        return Text("refused", "bold red")
+        return Cell("refused", "bold red")
     if report.is_unknown:
-        return Text("unknown", "bold yellow")
+        return Cell("unknown", "bold yellow")
     if not report.is_governed:
-        return Text("not governed", "dim")
+        return Cell("not governed", "dim")
     note = "" if result.mode in (ENFORCE, DISABLED) else f" ({result.mode})"
-    return Text(f"allowed{note}", "yellow" if result.warnings else "green")
+    return Cell(f"allowed{note}", "yellow" if result.warnings else "green")
 
 
 def _describe_pods(counts: Mapping[str, int]) -> str:
@@ -90,6 +89,10 @@ def _describe_pods(counts: Mapping[str, int]) -> str:
 
 def _amounts(resources: Resources) -> str:
     return ", ".join(f"{amount} {name}" for name, amount in render_all(resources).items())
+
+
+def _cell(text: str) -> Cell:
+    return Cell(printable(text))
 
 
 def _text(text: str) -> Text:

@@ -7,7 +7,6 @@ resembles no real one gets no warning, because it may belong to a newer release.
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 from webhook.model import codes
@@ -49,9 +48,10 @@ def check_kind(obj: Json, kind: Kind) -> Iterator[Finding]:
 
 def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
     types = _types_of(kind)
-    parts = _parts(obj, kind, cache)
-    unknown = (typo for path, name in parts for typo in _unknown(dig(obj, *path), name, path, types))
-    for path, type_name in dict.fromkeys(islice(unknown, _MOST_UNKNOWN_FIELDS)):
+    unknown: list[tuple[Path, str]] = []
+    for path, type_name in _parts(obj, kind, cache):
+        _collect_unknown(dig(obj, *path), type_name, path, types, unknown)
+    for path, type_name in dict.fromkeys(unknown):
         if match := _near(str(path[-1]), types[type_name]):
             problem = f"there is no field {quoted(path[-1])} here, so the API server would reject it or drop it."
             yield warning(codes.MISSPELT_FIELD, field_name(path), problem, f"Did you mean {quoted(match)}?")
@@ -74,18 +74,20 @@ def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:
     return [((), "Object"), *((role.path, "Pod") for role in roles if role.path and not role.origin)]
 
 
-def _unknown(value: Any, type_name: str, at: Path, types: _Types) -> Iterator[tuple[Path, str]]:
-    """Yields the path of each unknown field, with the type that does not have it."""
-    if type(value) is list:
-        for index, item in enumerate(value):
-            yield from _unknown(item, type_name, (*at, index), types)
-    elif type(value) is dict:
+def _collect_unknown(value: Any, type_name: str, at: Path, types: _Types, unknown: list[tuple[Path, str]]) -> None:
+    """Adds the path of each unknown field, with the type that does not have it."""
+    if type(value) is dict:
         known = types[type_name]
-        for key, item in value.items():
-            if (item_type := known.get(key, known.get(ANY_KEY))) is None:
-                yield (*at, key), type_name
-            elif item_type:
-                yield from _unknown(item, item_type, (*at, key), types)
+        for key in value:
+            if (item_type := known[key] if key in known else known.get(ANY_KEY)) == "":
+                continue
+            if item_type:
+                _collect_unknown(value[key], item_type, (*at, key), types, unknown)
+            elif len(unknown) < _MOST_UNKNOWN_FIELDS:
+                unknown.append(((*at, key), type_name))
+    elif type(value) is list:
+        for index, item in enumerate(value):
+            _collect_unknown(item, type_name, (*at, index), types, unknown)
 
 
 @lru_cache(maxsize=256)

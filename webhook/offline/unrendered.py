@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Collection, Iterator
-from os.path import normpath, relpath
+from os.path import basename, normpath, relpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ def unrendered_template(file: str) -> Unrendered:
 
 def find_kustomizations(files: Collection[str]) -> Kustomizations:
     """A kustomization that only lists some of these files changes nothing, so it is checked when they are."""
-    contents = {file: _read(file) for file in files if Path(file).name in KUSTOMIZATIONS}
+    contents = {file: _read(file) for file in files if basename(file) in KUSTOMIZATIONS}  # noqa: PTH119
     if not contents:
         return Kustomizations(set(), [])
     patches = {_resolve(file, patch) for file, content in contents.items() for patch in _patches_of(content)}
