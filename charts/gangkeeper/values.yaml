@@ -130,8 +130,8 @@ kai:
   defaultQueue: default-queue
   # Set this to false if KAI runs with --full-hierarchy-fairness=false, which makes it ignore parent queues.
   hierarchicalQueues: true
-  # How long a gang may run below its minimum before KAI evicts it. A negative time means for ever, and an empty value
-  # leaves this to KAI.
+  # How long a gang may run below its minimum before KAI evicts it. A negative time means for ever, except for the
+  # kinds that Gangkeeper cannot requeue. An empty value leaves this to KAI. See docs/kai.md.
   stalenessGracePeriod: -1s
 
 kueue:

@@ -18,6 +18,7 @@ from webhook.model.settings import Settings
 from webhook.model.tree import Json, annotations_of, dig, labels_of, put
 from webhook.podgroups.queue import queue_of
 from webhook.podgroups.reserved import reserve
+from webhook.podgroups.unattended import is_unattended
 from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.kai import SUBGROUP_NAME
@@ -71,7 +72,9 @@ def wanted_gangs(stored: StoredWorkload, cache: Cache, settings: Settings) -> li
     reserved = {} if is_kueues else reserve(workload, record, gangs, left, cache, settings)
     wanted = []
     for gang in gangs:
-        inputs = GroupInputs(workload, _with_duplicates(gang, stored), policy, reserved.get(gang.name, {}), settings)
+        counted, room = _with_duplicates(gang, stored), reserved.get(gang.name, {})
+        unattended = is_unattended(gang, workload, stored.parts, policy, cache, settings)
+        inputs = GroupInputs(workload, counted, policy, room, settings, unattended)
         if origin := _read_origin(policy):
             inputs = _with_original_roles(inputs, stored.peers)
         wanted.append(WantedGang(gang, gang.name in live, _group(scheduler.groups, inputs, origin or record.workload)))

@@ -35,6 +35,7 @@ class GroupInputs(NamedTuple):
     policy: Policy
     reserved: Resources  # What to reserve for the gang. It is empty where nothing must be reserved.
     settings: Settings
+    is_unattended: bool  # Whether the gang is broken now, and is of a kind that Gangkeeper cannot requeue.
 
 
 class Wake(NamedTuple):

@@ -61,8 +61,8 @@ _STALENESS = Setting(
     ("kai", "stalenessGracePeriod"),
     "-1s",
     _duration,
-    "How long a gang may run below its minimum before KAI evicts it. A negative time means for ever, and an empty "
-    "value leaves this to KAI.",
+    "How long a gang may run below its minimum before KAI evicts it. A negative time means for ever, except for the "
+    "kinds that Gangkeeper cannot requeue. An empty value leaves this to KAI. See docs/kai.md.",
     {"type": "string", "pattern": _DURATION},
 )
 _OWNED = {
@@ -88,8 +88,17 @@ def _spec(inputs: GroupInputs) -> Json:
         "priorityClassName": gang.priority_class,
         "preemptibility": options.get("preemptibility"),
         "topologyConstraint": topology if len(topology) > 1 else None,  # With no level, KAI would never start it.
-        "stalenessGracePeriod": inputs.settings[_STALENESS],
+        "stalenessGracePeriod": _choose_grace_period(inputs),
     }
+
+
+def _choose_grace_period(inputs: GroupInputs) -> str:
+    """KAI may evict only once Gangkeeper sees the break too, because an outage can leave the minimum too high."""
+    period = inputs.settings[_STALENESS]
+    if inputs.is_unattended and period.startswith("-"):
+        asked = kai_options.read_grace_period(inputs.workload)
+        return period if asked is None else asked
+    return period
 
 
 def _subgroup(role: Role, counts: Mapping[str, int], policy: Policy) -> Json:

@@ -1,5 +1,6 @@
 """The labels and annotations that KAI's pod-grouper would read. Some go into the PodGroup, and some are lost."""
 
+import re
 from collections.abc import Iterator
 
 from webhook.gangs.gang import Gang
@@ -28,13 +29,16 @@ FIELDS: tuple[Path, ...] = (
 )
 
 _OPTIONS = fields(preemptibility=text, nodePool=text, topologyConstraint=fields(**dict.fromkeys(TOPOLOGY_KEYS, text)))
+_GRACE_PERIOD = "kai.scheduler/staleness-grace-period"
+# KAI cannot list any PodGroup while one has a duration that Go cannot read, or that is above 292 years.
+_SAFE_DURATION = re.compile(r"0|([0-9]{1,5}(ms|s|m|h)){0,3}")
 _REMOVE = "Remove it."
 _NOT_CARRIED_OVER = {
     (
         "annotations",
         "kai.scheduler/batch-min-member",
     ): f"Put the annotation {keys.MIN_MEMBER} on the Job or Job template.",
-    ("annotations", "kai.scheduler/staleness-grace-period"): "Remove it. Your platform team sets this for all jobs.",
+    ("annotations", _GRACE_PERIOD): "Remove it. Your platform team sets this for all jobs.",
     ("annotations", "kai.scheduler/preemption-delay"): _REMOVE,
     ("annotations", "kai.scheduler/segment-size"): _REMOVE,
     ("annotations", "kai.scheduler/segment-topology-required-placement"): _REMOVE,
@@ -69,6 +73,13 @@ def named_classes(workload: Workload) -> Iterator[Named]:
     for holder, origin, at in _holders(workload):
         if name := labels_of(holder).get(CLASS_LABEL):
             yield Named(name, origin + field_name((*at, "metadata", "labels", CLASS_LABEL)))
+
+
+def read_grace_period(workload: Workload) -> str | None:
+    """Return how long a workload asks to stay broken: "" for KAI's default, and None if negative or unreadable."""
+    periods = (annotations_of(holder).get(_GRACE_PERIOD) for holder, _, _ in _holders(workload))
+    period = next(filter(None, periods), "")
+    return period if _SAFE_DURATION.fullmatch(period) else None
 
 
 def role_topology(role: Role, policy: Policy) -> tuple[Json, str]:
@@ -153,9 +164,11 @@ def topology_field(name: str) -> str:
 
 
 def _not_carried_over(workload: Workload) -> Iterator[Finding]:
+    integration = INTEGRATIONS[workload.kind]
+    is_evicted_by_kai = not (integration.is_pod or integration.pods.can_be_requeued(workload.obj))
     for holder, origin, at in _holders(workload):
         for (part, key), fix in _NOT_CARRIED_OVER.items():
-            if dig(holder, "metadata", part, key) is not None:
+            if dig(holder, "metadata", part, key) is not None and not (key == _GRACE_PERIOD and is_evicted_by_kai):
                 problem = "this has no effect, because Gangkeeper groups these pods in place of KAI's pod-grouper."
                 yield warning(codes.KAI_KEY_IGNORED, origin + field_name((*at, "metadata", part, key)), problem, fix)
 
