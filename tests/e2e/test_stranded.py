@@ -4,7 +4,7 @@ import pytest
 
 from tests.e2e.manifests import GPU, jobset, pod_spec, role, spread_over
 from tests.e2e.projects import JOBSET, STOCK_VOLCANO
-from tests.e2e.scene import is_turned_down, role_of, soon
+from tests.e2e.scene import is_bound, is_turned_down, role_of, soon
 from webhook.model import keys
 from webhook.model.tree import dig, put
 
@@ -89,6 +89,18 @@ def test_the_gpu_pods_of_a_later_stage_appear_while_their_pool_has_no_nodes(scen
     scene.nodes(4)
 
     scene.running(workload, coordinator=1, workers=4)
+
+
+def test_the_followers_of_exclusive_placement_appear_while_their_pool_is_too_small(scene):
+    """An autoscaler has added one node for the first pod. It adds more only for followers that exist."""
+    scene.nodes(1, labels=POOL)
+    exclusive = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "example.com/pool"}
+    workload = scene.cluster.create(jobset(scene.namespace(), "slice", role("workers", 3), annotations=exclusive))
+
+    soon(lambda: sum(is_turned_down(pod) and not is_bound(pod) for pod in scene.pods(workload)) == 2)
+    scene.nodes(2, labels=POOL)
+
+    scene.running(workload, workers=3)
 
 
 def test_a_stage_stops_reserving_ahead_when_its_namespace_or_its_nodes_change(scene):

@@ -2,10 +2,13 @@
 
 import pytest
 
-from tests.core import admitted, stored
+from tests.core import SETTINGS, admitted, cache_of, stored
 from tests.manifests import GPU, container, job, jobset, namespace, node, owned_by, role, template
 from tests.operator_manifests import ray_cluster, ray_job
-from webhook.model import keys
+from webhook import workloads
+from webhook.model import keys, kinds
+from webhook.model.record import record_of
+from webhook.podgroups.wanted import StoredWorkload, wanted_gangs
 
 STAGED = jobset(role("first", 1, template(container({"cpu": 1}))), role("second", 4, after={"first": "Ready"}))
 EXCLUSIVE = jobset(role("slice", 4), annotations={"alpha.jobset.sigs.k8s.io/exclusive-topology": "pool"})
@@ -32,6 +35,18 @@ def test_nothing_is_reserved_for_a_later_stage_that_the_nodes_do_not_have(state,
 def test_an_autoscaled_pool_is_not_asked_for_pods_that_do_not_exist_yet():
     assert reserved_by(EXCLUSIVE)[GPU] == "32"
     assert reserved_by(EXCLUSIVE, namespace({keys.NODES: "autoscaled"}))[GPU] == "8"
+
+
+@pytest.mark.parametrize(("nodes", "gpus"), [(1, "8"), (3, "8"), (4, "32")])
+def test_followers_that_need_more_nodes_do_not_keep_their_first_pod_waiting(nodes, gpus):
+    assert reserved_by(EXCLUSIVE, *(node(f"n{index}") for index in range(nodes)))[GPU] == gpus
+
+
+def test_where_no_node_can_be_added_a_first_pod_waits_for_room_for_its_followers():
+    obj, cache = stored(EXCLUSIVE), cache_of(namespace({keys.NODES: "fixed"}), node())
+    workload = workloads.read(kinds.JOB_SET, obj, cache)
+    (wanted,) = wanted_gangs(StoredWorkload(workload, record_of(obj)), cache, SETTINGS)
+    assert wanted.group.manifest["spec"]["minResources"][GPU] == "32"
 
 
 def test_a_ray_jobs_cluster_reserves_room_for_the_submitter_until_that_exists():

@@ -11,7 +11,7 @@ from webhook.model.cache import Cache, EmptyCache, look_up
 from webhook.model.finding import Invalid
 from webhook.model.quantity import Resources, total
 from webhook.model.record import Record
-from webhook.model.settings import AUTOSCALED, Setting, Settings
+from webhook.model.settings import AUTOSCALED, FIXED, Setting, Settings
 from webhook.model.shape import count, flag
 from webhook.nodes.assumptions import WATCH
 from webhook.policy.namespace import read_namespace
@@ -54,9 +54,13 @@ def reserve(
     later = _later_stages(workload, record, gangs, left, cache) if settings[RESERVE_LATER_STAGES] else {}
     if not later and not any(role.exclusive for role in workload.roles):
         return own
-    if read_namespace(workload.namespace, cache, settings).nodes == AUTOSCALED:
+    nodes = read_namespace(workload.namespace, cache, settings).nodes
+    if nodes == AUTOSCALED:
         return {gang.name: gang.first_resources for gang in gangs}
     ahead = {name: total([(1, own[name]), (1, resources)]) for name, resources in later.items()}
+    for gang in gangs if nodes != FIXED else ():
+        if not _nodes_may_have(gang.resources, cache, settings):
+            own[gang.name] = gang.first_resources
     return own | {name: resources for name, resources in ahead.items() if _nodes_may_have(resources, cache, settings)}
 
 
