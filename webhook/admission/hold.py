@@ -1,15 +1,20 @@
 """Only the leader writes a workload's clock, and only the leader resumes a workload that it holds suspended."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+
+import orjson
 
 from webhook.model import codes, keys
 from webhook.model.finding import Finding, warning
 from webhook.model.kinds import Kind
+from webhook.model.record import is_admitted
 from webhook.model.tree import Json, Path, dig, field_name, put
 from webhook.workloads import INTEGRATIONS
 
 HOLD: Path = ("metadata", "labels", keys.SUSPENDED)
 LIFETIME: Path = ("metadata", "annotations", keys.LIFETIME)
+_LAST_APPLIED: Path = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 # The values of the label.
 REQUEUE, TIME_LIMIT = "requeue", "time-limit"
 
@@ -28,14 +33,41 @@ def keep_hold(kind: Kind, new: Json, old: Json) -> Json:
     return put(put(new, HOLD, dig(old, *HOLD)), LIFETIME, dig(old, *LIFETIME))
 
 
+def yield_hold(kind: Kind, new: Json, old: Json) -> Json:
+    """Return `old` without its hold if the update is a user's own suspend during a requeue, which must last."""
+    return put(old, HOLD, None) if _is_own_suspend(kind, new, old) else old
+
+
 def explain_hold(kind: Kind, new: Json, old: Json) -> Iterator[Finding]:
-    """Warn if `keep_hold` overrides what the update asks for."""
+    """Warn if `keep_hold` overrides what the update asks for, or may be doing so."""
     reason, suspend = dig(old, *HOLD), INTEGRATIONS[kind].suspend
-    if reason is None or not suspend or not dig(old, *suspend) or dig(new, *suspend):
+    if reason is None or not suspend or not dig(old, *suspend):
         return
     if reason == TIME_LIMIT:
-        why, fix = "it has reached its time limit", f"Raise the label {keys.TIME_LIMIT} to resume it."
+        if dig(new, *suspend):
+            return
+        problem = "the job stays suspended, because it has reached its time limit."
+        fix = f"Raise the label {keys.TIME_LIMIT} to resume it."
+    elif _is_own_suspend(kind, new, old):
+        problem = "this counts as your own suspend, so Gangkeeper ends its requeue and will not resume the job."
+        fix = "To resume it, set this field to false."
+    elif dig(new, *suspend):
+        problem = "Gangkeeper has suspended the job to requeue its broken gang, and will resume it."
+        fix = f"To keep it suspended, remove its label {keys.SUSPENDED}."
     else:
-        why = "Gangkeeper is requeueing its broken gang, and will resume it"
+        problem = "the job stays suspended, because Gangkeeper is requeueing its broken gang, and will resume it."
         fix = f"To resume it at once, set the label {keys.RECOVERY_TIMEOUT}=never."
-    yield warning(codes.HELD_SUSPENDED, field_name(suspend), f"the job stays suspended, because {why}.", fix)
+    yield warning(codes.HELD_SUSPENDED, field_name(suspend), problem, fix)
+
+
+def _is_own_suspend(kind: Kind, new: Json, old: Json) -> bool:
+    """The switch is on already, so only the rest of the update can show that its author asks for that."""
+    suspend = INTEGRATIONS[kind].suspend
+    if dig(old, *HOLD) != REQUEUE or not suspend or not dig(new, *suspend):
+        return False
+    if dig(new, *HOLD) is None and is_admitted(new):  # A tool that replaces all labels drops both.
+        return True
+    applied = dig(new, *_LAST_APPLIED)
+    with suppress(orjson.JSONDecodeError):
+        return applied != dig(old, *_LAST_APPLIED) and dig(orjson.loads(applied), *suspend) is True
+    return False

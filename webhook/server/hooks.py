@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from webhook.admission.decide import reject
 from webhook.admission.decision import Decision
-from webhook.admission.hold import explain_hold
+from webhook.admission.hold import explain_hold, yield_hold
 from webhook.admission.preview import review_create
 from webhook.admission.restore import restore_edits
 from webhook.admission.rollout import under_recorded_defaults
@@ -53,7 +53,8 @@ class Hooks:
 
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
-            obj = restore_edits(review.kind, review.obj, review.old, self.cache, self.settings)
+            old = yield_hold(review.kind, review.obj, review.old)
+            obj = restore_edits(review.kind, review.obj, old, self.cache, self.settings)
             return response.answer_with_patch(
                 patch_between(review.obj, obj), [*explain_hold(review.kind, review.obj, review.old)]
             )
