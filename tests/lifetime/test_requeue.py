@@ -36,6 +36,7 @@ from webhook.lifetime.outlook import explain_broken_gang
 from webhook.lifetime.steps import Action
 from webhook.model import keys
 from webhook.model.tree import annotations_of, put
+from webhook.workloads.kinds.jobset import EXCLUSIVE
 
 HOUR = 3600
 OWN = {keys.RECOVERY_TIMEOUT: "10m"}
@@ -137,6 +138,8 @@ def test_a_gang_that_has_run_is_requeued_only_if_its_pods_need_each_other(manife
         (ray_cluster(labels=OWN), "gpu-worker", "this kind of RayCluster"),
         (jobset(role("main", 3, TALKING), failurePolicy={"rules": [{"action": "RestartJob"}]}), "main", "one Job"),
         (jobset(role("main", 3, TALKING), failurePolicy={"rules": [{"action": "RestartJobSet"}]}), "main", "requeued"),
+        (jobset(role("main", 3)), "main", "nothing shows"),
+        (jobset(role("main", 3), annotations={EXCLUSIVE: "rack"}), "main", "requeued"),
     ],
 )
 def test_each_kind_is_requeued_or_left_alone(manifest, role_name, expected):

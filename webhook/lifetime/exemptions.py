@@ -88,7 +88,7 @@ def _find_doubt(state: WorkloadState, gang: GangState, lifetime: Lifetime, setti
         return Exemption(f"{sign} shows that it can go on without some pods", _OPT_IN)
     if is_first_start or _read_own_label(tree, keys.GANG) == "always" or INTEGRATIONS[tree.kind].pods.need_each_other:
         return None
-    if any(map(shows_cooperation, gang.roles)):
+    if any(role.exclusive or shows_cooperation(role) for role in gang.roles):
         return None
     return Exemption("it has been running, and nothing shows that its pods need each other", _OPT_IN)
 
