@@ -81,6 +81,15 @@ def test_no_other_update_ends_a_requeue(admin, account, ns):
         assert held.read_hold() == "requeue", way
 
 
+@pytest.mark.parametrize("flags", [[], ["--server-side"]])
+def test_applying_an_edited_copy_of_the_held_job_does_not_end_a_requeue(admin, account, ns, flags):
+    held = Held(admin, account, pytorch_job(namespace=ns))
+    copy = put(put(admin.get(held.file), ("metadata", "managedFields"), None), ("metadata", "labels", "team"), "vision")
+    admin.kubectl("apply", "--filename=-", *flags, stdin=copy)
+    held.kubectl("label", "revision=2")
+    assert held.read_hold() == "requeue"
+
+
 def test_a_file_that_was_applied_suspended_long_ago_does_not_end_a_requeue(admin, account, ns):
     file = job(namespace=ns)
     held = Held(admin, account, file)

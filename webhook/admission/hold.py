@@ -67,7 +67,8 @@ def _is_own_suspend(kind: Kind, new: Json, old: Json) -> bool:
         return False
     if dig(new, *HOLD) is None and is_admitted(new):  # A tool that replaces all labels drops both.
         return True
-    applied = dig(new, *_LAST_APPLIED)
-    with suppress(orjson.JSONDecodeError):
-        return applied != dig(old, *_LAST_APPLIED) and dig(orjson.loads(applied), *suspend) is True
+    if (applied := dig(new, *_LAST_APPLIED)) != dig(old, *_LAST_APPLIED):
+        with suppress(orjson.JSONDecodeError):
+            file = orjson.loads(applied)
+            return dig(file, *suspend) is True and dig(file, *HOLD) is None  # A copy of the held job asks for nothing.
     return False
