@@ -1,4 +1,4 @@
-"""`python -m benchmarks` prints the table to standard output, and its progress to standard error."""
+"""`python -m benchmarks` prints the table to standard output, and each row to standard error as it comes."""
 
 import argparse
 import sys
@@ -30,13 +30,14 @@ def main() -> int:
     if args.quick:
         notes.append("A quick run: few rounds, and a tenth of the stored objects.")
     rows: list[Row] = []
-    failed = False
+    failed, first_started = False, time.monotonic()
     for name in args.only:
         started = time.monotonic()
-        print(f"Measuring {name}...", end=" ", file=sys.stderr, flush=True)
+        print(f"Measuring {name}...", file=sys.stderr, flush=True)
         try:
             for row in MEASUREMENTS[name].measure(args.quick):
                 rows.append(row)  # One at a time, so that a later failure does not lose it.
+                print(report.line(row), file=sys.stderr, flush=True)
         except Exception as failure:  # Keep the results of the other measurements, which took minutes.
             failed = True
             print(
@@ -44,7 +45,8 @@ def main() -> int:
                 file=sys.stderr,
             )
             notes.append(f"**`{name}` failed**: " + str(failure).partition("\n")[0])
-        print(f"{time.monotonic() - started:.0f} s", file=sys.stderr)
+        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    notes.append(f"The run took {(time.monotonic() - first_started) / 60:.1f} minutes.")
     print(report.table(rows), "", *(f"- {note}" for note in notes), sep="\n")
     return 2 if failed else int(any(row.holds is False for row in rows))
 

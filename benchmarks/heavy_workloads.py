@@ -16,6 +16,9 @@ from webhook.model.placement import REQUIRED
 from webhook.model.tree import Json, put
 from webhook.schedulers import hived
 
+# Each trial replaces this text with one that it has not sent before, so that no cache can answer for it.
+FRESH = "fresh-000000"
+
 _DEVICES = {f"example.com/device-{index}": "1" for index in range(31)} | {GPU: "1"}
 _IN_ORDER = {"startupPolicyOrder": "InOrder"}
 _HIVED = (make.namespace({keys.SCHEDULER: "hived"}), make.hived_config())
@@ -149,7 +152,7 @@ def _other_local_queues(share: float) -> Case:
 @_case("missing volumes and claims")
 def _missing_objects(share: float) -> Case:
     def pod(index: int) -> Json:
-        names = [f"v{index}-{number}" for number in range(24)]
+        names = [f"{FRESH}-{index}-{number}" for number in range(24)]
         volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in names]
         return template(volumes=volumes, resourceClaims=[{"name": n, "resourceClaimTemplateName": n} for n in names])
 
@@ -261,7 +264,8 @@ def _patched_list(share: float) -> Case:
 
 @_case("TPU script")
 def _tpu_script(share: float) -> Case:
-    return Case(job(1, make.tpu7x(args=["a=b " * len(_upto(180_000, share)), "echo " * len(_upto(140_000, share))])))
+    script = [FRESH, "a=b " * len(_upto(180_000, share)), "echo " * len(_upto(140_000, share))]
+    return Case(job(1, make.tpu7x(args=script)))
 
 
 @_case("TPU env")
@@ -277,7 +281,7 @@ def _tpu_roles(share: float) -> Case:
 
 def _forged(obj: Json, changes: dict[str, list[Json]]) -> Json:
     roles = orjson.dumps({name: {"changes": each} for name, each in changes.items()})
-    record = {"version": 1, "workload": "Job/train", "scheduler": "volcano"}
+    record = {"version": 1, "workload": "Job/train", "scheduler": "volcano", "user": FRESH}
     text = orjson.dumps(record | {"compressedRoles": b64encode(zlib.compress(roles)).decode()}).decode()
     return put(put(obj, ("metadata", "annotations", keys.DECISION), text), ("metadata", "labels", keys.ADMITTED), "1")
 

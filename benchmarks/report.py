@@ -24,6 +24,10 @@ def table(rows: Sequence[Row]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
+def line(row: Row) -> str:
+    return f"| {' | '.join(_cells(row))} |"
+
+
 def _cells(row: Row) -> tuple[str, ...]:
     against = f"{row.against}: {row.theirs or 'not run'}" if row.against else ""
     holds = {True: "yes", False: "**no**", None: "not judged" if row.target else ""}[row.holds]

@@ -2,8 +2,14 @@
 
 import ctypes
 import os
+import resource
+import subprocess
+import sys
 import time
 from pathlib import Path
+
+from benchmarks.figures import InvalidMeasurement
+from webhook.sandbox.process import PATIENCE, Command, environment
 
 
 def cpu_seconds(pid: int) -> float:
@@ -12,6 +18,21 @@ def cpu_seconds(pid: int) -> float:
     if failure := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
         raise OSError(failure, os.strerror(failure))
     return time.clock_gettime(clock.value)
+
+
+def installed_python(folder: Path) -> Command:
+    """An installed program has its bytecode. Its first run writes that here, even under PYTHONDONTWRITEBYTECODE."""
+    return [sys.executable, "-E", "-X", f"pycache_prefix={folder / 'bytecode'}"]
+
+
+def run_for_cpu(command: Command, folder: Path | None = None) -> tuple[float, bytes]:
+    """Run a command in a folder, and return its CPU seconds and its output."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(command, capture_output=True, cwd=folder, env=environment(), timeout=PATIENCE)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if done.returncode:
+        raise InvalidMeasurement(f"a command exited with {done.returncode}: {done.stderr.decode(errors='replace')}")
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
 
 
 def rss_megabytes(pid: int, *, peak: bool = False) -> float:
