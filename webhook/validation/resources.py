@@ -18,7 +18,7 @@ _MEGABYTE = 10**6 * ONE
 
 
 def check_resources(workload: Workload, cache: Cache) -> Iterator[Finding]:
-    default_limits = defaults_in(cache, workload.namespace).limits
+    default_limits = {} if all(role.job for role in workload.roles) else defaults_in(cache, workload.namespace).limits
     for role in workload.roles:
         # A Job's template is validated as it stands. Only a pod has had the LimitRange's defaults by then.
         yield from _check_role(role, {} if role.job else default_limits)
