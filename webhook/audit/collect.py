@@ -1,6 +1,7 @@
 """Reads the cluster, and gathers the effects by namespace and code."""
 
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from webhook import workloads
@@ -16,7 +17,7 @@ from webhook.model.cache import ABSENT, UNKNOWN, Cache, EmptyCache, list_objects
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
-from webhook.model.tree import Json
+from webhook.model.tree import Json, dig
 from webhook.model.watch import reason_for
 from webhook.schedulers import GROUPS
 from webhook.workloads import INTEGRATIONS
@@ -72,17 +73,26 @@ async def audit(client: Client, namespace: str | None, values: Json | None, *, d
     if lists and all(listing is UNKNOWN for listing in lists):
         place = f"in namespace {quoted(namespace)}" if namespace else "across namespaces"
         raise CannotAudit(f"you may not list any kind of workload {place}. Name a namespace of yours with -n.")
+    if not dependents:  # Each pass that has to read something is repeated, so a few objects find most of that first.
+        await inventory.settle(lambda: _audit(inventory, namespace, settings, _sample))
     result = await inventory.settle(lambda: gather(inventory, namespace, settings))
     lacks_values = values is None and installation.has_unknown_values and not dependents
     is_complete = not (lacks_values or result.skipped or set(inventory.skipped()) - about_the_release)
     return result._replace(skipped=[*skipped, *result.skipped, *inventory.skipped()], is_complete=is_complete)
 
 
-def _audit(cache: Cache, only: str | None, settings: Settings) -> Audit:
+def _sample(objects: Collection[Json]) -> list[Json]:
+    """Choose one object of each namespace."""
+    return list({dig(obj, "metadata", "namespace"): obj for obj in objects}.values())
+
+
+def _audit(
+    cache: Cache, only: str | None, settings: Settings, choose: Callable[[Collection[Json]], list[Json]] = list
+) -> Audit:
     groups: dict[tuple[str, Action, str], set[Affected]] = defaultdict(set)
     audited, skipped = set(), []
     for kind in audited_kinds(settings):
-        for obj in list(list_objects(cache, kind, only)):
+        for obj in choose(list_objects(cache, kind, only)):
             ref = Ref.to(kind, obj)
             try:
                 subject = (
