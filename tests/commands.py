@@ -30,9 +30,9 @@ class Done(NamedTuple):
 def run(command, kubeconfig, *arguments):
     out, err, requests, send = TextIOWrapper(BytesIO(), write_through=True), StringIO(), [], Client._open
 
-    def noting(client, method, path, query, *rest):
-        requests.append((method, path, query))
-        return send(client, method, path, query, *rest)
+    def noting(client, method, path, request):
+        requests.append((method, path, request.query))
+        return send(client, method, path, request)
 
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.setattr(Client, "_open", noting)

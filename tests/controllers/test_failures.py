@@ -10,7 +10,6 @@ from tests.controllers.kubelet import start_job
 from tests.manifests import job, jobset, resource_quota, role
 from tests.operator_manifests import pod_of, pytorch_job
 from tests.waiting import await_event, await_gangs, groups_in, settle
-from webhook.cluster.failing_watches import FAILING_WATCHES
 from webhook.model import keys, kinds
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import annotations_of, dig
@@ -196,7 +195,7 @@ def test_the_leader_names_a_failing_watch_on_its_lease(gangkeeper, admin, refusi
     held_by_the_test = admin.get(lease)["spec"]
 
     def named():
-        return annotations_of(admin.get(lease)).get(FAILING_WATCHES) or ""
+        return annotations_of(admin.get(lease)).get(keys.FAILING_WATCHES) or ""
 
     try:
         with refusing(kinds.JOB, "watch"):

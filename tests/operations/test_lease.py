@@ -6,7 +6,7 @@ import pytest
 from tests.cluster import eventually, unique
 from tests.operations.background import with_client
 from tests.operations.tcp_proxy import TcpProxy
-from webhook.cluster.lease import lead
+from webhook.cluster.lease import Candidate
 from webhook.model.kinds import LEASE, Ref
 
 
@@ -29,7 +29,7 @@ class Election:
                 self.history.append(f"-{identity}")
 
         def campaign(client):
-            return lead(client, self.lease, identity, work, duration=duration, renew_within=renew_within, retry=0.1)
+            return Candidate(client, self.lease, identity, duration, renew_within, retry=0.1).lead(work)
 
         return self._stack.enter_context(with_client(kubeconfig or self._cluster.control_plane.kubeconfig, campaign))
 

@@ -11,8 +11,9 @@ import orjson
 from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, not_served, relay
 from webhook.api.findings import with_findings
 from webhook.api.operations import KIND_NAMES, KINDS, OPERATIONS, PARAMETERS, Operation
-from webhook.api.proxy import ApiProxy, Query
+from webhook.api.proxy import ApiProxy
 from webhook.api.questions import Questions
+from webhook.cluster.client import Query
 from webhook.cluster.errors import ApiError
 from webhook.model.finding import listed, quoted
 from webhook.model.kinds import Kind, Ref
@@ -43,8 +44,16 @@ async def perform(
     """Run the operation with the caller's token. Nothing is sent to the API server unless every argument is valid."""
     if backend.calls.locked():
         return failure(429, f"the server is already working on {MOST_CALLS} calls. Try again.", RETRY_SOON)
-    async with backend.calls:
-        return await _perform(backend, token, operation, arguments, page_size)
+    try:
+        given = _check_arguments(operation, arguments)
+        async with backend.calls:
+            if operation.verb in ("status", "check"):
+                return await backend.questions.answer(token, operation.verb, given, page_size)
+            return await _call_api_server(backend.proxy, token, operation, given, page_size)
+    except Refusal as refusal:
+        return refusal.answer
+    except ApiError as error:
+        return failure(error.status, str(error))
 
 
 async def find_absent_kinds(backend: Backend, token: str) -> set[Kind]:
@@ -57,37 +66,22 @@ async def find_absent_kinds(backend: Backend, token: str) -> set[Kind]:
     return set(compress(kinds, are_absent))
 
 
-async def _perform(
-    backend: Backend, token: str, operation: Operation, arguments: Mapping[str, Any], page_size: int
-) -> Answer:
-    try:
-        given = _check_arguments(operation, arguments)
-        if operation.verb in ("status", "check"):
-            return await backend.questions.answer(token, operation.verb, given, page_size)
-        ref = Ref(operation.kind or _choose_kind(given), given.get("name", ""), given.get("namespace", ""))
-        query: dict[str, str | int] = {}
-        body = None
-        if operation.verb == "list":
-            query = {"limit": page_size} | {name: given[name] for name in operation.optional if name in given}
-        elif operation.verb == "create":
-            query = {"fieldValidation": "Strict"}  # By default the API server would drop a misspelt field.
-            body = _encode(_complete(given["body"], ref))
-        elif operation.verb == "delete":
-            query = {"propagationPolicy": "Background"}  # By default a batch Job's pods would go on running.
-        answer = await _send(backend.proxy, token, operation.method, ref, query, body)
-        return with_findings(answer) if operation.gives_findings else answer
-    except Refusal as refusal:
-        return refusal.answer
-    except ApiError as error:
-        return failure(error.status, str(error))
-
-
-async def _send(proxy: ApiProxy, token: str, method: str, ref: Ref, query: Query, body: bytes | None) -> Answer:
-    """RBAC answers 403 even for a kind that is not installed. That would send the caller to ask for a useless right."""
-    reply = await proxy.call(token, method, ref, query, body)
-    if reply.status == 403 and ref.kind.is_custom and await proxy.lacks(token, ref.kind):
-        return not_served(ref.kind)
-    return relay(reply, ref.kind)
+async def _call_api_server(proxy: ApiProxy, token: str, operation: Operation, given: Json, page_size: int) -> Answer:
+    ref = Ref(operation.kind or _choose_kind(given), given.get("name", ""), given.get("namespace", ""))
+    query: Query = {}
+    body = None
+    if operation.verb == "list":
+        query = {"limit": page_size} | {name: given[name] for name in operation.optional if name in given}
+    elif operation.verb == "create":
+        query = {"fieldValidation": "Strict"}  # By default the API server would drop a misspelt field.
+        body = _encode(_complete(given["body"], ref))
+    elif operation.verb == "delete":
+        query = {"propagationPolicy": "Background"}  # By default a batch Job's pods would go on running.
+    reply = await proxy.call(token, operation.method, ref, query, body)
+    # RBAC answers 403 even for a kind that is not installed. That would send the caller to ask for a useless right.
+    is_absent = reply.status == 403 and ref.kind.is_custom and await proxy.lacks(token, ref.kind)
+    answer = not_served(ref.kind) if is_absent else relay(reply, ref.kind)
+    return with_findings(answer) if operation.gives_findings else answer
 
 
 def _choose_kind(arguments: Json) -> Kind:
@@ -112,14 +106,14 @@ def _check_arguments(operation: Operation, arguments: Mapping[str, Any]) -> Json
     problems += [
         f"{name} must be {expected}, but is {quoted(given[name])}"
         for name in known
-        if name in given and (expected := _unmet(name, given[name]))
+        if name in given and (expected := _describe_unmet(name, given[name]))
     ]
     if problems:
         raise Refusal(400, "; ".join(problems))
     return given
 
 
-def _unmet(name: str, value: Any) -> str | None:
+def _describe_unmet(name: str, value: Any) -> str | None:
     """Describe what the parameter requires, or return None if the value meets that."""
     schema = PARAMETERS[name]
     expected_type, described = _TYPES[schema["type"]]

@@ -10,7 +10,6 @@ from webhook.cluster.client import is_a_name
 from webhook.cluster.errors import ApiError, NotServed
 from webhook.model.kinds import Ref
 from webhook.model.tree import Json, dig
-from webhook.status.one_workload import Selection
 from webhook.status.room import Room, read_room_as
 
 MOST_BYTES = 32 * 2**20  # Parsed objects take several times this much memory.
@@ -39,18 +38,6 @@ class CallerReader:
             if refusal.answer.code != 413:
                 raise
             return None
-
-    async def select(self, selection: Selection) -> list[Json] | None:
-        """List the objects that match, or return None if the caller may not."""
-        selectors = {"labelSelector": selection.labels, "fieldSelector": selection.fields}
-        try:
-            return await self.list(Ref(selection.kind, namespace=selection.namespace), selectors)
-        except ApiError as failure:
-            if failure.status in (400, 403):  # A name that is no valid label value gives 400.
-                return None
-            if failure.status != 404:
-                raise
-            return []
 
     async def list(self, ref: Ref, selectors: Mapping[str, str] | None = None) -> list[Json]:
         items: list[Json] = []

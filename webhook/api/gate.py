@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from webhook.api.answer import RETRY_SOON, Answer, Refusal
+from webhook.cluster.connection import is_loopback
 from webhook.model.finding import quoted
 from webhook.model.limits import has_more_values
 
@@ -38,7 +38,7 @@ class Gate:
             self._check_source(request.headers)
             if (request.method, scope["path"]) == ("GET", "/healthz"):
                 return await Answer(200, {"name": self.name, "status": "ok"}).response()(scope, receive, send)
-            token = self._token(request.headers)
+            token = self._read_token(request.headers)
             body = await _read_body(request)
         except Refusal as refusal:
             return await refusal.answer.response()(scope, receive, send)
@@ -57,7 +57,7 @@ class Gate:
             if not (_names_loopback(authority) if self.loopback else authority in hosts or not self.same_origin):
                 raise Refusal(403, f"this server does not answer pages from the Origin {quoted(origin)}")
 
-    def _token(self, headers: Headers) -> str:
+    def _read_token(self, headers: Headers) -> str:
         """Return the caller's token, or the default token if there is no Authorization header.
 
         A malformed header never falls back to the default, because its sender meant to act as someone else.
@@ -70,13 +70,6 @@ class Gate:
             if scheme.lower() == "bearer" and TOKEN.fullmatch(token.strip()):
                 return token.strip()
         raise Refusal(401, 'send your Kubernetes token in one header, as "Authorization: Bearer TOKEN"')
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _names_loopback(authority: str) -> bool:

@@ -58,7 +58,7 @@ async def _report_alone(reader: CallerReader, ref: Ref, settings: Settings, now:
 
     async def read(selection: Selection) -> list[Json] | None:
         if selection not in lists:
-            objects = lists[selection] = await reader.select(selection)
+            objects = lists[selection] = await selection.read_with(reader.list)
             for obj in objects if objects and selection.kind in SHAPES else ():
                 trim(obj, SHAPES[selection.kind])
         return lists[selection]

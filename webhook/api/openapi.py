@@ -9,6 +9,7 @@ from webhook.model.kinds import Kind
 from webhook.model.tree import Json
 
 _TEXT = {"type": "string"}
+_INTEGER = {"type": "integer"}
 _OPEN = {"type": "object", "additionalProperties": True}
 _OBJECTS = {"type": "array", "items": _OPEN}
 _FAILURES = {
@@ -26,16 +27,14 @@ _CREATION_FAILURES = {"409": "The name is taken.", "413": "The body is over 3 Mi
 def document(title: str) -> Json:
     paths: Json = {}
     schemas = {
-        "Status": _object(
-            kind=_TEXT, status=_TEXT, code={"type": "integer"}, reason=_TEXT, message=_TEXT, details=_OPEN
-        ),
+        "Status": _object(kind=_TEXT, status=_TEXT, code=_INTEGER, reason=_TEXT, message=_TEXT, details=_OPEN),
         "Finding": _object(code=_TEXT, field=_TEXT, message=_TEXT, fix=_TEXT),
         "Workload": _object(apiVersion=_TEXT, kind=_TEXT, metadata=_OPEN, spec=_OPEN, status=_OPEN),
     }
     for operation in OPERATIONS:
         if operation.path:
-            paths.setdefault(operation.path, {})[operation.method.lower()] = _operation(operation)
-            schemas |= _schemas(operation.kind) if operation.kind else {}
+            paths.setdefault(operation.path, {})[operation.method.lower()] = _describe_operation(operation)
+            schemas |= _describe_kind(operation.kind) if operation.kind else {}
     return {
         "openapi": "3.1.0",
         "info": {
@@ -52,20 +51,24 @@ def document(title: str) -> Json:
     }
 
 
-def _operation(operation: Operation) -> Json:
+def _describe_operation(operation: Operation) -> Json:
     kind = operation.kind.name if operation.kind else "Workload"
-    one = _named(kind)
+    one = _refer_to(kind)
     code, description, result = {
-        "list": ("200", "One page.", _named(f"{kind}List")),
+        "list": ("200", "One page.", _refer_to(f"{kind}List")),
         "get": ("200", "The object.", one),
         "create": ("201", "The object as stored.", one),
-        "delete": ("200", "A Status, or the object if finalizers still hold it.", {"anyOf": [_named("Status"), one]}),
+        "delete": (
+            "200",
+            "A Status, or the object if finalizers still hold it.",
+            {"anyOf": [_refer_to("Status"), one]},
+        ),
         "status": ("200", "What `gangkeeper status -o json` prints.", _object(workloads=_OBJECTS, queues=_OBJECTS)),
         "check": ("200", "What `gangkeeper check -o json` prints, even for a refusal.", _object(results=_OBJECTS)),
     }[operation.verb]
-    status = _named("Status")
+    status = _refer_to("Status")
     if operation.gives_findings:
-        findings = {"type": "array", "items": _named("Finding")}
+        findings = {"type": "array", "items": _refer_to("Finding")}
         description, result = "The object as stored, and its warnings.", _object(object=one, warnings=findings)
         status = {"allOf": [status, _object(errors=findings, warnings=findings)]}
     failures = _FAILURES | (_CREATION_FAILURES if operation.verb == "create" else {})
@@ -73,8 +76,8 @@ def _operation(operation: Operation) -> Json:
         "operationId": operation.name,
         "summary": operation.summary,
         "tags": [operation.kind.plural if operation.kind else "workloads"],
-        "parameters": [_parameter(name, "path") for name in operation.in_path]
-        + [_parameter(name, "query") for name in operation.optional],
+        "parameters": [_describe_parameter(name, "path") for name in operation.in_path]
+        + [_describe_parameter(name, "query") for name in operation.optional],
         "responses": {code: _content(description, result)}
         | {code: _content(meaning, status) for code, meaning in sorted(failures.items())},
     }
@@ -87,19 +90,18 @@ def _operation(operation: Operation) -> Json:
     return described
 
 
-def _parameter(name: str, place: str) -> Json:
+def _describe_parameter(name: str, place: str) -> Json:
     shape = schema(name, MOST_ITEMS)
     description = shape.pop("description")
     return {"name": name, "in": place, "required": place == "path", "description": description, "schema": shape}
 
 
-def _schemas(kind: Kind) -> Json:
+def _describe_kind(kind: Kind) -> Json:
     version, name = ({**_TEXT, "const": value} for value in (kind.api_version, kind.name))
+    items = {"type": "array", "items": _refer_to(kind.name)}
     return {
         kind.name: _object(apiVersion=version, kind=name, metadata=_OPEN, spec=_OPEN, status=_OPEN),
-        f"{kind.name}List": _object(
-            metadata=_object(**{"continue": _TEXT}), items={"type": "array", "items": _named(kind.name)}
-        ),
+        f"{kind.name}List": _object(metadata=_object(**{"continue": _TEXT}), items=items),
     }
 
 
@@ -107,7 +109,7 @@ def _object(**properties: Json) -> Json:
     return {**_OPEN, "properties": properties}
 
 
-def _named(name: str) -> Json:
+def _refer_to(name: str) -> Json:
     return {"$ref": f"#/components/schemas/{name}"}
 
 

@@ -7,7 +7,6 @@ that failed. A 429 goes back to the caller, with its `Retry-After` header.
 
 import asyncio
 import json
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +15,7 @@ from typing import Self
 import aiohttp
 
 from webhook import __version__
+from webhook.cluster.client import Query
 from webhook.cluster.discovery import explain_not_found, names_an_object
 from webhook.cluster.endpoint import Endpoint
 from webhook.cluster.errors import ApiError, NotServed
@@ -32,7 +32,7 @@ _MOST_PAGE_VALUES = 400_000
 _LISTS_AT_ONCE = 3
 _CALLS_AT_ONCE = 32
 
-Query = Mapping[str, str | int]
+Steps = tuple[str, ...]  # The parts of a path.
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,35 +99,27 @@ class ApiProxy:
                 return isinstance(await explain_not_found(kind, partial(self._read, token)), NotServed)
         return False
 
-    async def _read_page(self, token: str, steps: tuple[str, ...], query: Query) -> Reply:
+    async def _read_page(self, token: str, steps: Steps, query: Query) -> Reply:
         """Ask for fewer items until the page is small enough to parse. Its `continue` leads to the others."""
         limit = int(query["limit"])
         async with self._list_turns:
             while True:
                 try:
-                    return await self._send(token, "GET", steps, {**query, "limit": limit}, None, can_shrink=limit > 1)
+                    return await self._send(token, "GET", steps, {**query, "limit": limit})
                 except _PageTooLarge:
                     limit = max(1, limit // 4)
 
     async def _read(self, token: str, path: str) -> Json:
-        reply = await self._send(token, "GET", tuple(path.split("/")), {}, None)
+        reply = await self._send(token, "GET", tuple(path.split("/")), {})
         with suppress(json.JSONDecodeError):
             if reply.status == 200:
                 answer: Json = deep_json.loads(reply.body)
                 return answer
         raise ApiError(reply.status, f"cannot tell which kinds the cluster serves: the answer was {reply.status}")
 
-    async def _send(
-        self,
-        token: str,
-        method: str,
-        steps: tuple[str, ...],
-        query: Query,
-        body: bytes | None,
-        *,
-        can_shrink: bool = False,
-    ) -> Reply:
+    async def _send(self, token: str, method: str, steps: Steps, query: Query, body: bytes | None = None) -> Reply:
         """One object is read whole, because the API server itself limits its size."""
+        can_shrink = int(query.get("limit", 1)) > 1
         try:
             async with self._session.request(
                 method,
@@ -136,7 +128,7 @@ class ApiProxy:
                 data=body,
                 headers={"Authorization": f"Bearer {token}"},
                 allow_redirects=False,
-                ssl=self._endpoint.trust,
+                ssl=self._endpoint.trust.reload(),
                 proxy=self._endpoint.proxy,
                 server_hostname=self._endpoint.server_name,
             ) as response:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
@@ -50,8 +49,8 @@ class Questions:
                 if verb == "check":
                     return Answer(200, await self._check(reader, token, arguments["manifest"]))
                 if "name" in arguments:
-                    return Answer(200, await self._one(reader, arguments["kind"], arguments["name"]))
-                return Answer(200, await self._all(reader, arguments.get("limit", page_size)))
+                    return Answer(200, await self._report_on_one(reader, arguments["kind"], arguments["name"]))
+                return Answer(200, await self._report_on_all(reader, arguments.get("limit", page_size)))
         except TimeoutError:
             raise Refusal(504, f"the answer was not ready within {TIMEOUT:g} s") from None
         finally:
@@ -59,10 +58,9 @@ class Questions:
                 # The caches refer to themselves, so what they read would stay until a full garbage collection.
                 asyncio.get_running_loop().call_soon(gc.collect)
 
-    async def _all(self, reader: CallerReader, limit: int) -> Json:
-        listing = await list_reports(
-            reader, reader.namespace, self._settings, datetime.now(UTC), await reader.read_room()
-        )
+    async def _report_on_all(self, reader: CallerReader, limit: int) -> Json:
+        now, room = datetime.now(UTC), await reader.read_room()
+        listing = await list_reports(reader, reader.namespace, self._settings, now, room)
         if len(listing.unlisted) == len(WORDS):
             raise Refusal(403, f"you may not list any kind of workload in namespace {quoted(reader.namespace)}")
         kept = sorted(listing.reports, key=lambda report: report.cause is None)[:limit]  # Those that wait come first.
@@ -72,13 +70,12 @@ class Questions:
         }
         return replace(listing, reports=kept).as_json() | left_out
 
-    async def _one(self, reader: CallerReader, word: str, name: str) -> Json:
+    async def _report_on_one(self, reader: CallerReader, word: str, name: str) -> Json:
         if not (kind := SPELLINGS.get(word.lower())):
             raise Refusal(400, f"kind must be one of {', '.join(WORDS.values())}, but is {quoted(word)}")
+        ref = Ref(kind, name, reader.namespace)
         try:
-            report = await inspect_workload(
-                reader, Ref(kind, name, reader.namespace), self._settings, datetime.now(UTC)
-            )
+            report = await inspect_workload(reader, ref, self._settings, datetime.now(UTC))
         except NotFound as failure:
             raise Refusal(403 if failure.is_forbidden else 404, str(failure)) from None
         return {"workloads": [report.as_json()]}
@@ -86,7 +83,7 @@ class Questions:
     async def _check(self, reader: CallerReader, token: str, text: str) -> Json:
         namespace, snapshot = reader.namespace, Snapshot(reader)
         try:
-            manifests = await asyncio.to_thread(_manifests, text, namespace)
+            manifests = await asyncio.to_thread(_read_manifests, text, namespace)
             placed = as_in_a_cluster(manifests, namespace)
 
             def make_reports() -> list[Report]:
@@ -109,7 +106,7 @@ class Questions:
         return Outcome(answer.code, str(answer.body.get("message", "")), answer.warnings)
 
 
-def _manifests(text: str, namespace: str) -> list[Manifest]:
+def _read_manifests(text: str, namespace: str) -> list[Manifest]:
     data = text.encode(errors="replace")
     if len(data) > MOST_MANIFEST_BYTES or has_more_values(data, _MOST_VALUES):
         raise Refusal(413, f"the manifest is larger than {MOST_MANIFEST_BYTES >> 20} MiB or {_MOST_VALUES:,} values")
@@ -118,10 +115,7 @@ def _manifests(text: str, namespace: str) -> list[Manifest]:
         raise Refusal(413, f"the manifest has {len(manifests)} objects, and the limit is {MOST_OBJECTS}")
     if sum(len(orjson.dumps(manifest.obj)) for manifest in manifests) > 2 * MOST_MANIFEST_BYTES:
         raise Refusal(413, "the manifest is too large once its YAML aliases are expanded")
-    if others := sorted(set(_namespaces_in(manifests)) - {namespace}):
+    namespaces = {str(name) for manifest in manifests if (name := dig(manifest.obj, "metadata", "namespace"))}
+    if others := sorted(namespaces - {namespace}):
         raise Refusal(400, f"the manifest must be in namespace {quoted(namespace)}, but names {listed(others, 'and')}")
     return manifests
-
-
-def _namespaces_in(manifests: list[Manifest]) -> Iterator[str]:
-    return (str(name) for manifest in manifests if (name := dig(manifest.obj, "metadata", "namespace")))

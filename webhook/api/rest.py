@@ -74,7 +74,7 @@ async def _serve(backend: Backend, operation: Operation, request: Request) -> An
     # The router has decoded "%2F" to "/", and so has split one name into two.
     if b"%2f" in request.scope["raw_path"].lower():
         raise Refusal(400, 'a namespace or name cannot hold "/"')
-    arguments = request.path_params | _query(request, operation)
+    arguments = request.path_params | _read_query(request, operation)
     if operation.verb == "create":
         try:
             arguments["body"] = orjson.loads(await request.body())
@@ -88,7 +88,7 @@ async def _serve(backend: Backend, operation: Operation, request: Request) -> An
     return await perform(backend, request.auth, operation, arguments, MOST_ITEMS)
 
 
-def _query(request: Request, operation: Operation) -> Json:
+def _read_query(request: Request, operation: Operation) -> Json:
     query: Json = {}
     for name, value in request.query_params.multi_items():
         if name not in operation.optional:

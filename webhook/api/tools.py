@@ -51,20 +51,18 @@ async def _list_tools(backend: Backend, context: ServerRequestContext[Any], para
     """Leave out the tools for a kind that is not installed. If that cannot be told, they stay."""
     assert context.request is not None  # HTTP is the only transport.
     absent = await find_absent_kinds(backend, context.request.auth)
-    return types.ListToolsResult(
-        tools=[_tool(name, operation) for name, operation in _TOOLS.items() if operation.kind not in absent]
-    )
+    tools = [_describe_tool(name, operation) for name, operation in _TOOLS.items() if operation.kind not in absent]
+    return types.ListToolsResult(tools=tools)
 
 
-def _tool(name: str, operation: Operation) -> types.Tool:
+def _describe_tool(name: str, operation: Operation) -> types.Tool:
+    parameters = (*operation.required, *operation.optional)
     return types.Tool(
         name=name,
         description=operation.summary,
         input_schema={
             "type": "object",
-            "properties": {
-                parameter: schema(parameter, _PAGE_SIZE) for parameter in (*operation.required, *operation.optional)
-            },
+            "properties": {parameter: schema(parameter, _PAGE_SIZE) for parameter in parameters},
             "required": list(operation.required),
             "additionalProperties": False,
         },
@@ -85,17 +83,17 @@ async def _call_tool(
         raise MCPError(types.INVALID_PARAMS, message)
     assert context.request is not None  # HTTP is the only transport.
     operation = _TOOLS[params.name]
-    return _result(await perform(backend, context.request.auth, operation, params.arguments or {}, _PAGE_SIZE))
+    return _build_result(await perform(backend, context.request.auth, operation, params.arguments or {}, _PAGE_SIZE))
 
 
-def _result(answer: Answer) -> types.CallToolResult:
+def _build_result(answer: Answer) -> types.CallToolResult:
     warnings = [f"Warning: {warning}" for warning in answer.warnings]
     if answer.failed:
         summary = f"{answer.code} {answer.reason}: {answer.body.get('message', '')}"
         if "errors" not in answer.body:
             return types.CallToolResult(content=_blocks(summary, *warnings), is_error=True)
         return types.CallToolResult(content=_blocks(summary, *warnings), structured_content=answer.body, is_error=True)
-    obj = _without_managed_fields(answer.body)
+    obj = _drop_managed_fields(answer.body)
     return types.CallToolResult(content=_blocks(orjson.dumps(obj).decode(), *warnings), structured_content=obj)
 
 
@@ -103,9 +101,9 @@ def _blocks(*texts: str) -> list[types.ContentBlock]:
     return [types.TextContent(text=text) for text in texts]
 
 
-def _without_managed_fields(obj: Json) -> Json:
+def _drop_managed_fields(obj: Json) -> Json:
     if "object" in obj and "kind" not in obj:
-        return obj | {"object": _without_managed_fields(obj["object"])}
+        return obj | {"object": _drop_managed_fields(obj["object"])}
     if "items" in obj and str(obj.get("kind")).endswith("List"):
-        return obj | {"items": [_without_managed_fields(item) for item in obj["items"] or ()]}
+        return obj | {"items": [_drop_managed_fields(item) for item in obj["items"] or ()]}
     return put(obj, ("metadata", "managedFields"), None)

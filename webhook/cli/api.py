@@ -9,10 +9,11 @@ from importlib.util import find_spec
 from os import environ
 from pathlib import Path
 
-from webhook.api.gate import LARGEST_BODY, TOKEN, is_loopback
+from webhook.api.gate import LARGEST_BODY, TOKEN
 from webhook.api.proxy import ApiProxy
 from webhook.cli.failure import Failure
 from webhook.cli.values import read_values
+from webhook.cluster.connection import is_loopback
 from webhook.cluster.endpoint import Endpoint, locate
 from webhook.cluster.errors import NoCluster
 from webhook.model.finding import quoted
@@ -57,8 +58,8 @@ class _Files(ServingCertificate):
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="any but a loopback one needs TLS (default: %(default)s)")
-    parser.add_argument("--port", type=_port, default=8080, help="for REST (default: %(default)s)")
-    parser.add_argument("--mcp-port", type=_port, default=9090, help="for MCP, at /mcp (default: %(default)s)")
+    parser.add_argument("--port", type=_to_port, default=8080, help="for REST (default: %(default)s)")
+    parser.add_argument("--mcp-port", type=_to_port, default=9090, help="for MCP, at /mcp (default: %(default)s)")
     parser.add_argument("--kubeconfig", metavar="FILE", help="gives the API server's address and CA, never credentials")
     parser.add_argument("--tls-cert", type=Path, metavar="FILE", help="for both ports, in PEM; reloaded as it changes")
     parser.add_argument("--tls-key", type=Path, metavar="FILE", help="its private key")
@@ -85,24 +86,23 @@ def run(args: argparse.Namespace) -> int:
 
 async def _serve(args: argparse.Namespace) -> None:
     loopback = is_loopback(args.host)
-    token = _default_token(args.host)
+    token = _read_default_token(args.host)
     _, settings = read_values(args.values)
-    tls = _certificate(args)
-    endpoint = await _endpoint(args.kubeconfig)
+    tls = _load_certificate(args)
+    endpoint = await _find_endpoint(args.kubeconfig)
     log_start("api", vars(args), apiServer=str(endpoint.url), defaultToken=token is not None)
 
     from webhook.api.server import applications, route_by_port  # It imports the extra.
 
     with _listen(args.host, args.port) as rest, _listen(args.host, args.mcp_port) as mcp:
         host = f"[{args.host}]" if ":" in args.host else args.host
-        rest_url, mcp_url = (
-            f"{'https' if tls else 'http'}://{host}:{interface.getsockname()[1]}" for interface in (rest, mcp)
-        )
-        log_ready(rest=rest_url, mcp=f"{mcp_url}/mcp")
+        address = f"{'https' if tls else 'http'}://{host}"
+        rest_port, mcp_port = rest.getsockname()[1], mcp.getsockname()[1]
+        log_ready(rest=f"{address}:{rest_port}", mcp=f"{address}:{mcp_port}/mcp")
         renewal = asyncio.create_task(tls.follow()) if tls else None
         both = applications(ApiProxy(endpoint), loopback=loopback, default_token=token, settings=settings)
         async with both as (rest_app, mcp_app):
-            app = route_by_port(rest_app, mcp_app, mcp.getsockname()[1])
+            app = route_by_port(rest_app, mcp_app, mcp_port)
             delay = 0 if loopback else _SHUTDOWN_DELAY
             server = HttpServer(app, tls.context if tls else None, _LIMITS, shutdown_delay=delay, access_log=True)
             await server.serve([rest, mcp])
@@ -110,7 +110,7 @@ async def _serve(args: argparse.Namespace) -> None:
             renewal.cancel()
 
 
-def _default_token(host: str) -> str | None:
+def _read_default_token(host: str) -> str | None:
     token = environ.get("KUBERNETES_TOKEN", "").strip()
     if token and not is_loopback(host):
         raise Failure(
@@ -122,7 +122,7 @@ def _default_token(host: str) -> str | None:
     return token or None
 
 
-def _certificate(args: argparse.Namespace) -> _Files | None:
+def _load_certificate(args: argparse.Namespace) -> _Files | None:
     if bool(args.tls_cert) != bool(args.tls_key):
         raise Failure("--tls-cert and --tls-key go together.")
     if not args.tls_cert:
@@ -135,7 +135,7 @@ def _certificate(args: argparse.Namespace) -> _Files | None:
         raise Failure(f"cannot use the certificate {args.tls_cert} with the key {args.tls_key}: {cause}") from cause
 
 
-async def _endpoint(kubeconfig: str | None) -> Endpoint:
+async def _find_endpoint(kubeconfig: str | None) -> Endpoint:
     try:
         endpoint = await locate(kubeconfig, environ.get("KUBERNETES_API_SERVER", "").strip())
     except NoCluster as cause:
@@ -152,7 +152,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Failure(f"cannot listen on {quoted(host)}, port {port}: {cause}") from cause
 
 
-def _port(text: str) -> int:
+def _to_port(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text) < 2**16):
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a port from 0 to 65535")
     return int(text)

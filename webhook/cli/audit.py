@@ -5,9 +5,8 @@ import argparse
 from webhook.audit import table
 from webhook.audit.collect import Audit, CannotAudit, audit
 from webhook.cli.failure import Failure
-from webhook.cli.whole_cluster import add_flags, read_cluster, write
+from webhook.cli.whole_cluster import add_flags, read_cluster, read_given_values, write
 from webhook.cluster.client import Client
-from webhook.model.tree import Json
 
 _ENFORCE_MAY_ACT = "enforce may still change or refuse something"
 
@@ -30,11 +29,12 @@ def run(args: argparse.Namespace) -> int:
     if args.namespace == "":
         raise Failure("the namespace's name is empty. Use -A for all namespaces.")
 
-    async def read(client: Client, values: Json | None) -> Audit:
+    values = read_given_values(args)
+
+    async def read(client: Client) -> Audit:
         client.namespace = args.namespace or client.namespace
-        return await audit(
-            client, None if args.all_namespaces else client.namespace, values, dependents=args.dependents
-        )
+        scope = None if args.all_namespaces else client.namespace
+        return await audit(client, scope, values, dependents=args.dependents)
 
     try:
         result = read_cluster(args, read)

@@ -29,11 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     make = actions.add_parser("make", help=summary, description=f"{summary.capitalize()}.")
     make.set_defaults(action=_make)
     make.add_argument("folder", metavar="DIR", type=Path, help="the folder to write the files to")
-    make.add_argument("--name", type=_label, default="gangkeeper", help="the Service's name (default: %(default)s)")
-    make.add_argument("-n", "--namespace", type=_label, required=True, help="the release's namespace")
-    make.add_argument("--host", type=_host, action="append", default=[], help="add a DNS name or IP address")
-    make.add_argument("--days", type=_days, default=365, help="the lifetime of tls.crt (default: %(default)s)")
-    make.add_argument("--ca-days", type=_days, default=3650, help="the lifetime of ca.crt (default: %(default)s)")
+    make.add_argument("--name", type=_to_label, default="gangkeeper", help="the Service's name (default: %(default)s)")
+    make.add_argument("-n", "--namespace", type=_to_label, required=True, help="the release's namespace")
+    make.add_argument("--host", type=_to_host, action="append", default=[], help="add a DNS name or IP address")
+    make.add_argument("--days", type=_to_days, default=365, help="the lifetime of tls.crt (default: %(default)s)")
+    make.add_argument("--ca-days", type=_to_days, default=3650, help="the lifetime of ca.crt (default: %(default)s)")
     existing = make.add_mutually_exclusive_group()
     existing.add_argument("--renew", action="store_true", help="replace tls.crt and tls.key, and keep the CA in DIR")
     existing.add_argument("--force", action="store_true", help="replace all four files")
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show.set_defaults(action=_show)
     show.add_argument("files", metavar="FILE", nargs="+", help="a PEM file, a folder of *.crt files, or - for stdin")
     show.add_argument(
-        "--within", metavar="DAYS", type=_days, default=0, help="also exit with 1 if any expires within DAYS"
+        "--within", metavar="DAYS", type=_to_days, default=0, help="also exit with 1 if any expires within DAYS"
     )
 
 
@@ -54,25 +54,22 @@ def run(args: argparse.Namespace) -> int:
 
 def _make(args: argparse.Namespace) -> int:
     now, folder = time.time(), args.folder
-    authority = _stored_authority(folder, now) if args.renew else make_authority(now, args.ca_days * _DAY)
-    kept = _stored_names(folder) if args.renew else []
+    authority = _load_authority(folder, now) if args.renew else make_authority(now, args.ca_days * _DAY)
+    kept = _load_names(folder) if args.renew else []
     names = list(dict.fromkeys([*service_names(args.name, args.namespace), *kept, *args.host]))
     leaf = make_leaf(authority, names, now, args.days * _DAY)
     files = {} if args.renew else {"ca.crt": authority.certificate_pem, "ca.key": authority.key_pem}
     files |= {"tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
     if not (args.renew or args.force) and (taken := [name for name in files if os.path.lexists(folder / name)]):
-        raise Failure(
-            f"{folder} already has {', '.join(taken)}. Use --renew to keep its CA, or --force to replace everything."
-        )
+        fix = "Use --renew to keep its CA, or --force to replace everything."
+        raise Failure(f"{folder} already has {', '.join(taken)}. {fix}")
     _write(folder, files)
 
     print(_describe(str(folder / "ca.crt"), authority.certificate, now))
     print(_describe(str(folder / "tls.crt"), leaf.certificate, now))
     if expires(leaf.certificate) < int(now) + args.days * _DAY:
-        print(
-            f"gangkeeper: tls.crt lasts less than {counted(args.days, 'day')}, because its CA expires sooner",
-            file=sys.stderr,
-        )
+        days = counted(args.days, "day")
+        print(f"gangkeeper: tls.crt lasts less than {days}, because its CA expires sooner", file=sys.stderr)
     certificate, key = (printable(shlex.quote(str(folder / name))) for name in ("tls.crt", "tls.key"))
     print(
         "\nStore the pair in the Secret that tls.provided.secretName names:\n"
@@ -82,9 +79,9 @@ def _make(args: argparse.Namespace) -> int:
     return 0
 
 
-def _stored_authority(folder: Path, now: float) -> Pair:
+def _load_authority(folder: Path, now: float) -> Pair:
     try:
-        authority = Pair.from_pem(_contents(str(folder / "ca.crt")), _contents(str(folder / "ca.key")))
+        authority = Pair.from_pem(_read_file(str(folder / "ca.crt")), _read_file(str(folder / "ca.key")))
     except ValueError as cause:
         raise Failure(f"cannot renew with ca.crt and ca.key in {folder}: {cause}") from cause
     if expires(authority.certificate) <= now:
@@ -92,7 +89,7 @@ def _stored_authority(folder: Path, now: float) -> Pair:
     return authority
 
 
-def _stored_names(folder: Path) -> list[str]:
+def _load_names(folder: Path) -> list[str]:
     """Return the names in the existing tls.crt. A missing or damaged file is no error, since it is being replaced."""
     try:
         return names_in(read((folder / "tls.crt").read_bytes())[0])
@@ -123,9 +120,9 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _show(args: argparse.Namespace) -> int:
     now, status = time.time(), 0
-    for source in (source for given in args.files for source in _sources(given)):
+    for source in (source for given in args.files for source in _list_files(given)):
         try:
-            for certificate in read(_contents(source)):
+            for certificate in read(_read_file(source)):
                 print(_describe(source, certificate, now))
                 status |= expires(certificate) <= now + args.within * _DAY
         except ValueError as cause:
@@ -133,7 +130,7 @@ def _show(args: argparse.Namespace) -> int:
     return status
 
 
-def _sources(given: str) -> list[str]:
+def _list_files(given: str) -> list[str]:
     if given == "-" or not os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         return [given]
     if files := sorted(map(str, Path(given).glob("*.crt"))):
@@ -141,7 +138,7 @@ def _sources(given: str) -> list[str]:
     raise Failure(f"{given} has no *.crt file")
 
 
-def _contents(source: str) -> bytes:
+def _read_file(source: str) -> bytes:
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
             contents: bytes = file.read(_LARGEST_FILE + 1)
@@ -158,25 +155,25 @@ def _describe(source: str, certificate: x509.Certificate, now: float) -> str:
         "subject": certificate.subject.rfc4514_string(),
         "issuer": certificate.issuer.rfc4514_string(),
         "names": ", ".join(names_in(certificate)),
-        "expires": f"{when}, in {_roughly(left)}" if left > 0 else f"{when}, EXPIRED {_roughly(-left)} ago",
+        "expires": f"{when}, in {_round_off(left)}" if left > 0 else f"{when}, EXPIRED {_round_off(-left)} ago",
     }
     return "\n".join(map(printable, [source, *(f"  {key:8} {value}" for key, value in rows.items() if value)]))
 
 
-def _roughly(seconds: float) -> str:
+def _round_off(seconds: float) -> str:
     for unit, length in (("day", _DAY), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return counted(round(seconds / length), unit)
     return counted(round(seconds), "second")
 
 
-def _label(text: str) -> str:
+def _to_label(text: str) -> str:
     if not re.fullmatch(_LABEL, text):
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a name of up to 63 lower-case letters, digits and -")
     return text
 
 
-def _host(text: str) -> str:
+def _to_host(text: str) -> str:
     if len(text) <= 253 and re.fullmatch(rf"(\*\.)?{_LABEL}(\.{_LABEL})*", text):
         return text
     try:
@@ -185,7 +182,7 @@ def _host(text: str) -> str:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a lower-case DNS name or an IP address") from None
 
 
-def _days(text: str) -> int:
+def _to_days(text: str) -> int:
     if not re.fullmatch("[0-9]{1,5}", text) or not 1 <= int(text) <= _MOST_DAYS:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a number of days from 1 to {_MOST_DAYS}")
     return int(text)

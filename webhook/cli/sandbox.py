@@ -6,8 +6,7 @@ import signal
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rich.console import Console
@@ -39,7 +38,7 @@ def run(args: Namespace) -> int:
         with ExitStack() as stack:
             _interrupt_once()
             if args.dir:
-                stack.enter_context(_claim(args.dir))
+                _claim(args.dir, stack)
             console.print("Starting etcd, kube-apiserver and kube-controller-manager on 127.0.0.1...")
             flags = () if args.keep else kubelet.MANAGER_FLAGS
             plane = stack.enter_context(ControlPlane(args.dir, crds=args.crds or crds.FOR_DEMO, manager_flags=flags))
@@ -88,26 +87,22 @@ def _keep(plane: ControlPlane, replica: Replica) -> None:
         pid.unlink(missing_ok=True)
 
 
-@contextmanager
-def _claim(directory: Path) -> Iterator[None]:
+def _claim(directory: Path, stack: ExitStack) -> None:
     """Lock the folder against a second sandbox. Refuse it if it has a kubeconfig that no sandbox wrote."""
     import fcntl
 
     directory.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(directory, os.O_RDONLY)
+    stack.callback(os.close, descriptor)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Failure(f"another sandbox is running in {directory}") from None
-        kubeconfig = directory / "kubeconfig"
-        if kubeconfig.exists() and CONTEXT.encode() not in kubeconfig.read_bytes():
-            raise Failure(f"{kubeconfig} was not written by a sandbox, and would be overwritten. Use another --dir.")
-        for stale in (kubeconfig, directory / "webhook.pid"):
-            stale.unlink(missing_ok=True)
-        yield
-    finally:
-        os.close(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise Failure(f"another sandbox is running in {directory}") from None
+    kubeconfig = directory / "kubeconfig"
+    if kubeconfig.exists() and CONTEXT.encode() not in kubeconfig.read_bytes():
+        raise Failure(f"{kubeconfig} was not written by a sandbox, and would be overwritten. Use another --dir.")
+    for stale in (kubeconfig, directory / "webhook.pid"):
+        stale.unlink(missing_ok=True)
 
 
 def _interrupt_once() -> None:

@@ -1,9 +1,7 @@
 """`gangkeeper status`."""
 
 import argparse
-import asyncio
 import gc
-import logging
 import re
 import sys
 from datetime import UTC, datetime
@@ -14,8 +12,8 @@ from msgspec.structs import replace
 from webhook.cli.failure import Failure
 from webhook.cli.output import print_json
 from webhook.cli.values import read_values
+from webhook.cli.whole_cluster import read_cluster
 from webhook.cluster.client import Client
-from webhook.cluster.errors import ApiError, NoCluster
 from webhook.cluster.managed_fields import load_without_managed_fields
 from webhook.model.finding import listed, printable, quoted
 from webhook.model.kinds import Kind, Ref
@@ -34,8 +32,14 @@ _KINDS = SPELLINGS | {name: kind for kind in SERVICES for name in (word_for(kind
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0, or 1 if there is no such workload, or 2 if the cluster cannot be read."
     add, scope = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    add("workload", nargs="?", type=_workload, metavar="KIND/NAME", help="one workload, with its gangs and the fix")
-    scope("-n", "--namespace", type=_namespace, help="default: the kubeconfig's")
+    add(
+        "workload",
+        nargs="?",
+        type=_parse_workload,
+        metavar="KIND/NAME",
+        help="one workload, with its gangs and the fix",
+    )
+    scope("-n", "--namespace", type=_parse_namespace, help="default: the kubeconfig's")
     scope("-A", "--all-namespaces", action="store_true")
     add("--me", action="store_true", help="only the workloads that you submitted")
     add("--queue", metavar="NAME", help="only one queue, LocalQueue or ClusterQueue, and its workloads")
@@ -51,15 +55,8 @@ def run(args: argparse.Namespace) -> int:
     if args.workload and (args.me or args.queue):
         raise Failure("--me and --queue narrow a list. Leave them out, or leave out the workload's name.")
     gc.disable()  # All that is read stays in use to the end, so each collection would walk through it in vain.
-    logging.getLogger("kubernetes").setLevel(logging.ERROR)  # It warns of a missing kubeconfig, and so do we.
     _, settings = read_values(args.values)
-    try:
-        listing = asyncio.run(_read(args, settings))
-    except NoCluster as failure:
-        raise Failure(str(failure)) from None
-    except ApiError as failure:
-        expired = "the API server does not accept your credentials. Log in again."
-        raise Failure(expired if failure.status == 401 else str(failure)) from None
+    listing = read_cluster(args, partial(_read, args, settings))
 
     if args.output == "json":
         print_json({"workloads": listing.as_json()["workloads"]} if args.workload else listing.as_json())
@@ -79,29 +76,26 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-async def _read(args: argparse.Namespace, settings: Settings) -> Listing:
-    async with await Client.connect(args.kubeconfig, args.context) as client:
-        client.parse = load_without_managed_fields
-        client.namespace = namespace = args.namespace or client.namespace
-        place = "across namespaces" if args.all_namespaces else f"in namespace {quoted(namespace)}"
-        if args.workload:
-            ref = args.workload._replace(namespace=namespace)
-            try:
-                return Listing(
-                    [await inspect(client, ref, settings, datetime.now(UTC), partial(read_room_as, client))], [], []
-                )
-            except NotFound as failure:
-                raise Failure(str(failure), status=2 if failure.is_forbidden else 1) from None
-        user, scope = await _find_user(client) if args.me else None, None if args.all_namespaces else namespace
-        seen = await list_reports(client, scope, settings, datetime.now(UTC), await read_room_as(client), args.queue)
+async def _read(args: argparse.Namespace, settings: Settings, client: Client) -> Listing:
+    client.parse = load_without_managed_fields
+    client.namespace = namespace = args.namespace or client.namespace
+    if args.workload:
+        ref = args.workload._replace(namespace=namespace)
+        try:
+            report = await inspect(client, ref, settings, datetime.now(UTC), partial(read_room_as, client))
+        except NotFound as failure:
+            raise Failure(str(failure), status=2 if failure.is_forbidden else 1) from None
+        return Listing([report], [], [])
+    user, scope = await _find_user(client) if args.me else None, None if args.all_namespaces else namespace
+    seen = await list_reports(client, scope, settings, datetime.now(UTC), await read_room_as(client), args.queue)
+    place = f"in namespace {quoted(scope)}" if scope else "across namespaces"
     if user:
         seen = replace(seen, reports=[report for report in seen.reports if report.user == user])
     if len(seen.unlisted) == len(WORDS):
         raise Failure(f"you may not list any kind of workload {place}. Use -n to name a namespace that you may read.")
     if seen.unlisted:
-        _note(
-            f"you may not list these {place}, so any are left out: {', '.join(f'{WORDS[k]}s' for k in seen.unlisted)}"
-        )
+        unlisted = ", ".join(f"{WORDS[kind]}s" for kind in seen.unlisted)
+        _note(f"you may not list these {place}, so any are left out: {unlisted}")
     elif not seen.reports:
         whose = f" of user {quoted(user)}" if user else ""
         where = f" in queue {quoted(args.queue)}" if args.queue else ""
@@ -117,14 +111,14 @@ async def _find_user(client: Client) -> str:
     return str(user)
 
 
-def _workload(text: str) -> Ref:
+def _parse_workload(text: str) -> Ref:
     word, _, name = text.partition("/")
     if not name or word.lower() not in _KINDS:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not KIND/NAME, where KIND is {listed(WORDS.values())}")
     return Ref(_KINDS[word.lower()], name)
 
 
-def _namespace(text: str) -> str:
+def _parse_namespace(text: str) -> str:
     if not re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a namespace's name")
     return text

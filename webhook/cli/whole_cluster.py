@@ -1,4 +1,4 @@
-"""What `doctor` and `audit` share: their flags, their connection and their output."""
+"""What `doctor` and `audit` share: their flags, their connection and their output. `status` shares the connection."""
 
 import argparse
 import asyncio
@@ -26,13 +26,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--values", metavar="FILE", help="the chart's values to use in place of the installed release's")
 
 
-def read_cluster(args: argparse.Namespace, read: Callable[[Client, Json | None], Awaitable[T]]) -> T:
-    """Call `read` with a client and with the values of `--values`, if any."""
-    values = read_values(args.values)[0] if args.values else None
+def read_given_values(args: argparse.Namespace) -> Json | None:
+    return read_values(args.values)[0] if args.values else None
 
+
+def read_cluster(args: argparse.Namespace, read: Callable[[Client], Awaitable[T]]) -> T:
     async def connect() -> T:
         async with await Client.connect(args.kubeconfig, args.context) as client:
-            return await read(client, values)
+            return await read(client)
 
     try:
         return asyncio.run(connect())

@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Self
+from typing import NamedTuple, Self
 from urllib.parse import quote
 
 import aiohttp
@@ -17,15 +17,13 @@ from multidict import CIMultiDict
 
 from webhook.cluster.connection import Connection
 from webhook.cluster.discovery import explain_not_found, names_an_object
-from webhook.cluster.errors import ApiError, NoCluster, NotServed
+from webhook.cluster.errors import ApiError
 from webhook.cluster.kubeconfig import find_context
 from webhook.cluster.retry_after import pause_after
 from webhook.cluster.warning_headers import read_warnings
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, Ref
 from webhook.model.tree import Json, dig
-
-__all__ = ["ApiError", "Client", "NoCluster", "NotServed", "Query", "is_a_name"]
 
 Query = Mapping[str, str | int]
 
@@ -39,6 +37,15 @@ _NAME = re.compile(r"(?!\.\.?$)[^/%\x00-\x20]{1,253}")
 
 class _UnknownPath(ApiError):
     """A 404 that names no object. It proves nothing yet, and never leaves this module."""
+
+
+class _Request(NamedTuple):
+    """What is sent beside the method and the path."""
+
+    query: Query | None = None
+    body: Json | None = None
+    headers: Mapping[str, str] | None = None
+    timeout: float = _TIMEOUT
 
 
 class Client:
@@ -63,7 +70,7 @@ class Client:
         await self._connection.close()
 
     async def get(self, ref: Ref) -> Json:
-        return await self._call("GET", ref)
+        return await self._call("GET", ref, _Request())
 
     async def find(self, ref: Ref) -> Json | None:
         """Return the object, or None if it does not exist."""
@@ -79,7 +86,7 @@ class Client:
         query = {**(query or {}), "limit": _PAGE}
         headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else {}
         while True:
-            page = await self._call("GET", ref, query, headers=headers, timeout=4 * _TIMEOUT)
+            page = await self._call("GET", ref, _Request(query, headers=headers, timeout=4 * _TIMEOUT))
             if not isinstance(dig(page, "metadata"), dict):
                 raise ApiError(0, f"no answer from the API server: something else answered for {ref.kind.resource}")
             page["items"] = page.get("items") or []
@@ -109,68 +116,52 @@ class Client:
         """
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         headers = {"Accept": _METADATA_ONLY.format("")} if metadata_only else {}
-        path = _path(ref, self._served.get(ref.kind, ref.kind.versions[0]))
+        path = _build_path(ref, self._served.get(ref.kind, ref.kind.versions[0]))
         try:
-            async with self._open("GET", path, query, None, headers, seconds * 1.1 + 1) as response:
+            async with self._open("GET", path, _Request(query, headers=headers, timeout=seconds * 1.1 + 1)) as response:
                 on_open()
-                async for event in _events(response):
+                async for event in _read_events(response):
                     yield event
         except _UnknownPath:
             raise await explain_not_found(ref.kind, self._read) from None
 
     async def create(self, kind: Kind, obj: Json, query: Query | None = None) -> Json:
-        return await self._call("POST", Ref(kind, namespace=obj["metadata"].get("namespace", "")), query, obj)
+        collection = Ref(kind, namespace=obj["metadata"].get("namespace", ""))
+        return await self._call("POST", collection, _Request(query, obj))
 
     async def dry_run(self, ref: Ref, obj: Json) -> Sequence[str]:
         """Return the warnings that creating the object would give, or raise its refusal. Nothing is stored."""
-        _, warnings = await self._exchange("POST", ref, {"dryRun": "All"}, obj, None, _DRY_RUN_TIMEOUT)
+        _, warnings = await self._exchange("POST", ref, _Request({"dryRun": "All"}, obj, timeout=_DRY_RUN_TIMEOUT))
         return warnings
 
     async def replace(self, kind: Kind, obj: Json) -> Json:
         """Fails with 409 if the object has changed since its `resourceVersion`."""
-        return await self._call("PUT", Ref.to(kind, obj), body=obj)
+        return await self._call("PUT", Ref.to(kind, obj), _Request(body=obj))
 
     async def patch(self, ref: Ref, patch: Json, style: str = "merge") -> Json:
         """Applies a `merge` or `strategic-merge` patch."""
         headers = {"Content-Type": f"application/{style}-patch+json"}
-        return await self._call("PATCH", ref, body=patch, headers=headers)
+        return await self._call("PATCH", ref, _Request(body=patch, headers=headers))
 
     async def apply(self, kind: Kind, obj: Json) -> Json:
         """Applies the object server-side. Unlike `create`, this can be allowed for one name only."""
         headers = {"Content-Type": "application/apply-patch+yaml"}
-        return await self._call("PATCH", Ref.to(kind, obj), {"fieldManager": "gangkeeper"}, obj, headers=headers)
+        return await self._call("PATCH", Ref.to(kind, obj), _Request({"fieldManager": "gangkeeper"}, obj, headers))
 
     async def delete(self, ref: Ref, uid: str, resource_version: str = "") -> None:
         """Fails with 409 if the name now belongs to another object, or if that has changed since the given version."""
         preconditions = {"uid": uid} | ({"resourceVersion": resource_version} if resource_version else {})
-        await self._call("DELETE", ref, body={"preconditions": preconditions})
+        await self._call("DELETE", ref, _Request(body={"preconditions": preconditions}))
 
-    async def _call(
-        self,
-        method: str,
-        ref: Ref,
-        query: Query | None = None,
-        body: Json | None = None,
-        *,
-        headers: Mapping[str, str] | None = None,
-        timeout: float = _TIMEOUT,
-    ) -> Json:
-        answer, _ = await self._exchange(method, ref, query, body, headers, timeout)
+    async def _call(self, method: str, ref: Ref, request: _Request) -> Json:
+        answer, _ = await self._exchange(method, ref, request)
         return answer
 
-    async def _exchange(
-        self,
-        method: str,
-        ref: Ref,
-        query: Query | None,
-        body: Json | None,
-        headers: Mapping[str, str] | None,
-        timeout: float,
-    ) -> tuple[Json, Sequence[str]]:
+    async def _exchange(self, method: str, ref: Ref, request: _Request) -> tuple[Json, Sequence[str]]:
         """Return the answer and its warnings, from the first version of the kind that the cluster serves."""
         for version in sorted(ref.kind.versions, key=lambda version: version != self._served.get(ref.kind)):
             try:
-                async with self._open(method, _path(ref, version), query, body, headers, timeout) as response:
+                async with self._open(method, _build_path(ref, version), request) as response:
                     answer = self.parse(await response.read())
             except _UnknownPath:
                 continue
@@ -179,21 +170,14 @@ class Client:
         raise await explain_not_found(ref.kind, self._read)
 
     async def _read(self, path: str) -> Json:
-        async with self._open("GET", path, None, None, None, _TIMEOUT) as response:
+        async with self._open("GET", path, _Request()) as response:
             answer: Json = deep_json.loads(await response.read())
             return answer
 
     @asynccontextmanager
-    async def _open(
-        self,
-        method: str,
-        path: str,
-        query: Query | None,
-        body: Json | None,
-        headers: Mapping[str, str] | None,
-        timeout: float,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _open(self, method: str, path: str, request: _Request) -> AsyncIterator[aiohttp.ClientResponse]:
         """Sends a request, and sends it again for as long as a busy server asks for that, up to `_RETRY_FOR`."""
+        query, body, headers, timeout = request
         api = await self._connection.prepare()
         try:
             method, url, sent, *_ = await api.param_serialize(
@@ -211,7 +195,7 @@ class Client:
                     if response.status < 400:
                         yield response
                         return
-                    failure = _failure(response.status, await response.read())
+                    failure = _read_failure(response.status, await response.read())
                 if failure.status == 401:
                     self._connection.forget_credential()
                 pause = pause_after(response.status, response.headers.get("Retry-After"))
@@ -228,16 +212,16 @@ def is_a_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
-def _path(ref: Ref, version: str) -> str:
+def _build_path(ref: Ref, version: str) -> str:
     steps = ["apis", ref.kind.group, version] if ref.kind.group else ["api", version]
     steps += ["namespaces", ref.namespace] if ref.namespace else []
     steps += [ref.kind.plural, ref.name] if ref.name else [ref.kind.plural]
-    if not all(map(_NAME.fullmatch, steps)):  # Names come from users' annotations, and must not steer the URL.
+    if not all(map(is_a_name, steps)):  # Names come from users' annotations, and must not steer the URL.
         raise ApiError(404, "no object can have that name")
     return "".join(f"/{quote(step, safe='')}" for step in steps)
 
 
-async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
+async def _read_events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
     unfinished = bytearray()
     async for chunk in response.content.iter_any():
         unfinished += chunk
@@ -253,7 +237,7 @@ async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
             yield event
 
 
-def _failure(status: int, body: bytes) -> ApiError:
+def _read_failure(status: int, body: bytes) -> ApiError:
     try:
         message = deep_json.loads(body)["message"]
     except (json.JSONDecodeError, KeyError, TypeError):

@@ -135,7 +135,7 @@ async def _create_pool(cluster: Cluster, user: User) -> Any:
 
 def _choose_credentials(user: User, server: URL) -> User:
     """Keep the credentials that kubectl would use. It sends none without TLS, and we do so only to this machine."""
-    if server.scheme != "https" and not _is_loopback(server.host or ""):
+    if server.scheme != "https" and not is_loopback(server.host or ""):
         return User()
     if user.auth_provider and (name := user.auth_provider.get("name")) != "oidc":
         raise ValueError(f"kubectl no longer has the auth-provider {quoted(name)}. Use its credential plugin.")
@@ -144,11 +144,11 @@ def _choose_credentials(user: User, server: URL) -> User:
     return replace(user, plugin=None) if user.client_certificate or user.client_certificate_data else user
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
-        return host == "localhost"
+        return host.lower() == "localhost"
 
 
 def _apply(credential: Credential, user: User) -> User:

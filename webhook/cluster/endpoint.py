@@ -22,6 +22,7 @@ class Trust:
         self._context = self._build()
 
     def reload(self) -> ssl.SSLContext:
+        """Call this for each request, since the result changes when the cluster's CA rotates."""
         with suppress(OSError):  # While the file is missing or half written, the previous authorities stay.
             if (authorities := self._read()) != self._authorities:
                 self._context, self._authorities = self._build(), authorities
@@ -42,14 +43,9 @@ class Trust:
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     url: URL
-    authorities: Trust
+    trust: Trust
     server_name: str | None = None
     proxy: str | None = None
-
-    @property
-    def trust(self) -> ssl.SSLContext:
-        """Pass this with each request, since it changes when the cluster's CA rotates."""
-        return self.authorities.reload()
 
 
 async def locate(kubeconfig: str | None = None, address: str | None = None) -> Endpoint:

@@ -19,13 +19,7 @@ from webhook.model.finding import quoted
 from webhook.model.tree import Json
 
 _EXTENSION = "client.authentication.k8s.io/exec"
-_CLUSTER_INFO = (
-    "server",
-    "certificate-authority-data",
-    "insecure-skip-tls-verify",
-    "tls-server-name",
-    "proxy-url",
-)
+_CLUSTER_INFO = ("server", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name", "proxy-url")
 
 
 class Credential(Struct, frozen=True, rename="camel"):

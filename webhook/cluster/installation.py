@@ -50,36 +50,34 @@ class Installation(Struct, frozen=True):
 
 async def find_installation(inventory: Inventory) -> Installation:
     listed = {kind: await inventory.select(kind, {"labelSelector": _OF_THE_CHART}) for kind in WEBHOOK_KINDS}
-    releases = {release for objects in listed.values() for obj in objects or () for release in _called_by(obj)}
+    releases = {release for objects in listed.values() for obj in objects or () for release in _list_callees(obj)}
     is_certain = bool(releases)
     if not releases:  # The emergency switch deletes the webhook configurations, and leaves the rest.
         selector = f"{_OF_THE_CHART},app.kubernetes.io/component=webhook"
         services = await inventory.select(SERVICE, {"labelSelector": selector})
-        releases = {
-            Release(service["metadata"]["name"], service["metadata"]["namespace"]) for service in services or ()
-        }
+        releases = {Release(obj["metadata"]["name"], obj["metadata"]["namespace"]) for obj in services or ()}
         is_certain = services is not None or None not in listed.values()
     if not releases:
         return Installation((), is_certain, {})
 
     ordered = tuple(sorted(releases, key=lambda release: (release.namespace, release.name)))
-    configurations = {kind: _named(ordered[0].name, objects) for kind, objects in listed.items()}
-    values, fault = _values_in(await inventory.read(ordered[0].ref(kinds.CONFIG_MAP)))
+    configurations = {kind: _find_by_name(ordered[0].name, objects) for kind, objects in listed.items()}
+    values, fault = _read_values(await inventory.read(ordered[0].ref(kinds.CONFIG_MAP)))
     return Installation(ordered, True, configurations, values, fault)
 
 
-def _called_by(configuration: Json) -> set[Release]:
+def _list_callees(configuration: Json) -> set[Release]:
     services = (dig(webhook, "clientConfig", "service") for webhook in configuration.get("webhooks") or ())
     return {Release(service["name"], service["namespace"]) for service in services if service}
 
 
-def _named(name: str, objects: list[Json] | None) -> Json | Missing:
+def _find_by_name(name: str, objects: list[Json] | None) -> Json | Missing:
     if objects is None:
         return UNKNOWN
     return next((obj for obj in objects if obj["metadata"]["name"] == name), Missing.ABSENT)
 
 
-def _values_in(config_map: Json | Missing) -> tuple[Json | None, str]:
+def _read_values(config_map: Json | Missing) -> tuple[Json | None, str]:
     """Return the values, or None and what is wrong with them. Nothing is wrong if they may not be read."""
     if isinstance(config_map, Missing):
         return None, "" if config_map is UNKNOWN else f"it {config_map.value}."

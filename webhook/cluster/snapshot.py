@@ -80,9 +80,8 @@ class Snapshot:
 
     async def _fetch(self, ref: Ref) -> None:
         try:
-            for obj in (
-                [await self._client.get(ref)] if ref.name else await self._client.list(ref, self._select_rest(ref))
-            ):
+            client = self._client
+            for obj in [await client.get(ref)] if ref.name else await client.list(ref, self._select_rest(ref)):
                 self._add(ref.kind, obj)
         except ApiError as failure:
             if failure.status == 403:

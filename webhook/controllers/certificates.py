@@ -10,6 +10,7 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from dataclasses import dataclass
 
 from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
@@ -55,68 +56,61 @@ async def keep_certificates(
             store.key_listeners.append(lambda key: changed.set())
         while True:
             changed.clear()
-            pause = await _attempt(keeper, policy.poll, on_error)
+            pause = await keeper.attempt(on_error)
             await asyncio.sleep(_PACE)
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await changed.wait()
 
 
-async def _attempt(keeper: "_Keeper", poll: float, on_error: Callable[[], None]) -> float:
-    """Reconcile once, and return the seconds to wait before the next pass."""
-    try:
-        await keeper.reconcile()
-    except (ApiError, ValueError) as failure:
-        if isinstance(failure, ApiError) and failure.status == 409:
-            return 0
-        log.error("cannot keep the certificates: %s", failure)
-    except Exception:
-        log.exception("cannot keep the certificates")
-    else:
-        return poll
-    on_error()
-    return min(poll, _RETRY)
-
-
+@dataclass
 class _Keeper:
-    def __init__(
-        self,
-        client: Client,
-        secret: Ref,
-        configurations: tuple[Ref, ...],
-        policy: Policy,
-        serve: Callable[[bytes, bytes], None],
-    ) -> None:
-        self._client = client
-        self._secret = secret
-        self._configurations = configurations
-        self._policy = policy
-        self._serve = serve
+    client: Client
+    secret: Ref
+    configurations: tuple[Ref, ...]
+    policy: Policy
+    serve: Callable[[bytes, bytes], None]
+
+    def __post_init__(self) -> None:
         self._keyring: Keyring | None = None  # The last valid keyring that was read or written.
         self._serving = b""
         # When both webhook configurations were first seen with that keyring's bundle, by this process's clock.
         self._published_at: float | None = None
 
-    async def reconcile(self) -> None:
+    async def attempt(self, on_error: Callable[[], None]) -> float:
+        """Reconcile once, and return the seconds to wait before the next pass."""
         try:
-            secret = await self._client.find(self._secret) or await self._make_secret()
+            await self._reconcile()
+            return self.policy.poll
+        except (ApiError, ValueError) as failure:
+            if isinstance(failure, ApiError) and failure.status == 409:
+                return 0
+            log.error("cannot keep the certificates: %s", failure)
+        except Exception:
+            log.exception("cannot keep the certificates")
+        on_error()
+        return min(self.policy.poll, _RETRY)
+
+    async def _reconcile(self) -> None:
+        try:
+            secret = await self.client.find(self.secret) or await self._make_secret()
         except ApiError:
             # An outage does not count towards the overlap, because the other replicas cannot read the Secret either.
             self._published_at = None
             raise
-        files = _files(secret)
+        files = {name: b64decode(content or "") for name, content in (secret.get("data") or {}).items()}
         if from_a_later_release(files):  # This happens after a rollback. Every format has tls.crt, tls.key and ca.crt.
             self._load(files.get("tls.crt", b""), files.get("tls.key", b""))
             await self._publish(secret)
             raise ValueError(
-                f"{self._secret} is in a later release's format, so this release cannot renew it. "
+                f"{self.secret} is in a later release's format, so this release cannot renew it. "
                 "Upgrade Gangkeeper, or empty the Secret."
             )
         try:
             self._adopt(Keyring.from_files(files))
         except ValueError as damage:
             if files or self._keyring:
-                log.warning("replacing what is in %s: %s", self._secret, damage)
+                log.warning("replacing what is in %s: %s", self.secret, damage)
             secret = await self._advance(secret, lost=True)
         try:
             await self._publish(secret)
@@ -128,12 +122,12 @@ class _Keeper:
 
     async def _make_secret(self) -> Json:
         """Apply an empty Secret. If another replica has just made and filled one, its data stays."""
-        release = await self._client.find(self._configurations[0])
-        metadata: Json = {"name": self._secret.name, "namespace": self._secret.namespace}
+        release = await self.client.find(self.configurations[0])
+        metadata: Json = {"name": self.secret.name, "namespace": self.secret.namespace}
         for part, names in _HELM_KEYS.items():
             metadata[part] = {name: value for name in names if (value := dig(release, "metadata", part, name))}
-        secret = await self._client.apply(SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
-        log.warning("%s did not exist, so it was made again", self._secret)
+        secret = await self.client.apply(SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+        log.warning("%s did not exist, so it was made again", self.secret)
         return secret
 
     def _adopt(self, keyring: Keyring) -> None:
@@ -142,20 +136,20 @@ class _Keeper:
 
     def _load(self, certificate: bytes, key: bytes) -> None:
         if certificate != self._serving:
-            self._serve(certificate, key)
+            self.serve(certificate, key)
             self._serving = certificate
 
     async def _advance(self, secret: Json, *, lost: bool) -> Json:
         """Take the rotation step that is due, if any, and serve the leaf. Returns the Secret after that step."""
         now = time.time()
         published_for = 0 if self._published_at is None else time.monotonic() - self._published_at
-        step = recovery(self._keyring, now) if lost else next_step(self._keyring, self._policy, now, published_for)
+        step = recovery(self._keyring, now) if lost else next_step(self._keyring, self.policy, now, published_for)
         try:
             if step:
-                keyring = take(step, self._keyring, self._policy, now)
+                keyring = take(step, self._keyring, self.policy, now)
                 data = {name: b64encode(content).decode() for name, content in keyring.files.items()}
-                secret = await self._client.replace(SECRET, {**secret, "data": data})
-                log.info("%s in %s", step.value, self._secret)
+                secret = await self.client.replace(SECRET, {**secret, "data": data})
+                log.info("%s in %s", step.value, self.secret)
                 self._adopt(keyring)
         finally:  # A leaf that is due for renewal is still better than none.
             if self._keyring and self._keyring.usable_at(now):
@@ -166,23 +160,19 @@ class _Keeper:
         """Write the Secret's bundle into both webhook configurations. A missing one is filled in when it appears."""
         since, self._published_at = self._published_at, None
         bundle = dig(secret, "data", "ca.crt")
-        for ref in self._configurations:
-            configuration = await self._client.find(ref) or {}
+        for ref in self.configurations:
+            configuration = await self.client.find(ref) or {}
             entries = configuration.get("webhooks") or []
             if all(dig(entry, "clientConfig", "caBundle") == bundle for entry in entries):
                 continue
             # Another replica may have written a newer bundle than ours. Read the Secret again to find out.
-            if dig(await self._client.get(self._secret), "data", "ca.crt") != bundle:
-                raise ApiError(409, f"{self._secret} has changed")
+            if dig(await self.client.get(self.secret), "data", "ca.crt") != bundle:
+                raise ApiError(409, f"{self.secret} has changed")
             patch = {
                 "metadata": {"resourceVersion": configuration["metadata"]["resourceVersion"]},
                 "webhooks": [{"name": entry["name"], "clientConfig": {"caBundle": bundle}} for entry in entries],
             }
-            await self._client.patch(ref, patch, "strategic-merge")
+            await self.client.patch(ref, patch, "strategic-merge")
             log.info("set caBundle in %s", ref)
             since = None
         self._published_at = time.monotonic() if since is None else since
-
-
-def _files(secret: Json) -> dict[str, bytes]:
-    return {name: b64decode(content or "") for name, content in (secret.get("data") or {}).items()}

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from webhook.cluster.errors import ApiError
+from webhook.cluster.client import Query
 from webhook.controllers.leader import MeteredClient
 from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref
@@ -60,24 +60,14 @@ class CompactReader:
 
     async def _read(self, values: _SharedValues, selection: Selection) -> Sequence[Json] | None:
         if selection.kind is not kinds.QUEUE:
-            return await self._list(values, selection)
+            return await selection.read_with(partial(self._list, values))
         if time.monotonic() > self._queues_expire:
-            self._queues = await self._list(values, selection)
+            self._queues = await selection.read_with(partial(self._list, values))
             self._queues_expire = time.monotonic() + _QUEUES_FRESH_FOR
         return self._queues
 
-    async def _list(self, values: _SharedValues, selection: Selection) -> list[Json] | None:
-        kind, namespace, labels, fields = selection
-        query = {name: value for name, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
-        try:
-            objects = self._client.stream(Ref(kind, namespace=namespace), query)
-            return [values.share(_drop_unread(kind, obj)) async for obj in objects]
-        except ApiError as failure:
-            if failure.status in (400, 403):  # A name that is no valid label value gives 400.
-                return None
-            if failure.status != 404:
-                raise
-        return []
+    async def _list(self, values: _SharedValues, ref: Ref, query: Query) -> list[Json]:
+        return [values.share(_drop_unread(ref.kind, obj)) async for obj in self._client.stream(ref, query)]
 
 
 def _drop_unread(kind: Kind, obj: Json) -> Json:

@@ -35,9 +35,7 @@ from webhook.status.workload_tree import find_head
 _SAME_FOR_LIKE_JOBS = ("Suspended", "QueueFull", "NoSuchNode", "ClusterFull", "Unschedulable", "SchedulerSilent")
 # The jobs of a sweep differ in these fields, and no cause above depends on them.
 _OWN_TO_EACH_JOB = frozenset({"metadata", "selector", "hostname", "subdomain", "image", "command", "args", "env"})
-_REST_PER_READING = (
-    20  # However large the cluster is, listing its pods takes at most one part in this many of the time.
-)
+_REST_PER_READING = 20  # In any cluster, listing the pods takes at most one part in this many of the time.
 _KEPT_OF_A_NAME = 20  # The names of a workload's pods and groups start with at least this much of its own.
 
 
@@ -73,12 +71,8 @@ class Diagnoser:
             if shared and (shared.message or shared.cause == told):
                 return shared
             report = await cache.settle(lambda: self._report_on(key, cache, None), read)
-            if (
-                report
-                and report.cause in MAY_NEED_ROOM
-                and report.state == "Pending"
-                and (room := await self._read_room())
-            ):
+            needs_room = report and report.cause in MAY_NEED_ROOM and report.state == "Pending"
+            if needs_room and (room := await self._read_room()):
                 room.answers.clear()  # The watch may have changed the index of nodes since.
                 report = await cache.settle(lambda: self._report_on(key, cache, room), read)
         except TooMany:
@@ -93,9 +87,8 @@ class Diagnoser:
         diagnosis = Diagnosis(report.cause, None if _needs_no_event(report) else _write_message(report))
         if likeness and not shared:
             is_general = report.cause in _SAME_FOR_LIKE_JOBS and not _names_itself(report)
-            self._shared[likeness] = _Shared(
-                diagnosis if is_general else diagnosis._replace(message=None), time.monotonic()
-            )
+            for_others = diagnosis if is_general else diagnosis._replace(message=None)
+            self._shared[likeness] = _Shared(for_others, time.monotonic())
         return diagnosis
 
     async def _find_likeness(

@@ -89,7 +89,7 @@ class EventRecorder:
             self._warned_at.popitem(last=False)
         if warning not in self._warned_at:
             self._warned_at[warning] = now
-            self._record(self._make_name(), subject, "Warning", reason, message)
+            self.report(subject, "Warning", reason, message)
 
     def report(self, subject: Subject, severity: str, reason: str, message: str) -> None:
         """Report something that has just happened to a job, even if the same has happened to it before."""

@@ -71,11 +71,10 @@ class MirrorController:
             await self._client.create(ref.kind, manifest | {"spec": spec | {"reclaimable": False}})
             log.info("created %s", ref)
         elif not has_mirror_label(queue):
-            message = (
-                f"Queue {ref.name} is not kept in sync with its ClusterQueue. To let Gangkeeper manage it, label it"
-            )
-            self._warn(source, f"{message} {keys.MIRROR}=true.")
-            self._events.warn(Subject.of(ref.kind, queue), "MirrorFailed", f"{message} {keys.MIRROR}=true.")
+            message = f"Queue {ref.name} is not kept in sync with its ClusterQueue. "
+            message += f"To let Gangkeeper manage it, label it {keys.MIRROR}=true."
+            self._warn(source, message)
+            self._events.warn(Subject.of(ref.kind, queue), "MirrorFailed", message)
         elif patch := spec_patch(queue.get("spec") or {}, spec, spec):
             unchanged = {"resourceVersion": queue["metadata"]["resourceVersion"]}
             await self._client.patch(ref, {"metadata": unchanged, "spec": patch})

@@ -66,9 +66,8 @@ async def is_abandoned(leader: Leader, group: Json, watched: Collection[Kind]) -
     if len(owners) < len(references):
         return False
     leader.require_watches(*(ref.kind for ref, _ in owners))
-    for ref, uid in owners:
-        if _is_admitted_as(leader.cache.get(ref), uid):
-            return False
+    if any(_is_admitted_as(leader.cache.get(ref), uid) for ref, uid in owners):
+        return False
     for ref, uid in owners:
         if _is_admitted_as(await leader.client.find(ref), uid):
             raise NotYet  # Watches are not in sync with each other, so a group can show before its workload.

@@ -32,7 +32,7 @@ class SharedGroups:
         """Return the states to sync a key's PodGroups with. No two of them want the same group."""
         if not states:
             self._adopted_none.pop(key, None)
-        own = [await self._without_adopted(key, state) for state in states if not origin_of(state.tree.head)]
+        own = [await self._leave_out_adopted(key, state) for state in states if not origin_of(state.tree.head)]
         arrivals = self._watched.restored_for(key)
         if not arrivals:
             return own
@@ -69,7 +69,7 @@ class SharedGroups:
                 return False
         return True
 
-    async def _without_adopted(self, key: Ref, state: WorkloadState) -> WorkloadState:
+    async def _leave_out_adopted(self, key: Ref, state: WorkloadState) -> WorkloadState:
         """A Job with a `manualSelector` can adopt another Job's pods. They stay in that Job's group for good."""
         workload, scheduler = state.tree.workload, state.scheduler
         selector = job.find_manual_selector(workload.obj) if workload.kind is kinds.JOB else ""

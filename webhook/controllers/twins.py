@@ -44,7 +44,7 @@ class TwinController:
         self._grace_ends: dict[Ref, tuple[str, float]] = {}  # The pod's UID, and a time on the monotonic clock.
 
     async def run(self) -> None:
-        source = Source(kinds.POD, SHAPE, query=_RUNNING_SPLIT_PODS, scope=_path_if_crashed, packed=True)
+        source = Source(kinds.POD, SHAPE, query=_RUNNING_SPLIT_PODS, scope=_name_if_crashed, packed=True)
         async with self._leader.cache.watching(source) as self._pods:
             self._pods.listeners.append(self._notice)
             await self._work.run(workers=4)
@@ -97,7 +97,7 @@ def grace_left(finished_at: str, now: float) -> float:
     return min(max(GRACE_SECONDS - elapsed, 0), GRACE_SECONDS)
 
 
-def _path_if_crashed(kind: Kind, pod: Json) -> str:
+def _name_if_crashed(kind: Kind, pod: Json) -> str:
     """Every other pod gets the empty scope, and is ignored."""
     needs_failing = pod["spec"].get("activeDeadlineSeconds") != _EXPIRED and crash_in(pod)
     return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" if needs_failing else ""

@@ -8,7 +8,7 @@ from webhook.cluster.client import Client
 from webhook.cluster.errors import ApiError
 from webhook.cluster.installation import Installation
 from webhook.cluster.inventory import Inventory
-from webhook.doctor.certificates import how_to_match
+from webhook.doctor.certificates import advise
 from webhook.doctor.namespaces import every_namespace, smallest_job
 from webhook.doctor.release import restore
 from webhook.model import codes, doctor_codes, keys, kinds
@@ -31,8 +31,8 @@ async def check(client: Client, inventory: Inventory, installation: Installation
         return []  # That is a problem of its own.
     settings = installation.settings(None)
     reason = "there is no namespace in which a Job would have to pass through it."
-    for namespace in await inventory.settle(lambda: _places(inventory, settings, client.namespace)):
-        if not (job := _probe(namespace, settings)):
+    for namespace in await inventory.settle(lambda: _choose_namespaces(inventory, settings, client.namespace)):
+        if not (job := _make_probe(namespace, settings)):
             continue
         try:
             stored = await client.create(kinds.JOB, job, {"dryRun": "All"})
@@ -43,25 +43,23 @@ async def check(client: Client, inventory: Inventory, installation: Installation
             continue
         if namespace.mode != ENFORCE or is_admitted(stored) or installation.has_unknown_values:
             return []
-        return [_not_called(namespace, installation)]
+        return [_report_not_called(namespace, installation)]
     return [warning(codes.UNCHECKED, _SUBJECT, reason)]
 
 
-def _places(cache: Cache, settings: Settings, own: str) -> list[Namespace]:
+def _choose_namespaces(cache: Cache, settings: Settings, own: str) -> list[Namespace]:
     """Only an enforcing namespace calls both hooks. One that warns or audits is last, as it would count findings."""
     namespaces = every_namespace(cache, settings) or [read_namespace(own, cache, settings)]
-    usable = [
-        namespace
-        for namespace in namespaces
-        if namespace.known and namespace.ref.name not in settings.exempt_namespaces
-    ]
-    usable.sort(
-        key=lambda namespace: (namespace.mode != ENFORCE, namespace.mode != DISABLED, namespace.ref.name != own)
-    )
+
+    def rank(namespace: Namespace) -> tuple[bool, ...]:
+        return namespace.mode != ENFORCE, namespace.mode != DISABLED, namespace.ref.name != own
+
+    known = (namespace for namespace in sorted(namespaces, key=rank) if namespace.known)
+    usable = [namespace for namespace in known if namespace.ref.name not in settings.exempt_namespaces]
     return usable[:_MOST_ATTEMPTS] + [namespace for namespace in usable[_MOST_ATTEMPTS:] if namespace.ref.name == own]
 
 
-def _probe(namespace: Namespace, settings: Settings) -> Json | None:
+def _make_probe(namespace: Namespace, settings: Settings) -> Json | None:
     """Return a Job for which a failed call of the webhook is an error, and is not ignored.
 
     Where the namespace does not enforce, that is true only of a child whose containers Gangkeeper has to edit.
@@ -71,11 +69,7 @@ def _probe(namespace: Namespace, settings: Settings) -> Json | None:
         return None
     if namespace.mode == ENFORCE:
         return job
-    owners = (
-        kind
-        for kind, integration in enabled.items()
-        if any(isinstance(child, RoleChild) for child in integration.children)
-    )
+    owners = (kind for kind in enabled if any(isinstance(child, RoleChild) for child in enabled[kind].children))
     if not (kind := next(owners, None)):
         return None
     owner = {"apiVersion": kind.api_version, "kind": kind.name, "name": "gangkeeper-doctor", "uid": str(uuid4())}
@@ -83,7 +77,7 @@ def _probe(namespace: Namespace, settings: Settings) -> Json | None:
     return put(job, ("metadata", "labels", keys.EDIT), "true")
 
 
-def _not_called(namespace: Namespace, installation: Installation) -> Finding:
+def _report_not_called(namespace: Namespace, installation: Installation) -> Finding:
     problem = f"a dry run of a Job was not mutated, although namespace {quoted(namespace.ref.name)} enforces."
     fix = f"The mutating webhook configuration may have been edited. {restore(installation.releases[0])}"
     return error(doctor_codes.WEBHOOK_NOT_CALLED, _SUBJECT, problem, fix)
@@ -92,13 +86,13 @@ def _not_called(namespace: Namespace, installation: Installation) -> Finding:
 def _explain(failure: ApiError, namespace: Namespace, installation: Installation) -> list[Finding] | None:
     """Return None if the failure says nothing about the webhook."""
     if _DENIED.search(str(failure)):  # It answered. The checks of the namespaces cover its other reasons to refuse.
-        return [_not_called(namespace, installation)] if codes.NOT_STAMPED in str(failure) else []
+        return [_report_not_called(namespace, installation)] if codes.NOT_STAMPED in str(failure) else []
     if not (failed := _FAILED.search(str(failure))) and failure.status != 0:
         return None
     cause = failed[1] if failed else "the dry run got no answer in time"
     if "unknown authority" in cause or "unable to load root certificates" in cause:
         problem = f"the API server does not trust its certificate: {cause}."
-        return [error(doctor_codes.CA_BUNDLE_MISMATCH, _SUBJECT, problem, how_to_match(installation))]
+        return [error(doctor_codes.CA_BUNDLE_MISMATCH, _SUBJECT, problem, advise("write", installation))]
     problem = f"the API server cannot call it, so enforcing namespaces refuse every new job: {cause}."
     if "x509:" in cause:
         return [error(doctor_codes.WEBHOOK_UNREACHABLE, _SUBJECT, problem, "Replace the serving certificate.")]

@@ -56,10 +56,10 @@ async def examine(client: Client, values: Json | None, kueue_config: Ref | None)
     momentary = await _check_momentary(inventory, installation, settings)
     if momentary:
         await sleep(SECONDS_BETWEEN_LOOKS)
-        lasting = set(map(_identity, await _check_momentary(Inventory(client), installation, settings)))
-        findings += [finding for finding in momentary if _identity(finding) in lasting]
+        lasting = set(map(_identify, await _check_momentary(Inventory(client), installation, settings)))
+        findings += [finding for finding in momentary if _identify(finding) in lasting]
 
-    distinct = {_identity(finding): finding for finding in findings}.values()
+    distinct = {_identify(finding): finding for finding in findings}.values()
     skipped = [Skipped(finding.field, finding.message) for finding in distinct if finding.severity == "warning"]
     return Report([finding for finding in distinct if finding.severity == "error"], [*skipped, *inventory.skipped()])
 
@@ -79,5 +79,5 @@ async def _check_momentary(inventory: Inventory, installation: Installation, set
     return [*filter(None, leaderless), *await idle_groups.check(inventory, settings)]
 
 
-def _identity(finding: Finding) -> tuple[str, str, str]:
+def _identify(finding: Finding) -> tuple[str, str, str]:
     return finding.code, finding.field, finding.problem

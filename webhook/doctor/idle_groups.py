@@ -25,23 +25,20 @@ class _Holder(NamedTuple):
 
 
 async def check(inventory: Inventory, settings: Settings) -> list[Finding]:
-    holders = await inventory.settle(lambda: list(_holders(inventory, settings)))
+    holders = await inventory.settle(lambda: list(_find_holders(inventory, settings)))
     pods = await inventory.select(kinds.POD, _NOT_ENDED, metadata_only=True) if holders else None
     if pods is None:
         return []
     joined = {
-        (scheduler, pod["metadata"]["namespace"], scheduler.named_group(pod))
+        Ref(scheduler.groups.kind, name, pod["metadata"]["namespace"])
         for scheduler in {holder.scheduler for holder in holders}
         for pod in pods
+        if scheduler.groups and (name := scheduler.named_group(pod))
     }
-    return [
-        _problem(holder)
-        for holder in holders
-        if (holder.scheduler, holder.ref.namespace, holder.ref.name) not in joined
-    ]
+    return [_report(holder) for holder in holders if holder.ref not in joined]
 
 
-def _holders(cache: Cache, settings: Settings) -> Iterator[_Holder]:
+def _find_holders(cache: Cache, settings: Settings) -> Iterator[_Holder]:
     for scheduler in schedulers_in_use(cache, settings):
         if scheduler.groups and (held_by := scheduler.diagnosis.held_by):
             for group in list_objects(cache, scheduler.groups.kind):
@@ -49,7 +46,7 @@ def _holders(cache: Cache, settings: Settings) -> Iterator[_Holder]:
                     yield _Holder(scheduler, Ref.to(scheduler.groups.kind, group), controller_of(group), held)
 
 
-def _problem(holder: _Holder) -> Finding:
+def _report(holder: _Holder) -> Finding:
     """An owner's controller may create a deleted group again, so the fix is to deal with the owner."""
     ref, owner = holder.ref, holder.owner
     fix = f"If no job needs it, run `kubectl -n {ref.namespace} delete {ref.kind.resource} {ref.name}`."
@@ -58,9 +55,5 @@ def _problem(holder: _Holder) -> Finding:
             f"It belongs to {owner.get('kind')} {quoted(owner.get('name'))}. If that has finished or is suspended, "
             f"delete it. Otherwise `gangkeeper status -n {ref.namespace}` says why it has no pods."
         )
-    return error(
-        doctor_codes.IDLE_POD_GROUP,
-        str(ref),
-        f"it holds {holder.held}, but none of its pods is waiting or running.",
-        fix,
-    )
+    problem = f"it holds {holder.held}, but none of its pods is waiting or running."
+    return error(doctor_codes.IDLE_POD_GROUP, str(ref), problem, fix)

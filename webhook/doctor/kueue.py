@@ -34,16 +34,15 @@ def _check_unlabelled_jobs(config: Json, ref: Ref, cache: Cache, settings: Setti
     if not config.get("manageJobsWithoutQueueName"):
         return
     selector = config.get("managedJobsNamespaceSelector")
-    affected = [
-        namespace.ref.name
-        for namespace in enrolled_namespaces(cache, settings) or every_namespace(cache, settings)
-        if (
-            namespace.ref.name != ref.namespace
-            if selector is None
-            else matches(selector, labels_of(look_up(cache, namespace.ref)))
-        )
-        and cache.get(Ref(kinds.LOCAL_QUEUE, "default", namespace.ref.name)) is ABSENT
-    ]
+
+    def is_managed(namespace: Ref) -> bool:
+        if selector is None:
+            return namespace.name != ref.namespace
+        return matches(selector, labels_of(look_up(cache, namespace)))
+
+    namespaces = enrolled_namespaces(cache, settings) or every_namespace(cache, settings)
+    managed = (namespace.ref.name for namespace in namespaces if is_managed(namespace.ref))
+    affected = [name for name in managed if cache.get(Ref(kinds.LOCAL_QUEUE, "default", name)) is ABSENT]
     if affected:
         yield error(
             doctor_codes.KUEUE_MANAGES_UNLABELLED_JOBS,
@@ -62,15 +61,10 @@ def _check_resources(config: Json, cache: Cache, settings: Settings) -> Iterator
     if missing := [prefix for prefix in theirs if not prefix.startswith(ours)]:
         problem = f"Kueue leaves {listed(missing, 'and')} out of its quota, but Gangkeeper does not, so it can warn "
         problem += "about or refuse a job that Kueue would admit."
-        yield error(
-            doctor_codes.KUEUE_RESOURCES_DIFFER,
-            subject,
-            problem,
-            "Name its ConfigMap in the chart value kueue.configMap.",
-        )
+        fix = "Name its ConfigMap in the chart value kueue.configMap."
+        yield error(doctor_codes.KUEUE_RESOURCES_DIFFER, subject, problem, fix)
     extra = [prefix for prefix in ours if not prefix.startswith(theirs)]
     if extra and dig(config, "resources", "quotaCheckStrategy") != "IgnoreUndeclared":
         problem = f"Gangkeeper ignores {listed(extra, 'and')}, but Kueue does not, so a job can pass and never start."
-        yield error(
-            doctor_codes.KUEUE_RESOURCES_DIFFER, subject, problem, f"Remove {listed(extra, 'and')} from this value."
-        )
+        fix = f"Remove {listed(extra, 'and')} from this value."
+        yield error(doctor_codes.KUEUE_RESOURCES_DIFFER, subject, problem, fix)

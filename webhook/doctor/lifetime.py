@@ -7,7 +7,7 @@ from webhook.cluster.inventory import Inventory
 from webhook.doctor.namespaces import every_namespace, schedulers_in_use
 from webhook.lifetime.stored import UnreadableLifetime, read_lifetime
 from webhook.model import codes, doctor_codes, keys, kinds
-from webhook.model.cache import Cache, list_objects, look_up
+from webhook.model.cache import Cache, list_objects
 from webhook.model.finding import Finding, error
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -18,18 +18,12 @@ from webhook.schedulers.scheduler import CHART_VALUE
 
 def check_limits(cache: Cache, settings: Settings) -> Iterator[Finding]:
     queue_kinds = {scheduler.queues.kind for scheduler in schedulers_in_use(cache, settings) if scheduler.queues}
-    queues = (
-        Ref.to(kind, queue)
-        for kind in (*queue_kinds, kinds.CLUSTER_QUEUE)
-        if kind
-        for queue in list_objects(cache, kind)
-    )
     levels = [namespace.limits for namespace in every_namespace(cache, settings)]
-    levels += (read_limits(ref, look_up(cache, ref)) for ref in queues)
+    for kind in filter(None, (*queue_kinds, kinds.CLUSTER_QUEUE)):
+        levels += (read_limits(Ref.to(kind, queue), queue) for queue in list_objects(cache, kind))
     for limits in filter(None, levels):
-        yield from (
-            error(codes.INVALID_LIMIT, finding.field, finding.problem, finding.fix) for finding in limits.findings
-        )
+        for finding in limits.findings:
+            yield error(codes.INVALID_LIMIT, finding.field, finding.problem, finding.fix)
         is_timed = limits.default_time or limits.max_time
         if is_timed and not settings[MAY_SUSPEND] and limits.holder.kind is not kinds.CLUSTER_QUEUE:
             problem = f"it is false, so the time limit of {limits.whose} stops only bare Pods and Kueue's workloads."

@@ -23,15 +23,15 @@ from webhook.schedulers.scheduler import CHART_VALUE, Scheduler
 _QUEUE_CODES = (codes.QUEUE_NOT_FOUND, codes.QUEUE_NOT_ALLOWED, codes.QUEUE_CLOSED, codes.QUEUE_NOT_A_LEAF)
 _CLASS_CODES = (codes.PRIORITY_CLASS_NOT_FOUND, codes.PRIORITY_CLASS_NOT_ALLOWED)
 _CLASS_KINDS = (kinds.PRIORITY_CLASS, kinds.WORKLOAD_PRIORITY_CLASS)
-_KEYS = (keys.MODE, keys.SCHEDULER, keys.QUEUE, keys.PRIORITY_CLASS, keys.GANG, keys.PARALLEL_CONTAINERS, keys.NODES)
-_ALLOW_LISTS = (keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES)
+_LABELS = (keys.MODE, keys.SCHEDULER, keys.QUEUE, keys.PRIORITY_CLASS, keys.GANG, keys.PARALLEL_CONTAINERS, keys.NODES)
+_KEYS = (*_LABELS, keys.ALLOWED_QUEUES, keys.ALLOWED_PRIORITY_CLASSES)
 
 
 def check(cache: Cache, settings: Settings) -> Iterator[Finding]:
     for namespace in every_namespace(cache, settings):
         yield from (replace(finding, severity="error") for finding in namespace.findings)
         yield from _check_prefixes(namespace, cache)
-    for namespace in _enrolled_or_new(cache, settings):
+    for namespace in _list_enrolled_or_new(cache, settings):
         yield from _check_scheduler(namespace, cache, settings)
         yield from _check_defaults(namespace, cache, settings)
         if uses_local_queues(namespace, cache, settings):
@@ -51,20 +51,16 @@ def every_namespace(cache: Cache, settings: Settings) -> list[Namespace]:
 def enrolled_namespaces(cache: Cache, settings: Settings) -> list[Namespace]:
     """List the namespaces that are governed, and those that have Gangkeeper's other labels but no mode yet."""
 
-    def is_prepared(namespace: Namespace) -> bool:
+    def is_enrolled(namespace: Namespace) -> bool:
         obj = look_up(cache, namespace.ref)
         given = {*labels_of(obj), *annotations_of(obj)}
-        return keys.MODE not in given and not given.isdisjoint((*_KEYS, *_ALLOW_LISTS))
+        return namespace.mode != DISABLED or (keys.MODE not in given and not given.isdisjoint(_KEYS))
 
-    return [
-        namespace
-        for namespace in every_namespace(cache, settings)
-        if namespace.mode != DISABLED or is_prepared(namespace)
-    ]
+    return list(filter(is_enrolled, every_namespace(cache, settings)))
 
 
 def schedulers_in_use(cache: Cache, settings: Settings) -> list[Scheduler]:
-    named = {namespace.scheduler for namespace in _enrolled_or_new(cache, settings)}
+    named = {namespace.scheduler for namespace in _list_enrolled_or_new(cache, settings)}
     return [scheduler for name, scheduler in SCHEDULERS.items() if name in named]
 
 
@@ -85,7 +81,7 @@ def smallest_job(namespace: str) -> Json:
     }
 
 
-def _enrolled_or_new(cache: Cache, settings: Settings) -> list[Namespace]:
+def _list_enrolled_or_new(cache: Cache, settings: Settings) -> list[Namespace]:
     """Until a namespace is enrolled, one with no name and no labels stands for the first that will be."""
     if namespaces := enrolled_namespaces(cache, settings):
         return namespaces
@@ -99,10 +95,9 @@ def _check_prefixes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
         for key in given:
             prefix, _, name = key.rpartition("/")
             meant = keys.PREFIX + name
-            if key != meant and meant in (*_KEYS, *_ALLOW_LISTS) and nearest(f"{prefix}/", [keys.PREFIX], cutoff=0.8):
-                yield error(
-                    codes.UNKNOWN_KEY, namespace.field(part, key), "this has no effect.", f"Did you mean {meant}?"
-                )
+            if key != meant and meant in _KEYS and nearest(f"{prefix}/", [keys.PREFIX], cutoff=0.8):
+                subject = namespace.field(part, key)
+                yield error(codes.UNKNOWN_KEY, subject, "this has no effect.", f"Did you mean {meant}?")
 
 
 def _check_scheduler(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
@@ -123,20 +118,20 @@ def _check_defaults(namespace: Namespace, cache: Cache, settings: Settings) -> I
     queues = SCHEDULERS[namespace.scheduler].queues if namespace.scheduler in SCHEDULERS else None
     queue_value = _chart_value(*(queues.default.path if queues and queues.default else ("defaults", "queue")))
     names_class = bool(labels_of(look_up(cache, namespace.ref)).get(keys.PRIORITY_CLASS))
-    for finding in _errors(smallest_job(namespace.ref.name), cache, settings):
+    for finding in _find_errors(smallest_job(namespace.ref.name), cache, settings):
         if finding.code == codes.TWO_QUEUES or (finding.code in _QUEUE_CODES and namespace.queues):
-            yield _with_fix(finding)
+            yield _advise_admin(finding)
         elif finding.code in _QUEUE_CODES and finding.code != codes.QUEUE_NOT_ALLOWED:
-            yield _with_fix(replace(finding, field=queue_value))
+            yield _advise_admin(replace(finding, field=queue_value))
         elif finding.code in _CLASS_CODES:
             subject = finding.field if names_class else _chart_value("defaults", "priorityClass")
-            yield _with_fix(replace(finding, field=subject))
+            yield _advise_admin(replace(finding, field=subject))
 
 
 def _check_allowed_queues(namespace: Namespace, cache: Cache, settings: Settings) -> Iterator[Finding]:
     for name in sorted(namespace.allowed_queues or ()):
         job = put(smallest_job(namespace.ref.name), ("metadata", "labels", keys.QUEUE), name)
-        for finding in _errors(job, cache, settings):
+        for finding in _find_errors(job, cache, settings):
             if finding.code == codes.QUEUE_NOT_FOUND:
                 subject = namespace.field("annotations", keys.ALLOWED_QUEUES)
                 yield replace(finding, field=subject, advice="Create it, or correct this list.")
@@ -149,11 +144,11 @@ def _check_local_queues(namespace: Namespace, cache: Cache) -> Iterator[Finding]
         if cache.get(ref) is ABSENT:
             problem = f"LocalQueue {quoted(name)} does not exist in this namespace."
             fix = Suggestion(name, names(cache, kinds.LOCAL_QUEUE, home))
-            yield _with_fix(error(codes.QUEUE_NOT_FOUND, subject, problem, fix))
+            yield _advise_admin(error(codes.QUEUE_NOT_FOUND, subject, problem, fix))
         elif (quota := cluster_queue_of(home, name, cache)) and cache.get(quota) is ABSENT:
             problem = f"it leads to ClusterQueue {quoted(quota.name)}, which does not exist."
             fix = Suggestion(quota.name, names(cache, kinds.CLUSTER_QUEUE))
-            yield _with_fix(error(codes.QUEUE_NOT_FOUND, str(ref), problem, fix))
+            yield _advise_admin(error(codes.QUEUE_NOT_FOUND, str(ref), problem, fix))
 
 
 def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Finding]:
@@ -163,14 +158,14 @@ def _check_allowed_classes(namespace: Namespace, cache: Cache) -> Iterator[Findi
             existing = [name for kind in _CLASS_KINDS for name in names(cache, kind) if not name.startswith("system-")]
             subject = namespace.field("annotations", keys.ALLOWED_PRIORITY_CLASSES)
             problem = f"priority class {quoted(name)} does not exist."
-            yield _with_fix(error(codes.PRIORITY_CLASS_NOT_FOUND, subject, problem, Suggestion(name, existing)))
+            yield _advise_admin(error(codes.PRIORITY_CLASS_NOT_FOUND, subject, problem, Suggestion(name, existing)))
 
 
-def _errors(job: Json, cache: Cache, settings: Settings) -> list[Finding]:
+def _find_errors(job: Json, cache: Cache, settings: Settings) -> list[Finding]:
     return decide(kinds.JOB, job, cache, settings, mode=ENFORCE).errors
 
 
-def _with_fix(finding: Finding) -> Finding:
+def _advise_admin(finding: Finding) -> Finding:
     """The core writes for researchers, who cannot create a queue or a class. The readers of `doctor` can."""
     if not finding.code.endswith("NotFound"):
         return finding

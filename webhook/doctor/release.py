@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from webhook.cluster.failing_watches import read_annotation
 from webhook.cluster.installation import SERVICE, Installation, Release
 from webhook.cluster.inventory import Inventory
-from webhook.model import codes, doctor_codes, kinds
+from webhook.model import codes, doctor_codes, keys, kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Missing
 from webhook.model.finding import Finding, counted, error, listed, warning
 from webhook.model.tree import dig
@@ -17,9 +16,8 @@ def check_installation(installation: Installation) -> Iterator[Finding]:
     if not installation.releases:
         if installation.is_certain:
             problem = "no release of Gangkeeper was found, so no job is checked or gang-scheduled."
-            yield error(
-                doctor_codes.NOT_INSTALLED, "the cluster", problem, "Install the chart, or pass another --context."
-            )
+            fix = "Install the chart, or pass another --context."
+            yield error(doctor_codes.NOT_INSTALLED, "the cluster", problem, fix)
         else:
             yield warning(codes.UNCHECKED, "the release", "you may not read the objects that show where it is.")
         return
@@ -40,25 +38,21 @@ def check_installation(installation: Installation) -> Iterator[Finding]:
 async def check_replicas(inventory: Inventory, release: Release) -> list[Finding]:
     service, subject = await inventory.read(release.ref(SERVICE)), str(release.ref(DEPLOYMENT))
     if dig(service, "spec", "type") == "ExternalName":
-        return [
-            warning(codes.UNCHECKED, subject, "the Service leads out of the cluster, so these pods do not serve it.")
-        ]
+        problem = "the Service leads out of the cluster, so these pods do not serve it."
+        return [warning(codes.UNCHECKED, subject, problem)]
     deployment = await inventory.read(release.ref(DEPLOYMENT))
     if deployment is UNKNOWN:
         return []
     if isinstance(deployment, Missing):
-        return [error(doctor_codes.REPLICAS_NOT_READY, subject, "it does not exist.", restore(release))]
-    wanted, ready = deployment["spec"].get("replicas", 1), dig(deployment, "status", "readyReplicas") or 0
-    if not wanted:
-        return [
-            error(doctor_codes.REPLICAS_NOT_READY, subject, "it is scaled to zero.", "Set the chart's `replicas` to 2.")
-        ]
-    if ready >= wanted:
+        problem, fix = "it does not exist.", restore(release)
+    elif not (wanted := deployment["spec"].get("replicas", 1)):
+        problem, fix = "it is scaled to zero.", "Set the chart's `replicas` to 2."
+    elif (ready := dig(deployment, "status", "readyReplicas") or 0) < wanted:
+        problem = f"it has {counted(ready, 'ready replica')} of {wanted}."
+        fix = f"See why with `kubectl -n {release.namespace} describe pods -l app.kubernetes.io/component=webhook`."
+    else:
         return []
-    fix = f"See why with `kubectl -n {release.namespace} describe pods -l app.kubernetes.io/component=webhook`."
-    return [
-        error(doctor_codes.REPLICAS_NOT_READY, subject, f"it has {counted(ready, 'ready replica')} of {wanted}.", fix)
-    ]
+    return [error(doctor_codes.REPLICAS_NOT_READY, subject, problem, fix)]
 
 
 async def check_leader(inventory: Inventory, release: Release, now: float) -> Finding | None:
@@ -79,10 +73,8 @@ async def check_leader(inventory: Inventory, release: Release, now: float) -> Fi
 
 async def check_watches(inventory: Inventory, release: Release, now: float) -> list[Finding]:
     """The Lease keeps the last leader's list, which says nothing once that leader has gone."""
-    lease = await inventory.read(release.ref(kinds.LEASE))
-    if isinstance(lease, Missing) or await check_leader(inventory, release, now):
-        return []
-    if not (resources := read_annotation(lease)):
+    failing = dig(await inventory.read(release.ref(kinds.LEASE)), "metadata", "annotations", keys.FAILING_WATCHES) or ""
+    if not (resources := list(filter(None, failing.split(",")))) or await check_leader(inventory, release, now):
         return []
     problem = (
         f"it cannot watch {listed(resources, 'and')}. Its checks may use outdated objects, and new gangs that depend "

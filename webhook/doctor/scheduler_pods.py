@@ -24,10 +24,10 @@ def check(scheduler: Scheduler, cache: Cache, settings: Settings) -> Iterator[Fi
         problem = f"no Deployment or StatefulSet is named {quoted(name)}, so its pods were not checked."
         yield warning(codes.UNCHECKED, f"scheduler {quoted(scheduler.name)}", problem)
     running = {program.name for program in programs if dig(program.obj, "status", "readyReplicas")}
-    yield from (_not_running(scheduler, program) for program in programs if program.name not in running)
+    yield from (_report_not_running(scheduler, program) for program in programs if program.name not in running)
 
 
-def _not_running(scheduler: Scheduler, program: Program) -> Finding:
+def _report_not_running(scheduler: Scheduler, program: Program) -> Finding:
     ref, is_off = program.ref, dig(program.obj, "spec", "replicas") == 0
     cause = "it is scaled to zero" if is_off else "none of its pods is ready"
     problem = f"{cause}, so the jobs that go to scheduler {quoted(scheduler.name)} stay Pending."

@@ -38,7 +38,7 @@ WOKEN = PREFIX + "woken"  # Holds the time when a PodGroup was last touched to w
 SUSPENDED = PREFIX + "suspended"  # Says why Gangkeeper holds a workload suspended.
 LIFETIME = PREFIX + "lifetime"  # Holds a workload's clock and its requeues, which a new leader needs.
 CERTIFICATE_EXPIRES = PREFIX + "certificate-expires"  # On the Lease, this says when the leader's certificate expires.
-
+FAILING_WATCHES = PREFIX + "failing-watches"  # On the Lease, so that `doctor` needs no access to the metrics.
 WRITTEN_BY_GANGKEEPER = frozenset(
     {
         DECISION,

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from webhook.cluster.client import Client
-from webhook.cluster.failing_watches import build_annotation
-from webhook.cluster.lease import lead
+from webhook.cluster.lease import Candidate
 from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.leader import Leader
 from webhook.controllers.lifetime.metrics import LifetimeMetrics
@@ -73,12 +72,13 @@ async def _campaign(
             await run_controllers(leader, lifetime, metrics.usage)
 
     def annotate() -> Json:
-        return _expiry_annotation(certificate) | build_annotation(cache.failing_watches())
+        """An empty list is written too, so that it replaces what an earlier renewal wrote."""
+        return _expiry_annotation(certificate) | {keys.FAILING_WATCHES: ",".join(cache.failing_watches())}
 
     await cache.wait_until_ready()
     identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
     lease = Ref(kinds.LEASE, replica.name, replica.namespace)
-    await lead(client, lease, identity, control, annotations=annotate)
+    await Candidate(client, lease, identity, annotations=annotate).lead(control)
 
 
 def _expiry_annotation(certificate: ServingCertificate) -> Json:

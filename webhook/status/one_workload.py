@@ -7,6 +7,7 @@ the state of the cluster from the watches, and reads only the objects that belon
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import NamedTuple, TypeVar
 
+from webhook.cluster.errors import ApiError
 from webhook.model import keys, kinds
 from webhook.model.cache import UNKNOWN, Cache, Missing
 from webhook.model.kinds import Kind, Ref
@@ -14,7 +15,7 @@ from webhook.model.objects import Objects
 from webhook.model.tree import Json
 from webhook.schedulers import GROUPS
 from webhook.status.context import subject_of
-from webhook.status.user_cache import Index, Keys, Label, UserCache, index_nodes, name_of, owners_of
+from webhook.status.user_cache import Index, Keys, Label, UserCache, build_index, name_of, owners_of
 from webhook.status.workload_tree import WORDS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import RoleChild, WorkloadChild
@@ -32,6 +33,19 @@ class Selection(NamedTuple):
     namespace: str
     labels: str = ""
     fields: str = ""
+
+    async def read_with(self, list_all: Callable[[Ref, dict[str, str]], Awaitable[list[Json]]]) -> list[Json] | None:
+        """Return None if the call is forbidden. A kind that is not installed has no objects."""
+        selectors = {"labelSelector": self.labels, "fieldSelector": self.fields}
+        query = {name: selector for name, selector in selectors.items() if selector}
+        try:
+            return await list_all(Ref(self.kind, namespace=self.namespace), query)
+        except ApiError as failure:
+            if failure.status in (400, 403):  # A name that is no valid label value gives 400.
+                return None
+            if failure.status != 404:
+                raise
+            return []
 
 
 # This makes a list call. It returns None if the call is forbidden.
@@ -88,7 +102,7 @@ class OneWorkloadCache(UserCache):
         if self._read(selection) is None:
             return None
         if selection in self._lists and (selection, keys) not in self._indexes:
-            self._indexes[selection, keys] = index_nodes(self._lists[selection] or (), keys)
+            self._indexes[selection, keys] = build_index(self._lists[selection] or (), keys)
         return self._indexes.get((selection, keys), {}).get(key, ())
 
     def _read(self, selection: Selection) -> Sequence[Json] | None:

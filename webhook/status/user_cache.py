@@ -79,10 +79,10 @@ class UserCache:
         return whole
 
     def _make_index(self, kind: Kind, namespace: str, keys: Keys) -> Index:
-        return index_nodes(self.every(kind, namespace) or (), keys)
+        return build_index(self.every(kind, namespace) or (), keys)
 
 
-def index_nodes(objects: Iterable[Json], keys: Keys) -> Index:
+def build_index(objects: Iterable[Json], keys: Keys) -> Index:
     index = defaultdict(list)
     for obj in objects:
         for key in keys(obj):

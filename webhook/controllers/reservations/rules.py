@@ -115,9 +115,8 @@ class Reservations:
             lowest[seen.queue] = min(seen.priority, lowest.get(seen.queue, seen.priority))
         if not (candidates := [gang for gang in kept_out if gang.seen.priority > lowest.get(gang.seen.queue, inf)]):
             return []
-        starting = [
-            gang for workload in self._workloads.values() if _is_starting(workload) for gang in workload.values()
-        ]
+        workloads = filter(_is_starting, self._workloads.values())
+        starting = [gang for workload in workloads for gang in workload.values()]
         for gang in sorted(candidates, key=lambda gang: (-gang.seen.priority, gang.since)):
             can_evict = preempts(gang.seen.ref.kind)
             rivals = (other.seen for other in starting if other.workload != gang.workload)
