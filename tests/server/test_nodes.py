@@ -76,7 +76,8 @@ def test_without_the_right_to_read_nodes_it_only_warns_and_a_new_replica_is_read
     admin.request(
         "PUT", path, json=role | {"rules": [each for each in role["rules"] if "nodes" not in each["resources"]]}
     )
-    gangkeeper.plane.restart_api_server()  # This ends the watch, which was allowed when it began.
+    gangkeeper.plane.stop_api_server()  # This ends the watch, which was allowed when it began.
+    gangkeeper.plane.start_api_server()
     eventually(lambda: admin.refusal_of(too_large) == "" and "unless such nodes are added" in admin.warnings[0])
 
     gangkeeper.replica.stop()

@@ -57,7 +57,8 @@ def service_names(service: str, namespace: str) -> tuple[str, ...]:
 def make_authority(now: float, lifetime: float) -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
     # Each CA gets a different name, because some clients try only the first trusted CA whose name matches.
-    subject = _named(f"gangkeeper-ca-{x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest[:4].hex()}")
+    identifier = x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest[:4]
+    subject = _make_name(f"gangkeeper-ca-{identifier.hex()}")
     certificate = (
         _draft(subject, key, now, now + lifetime)
         .issuer_name(subject)
@@ -75,7 +76,7 @@ def make_leaf(authority: Pair, names: Sequence[str], now: float, lifetime: float
     purposes = [ExtendedKeyUsageOID.SERVER_AUTH, *([ExtendedKeyUsageOID.CLIENT_AUTH] if for_clients else ())]
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
-        _draft(_named("gangkeeper"), key, now, min(now + lifetime, expires(authority.certificate)))
+        _draft(_make_name("gangkeeper"), key, now, min(now + lifetime, expires(authority.certificate)))
         .issuer_name(authority.certificate.subject)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(_key_usage(signs_certificates=False), critical=True)
@@ -136,7 +137,7 @@ def _draft(subject: x509.Name, key: ec.EllipticCurvePrivateKey, now: float, unti
     )
 
 
-def _named(common_name: str) -> x509.Name:
+def _make_name(common_name: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
 
 

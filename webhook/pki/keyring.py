@@ -25,7 +25,7 @@ class Keyring:
         """Read the Secret's files. Raises ValueError with the reason if one is missing or they do not match."""
         if missing := [name for name in ("ca.crt", "ca.key", "tls.crt", "tls.key") if not files.get(name)]:
             raise ValueError(f"it has no {', '.join(missing)}")
-        authority, leaf = _pair(files, "ca"), _pair(files, "tls")
+        authority, leaf = _read_pair(files, "ca"), _read_pair(files, "tls")
         trusted = read(files["ca.crt"])
         if not any(signed_by(leaf.certificate, authority) for authority in trusted):
             raise ValueError("no authority in ca.crt signed tls.crt")
@@ -55,7 +55,7 @@ def from_a_later_release(files: Mapping[str, bytes]) -> bool:
     return version.isdigit() and len(version) < 10 and int(version) > FORMAT
 
 
-def _pair(files: Mapping[str, bytes], stem: str) -> Pair:
+def _read_pair(files: Mapping[str, bytes], stem: str) -> Pair:
     try:
         return Pair.from_pem(files[f"{stem}.crt"], files[f"{stem}.key"])
     except ValueError as cause:

@@ -39,8 +39,8 @@ class Policy:
         """Raises ValueError for a lifetime that cannot work."""
         return cls(
             names,
-            _lifetime(values, "caLifetimeSeconds", 315_360_000),
-            _lifetime(values, "leafLifetimeSeconds", 7_776_000),
+            _read_lifetime(values, "caLifetimeSeconds", 315_360_000),
+            _read_lifetime(values, "leafLifetimeSeconds", 7_776_000),
         )
 
     @property
@@ -67,11 +67,11 @@ def next_step(keyring: Keyring | None, policy: Policy, now: float, published_for
         return Step.ISSUE_LEAF  # No client accepts the current leaf, so there is no reason to wait.
     if not signed_by(leaf, authority):
         return Step.ISSUE_LEAF if settled else None
-    if _due(leaf, policy.leaf_lifetime, now):
+    if _is_due(leaf, policy.leaf_lifetime, now):
         return Step.ISSUE_LEAF  # Renew the leaf before the CA, so that the leaf lasts through the overlap.
     if keyring.retiring and settled:
         return Step.DROP_RETIRING
-    return Step.ADD_AUTHORITY if _due(authority, policy.authority_lifetime, now) else None
+    return Step.ADD_AUTHORITY if _is_due(authority, policy.authority_lifetime, now) else None
 
 
 def take(step: Step, keyring: Keyring | None, policy: Policy, now: float) -> Keyring:
@@ -96,12 +96,12 @@ def recovery(remembered: Keyring | None, now: float) -> Step:
     return Step.ADD_AUTHORITY if remembered and remembered.usable_at(now) else Step.START
 
 
-def _due(certificate: x509.Certificate, lifetime: int, now: float) -> bool:
+def _is_due(certificate: x509.Certificate, lifetime: int, now: float) -> bool:
     """Whether it is time to renew. A lifetime that was shortened in the values also applies to old certificates."""
     return now - issue(certificate) >= _RENEW_AT * min(lifetime, expires(certificate) - issue(certificate))
 
 
-def _lifetime(values: Json, key: str, default: int) -> int:
+def _read_lifetime(values: Json, key: str, default: int) -> int:
     given = dig(values, "tls", "selfManaged", key)
     if given is None:
         return default

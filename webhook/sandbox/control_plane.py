@@ -4,13 +4,12 @@ import base64
 import json
 import secrets
 import shutil
-import ssl
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from http.client import HTTPException, HTTPSConnection
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -21,7 +20,7 @@ from webhook.model.kinds import CRD, Kind
 from webhook.model.tree import Json, condition
 from webhook.pki.certificates import make_authority, make_leaf
 from webhook.sandbox.crds import ALL, minimal_crd
-from webhook.sandbox.process import Process, free_port, run
+from webhook.sandbox.process import Process, fetch, free_port, run
 from webhook.sandbox.programs import find_programs
 
 CONTEXT = "gangkeeper-sandbox"
@@ -29,31 +28,25 @@ CONTEXT = "gangkeeper-sandbox"
 _CERTIFICATE_SECONDS = 365 * 86400
 
 
+@dataclass(eq=False)
 class ControlPlane:
     """An empty cluster that runs for the length of a `with` block.
 
-    `directory` gets the `logs/` folder, and is temporary by default. `crds` is a folder of CRD manifests, or the kinds
+    `folder` gets the `logs/`, and is temporary by default. `crds` is a folder of CRD manifests, or the kinds
     to make minimal CRDs for. With `audit`, the metadata of each request is written to `audit_log`.
     """
 
-    def __init__(
-        self,
-        directory: Path | None = None,
-        *,
-        crds: Path | Iterable[Kind] = ALL,
-        audit: bool = False,
-        api_server_flags: Sequence[str] = (),
-        manager_flags: Sequence[str] = (),
-    ) -> None:
+    folder: Path | None = None
+    crds: Path | Iterable[Kind] = ALL
+    audit: bool = False
+    api_server_flags: Sequence[str] = ()
+    manager_flags: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
         self.programs = find_programs()
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.token = secrets.token_urlsafe()  # The administrator's token.
-        self._directory = directory
-        self._crds = crds
-        self._audit = audit
-        self._flags = api_server_flags
-        self._manager_flags = manager_flags
         self.etcd_url = f"https://127.0.0.1:{free_port()}"
 
     def __enter__(self) -> Self:
@@ -61,7 +54,7 @@ class ControlPlane:
             # This private folder holds the keys and etcd's data. It is always deleted at the end.
             self.state = Path(tempfile.mkdtemp(prefix="gangkeeper-"))
             stack.callback(shutil.rmtree, self.state, ignore_errors=True)
-            self.directory = (self._directory or self.state).absolute()
+            self.directory = (self.folder or self.state).absolute()
             self.logs = self.directory / "logs"
             self.logs.mkdir(parents=True, exist_ok=True)
             self.audit_log = self.logs / "audit.log"
@@ -73,7 +66,7 @@ class ControlPlane:
             stack.callback(self.stop_api_server)
             self.kubeconfig = self.write_kubeconfig(self.state / "admin.kubeconfig", self.token)
             # Garbage collection looks for new kinds only every 30 s, so the CRDs come first.
-            self.install_crds(self._crds)
+            self.install_crds(self.crds)
             manager = self._start_controller_manager(manager_token)
             stack.callback(manager.kill)
             manager.wait_until(lambda: self.read("/api/v1/namespaces/default/serviceaccounts/default"), "start")
@@ -104,8 +97,8 @@ class ControlPlane:
             f"--service-account-signing-key-file={key}",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
-            *(audit if self._audit else ()),
-            *self._flags,
+            *(audit if self.audit else ()),
+            *self.api_server_flags,
         )
         try:
             self._api_server.wait_until(lambda: self._get("/readyz"), "become ready")
@@ -116,10 +109,6 @@ class ControlPlane:
     def stop_api_server(self) -> None:
         """Kill the API server. This cuts every connection at once, as a crash would."""
         self._api_server.kill()
-
-    def restart_api_server(self) -> None:
-        self.stop_api_server()
-        self.start_api_server()
 
     @contextmanager
     def scheduling(self) -> Iterator[Process]:
@@ -139,7 +128,7 @@ class ControlPlane:
             self.kubectl(*apply, crds.absolute())
         elif items := [minimal_crd(kind) for kind in crds]:
             self.kubectl(*apply, "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-        self._api_server.wait_until(self._crds_established, "establish the CRDs")
+        self._api_server.wait_until(self._are_crds_established, "establish the CRDs")
 
     def kubectl(self, *arguments: str | Path, stdin: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
         own = (f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.state / 'kubectl'}")
@@ -154,11 +143,11 @@ class ControlPlane:
         return json.loads(body) if body else None
 
     def serves(self, kind: Kind) -> bool:
-        return self.read(f"{_collection(kind)}?limit=1") is not None
+        return self.read(f"{_locate(kind)}?limit=1") is not None
 
     def objects(self, kind: Kind) -> list[Json]:
         """List the objects of a kind in every namespace."""
-        items: list[Json] = (self.read(_collection(kind)) or {}).get("items", [])
+        items: list[Json] = (self.read(_locate(kind)) or {}).get("items", [])
         return items
 
     def service_account_token(self, namespace: str, name: str) -> str:
@@ -188,10 +177,8 @@ class ControlPlane:
         key = ec.generate_private_key(ec.SECP256R1())
         pem = key.private_bytes(Encoding.PEM, PrivateFormat.TraditionalOpenSSL, NoEncryption())
         (self.state / "service-accounts.key").write_bytes(pem)
-        policy = {"omitStages": ["RequestReceived"], "rules": [{"level": "Metadata"}]}
-        (self.state / "audit.json").write_text(
-            json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", **policy})
-        )
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata"}]}
+        (self.state / "audit.json").write_text(json.dumps(policy | {"omitStages": ["RequestReceived"]}))
         return manager_token
 
     def _start_etcd(self) -> Process:
@@ -230,26 +217,19 @@ class ControlPlane:
             "--secure-port=0",
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
-            *self._manager_flags,
+            *self.manager_flags,
         )
 
     def _start(self, program: Path, *flags: str, **env: str) -> Process:
         return Process(program.name, [program, *flags], self.logs / f"{program.name}.log", env)
 
-    def _crds_established(self) -> bool:
-        crds = self.read(_collection(CRD))
+    def _are_crds_established(self) -> bool:
+        crds = self.read(_locate(CRD))
         return crds is not None and all(condition(crd, "Established").get("status") == "True" for crd in crds["items"])
 
     def _get(self, path: str) -> bytes | None:
-        try:
-            trust = ssl.create_default_context(cafile=self.ca_file)
-            with closing(HTTPSConnection("127.0.0.1", self.port, timeout=30, context=trust)) as connection:
-                connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
-                response = connection.getresponse()
-                return response.read() if response.status == 200 else None
-        except (OSError, HTTPException):
-            return None
+        return fetch(self.port, path, self.ca_file, Authorization=f"Bearer {self.token}")
 
 
-def _collection(kind: Kind) -> str:
+def _locate(kind: Kind) -> str:
     return f"/{'apis' if kind.group else 'api'}/{kind.api_version}/{kind.plural}"

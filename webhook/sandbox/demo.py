@@ -43,7 +43,7 @@ class Outcome:
 
 def set_up(plane: ControlPlane) -> None:
     """Create what a platform team would: a namespace, a queue, a PriorityClass and a training runtime."""
-    items = [manifest for manifest in _manifests(_SET_UP) if _served(plane, manifest)]
+    items = [manifest for manifest in _load(_SET_UP) if _is_served(plane, manifest)]
     plane.kubectl("apply", "--filename=-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
     open_queues(plane)
 
@@ -72,20 +72,20 @@ def _apply_with_debug_queue(plane: ControlPlane, webhook: Process, file: Path) -
 def _apply_with_nodes(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
     """The Nodes exist only for this example, so that a person's own jobs are not compared with made-up machines."""
 
-    def refused() -> bool:
+    def is_refused() -> bool:
         return bool(plane.kubectl("apply", "--dry-run=server", "--filename", file, check=False).returncode)
 
     plane.kubectl("apply", "--filename", _NODES)
-    webhook.wait_until(refused, "see the example's Nodes")
+    webhook.wait_until(is_refused, "see the example's Nodes")
     outcome = _apply(plane, webhook, file)
-    nodes = [manifest["metadata"]["name"] for manifest in _manifests(_NODES) if kinds.kind_of(manifest) is kinds.NODE]
+    nodes = [manifest["metadata"]["name"] for manifest in _load(_NODES) if kinds.kind_of(manifest) is kinds.NODE]
     plane.kubectl("delete", kinds.NODE.plural, *nodes)
     return outcome
 
 
 def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
     summary = _read_summary(file)
-    if missing := [manifest["kind"] for manifest in _manifests(file) if not _served(plane, manifest)]:
+    if missing := [manifest["kind"] for manifest in _load(file) if not _is_served(plane, manifest)]:
         return Outcome(file, summary, skipped=f"This cluster has no CRD for {missing[0]}.")
     applied = plane.kubectl("apply", "--filename", file, "--output=json", check=False)
     warnings = tuple(dict.fromkeys(re.findall(r"^Warning: (.*)", applied.stderr, re.MULTILINE)))
@@ -98,15 +98,15 @@ def _apply(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
     stored = tuple(answer.get("items", [answer]))
     if operator := _operator_of(stored[0]):
         return Outcome(file, summary, warnings=warnings, stored=stored, operator=operator)
-    named = dict.fromkeys(_group_names(list(stored)))
+    named = dict.fromkeys(_find_group_names(list(stored)))
 
-    def groups() -> dict[str, Json]:
+    def find_groups() -> dict[str, Json]:
         by_name = {group["metadata"]["name"]: group for group in plane.objects(kinds.VOLCANO_GROUP)}
         return {name: by_name[name] for name in named if name in by_name}
 
     if named:
-        webhook.wait_until(groups, f"make a PodGroup for {file.name}")
-    made = groups()
+        webhook.wait_until(find_groups, f"make a PodGroup for {file.name}")
+    made = find_groups()
     later = tuple(name for name in named if name not in made)
     return Outcome(file, summary, warnings=warnings, stored=stored, groups=tuple(made.values()), later_groups=later)
 
@@ -121,18 +121,18 @@ def _operator_of(obj: Json) -> str:
     return integration.operator if integration and integration.pods.are_watched else ""
 
 
-def _group_names(node: Any) -> Iterator[str]:
+def _find_group_names(node: Any) -> Iterator[str]:
     """Yield the name of the PodGroup of each pod or pod template anywhere inside `node`."""
     if name := dig(node, "metadata", "annotations", _GROUP_NAME):
         yield name
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _group_names(child)
+        yield from _find_group_names(child)
 
 
-def _manifests(file: Path) -> list[Json]:
+def _load(file: Path) -> list[Json]:
     return list(yaml.safe_load_all(file.read_bytes()))
 
 
-def _served(plane: ControlPlane, manifest: Json) -> bool:
+def _is_served(plane: ControlPlane, manifest: Json) -> bool:
     kind = kinds.kind_of(manifest)
     return kind is None or plane.serves(kind)

@@ -5,10 +5,12 @@ import secrets
 import shlex
 import signal
 import socket
+import ssl
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 
 Command = Sequence[str | Path]
@@ -74,9 +76,9 @@ class Process:
         deadline = time.monotonic() + PATIENCE
         while not ready():
             if self.status is not None:
-                raise SandboxError(f"{self.name} exited with status {self.status}. {self._end_of_log()}")
+                raise SandboxError(f"{self.name} exited with status {self.status}. {self._quote_log()}")
             if time.monotonic() > deadline:
-                raise SandboxError(f"{self.name} did not {goal} within {PATIENCE:.0f} s. {self._end_of_log()}")
+                raise SandboxError(f"{self.name} did not {goal} within {PATIENCE:.0f} s. {self._quote_log()}")
             time.sleep(0.1)
 
     def stop(self, grace: float = 30) -> None:
@@ -92,7 +94,7 @@ class Process:
         if self._watchdog.returncode is None:
             self._watchdog.communicate()
 
-    def _end_of_log(self) -> str:
+    def _quote_log(self) -> str:
         lines = self.log.read_text(errors="replace").splitlines()[-10:]
         return "\n  ".join(["Its log ends:", *(line[:400] for line in lines)])
 
@@ -113,9 +115,22 @@ def run(command: Command, stdin: str = "", *, check: bool = True) -> subprocess.
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if not name.upper().startswith(_NOT_INHERITED)} | {
-        **(extra or {})
-    }
+    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith(_NOT_INHERITED)}
+    return {**inherited, **(extra or {})}
+
+
+def fetch(port: int, path: str, ca_file: Path | None = None, **headers: str) -> bytes | None:
+    """Return the body of a 200 response from this machine, or None. With no CA, any certificate is accepted."""
+    try:
+        trust = ssl.create_default_context(cafile=ca_file) if ca_file else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if not ca_file:
+            trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
+        with closing(HTTPSConnection("127.0.0.1", port, timeout=30, context=trust)) as connection:
+            connection.request("GET", path, headers=headers)
+            response = connection.getresponse()
+            return response.read() if response.status == 200 else None
+    except (OSError, HTTPException):
+        return None
 
 
 def free_port() -> int:

@@ -56,8 +56,8 @@ def wait_until_admitting(release: Release, webhook: Process) -> None:
     namespace = kubectl("create", "--filename=-", "--output=jsonpath={.metadata.name}", stdin=manifest).stdout
     dry_run = ("create", "job", "probe", "--image=probe", "--dry-run=server", "--output=json", "--namespace", namespace)
 
-    def mutated() -> bool:
+    def is_mutating() -> bool:
         return keys.ADMITTED in labels_of(json.loads(kubectl(*dry_run, check=False).stdout or "{}"))
 
-    webhook.wait_until(mutated, "admit a dry run")
+    webhook.wait_until(is_mutating, "admit a dry run")
     kubectl("delete", "namespace", namespace, "--wait=false")

@@ -5,17 +5,14 @@ come from the chart, so a mistake in any of them shows up here too.
 """
 
 import base64
-import ssl
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Self
 
 from webhook.model.tree import Json
-from webhook.sandbox.process import Process, SandboxError
+from webhook.sandbox.process import Process, SandboxError, fetch
 from webhook.sandbox.release import Release
 
 
@@ -87,16 +84,8 @@ class Replica:
 
     def get(self, path: str) -> str | None:
         """Return the body of a 200 response, or None. Like a kubelet's probe, this does not check the certificate."""
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-        try:
-            with closing(HTTPSConnection("127.0.0.1", self.port, timeout=30, context=context)) as connection:
-                connection.request("GET", path)
-                response = connection.getresponse()
-                return response.read().decode() if response.status == 200 else None
-        except (OSError, HTTPException):
-            return None
+        body = fetch(self.port, path)
+        return None if body is None else body.decode()
 
     def _mount(self, volume: Json, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -108,7 +97,7 @@ class Replica:
                 (folder / name).write_bytes(base64.b64decode(data))
 
     def _read(self, api: str, plural: str, name: str) -> Json:
-        found = self.release.plane.read(f"/{api}/namespaces/{self.release.namespace}/{plural}/{name}")
-        if found is None:
+        obj = self.release.plane.read(f"/{api}/namespaces/{self.release.namespace}/{plural}/{name}")
+        if obj is None:
             raise SandboxError(f"cannot start the webhook: {plural}/{name} is not in {self.release.namespace}")
-        return found
+        return obj

@@ -21,7 +21,7 @@ def render(outcome: Outcome, width: int | None) -> Text:
     """If `width` is None, lines are not wrapped, so that a message can be searched for in a log."""
     name = str(outcome.file.relative_to(EXAMPLES.parent))
     shown = Text.assemble("\n", (name, "bold"), "  ", (outcome.summary, "dim"))
-    for label, style, text in _rows(outcome):
+    for label, style, text in _list_rows(outcome):
         lines = [printable(text)]
         if width:
             lines = wrap(lines[0], max(width - _MARGIN, 20), break_on_hyphens=False, break_long_words=False)
@@ -39,7 +39,7 @@ def render_step(step: Step, width: int | None) -> Text:
     return shown
 
 
-def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
+def _list_rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
     if outcome.skipped:
         yield "skipped", "dim", outcome.skipped
     for index, line in enumerate(outcome.refusal.splitlines()):
@@ -56,14 +56,11 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
         integration = INTEGRATIONS.get(kind) if (kind := kinds.kind_of(obj)) else None
         if integration and integration.children and not integration.pods.left:
             child, operator = integration.children[0].kind.name, integration.operator
-            yield (
-                "later",
-                "cyan",
-                f"Its PodGroup comes with the {child} that {operator} makes. No {operator} runs here.",
-            )
+            note = f"Its PodGroup comes with the {child} that {operator} makes. No {operator} runs here."
+            yield "later", "cyan", note
         for container in dig(obj, "spec", "template", "spec", "containers") or ():
             if _TPU in (limits := dig(container, "resources", "limits") or {}):
-                yield "container", "cyan", f"{container['name']}: {_amounts(limits)}"
+                yield "container", "cyan", f"{container['name']}: {_list_amounts(limits)}"
     for warning in outcome.warnings:
         yield "warning", "yellow", warning
 
@@ -71,10 +68,10 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str, str]]:
 def _describe(group: Json) -> str:
     spec = group["spec"]
     place = f"queue {spec['queue']}" + (f" at {spec['priorityClassName']}" if spec.get("priorityClassName") else "")
-    needs = f", needing {_amounts(spec['minResources'])}" if spec.get("minResources") else ""
+    needs = f", needing {_list_amounts(spec['minResources'])}" if spec.get("minResources") else ""
     together = " together" if spec["minMember"] > 1 else ""
     return f"{group['metadata']['name']}: {counted(spec['minMember'], 'pod')}{together} in {place}{needs}"
 
 
-def _amounts(resources: Json) -> str:
+def _list_amounts(resources: Json) -> str:
     return ", ".join(f"{amount} {name}" for name, amount in resources.items())

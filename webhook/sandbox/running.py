@@ -1,7 +1,7 @@
 """The last part of the demo: Kubernetes' own scheduler places two jobs in turn on a made-up node."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from webhook.model import keys
@@ -33,25 +33,17 @@ def run_jobs(plane: ControlPlane, webhook: Process) -> Iterator[Step]:
         "such as Volcano."
     )
     with plane.scheduling() as scheduler:
-
-        def wait_until(ready: Callable[[], object], process: Process, goal: str) -> None:
-            def sync_and_check() -> object:
-                sync_pods(plane)
-                return ready()
-
-            process.wait_until(sync_and_check, goal)
-
         plane.kubectl("apply", "--filename", _FOLDER / "cluster.yaml")
         plane.kubectl("apply", "--filename", _FOLDER / "first.yaml")
-        wait_until(lambda: _is_running(plane, "first"), scheduler, "place the first job")
+        scheduler.wait_until(lambda: _is_running(plane, "first"), "place the first job")
         plane.kubectl("apply", "--filename", _FOLDER / "second.yaml")
-        wait_until(lambda: condition(_find_pod(plane, "second"), "PodScheduled"), scheduler, "try the second job")
+        scheduler.wait_until(lambda: condition(_sync_pod(plane, "second"), "PodScheduled"), "try the second job")
         yield _show_status(plane, "The jobs in examples/running each ask for all 8 GPUs, and each get an hour.")
 
         shorten = ("label", "job", "first", f"{keys.TIME_LIMIT}=5s", "--overwrite", "-n", _NAMESPACE)
         labelled = plane.kubectl(*shorten).stdout
         yield Step("To spare you the hour, the first job gets 5 seconds.", f"kubectl {' '.join(shorten)}", labelled)
-        wait_until(lambda: _is_running(plane, "second"), webhook, "stop the first job at its time limit")
+        webhook.wait_until(lambda: _is_running(plane, "second"), "stop the first job at its time limit")
         yield _show_status(plane, "Gangkeeper has stopped the first job at its limit, and the second has its GPUs.")
 
 
@@ -62,9 +54,11 @@ def _show_status(plane: ControlPlane, story: str) -> Step:
 
 
 def _is_running(plane: ControlPlane, job: str) -> bool:
-    return bool(_find_pod(plane, job).get("status", {}).get("phase") == "Running")
+    return bool(_sync_pod(plane, job).get("status", {}).get("phase") == "Running")
 
 
-def _find_pod(plane: ControlPlane, job: str) -> Json:
+def _sync_pod(plane: ControlPlane, job: str) -> Json:
+    """Do the kubelet's work once, and then return the job's pod."""
+    sync_pods(plane)
     pods = plane.read(f"/api/v1/namespaces/{_NAMESPACE}/pods?labelSelector=job-name%3D{job}") or {}
     return next(iter(pods.get("items", ())), {})

@@ -5,8 +5,6 @@ import json
 from webhook.model.kinds import QUEUE
 from webhook.sandbox.control_plane import ControlPlane
 
-_QUEUES = f"{QUEUE.plural}.{QUEUE.group}"
-
 
 def open_queues(plane: ControlPlane) -> None:
     """Create the `default` queue, and open every queue that has no state. Does nothing without the Queue CRD."""
@@ -14,9 +12,7 @@ def open_queues(plane: ControlPlane) -> None:
         return
     default = {"apiVersion": QUEUE.api_version, "kind": QUEUE.name, "metadata": {"name": "default"}}
     plane.kubectl("apply", "--filename=-", stdin=json.dumps({**default, "spec": {"weight": 1}}))
+    patch = ("--subresource=status", "--type=merge", "--patch", json.dumps({"status": {"state": "Open"}}))
     for queue in plane.objects(QUEUE):
         if not queue.get("status"):
-            patch = json.dumps({"status": {"state": "Open"}})
-            plane.kubectl(
-                "patch", _QUEUES, queue["metadata"]["name"], "--subresource=status", "--type=merge", "--patch", patch
-            )
+            plane.kubectl("patch", QUEUE.resource, queue["metadata"]["name"], *patch)
