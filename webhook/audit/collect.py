@@ -1,13 +1,13 @@
 """Reads the cluster, and gathers the effects by namespace and code."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from webhook import workloads
 from webhook.audit.dependents import GROUP_LEFT, find_applied, find_dependencies, find_named_groups
 from webhook.audit.effects import ACTIONS, Action, Effect, effects_on
-from webhook.audit.subjects import audited_kinds, has_finished, name_of, subject_of
+from webhook.audit.subjects import audited_kinds, name_of, subject_of
 from webhook.cluster.client import Client
 from webhook.cluster.installation import find_installation
 from webhook.cluster.inventory import Inventory, Skipped
@@ -15,15 +15,17 @@ from webhook.cluster.watch_cache import is_our_group
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, EmptyCache, list_objects
 from webhook.model.finding import quoted
-from webhook.model.kinds import Ref
+from webhook.model.kinds import Kind, Ref
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, dig
 from webhook.model.watch import reason_for
 from webhook.schedulers import GROUPS
+from webhook.state.tree import has_finished
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import controller_of
 
 _WITH_RECORDS = [kind for kind, integration in INTEGRATIONS.items() if not integration.template and kind not in GROUPS]
+_Listed = tuple[Kind, str, str, str]  # An object's kind and namespace, and the kind and name that are shown.
 
 
 class Affected(NamedTuple):
@@ -89,25 +91,19 @@ def _sample(objects: Collection[Json]) -> list[Json]:
 def _audit(
     cache: Cache, only: str | None, settings: Settings, choose: Callable[[Collection[Json]], list[Json]] = list
 ) -> Audit:
-    groups: dict[tuple[str, Action, str], set[Affected]] = defaultdict(set)
-    audited, skipped = set(), []
+    effects, skipped = defaultdict[_Listed, list[Effect]](list), []
     for kind in audited_kinds(settings):
         for obj in choose(list_objects(cache, kind, only)):
             ref = Ref.to(kind, obj)
+            if ref.namespace in settings.exempt_namespaces:
+                continue
             try:
-                subject = (
-                    None if ref.namespace in settings.exempt_namespaces else subject_of(kind, obj, cache, settings)
-                )
-                effects = list(effects_on(subject, cache, settings)) if subject else []
+                if subject := subject_of(kind, obj, cache, settings):
+                    its_effects = list(effects_on(subject, cache, settings))
+                    effects[kind, ref.namespace, subject.kind, subject.name] += its_effects
             except Exception as failure:  # One object must not hide all the others, whatever is wrong with it.
                 skipped.append(Skipped(str(ref), f"it is malformed: {reason_for(failure)}."))
-                continue
-            if not subject:
-                continue
-            audited.add((kind, ref.namespace, subject.kind, subject.name))
-            for action, code, field, message in effects:
-                groups[ref.namespace, action, code].add(Affected(subject.kind, subject.name, field, message))
-    return Audit(len(audited), _in_order(groups), skipped)
+    return _sum_up(effects, skipped)
 
 
 def _find_dependents(cache: Cache, only: str | None, settings: Settings) -> Audit:
@@ -121,9 +117,8 @@ def _find_dependents(cache: Cache, only: str | None, settings: Settings) -> Audi
             try:
                 workload = workloads.read(kind, obj, EmptyCache())  # A TrainJob's runtime may be gone.
                 in_use |= find_named_groups(workload)
-                effects.setdefault(find_applied(kind, obj, cache), []).extend(
-                    find_dependencies(workload, cache, settings)
-                )
+                its_effects = effects.setdefault(find_applied(kind, obj, cache), [])
+                its_effects += find_dependencies(workload, cache, settings)
             except Exception as failure:
                 skipped.append(Skipped(str(Ref.to(kind, obj)), f"it is malformed: {reason_for(failure)}."))
     # A workload that could not be read may be using any group.
@@ -131,13 +126,13 @@ def _find_dependents(cache: Cache, only: str | None, settings: Settings) -> Audi
     for kind in GROUPS if saw_all and not skipped else ():
         ours = {Ref.to(kind, group) for group in list_objects(cache, kind, only) if is_our_group(group)}
         effects |= {ref: [GROUP_LEFT] for ref in ours - in_use}
+    return _sum_up({(ref.kind, ref.namespace, name_of(ref.kind), ref.name): effects[ref] for ref in effects}, skipped)
+
+
+def _sum_up(effects: Mapping[_Listed, list[Effect]], skipped: list[Skipped]) -> Audit:
     groups: dict[tuple[str, Action, str], set[Affected]] = defaultdict(set)
-    for ref, its_effects in effects.items():
+    for (_, namespace, kind, name), its_effects in effects.items():
         for action, code, field, message in its_effects:
-            groups[ref.namespace, action, code].add(Affected(name_of(ref.kind), ref.name, field, message))
-    return Audit(len(effects), _in_order(groups), skipped)
-
-
-def _in_order(groups: dict[tuple[str, Action, str], set[Affected]]) -> list[Group]:
+            groups[namespace, action, code].add(Affected(kind, name, field, message))
     order = sorted(groups, key=lambda key: (key[0], ACTIONS.index(key[1]), key[2]))
-    return [Group(*key, sorted(groups[key])) for key in order]
+    return Audit(len(effects), [Group(*key, sorted(groups[key])) for key in order], skipped)

@@ -35,17 +35,17 @@ def effects_on(subject: Subject, cache: Cache, settings: Settings) -> Iterator[E
     is_split = record and any(role.split for role in record.roles.values())
     for finding in decision.findings:
         if not (is_split and finding.code in ANNOUNCEMENTS):
-            yield Effect(_action(finding), finding.code, _field(finding.field, subject), finding.message)
+            yield Effect(_choose_action(finding), finding.code, _name_field(finding.field, subject), finding.message)
     if decision.errors:
         return
     if plan := decision.pod_plan:
-        yield from _scheduling(plan, record, decision.find_missing_edit(obj))
-        yield from _priority(plan, record)
+        yield from _describe_scheduling(plan, record, decision.find_missing_edit(obj))
+        yield from _describe_priority(plan, record)
     elif (queue := dig(decision.to_store(obj), *QUEUE)) != dig(obj, *QUEUE):
         yield Effect("change", "QueueSet", field_name(QUEUE), f"it would move to queue {quoted(queue)}.")
 
 
-def _scheduling(plan: Plan, record: Record | None, missing_edit: str | None) -> Iterator[Effect]:
+def _describe_scheduling(plan: Plan, record: Record | None, missing_edit: str | None) -> Iterator[Effect]:
     policy, scheduler, workload = plan.policy, plan.scheduler, plan.given
     if not scheduler:
         return
@@ -64,19 +64,19 @@ def _scheduling(plan: Plan, record: Record | None, missing_edit: str | None) -> 
         yield Effect("change", "SchedulerSet", "", f"its pods would go to scheduler {name}, in their own group.")
 
 
-def _priority(plan: Plan, record: Record | None) -> Iterator[Effect]:
+def _describe_priority(plan: Plan, record: Record | None) -> Iterator[Effect]:
     name, pairs = plan.policy.priority_class, zip(plan.given.roles, plan.workload.roles, strict=True)
     is_given = any(old.priority_class != new.priority_class for old, new in pairs)
     if is_given and name and not (record and record.policy.priority_class == name):
         yield Effect("change", "PriorityClassSet", "", f"its pods would get priority class {quoted(name)}.")
 
 
-def _action(finding: Finding) -> Action:
+def _choose_action(finding: Finding) -> Action:
     if finding.severity == "error":
         return "refuse"
     return "change" if finding.code in ANNOUNCEMENTS else "warn"
 
 
-def _field(field: str, subject: Subject) -> str:
+def _name_field(field: str, subject: Subject) -> str:
     is_in_template = subject.template_field and field.partition(".")[0] in ("metadata", "spec")
     return f"{subject.template_field}.{field}" if is_in_template else field

@@ -12,6 +12,7 @@ from webhook.model.settings import Settings
 from webhook.model.shape import require
 from webhook.model.tree import Json, labels_of
 from webhook.schedulers import GROUPS
+from webhook.state.tree import has_finished
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.kinds.pod import as_submitted
 from webhook.workloads.workload import controller_of
@@ -54,11 +55,6 @@ def name_of(kind: Kind) -> str:
     """Volcano has a kind Job too, and several schedulers have a PodGroup. kubectl tells them apart by their group."""
     is_ambiguous = kind in GROUPS or INTEGRATIONS[kind].has_explicit_group
     return f"{kind.name}.{kind.group}" if is_ambiguous else kind.name
-
-
-def has_finished(kind: Kind, obj: Json) -> bool:
-    finished = INTEGRATIONS[kind].has_finished if kind in INTEGRATIONS else None
-    return bool(obj["metadata"].get("deletionTimestamp") or (finished and finished(obj)))
 
 
 def _is_a_child(kind: Kind, obj: Json) -> bool:

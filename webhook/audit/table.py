@@ -16,7 +16,7 @@ def lines(audit: Audit, *, dependents: bool = False) -> Iterator[str]:
     for namespace, groups in groupby(audit.groups, key=lambda group: group.namespace):
         yield f"Namespace {namespace}"
         for group in groups:
-            yield from _group(group)
+            yield from _describe(group)
         yield ""
     refuse, change, warn, depends = (
         len({(group.namespace, *obj[:2]) for group in audit.groups if group.action == action for obj in group.objects})
@@ -29,12 +29,11 @@ def lines(audit: Audit, *, dependents: bool = False) -> Iterator[str]:
         yield f"Of {total}, enforce would refuse {refuse}, change {change} and warn about {warn}."
 
 
-def _group(group: Group) -> Iterator[str]:
+def _describe(group: Group) -> Iterator[str]:
     names = defaultdict(list)
     for member in group.objects:
-        names[f"{member.field}: {member.message}" if member.field else member.message].append(
-            f"{member.kind}/{member.name}"
-        )
+        message = f"{member.field}: {member.message}" if member.field else member.message
+        names[message].append(f"{member.kind}/{member.name}")
     yield f"  {group.action}: {group.code}"
     for message, affected in names.items():
         wrapped = textwrap.wrap(", ".join(affected), _WIDTH, break_long_words=False, break_on_hyphens=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -111,13 +110,9 @@ def check(
         yield warning(codes.KUEUE_NOT_INSTALLED, QUEUE_FIELD, problem, "Remove the label, or have Kueue installed.")
         return
     if priority_class := workload.labels.get(CLASS_LABEL):
-        yield from _check_exists(
-            codes.WORKLOAD_PRIORITY_CLASS_NOT_FOUND,
-            Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class),
-            CLASS_FIELD,
-            cache,
-        )
-    yield from _pod_sets(workload)
+        class_ref = Ref(kinds.WORKLOAD_PRIORITY_CLASS, priority_class)
+        yield from _check_exists(codes.WORKLOAD_PRIORITY_CLASS_NOT_FOUND, class_ref, CLASS_FIELD, cache)
+    yield from _check_pod_sets(workload)
 
     local = Ref(kinds.LOCAL_QUEUE, name, workload.namespace)
     yield from _check_exists(codes.LOCAL_QUEUE_NOT_FOUND, local, QUEUE_FIELD, cache)
@@ -125,35 +120,34 @@ def check(
     if not (ref := cluster_queue_of(workload.namespace, name, cache)):
         return
     queue, pod_sets = cache.get(ref), pod_sets_of(_as_kueue_counts(workload, cache), cache, settings)
-    others = OtherQueues("LocalQueue", partial(_that_would_admit, pod_sets, local, may_use, cache))
+    others = OtherQueues("LocalQueue", partial(_list_that_would_admit, pod_sets, local, may_use, cache))
     if queue is ABSENT:
         message = f"LocalQueue {quoted(name)} leads to ClusterQueue {quoted(ref.name)}, which does not exist."
         yield error(codes.CLUSTER_QUEUE_NOT_FOUND, QUEUE_FIELD, message, others.or_else("Have it created"), local, ref)
     if isinstance(queue, Missing):
         return
-    yield from _check_selector(workload.namespace, queue, cache, others)
+    yield from _check_admits(queue, workload.namespace, pod_sets, cache, others)
+
+
+def _check_admits(
+    queue: Json, namespace: str, pod_sets: Sequence[PodSet], cache: Cache, others: OtherQueues
+) -> Iterator[Finding]:
+    yield from _check_selector(namespace, queue, cache, others)
     yield from _check_stopped(kinds.CLUSTER_QUEUE, queue)
     yield from _check_active(queue, cache)
     yield from check_fit(pod_sets, queue, cache, others)
 
 
-def _that_would_admit(pod_sets: Sequence[PodSet], current: Ref, may_use: MayUse, cache: Cache) -> Iterator[str]:
+def _list_that_would_admit(pod_sets: Sequence[PodSet], current: Ref, may_use: MayUse, cache: Cache) -> Iterator[str]:
     """Yield the other LocalQueues of the namespace against which the same checks find nothing."""
     namespace, none = current.namespace, OtherQueues("LocalQueue", tuple)
-    for name in islice(
-        sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name}), most_tried(len(pod_sets))
-    ):
+    candidates = sorted(set(names(cache, kinds.LOCAL_QUEUE, namespace)) - {current.name})
+    for name in candidates[: most_tried(len(pod_sets))]:
         ref = cluster_queue_of(namespace, name, cache)
         if not ref or not (queue := look_up(cache, ref)) or not may_use(name, queue):
             continue
-        checks = (
-            _check_stopped(kinds.LOCAL_QUEUE, look_up(cache, current._replace(name=name))),
-            _check_stopped(kinds.CLUSTER_QUEUE, queue),
-            _check_active(queue, cache),
-            _check_selector(namespace, queue, cache, none),
-            check_fit(pod_sets, queue, cache, none),
-        )
-        if not any(map(any, checks)):
+        stopped = _check_stopped(kinds.LOCAL_QUEUE, look_up(cache, current._replace(name=name)))
+        if not any(stopped) and not any(_check_admits(queue, namespace, pod_sets, cache, none)):
             yield name
 
 
@@ -174,7 +168,7 @@ def _check_exists(code: Code, ref: Ref, field: str, cache: Cache) -> Iterator[Fi
         yield error(code, field, f"{ref.kind.name} {quoted(ref.name)} does not exist.", fix, ref)
 
 
-def _pod_sets(workload: Workload) -> Iterator[Finding]:
+def _check_pod_sets(workload: Workload) -> Iterator[Finding]:
     roles = len(workload.roles)
     for index, (most, _) in enumerate(_MOST_POD_SETS):
         if roles > most:
@@ -220,11 +214,6 @@ def _check_selector(namespace: str, queue: Json, cache: Cache, others: OtherQueu
         return
     labels = labels_of(look_up(cache, ref)) | {"kubernetes.io/metadata.name": namespace}  # Files lack that label.
     if selector is None or not matches(selector, labels):
-        yield error(
-            codes.NAMESPACE_NOT_SELECTED,
-            QUEUE_FIELD,
-            f"the namespaceSelector of ClusterQueue {quoted(queue['metadata']['name'])} leaves out namespace "
-            f"{quoted(namespace)}.",
-            others.or_else("Have the namespace added"),
-            Ref.to(kinds.CLUSTER_QUEUE, queue),
-        )
+        queue_ref, fix = Ref.to(kinds.CLUSTER_QUEUE, queue), others.or_else("Have the namespace added")
+        problem = f"the namespaceSelector of ClusterQueue {quoted(queue_ref.name)} leaves out namespace"
+        yield error(codes.NAMESPACE_NOT_SELECTED, QUEUE_FIELD, f"{problem} {quoted(namespace)}.", fix, queue_ref)

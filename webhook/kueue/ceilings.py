@@ -1,12 +1,13 @@
 """The most that Kueue could ever admit to a ClusterQueue, if everything that it may borrow were idle."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN, Cache, Missing, look_up, scope_of
 from webhook.model.kinds import Ref
-from webhook.model.quantity import parse
+from webhook.model.quantity import Resources, parse
 from webhook.model.tree import Json, dig
 
 
@@ -36,8 +37,8 @@ def quotas_of(node: Json) -> dict[Slot, Quota]:
     return {
         Slot(flavor["name"], resource["name"]): Quota(
             parse(resource.get("nominalQuota") or 0),
-            _limit(resource.get("borrowingLimit")),
-            _limit(resource.get("lendingLimit")),
+            _parse_limit(resource.get("borrowingLimit")),
+            _parse_limit(resource.get("lendingLimit")),
         )
         for group in dig(node, "spec", "resourceGroups") or ()
         for flavor in group.get("flavors") or ()
@@ -47,6 +48,13 @@ def quotas_of(node: Json) -> dict[Slot, Quota]:
 
 def nominal_of(queue: Json) -> Amounts:
     return _leaf(queue).amounts
+
+
+def sum_over_flavors(amounts: Amounts) -> Resources:
+    summed = Counter[str]()
+    for slot, amount in amounts.items():
+        summed[slot.resource] += amount
+    return dict(summed)
 
 
 def ceilings_of(queue: Json, cache: Cache) -> Amounts | None:
@@ -63,7 +71,7 @@ def ceilings_of(queue: Json, cache: Cache) -> Amounts | None:
     for quotas, subtree in reversed(line):
         for slot in slots:
             quota = quotas.get(slot, _NO_QUOTA)
-            ceilings[slot] += _kept(subtree[slot], quota)
+            ceilings[slot] += _count_kept(subtree[slot], quota)
             if quota.borrowing_limit is not None:
                 ceilings[slot] = min(ceilings[slot], subtree[slot] + quota.borrowing_limit)
     return ceilings
@@ -116,12 +124,12 @@ def _leaf(queue: Json) -> _Subtree:
 def _lend(cohort: Amounts, member: _Subtree) -> None:
     for slot, amount in member.amounts.items():
         if slot in cohort:
-            cohort[slot] += amount - _kept(amount, member.quotas.get(slot, _NO_QUOTA))
+            cohort[slot] += amount - _count_kept(amount, member.quotas.get(slot, _NO_QUOTA))
 
 
-def _kept(subtree: int, quota: Quota) -> int:
+def _count_kept(subtree: int, quota: Quota) -> int:
     return 0 if quota.lending_limit is None else max(0, subtree - quota.lending_limit)
 
 
-def _limit(quantity: str | float | None) -> int | None:
+def _parse_limit(quantity: str | float | None) -> int | None:
     return None if quantity is None else parse(quantity)

@@ -31,9 +31,7 @@ def can_be_matched(roles: Sequence[Role]) -> bool:
             return False
         rules += len(spec.get("tolerations") or ())
         for term in placement.required_terms(spec) or ():
-            rules += 1 + sum(
-                1 + len(expression.get("values") or ()) for expression in term.get("matchExpressions") or ()
-            )
+            rules += 1 + sum(1 + len(rule.get("values") or ()) for rule in term.get("matchExpressions") or ())
     return rules <= _MOST_RULES
 
 
@@ -51,18 +49,10 @@ def mismatch(role: Role, flavor: Json) -> str:
     refused = ""
     for term in placement.required_terms(spec) or ():
         relevant = (expression for expression in term.get("matchExpressions") or () if expression["key"] in labels)
-        if not (
-            unmet := next(
-                (
-                    requirement
-                    for requirement in relevant
-                    if not placement.holds(requirement, labels[requirement["key"]])
-                ),
-                None,
-            )
-        ):
+        unmet = next((rule["key"] for rule in relevant if not placement.holds(rule, labels[rule["key"]])), None)
+        if unmet is None:
             return ""
-        refused = refused or f"{unmet['key']}={labels[unmet['key']]}"
+        refused = refused or f"{unmet}={labels[unmet]}"
     return refused and f"has the label {quoted(refused)}, which the node affinity rules out"
 
 

@@ -1,11 +1,11 @@
 """The Volcano Queue that stands for a Kueue ClusterQueue, so that quota is written once."""
 
 from webhook.kueue import cluster_queue_of
-from webhook.kueue.ceilings import Amounts, ceilings_of, nominal_of
+from webhook.kueue.ceilings import Amounts, ceilings_of, nominal_of, sum_over_flavors
 from webhook.model import keys, kinds
 from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, total
+from webhook.model.quantity import Resources
 from webhook.model.settings import Setting, Settings
 from webhook.model.shape import flag
 from webhook.model.tree import Json, labels_of
@@ -38,7 +38,7 @@ def mirrored_quota(cluster_queue: Json, cache: Cache) -> dict[str, Resources] | 
     ceilings = ceilings_of(cluster_queue, cache)
     if ceilings is None:
         return None
-    return {"capability": _over_flavors(ceilings), "deserved": _over_flavors(nominal_of(cluster_queue))}
+    return {"capability": _sum_for_volcano(ceilings), "deserved": _sum_for_volcano(nominal_of(cluster_queue))}
 
 
 def capability_due(name: str, cache: Cache) -> Resources:
@@ -46,6 +46,5 @@ def capability_due(name: str, cache: Cache) -> Resources:
     return quota["capability"] if quota else {}
 
 
-def _over_flavors(amounts: Amounts) -> Resources:
-    covered = {slot.resource: 0 for slot in amounts if slot.resource != "pods"}
-    return covered | total((1, {slot.resource: amount}) for slot, amount in amounts.items() if slot.resource in covered)
+def _sum_for_volcano(amounts: Amounts) -> Resources:
+    return {resource: amount for resource, amount in sum_over_flavors(amounts).items() if resource != "pods"}

@@ -53,9 +53,7 @@ def assumptions_in(namespace: str, nodes: KnownNodes, cache: Cache, settings: Se
         ignored_taints=tuple(settings[IGNORED_TAINTS]),
         ignored_labels=tuple(settings[IGNORED_LABELS]),
         ignored_resources=(*_NEVER_ON_NODES, *settings[IGNORED_RESOURCES]),
-        device_class_resources=frozenset(
-            dig(priority_class, "spec", "extendedResourceName") for priority_class in nodes.device_classes
-        ),
+        device_class_resources=frozenset(dig(obj, "spec", "extendedResourceName") for obj in nodes.device_classes),
         extended_resource_toleration=settings[EXTENDED_RESOURCE_TOLERATION],
         default_resources=tuple(defaults_in(cache, namespace).requests),
         tolerations=_parse_tolerations(annotation) if annotation else (),

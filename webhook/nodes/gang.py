@@ -5,8 +5,10 @@ certainly does not fit, and a gang that passes them all still may not.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from webhook.model import codes
 from webhook.model.finding import counted
@@ -38,37 +40,32 @@ def why_gang_does_not_fit(parts: Sequence[Part], index: NodeIndex, aside: str = 
     if not crowded:
         return None  # Every pod could have a node to itself.
     together = f"must run together{aside}"
-    for test in (_one_per_node(crowded, index), _places(crowded, index, together), _totals(parts, index, together)):
-        if obstacle := next(test, None):
-            return obstacle
-    return None
+    tests = _check_one_per_node(crowded, index), _check_places(crowded, index, together)
+    return next(chain(*tests, _check_totals(parts, index, together)), None)
 
 
-def _one_per_node(parts: Sequence[Part], index: NodeIndex) -> Iterator[Obstacle]:
+def _check_one_per_node(parts: Sequence[Part], index: NodeIndex) -> Iterator[Obstacle]:
     for part in parts:
         nodes = part.usable.bit_count()
         if nodes < part.pods and (reason := why_one_per_node(part.template, part.usable, index)):
             cause, culprit = reason
             problem = f"{part.pods} pods need a node each, because {cause}, but they may use only"
-            yield Obstacle(
-                codes.GANG_ABOVE_NODES, f"{problem} {counted(nodes, 'node')}.", f"Use fewer pods, or remove {culprit}."
-            )
+            fix = f"Use fewer pods, or remove {culprit}."
+            yield Obstacle(codes.GANG_ABOVE_NODES, f"{problem} {counted(nodes, 'node')}.", fix)
 
 
-def _places(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[Obstacle]:
+def _check_places(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[Obstacle]:
     """A pod also takes a place of another role if it is at least as large, and can use only that role's nodes."""
     alike: dict[tuple[Mask, frozenset[tuple[str, int]]], Part] = {}
     for part in parts:
         key = (part.usable, frozenset(part.requests.items()))
-        alike[key] = (
-            Part(part.pods + alike[key].pods, part.template, part.requests, part.usable) if key in alike else part
-        )
+        alike[key] = replace(part, pods=part.pods + alike[key].pods) if key in alike else part
     largest = sorted(alike.values(), key=lambda part: -part.pods)[:_MOST_COMPARED]
     for part in alike.values():
         rivals = sum(other.pods for other in largest if other is not part and _takes_a_place_of(other, part))
         pods = part.pods + rivals
         if (held := places(part.usable, part.requests, index, pods)) < pods:
-            limiting = _limiting(part, index, held)
+            limiting = _find_limiting(part, index, held)
             size = f" of {'at least ' * bool(rivals)}{amounts_of(limiting)}" if limiting else ""
             problem = f"{pods} pods{size} {together}, but the nodes that they may use hold {held}."
             yield Obstacle(codes.GANG_ABOVE_NODES, problem, _FEWER if limiting else "Use fewer pods.")
@@ -80,15 +77,14 @@ def _takes_a_place_of(other: Part, part: Part) -> bool:
     )
 
 
-def _limiting(part: Part, index: NodeIndex, held: int) -> Resources:
+def _find_limiting(part: Part, index: NodeIndex, held: int) -> Resources:
     """The one request that limits the count, if there is such. It is empty if the nodes' own limit on pods does."""
     singly = ({resource: amount} for resource, amount in part.requests.items())
-    return next(
-        (option for option in ({}, *singly) if places(part.usable, option, index, held + 1) <= held), part.requests
-    )
+    limiting = (option for option in ({}, *singly) if places(part.usable, option, index, held + 1) <= held)
+    return next(limiting, part.requests)
 
 
-def _totals(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[Obstacle]:
+def _check_totals(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[Obstacle]:
     needs: dict[str, tuple[int, int, Mask]] = {}
     for part in parts:
         for resource, amount in part.requests.items():
@@ -97,8 +93,5 @@ def _totals(parts: Sequence[Part], index: NodeIndex, together: str) -> Iterator[
     for resource, (pods, needed, nodes) in needs.items():
         if (total := total_of(resource, nodes, index, needed)) < needed:
             problem = f"{pods} pods that need {amount_of(resource, needed)} in all {together}"
-            yield Obstacle(
-                codes.GANG_ABOVE_NODES,
-                f"{problem}, but the nodes that they may use have {render(resource, total)}.",
-                _FEWER,
-            )
+            problem += f", but the nodes that they may use have {render(resource, total)}."
+            yield Obstacle(codes.GANG_ABOVE_NODES, problem, _FEWER)

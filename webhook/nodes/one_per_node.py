@@ -22,9 +22,7 @@ def why_one_per_node(pod: Json, nodes: Mask, index: NodeIndex) -> tuple[str, str
     spec = pod["spec"]
     if _SPEC.faults(spec):
         return None  # The API server will reject it.
-    sidecars = (
-        container for container in spec.get("initContainers") or () if container.get("restartPolicy") == "Always"
-    )
+    sidecars = (init for init in spec.get("initContainers") or () if init.get("restartPolicy") == "Always")
     for container in (*spec["containers"], *sidecars):
         for port in container.get("ports") or ():
             if number := port.get("hostPort"):

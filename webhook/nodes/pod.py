@@ -46,10 +46,8 @@ def fit_of(spec: Json, requests: Resources, scheduling: Json, index: NodeIndex, 
 
 def obstacles(fit: Fit, index: NodeIndex) -> Iterator[Obstacle]:
     """Why a pod has no usable node. Its size and the taints are reported only once its names are right."""
-    misnamed = False
-    for obstacle in size.missing_resources(fit.requests, index):
-        misnamed = True
-        yield obstacle
+    misnamed = list(size.missing_resources(fit.requests, index))
+    yield from misnamed
     if not fit.selected:
         yield from selection.why_none_matches(fit.requirements, index)
     elif not fit.large_enough and not misnamed:

@@ -48,7 +48,7 @@ def requirements_of(spec: Json, class_selector: Json, index: NodeIndex, ignored:
     ]
     if spec.get("affinity") and (given := required_terms(spec)) is not None:
         at = (*NODE_AFFINITY, "nodeSelectorTerms")
-        terms = [_term(term, (*at, number), index, ignored) for number, term in enumerate(given)]
+        terms = [_read_term(term, (*at, number), index, ignored) for number, term in enumerate(given)]
         allowed = 0
         for term in terms:
             allowed |= meeting_all(term, index)
@@ -68,7 +68,7 @@ def find_topology_keys(spec: Json, index: NodeIndex, assumed: Assumptions) -> It
 
 
 def why_label_is_missing(key: str, index: NodeIndex) -> Obstacle:
-    return _unmet(Requirement(0, (), key, "Exists"), index)
+    return _explain_unmet(Requirement(0, (), key, "Exists"), index)
 
 
 def meeting_all(requirements: Sequence[Requirement], index: NodeIndex) -> Mask:
@@ -78,7 +78,7 @@ def meeting_all(requirements: Sequence[Requirement], index: NodeIndex) -> Mask:
     return nodes
 
 
-def _term(term: Json, at: Path, index: NodeIndex, ignored: tuple[str, ...]) -> list[Requirement]:
+def _read_term(term: Json, at: Path, index: NodeIndex, ignored: tuple[str, ...]) -> list[Requirement]:
     if not (term.get("matchExpressions") or term.get("matchFields")):
         return [Requirement(0, at)]  # An empty term matches no node.
     requirements = []
@@ -86,12 +86,12 @@ def _term(term: Json, at: Path, index: NodeIndex, ignored: tuple[str, ...]) -> l
         for number, requirement in enumerate(term.get(part) or ()):
             key, operator, values = requirement["key"], requirement["operator"], requirement.get("values") or ()
             if not key.startswith(ignored):
-                nodes = _meeting(key, operator, values, index, is_field=part == "matchFields")
+                nodes = _select(key, operator, values, index, is_field=part == "matchFields")
                 requirements.append(Requirement(nodes, (*at, part, number), key, operator, values))
     return requirements
 
 
-def _meeting(key: str, operator: str, values: Sequence[str], index: NodeIndex, *, is_field: bool) -> Mask:
+def _select(key: str, operator: str, values: Sequence[str], index: NodeIndex, *, is_field: bool) -> Mask:
     """The rule of `placement.holds`, for all nodes at once."""
     table = index.fields if is_field else index.labels
     if operator in ("In", "NotIn"):
@@ -112,26 +112,22 @@ def why_none_matches(requirements: Sequence[Requirement], index: NodeIndex) -> I
     unmet = [requirement for requirement in requirements if not requirement.nodes]
     for requirement in unmet:
         if requirement.key:
-            yield _unmet(requirement, index)
+            yield _explain_unmet(requirement, index)
         elif requirement.terms:  # Any one term would do, so the first is explained.
             first = next(why_none_matches(requirement.terms[0], index))
             others = ", and none matches the other terms either" if len(requirement.terms) > 1 else ""
             yield Obstacle(codes.NO_NODE_MATCHES, first.problem.removesuffix(".") + f"{others}.", first.fix, first.path)
         else:
-            yield Obstacle(
-                codes.NO_NODE_MATCHES,
-                "this is empty, so it matches no node.",
-                "Fill it in, or remove it.",
-                requirement.path,
-            )
+            problem = "this is empty, so it matches no node."
+            yield Obstacle(codes.NO_NODE_MATCHES, problem, "Fill it in, or remove it.", requirement.path)
     if not unmet:
-        conflict = _conflict(requirements, index)
+        conflict = _find_conflict(requirements, index)
         named = join_reasons([str(requirement) for requirement in conflict[-_MOST_NAMED:]])
         problem = f"no node matches {named} together{', with the rest' if len(conflict) > _MOST_NAMED else ''}."
         yield Obstacle(codes.NO_NODE_MATCHES, problem, "Remove or change one of them.", conflict[-1].path)
 
 
-def _conflict(requirements: Sequence[Requirement], index: NodeIndex) -> list[Requirement]:
+def _find_conflict(requirements: Sequence[Requirement], index: NodeIndex) -> list[Requirement]:
     """Two requirements that exclude each other if there are such, or else all that narrowed the choice to nothing."""
     nodes, narrowing = index.everyone, []
     for requirement in requirements:
@@ -142,7 +138,7 @@ def _conflict(requirements: Sequence[Requirement], index: NodeIndex) -> list[Req
     return next(([requirement, last] for requirement in narrowing if not requirement.nodes & last.nodes), narrowing)
 
 
-def _unmet(requirement: Requirement, index: NodeIndex) -> Obstacle:
+def _explain_unmet(requirement: Requirement, index: NodeIndex) -> Obstacle:
     key, operator, path = requirement.key, requirement.operator, requirement.path
     whose = ", which this RuntimeClass selects" if path == ("runtimeClassName",) else ""
     if "matchFields" in path or operator not in ("In", "Exists", "Gt", "Lt"):
@@ -152,11 +148,11 @@ def _unmet(requirement: Requirement, index: NodeIndex) -> Obstacle:
         fix = f"Did you mean {quoted(match)}?" if match else "Remove it, or ask your platform team which label to use."
         problem = f"no node has the label {quoted(key)}{whose}."
         return Obstacle(codes.NO_NODE_MATCHES, problem, "Use another RuntimeClass." if whose else fix, path)
-    fix = "Use another RuntimeClass." if whose else _other_value(requirement, index)
+    fix = "Use another RuntimeClass." if whose else _suggest_value(requirement, index)
     return Obstacle(codes.NO_NODE_MATCHES, f"no node matches {requirement}{whose}.", fix, path)
 
 
-def _other_value(requirement: Requirement, index: NodeIndex) -> str:
+def _suggest_value(requirement: Requirement, index: NodeIndex) -> str:
     values = index.labels.values(requirement.key)
     if requirement.key == _HOSTNAME or len(values) > _MOST_VALUES or any(value in index for value in values):
         return "Check the value, or remove it."  # These values would name nodes.

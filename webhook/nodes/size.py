@@ -61,9 +61,8 @@ def missing_resources(requests: Resources, index: NodeIndex) -> Iterator[Obstacl
                 fix = f"Nodes have only {listed(devices, 'and')}."
             else:
                 fix = "Remove it, or have your platform team install its device plugin."
-            yield Obstacle(
-                codes.RESOURCE_NOT_ON_NODES, f"no node has the resource {quoted(resource)}.", fix, resource=resource
-            )
+            problem = f"no node has the resource {quoted(resource)}."
+            yield Obstacle(codes.RESOURCE_NOT_ON_NODES, problem, fix, resource=resource)
 
 
 def why_all_are_too_small(nodes: Mask, requests: Resources, index: NodeIndex) -> Iterator[Obstacle]:
@@ -73,14 +72,14 @@ def why_all_are_too_small(nodes: Mask, requests: Resources, index: NodeIndex) ->
         amount, most = requests[resource], index.by_amount(resource).largest(nodes)
         has = f"more than {render(resource, most)}" if most else "any"
         problem = f"a pod needs {amount_of(resource, amount)}, but no node that it may use has {has}."
-        yield Obstacle(codes.POD_ABOVE_NODES, problem, _smaller(resource, amount, most), resource=resource)
+        yield Obstacle(codes.POD_ABOVE_NODES, problem, _advise_smaller(resource, amount, most), resource=resource)
     if not short:
         scarce = {name: amount for name, amount in requests.items() if nodes & ~index.by_amount(name).at_least(amount)}
         problem = f"a pod needs {amounts_of(scarce)}, but no node that it may use has all of that."
         yield Obstacle(codes.POD_ABOVE_NODES, problem, "Ask for less of one of them.", resource=next(iter(scarce)))
 
 
-def _smaller(resource: str, amount: int, most: int) -> str:
+def _advise_smaller(resource: str, amount: int, most: int) -> str:
     if not most:
         return "Select nodes that have it, or do not ask for it."
     if is_extended(resource) and amount % most == 0:

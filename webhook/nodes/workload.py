@@ -46,7 +46,7 @@ def misfits(
             else:
                 unplaceable.append((member.role, fit, is_in_doubt(fit, index)))
     of_pods = (
-        Misfit(_field(role, obstacle), obstacle, (role,), in_doubt)
+        Misfit(_name_field(role, obstacle), obstacle, (role,), in_doubt)
         for role, fit, in_doubt in sorted(unplaceable, key=lambda entry: entry[2])  # The certain ones come first.
         for obstacle in obstacles(fit, index)
     )
@@ -69,7 +69,8 @@ def scheduling_of(pod: Json, cache: Cache) -> Json | None:
 def _gang_misfits(demands: Sequence[Demand], fits: Mapping[str, Fit], index: NodeIndex) -> Iterator[Misfit]:
     """A stage that waits for one which does not fit is not reported too."""
     reported: set[str] = set()
-    for demand in (*(demand for demand in demands if not demand.waits and demand.pods > 1), *_later_stages(demands)):
+    first_stages = (demand for demand in demands if not demand.waits and demand.pods > 1)
+    for demand in (*first_stages, *_list_later_stages(demands)):
         known = [(member, fits[member.role.name]) for member in demand.members if member.role.name in fits]
         if reported and any(member.role.name in reported for member, _ in known):
             continue
@@ -81,7 +82,7 @@ def _gang_misfits(demands: Sequence[Demand], fits: Mapping[str, Fit], index: Nod
             yield Misfit(demand.field, obstacle, roles, any(is_in_doubt(fit, index) for _, fit in known))
 
 
-def _later_stages(demands: Sequence[Demand]) -> list[Demand]:
+def _list_later_stages(demands: Sequence[Demand]) -> list[Demand]:
     """Each stage includes the roles that it waits for, so testing all of a very long chain would be quadratic work.
 
     The last stages are kept, because they are the largest.
@@ -95,7 +96,7 @@ def _later_stages(demands: Sequence[Demand]) -> list[Demand]:
     return kept[::-1]
 
 
-def _field(role: Role, obstacle: Obstacle) -> str:
+def _name_field(role: Role, obstacle: Obstacle) -> str:
     """A request is reported on the container that asks for the most of it, if any does."""
     if not obstacle.resource:
         return role.field("spec", *obstacle.path)

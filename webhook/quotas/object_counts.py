@@ -27,9 +27,9 @@ _CLAIMS = "persistentvolumeclaims"
 def check(submission: Submission, group_kind: Kind | None) -> Iterator[Finding]:
     """`group_kind` is that of the PodGroups that Gangkeeper will create, if it creates any."""
     workload = submission.workload
-    shared = _shared(workload, submission.policy.gang)
+    shared = _count_shared(workload, submission.policy.gang)
     groups = f"count/{group_kind.plural}.{group_kind.group}" if group_kind else None
-    per_pod = {role.name: _storage(ephemeral_claims(role)) for role in workload.roles}
+    per_pod = {role.name: _count_storage(ephemeral_claims(role)) for role in workload.roles}
     claimed = {key for usage in per_pod.values() for key in usage}
     for quota in list_objects(submission.cache, kinds.RESOURCE_QUOTA, workload.namespace):
         for key, limit in () if is_scoped(quota) else parse_all(dig(quota, "spec", "hard")).items():
@@ -37,22 +37,22 @@ def check(submission: Submission, group_kind: Kind | None) -> Iterator[Finding]:
             if key in claimed:
                 needed += max(measure(submission.demands, key, lambda role: per_pod[role.name]), default=0)
             if needed > limit:
-                yield _above(quota, key, needed, limit)
+                yield _report_excess(quota, key, needed, limit)
             elif key == groups and not limit:
-                yield _no_pod_group(quota, key)
+                yield _report_no_pod_group(quota, key)
             elif key == "count/pods":
-                yield from _finished_pods(workload, quota, limit // ONE)
+                yield from _check_finished_pods(workload, quota, limit // ONE)
 
 
-def _shared(workload: Workload, ganged: bool) -> Resources:
+def _count_shared(workload: Workload, ganged: bool) -> Resources:
     """Return what must exist at one time besides the pods and their own claims, by a ResourceQuota's keys."""
-    needed = {_JOBS: _jobs(workload, ganged) * ONE}
+    needed = {_JOBS: _count_jobs(workload, ganged) * ONE}
     for resource in workload.also_creates:  # A quota can name the oldest kinds with or without "count/".
         needed |= {resource: ONE, f"count/{resource}": ONE}
-    return add(needed, _storage(shared_claims(workload)))
+    return add(needed, _count_storage(shared_claims(workload)))
 
 
-def _jobs(workload: Workload, ganged: bool) -> int:
+def _count_jobs(workload: Workload, ganged: bool) -> int:
     """A finished Job stays, and counts, unless it has a time to live."""
     kept = 0
     stages: Counter[object] = Counter()
@@ -67,7 +67,7 @@ def _keeps_finished_pods(role: Role) -> bool:
     return dig(role.job, "spec", "ttlSecondsAfterFinished") is None
 
 
-def _storage(claims: Iterator[Claim]) -> Resources:
+def _count_storage(claims: Iterator[Claim]) -> Resources:
     usage: Resources = {}
     for claim in claims:
         add(usage, {_CLAIMS: ONE, f"count/{_CLAIMS}": ONE, _STORAGE: claim.size})
@@ -77,7 +77,7 @@ def _storage(claims: Iterator[Claim]) -> Resources:
     return usage
 
 
-def _above(quota: Json, key: str, amount: int, limit: int) -> Finding:
+def _report_excess(quota: Json, key: str, amount: int, limit: int) -> Finding:
     needs, allows = (
         render_size(number) if key.endswith(_STORAGE) else render(key, number) for number in (amount, limit)
     )
@@ -90,14 +90,14 @@ def _above(quota: Json, key: str, amount: int, limit: int) -> Finding:
     return error(codes.ABOVE_RESOURCE_QUOTA, "spec", problem, fix, Ref.to(kinds.RESOURCE_QUOTA, quota))
 
 
-def _no_pod_group(quota: Json, key: str) -> Finding:
+def _report_no_pod_group(quota: Json, key: str) -> Finding:
     """This is only a warning, because the PodGroup is our own, and the controller keeps trying to create it."""
     name = quoted(quota["metadata"]["name"])
     problem = f"the pods cannot start without a PodGroup, but ResourceQuota {name} allows 0 {key}."
     return warning(codes.QUOTA_ALLOWS_NO_POD_GROUP, "spec", problem, "Have the quota raised.")
 
 
-def _finished_pods(workload: Workload, quota: Json, limit: int) -> Iterator[Finding]:
+def _check_finished_pods(workload: Workload, quota: Json, limit: int) -> Iterator[Finding]:
     """Unlike `pods`, `count/pods` also counts finished pods, and a Job keeps those until it is deleted."""
     for role in workload.roles:
         completions = dig(role.job, "spec", "completions") or 0

@@ -26,24 +26,24 @@ def check(submission: Submission) -> Iterator[Finding]:
     """What is in use now is ignored, because it will be freed."""
     cache, workload = submission.cache, submission.workload
     defaults = defaults_in(cache, workload.namespace)
-    for terms, limits in _tightest(list_objects(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
+    for terms, limits in _find_tightest(list_objects(cache, kinds.RESOURCE_QUOTA, workload.namespace)):
         roles = [role for role in workload.roles if covers(terms, role, defaults, cache)]
-        demands, elastic = submission.demands, _elastic(submission)
+        demands, elastic = submission.demands, _list_elastic(submission)
         if terms and len(roles) < max(len(workload.roles), 1):
             names = {role.name for role in roles}
             demands, elastic = tuple(filter(None, (demand.of_roles(names) for demand in demands))), []
         for quota, key, limit in limits:
-            if above := _exceeding(demands, key, limit, defaults, cache):
-                yield from (_above(quota, key, demand, amount, limit) for demand, amount in above)
+            if above := _find_excess(demands, key, limit, defaults, cache):
+                yield from (_report_excess(quota, key, demand, amount, limit) for demand, amount in above)
             elif elastic:
-                outgrown = _exceeding(elastic, key, limit, defaults, cache)
+                outgrown = _find_excess(elastic, key, limit, defaults, cache)
                 yield from (_check_growth(quota, key, demand, amount, limit) for demand, amount in outgrown)
             if key in _COMPULSORY:
                 for role in roles:
-                    yield from _unset(quota, key, role, defaults)
+                    yield from _check_is_set(quota, key, role, defaults)
 
 
-def _tightest(quotas: Iterable[Json]) -> Iterator[tuple[list[Json], Iterable[tuple[Json, str, int]]]]:
+def _find_tightest(quotas: Iterable[Json]) -> Iterator[tuple[list[Json], Iterable[tuple[Json, str, int]]]]:
     """Yield each set of scopes, with the lowest limit for each key among the quotas that have those scopes."""
     by_scopes: dict[str, tuple[list[Json], dict[str, tuple[Json, str, int]]]] = {}
     for quota in quotas:
@@ -55,7 +55,7 @@ def _tightest(quotas: Iterable[Json]) -> Iterator[tuple[list[Json], Iterable[tup
     return ((terms, tightest.values()) for terms, tightest in islice(by_scopes.values(), _MOST_SCOPES))
 
 
-def _elastic(submission: Submission) -> list[Demand]:
+def _list_elastic(submission: Submission) -> list[Demand]:
     """Return, at full size, the gangs that have more pods than they need to start."""
     if not (submission.policy.gang or submission.workload.explicit_group):
         return []
@@ -66,31 +66,24 @@ def _elastic(submission: Submission) -> list[Demand]:
     ]
 
 
-def _exceeding(
+def _find_excess(
     demands: Sequence[Demand], key: str, limit: int, defaults: Defaults, cache: Cache
 ) -> list[tuple[Demand, int]]:
-    usages = zip(demands, _usages(key, demands, defaults, cache), strict=False)
-    return [(demand, amount) for demand, amount in usages if amount > limit]
-
-
-def _usages(key: str, demands: Sequence[Demand], defaults: Defaults, cache: Cache) -> Iterator[int]:
     if key in _POD_COUNTS:
-        yield from (demand.pods * ONE for demand in demands)
+        usages: Iterable[int] = (demand.pods * ONE for demand in demands)
     elif key in _LIMITED:
-        yield from measure(
-            demands, key.removeprefix("limits."), lambda role: pod_limits(role.full_pod, defaults, cache)
-        )
+        usages = measure(demands, key.removeprefix("limits."), lambda role: pod_limits(role.full_pod, defaults, cache))
     elif key.startswith("requests.") or key == "cpu" or is_bytes(key):  # A device counts only after "requests.".
-        yield from (demand.requests.get(key.removeprefix("requests."), 0) for demand in demands)
+        usages = (demand.requests.get(key.removeprefix("requests."), 0) for demand in demands)
+    else:
+        return []
+    return [(demand, amount) for demand, amount in zip(demands, usages, strict=False) if amount > limit]
 
 
-def _above(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Finding:
+def _report_excess(quota: Json, key: str, demand: Demand, amount: int, limit: int) -> Finding:
     resource = key.removeprefix("requests.").removeprefix("limits.")
-    needs = (
-        f"{demand.subject} must exist{' together' * (demand.pods > 1)}"
-        if key in _POD_COUNTS
-        else demand.needs(resource, amount)
-    )
+    must_exist = f"{demand.subject} must exist{' together' * (demand.pods > 1)}"
+    needs = must_exist if key in _POD_COUNTS else demand.needs(resource, amount)
     allows = f"ResourceQuota {quoted(quota['metadata']['name'])} allows {render(resource, limit)} ({key})"
     problem, fix = f"{needs}, but {allows}.", "Ask for less, or have the quota raised."
     if not is_certain(quota):
@@ -107,7 +100,7 @@ def _check_growth(quota: Json, key: str, full: Demand, amount: int, limit: int) 
     return warning(codes.OUTGROWS_QUOTA, full.field, problem, "Use fewer pods, or have the quota raised.")
 
 
-def _unset(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:
+def _check_is_set(quota: Json, key: str, role: Role, defaults: Defaults) -> Iterator[Finding]:
     part, resource = "limits" if key in _LIMITED else "requests", key.rpartition(".")[2]
     if role.pod["spec"].get("resources"):  # Pod-level resources lift the rule.
         return

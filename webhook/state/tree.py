@@ -40,7 +40,7 @@ def group_of(obj: Json) -> str | None:
 
 
 def has_finished(kind: Kind, obj: Json) -> bool:
-    finished = INTEGRATIONS[kind].has_finished
+    finished = INTEGRATIONS[kind].has_finished if kind in INTEGRATIONS else None
     return bool(obj["metadata"].get("deletionTimestamp") or (finished and finished(obj)))
 
 

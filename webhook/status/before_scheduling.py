@@ -26,10 +26,8 @@ def elsewhere(context: Context) -> Reason | None:
     workload = context.tree.workload
     if not workload.elsewhere:
         return None
-    manager = quoted(workload.managed_by)
-    return Reason(
-        f"it is managed by {manager}, not by this cluster", "Run this command against the cluster that it was sent to."
-    )
+    message = f"it is managed by {quoted(workload.managed_by)}, not by this cluster"
+    return Reason(message, "Run this command against the cluster that it was sent to.")
 
 
 @once_for_like_jobs

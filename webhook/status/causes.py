@@ -10,10 +10,7 @@ from webhook.status.context import Context, Reason
 from webhook.status.nodes import why_waiting_cannot_help
 
 _ADVISE_WAITING = ("Kueue", "QueueFull", "ClusterFull", "Unschedulable")
-MAY_NEED_ROOM = (
-    "Unschedulable",
-    "Dependency",
-)  # With the free room of the nodes, these may turn out to be ClusterFull.
+MAY_NEED_ROOM = ("Unschedulable", "Dependency")  # The free room of the nodes may show these to be ClusterFull.
 
 
 def diagnose(context: Context) -> tuple[str, Reason]:

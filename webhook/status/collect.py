@@ -24,7 +24,7 @@ from webhook.status.report import Report, report_on, report_on_malformed
 from webhook.status.room import NodeType, Room
 from webhook.status.shares import QueueSummary, sum_unqueued, summarize
 from webhook.status.user_cache import UserCache
-from webhook.status.workload_tree import WORDS, find_head, heads
+from webhook.status.workload_tree import WORDS, find_head, find_heads
 
 T = TypeVar("T")
 ReadRoom = Callable[[], Awaitable[Room | None]]
@@ -94,9 +94,7 @@ class _Survey:
 
     async def report_on_all(self) -> list[Report]:
         namespace, malformed = self._namespace, self.snapshot.malformed
-        applied = await self.ask(
-            lambda cache: [(kind, head) for kind in WORDS for head in heads(kind, namespace, cache)]
-        )
+        applied = await self.ask(lambda cache: list(find_heads(namespace, cache)))
         reports = [await self.report_on(kind, head) for kind, head in applied]
         skipped = (ref for kind in WORDS for ref in malformed.get(kind, ()) if namespace in (None, ref.namespace))
         reports += (report_on_malformed(ref, malformed[ref.kind][ref]) for ref in skipped)
@@ -114,7 +112,7 @@ class _Survey:
             raise NotFound(ref, head, await self.ask(lambda cache: sorted(names(cache, ref.kind, ref.namespace))))
         report = await self.report_on(*head)
         others = await self.ask(partial(services.find_other_pods, [report], self._namespace, self._settings))
-        return await self.ask(partial(services.with_pods, report, others.get(_ref_of(report), ())))
+        return await self.ask(partial(services.with_pods, report, others.get(report.ref, ())))
 
     async def add_competitors(self, reports: list[Report], neighbours: list[Report]) -> list[Report]:
         if not any(map(competes, reports)):
@@ -124,7 +122,7 @@ class _Survey:
 
     async def _add_other_pods(self, reports: list[Report]) -> list[Report]:
         others = await self.ask(partial(services.find_other_pods, reports, self._namespace, self._settings))
-        by_ref = {_ref_of(report): report for report in reports}
+        by_ref = {report.ref: report for report in reports}
         for ref, pods in others.items():
             head = await self.ask(partial(UserCache.find_in_list, ref=ref)) if ref.kind in WORDS else ABSENT
             if ref in by_ref or not isinstance(head, Missing):  # A workload that is not listed has finished.
@@ -140,10 +138,6 @@ class _Survey:
 
     def _make_cache(self) -> UserCache:
         return UserCache(self.snapshot, self.snapshot.unread, everywhere=self._namespace is None)
-
-
-def _ref_of(report: Report) -> Ref:
-    return Ref(report.kind, report.name, report.namespace)
 
 
 async def list_reports(

@@ -38,11 +38,9 @@ def find_place(context: Context) -> KueuePlace | None:
     if not context.local_queue:
         return None
     ref, admission = kueue.cluster_queue_of(context.namespace, context.local_queue, context.cache), _workload(context)
-    priority = dig(admission, "spec", "priority")
+    priority = given if type(given := dig(admission, "spec", "priority")) is int else None
     is_in_line = dig(admission, "spec", "active") is not False and not is_true(admission, "QuotaReserved")
-    return KueuePlace(
-        context.local_queue, ref.name if ref else "", priority if type(priority) is int else None, is_in_line
-    )
+    return KueuePlace(context.local_queue, ref.name if ref else "", priority, is_in_line)
 
 
 def out_of_time(context: Context) -> Reason | None:
@@ -69,7 +67,7 @@ def unadmitted(context: Context) -> Reason | None:
         return None
     if dig(admission, "spec", "active") is False:
         message = ": ".join(filter(None, ("its Kueue Workload is deactivated, so it will not start", _why(admission))))
-        return Reason(message, f"To put it back in its queue, run: {_activate(admission)}")
+        return Reason(message, f"To put it back in its queue, run: {_ACTIVATE.format_map(admission['metadata'])}")
     lead = f"Kueue has not admitted it from LocalQueue {quoted(context.local_queue)}"
     if admission:
         command = f"kubectl describe workload {admission['metadata']['name']}"
@@ -83,10 +81,6 @@ def unadmitted(context: Context) -> Reason | None:
 def awaits_kueue(context: Context) -> bool:
     pods = (pod for gang in context.gangs for pod in gang.pods)
     return context.tree.suspended or any(dig(pod, "spec", "schedulingGates", KUEUE_GATE) for pod in pods)
-
-
-def _activate(admission: Json) -> str:
-    return _ACTIVATE.format_map(admission["metadata"])
 
 
 def _workload(context: Context) -> Json:

@@ -47,8 +47,8 @@ def why_waiting_cannot_help(context: Context) -> Reason | None:
     if workload.explicit_group:
         demands = [explicit_demand(workload, workload.explicit_group, cache)]
     else:  # Someone else's group may need fewer pods than its workload has.
-        demands = list(demands_of(tuple(role.gang for role in waiting if role.ours), workload.roles))
-    members = [member for role in waiting for member in role.gang.members]
+        demands = list(demands_of(tuple(gang.gang for gang in waiting if gang.ours), workload.roles))
+    members = [member for gang in waiting for member in gang.gang.members]
     assumed = assumptions_in(context.namespace, nodes, cache, context.settings)
     assumed = replace(assumed, tolerations=({"operator": "Exists"},))  # Kueue or a webhook may add any toleration.
     candidates = misfits(members, demands, nodes.index, assumed, cache)

@@ -3,16 +3,16 @@
 from webhook.model import kinds
 from webhook.model.kinds import Kind, Ref, kind_of
 from webhook.model.tree import Json, labels_of
+from webhook.schedulers.programs import DEPLOYMENT
 from webhook.state.tree import group_of
 from webhook.status.workload_tree import WORDS
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.workload import controller_of
 
-_DEPLOYMENT = Kind("apps", ("v1",), "Deployment", "deployments")
 _NOTEBOOK = Kind("kubeflow.org", ("v1",), "Notebook", "notebooks")
 # The kinds of service that can be asked for by name. `find_owner` can return any other kind too.
 SERVICES = (
-    _DEPLOYMENT,
+    DEPLOYMENT,
     _NOTEBOOK,
     *(Kind("apps", ("v1",), name, f"{name.lower()}s") for name in ("StatefulSet", "DaemonSet", "ReplicaSet")),
 )
@@ -40,7 +40,7 @@ def find_owner(pod: Json) -> Ref:
             return Ref(kind, labels[label], namespace)
     name, _, suffix = owner["name"].rpartition("-")
     if owner["kind"] == "ReplicaSet" and suffix == labels.get("pod-template-hash"):
-        return Ref(_DEPLOYMENT, name, namespace)
+        return Ref(DEPLOYMENT, name, namespace)
     group, _, version = owner["apiVersion"].rpartition("/")
     unknown = Kind(group, (version,), owner["kind"], f"{owner['kind'].lower()}s")
     return Ref(kind_of(owner) or unknown, owner["name"], namespace)

@@ -112,7 +112,9 @@ def with_competitors(
         return _sort_line([*tenants, *_owners_of(others, groups, name[1], cache, settings)], everywhere is not None)
 
     return [
-        _among(report, make_tenant(report, name := _name_line(report)), line_of(name)) if competes(report) else report
+        _add_competitors(report, make_tenant(report, name := _name_line(report)), line_of(name))
+        if competes(report)
+        else report
         for report in reports
     ]
 
@@ -166,13 +168,10 @@ def _owners_of(
         word, _, name = (annotations_of(group).get(keys.WORKLOAD) or f"{word}/{owner.get('name')}").partition("/")
         if (metadata["namespace"], word, name) not in seen:
             seen.add((metadata["namespace"], word, name))
-            holds = groups.phases.get(phase) in (Progress.ENQUEUED, Progress.STARTED)
+            progress = groups.phases.get(phase)
+            holds = progress in (Progress.ENQUEUED, Progress.STARTED)
             turn = (-priority_of(dig(group, "spec", "priorityClassName") or "", cache), metadata["creationTimestamp"])
-            size = (
-                count_accelerators(_read_reserved(group), settings)
-                if groups.phases.get(phase) is Progress.STARTED
-                else 0
-            )
+            size = count_accelerators(_read_reserved(group), settings) if progress is Progress.STARTED else 0
             yield _Tenant(metadata["namespace"], f"{word.lower()}/{name}", holds, turn, size)
 
 
@@ -189,7 +188,7 @@ def _count_overtakers(own: _Tenant, line: _Line) -> int:
     return len(line.smaller[key]) - bisect_right(line.smaller[key], own.turn[1])
 
 
-def _among(report: Report, own: _Tenant, line: _Line) -> Report:
+def _add_competitors(report: Report, own: _Tenant, line: _Line) -> Report:
     """For ClusterFull, the message has named those that hold the nodes, which may be in any queue."""
     assert report.reason
     holders = list(islice((holder for holder in line.holders if holder != own), _MOST_LISTED))

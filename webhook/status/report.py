@@ -80,6 +80,10 @@ class Report(Struct, frozen=True):
     pods: tuple[Json, ...] = ()  # The pods that have been counted.
 
     @property
+    def ref(self) -> Ref:
+        return Ref(self.kind, self.name, self.namespace)
+
+    @property
     def title(self) -> str:
         return f"{word_for(self.kind)}/{self.name}"
 
@@ -116,32 +120,29 @@ def report_on(
 ) -> Report:
     cache.unread.clear()
     metadata = head["metadata"]
-    report = Report(
-        kind, metadata["namespace"], group_of(head) or metadata["name"], created=metadata["creationTimestamp"]
-    )
+    name = group_of(head) or metadata["name"]
+    report = Report(kind, metadata["namespace"], name, created=metadata["creationTimestamp"])
     try:
         state = state_of(tree_of(kind, head, cache), cache, settings, cache.find_in_list)
-        context = Context(
-            state, state.waiting, cache, settings, now, find_local_queue(state.tree, cache, settings), room
-        )
-        report = _with_state(report, context)
+        local_queue = find_local_queue(state.tree, cache, settings)
+        context = Context(state, state.waiting, cache, settings, now, local_queue, room)
+        report = _add_state(report, context)
         if verdict := _find_cause(context):
             report = replace(report, cause=verdict[0], reason=verdict[1])
     except Invalid as invalid:
         report = replace(report, cause="Invalid", reason=explain_invalid(list(invalid.findings)))
     except Exception as failure:  # One workload must not hide all the others, whatever is wrong with it.
-        report = report_on_malformed(Ref(kind, report.name, report.namespace), reason_for(failure))
+        report = report_on_malformed(report.ref, reason_for(failure))
     return replace(report, unread=tuple(sorted({ref.name for ref in cache.unread})))
 
 
 def report_on_malformed(ref: Ref, why: str) -> Report:
-    reason = Reason(
-        f"it is skipped, because it or an object that it needs is malformed: {why}", "Correct it, or delete it."
-    )
+    message = f"it is skipped, because it or an object that it needs is malformed: {why}"
+    reason = Reason(message, "Correct it, or delete it.")
     return Report(ref.kind, ref.namespace, ref.name, cause="Invalid", reason=reason, scheduled=None)
 
 
-def _with_state(report: Report, context: Context) -> Report:
+def _add_state(report: Report, context: Context) -> Report:
     state, tree = context.state, context.tree
     seen, gangs = tree.pods is not None, (*state.gangs, *state.spare)
     record = None if tree.workload.controlled else record_of(tree.head)

@@ -1,7 +1,7 @@
 """What is free on each node now. It takes one list of the nodes, and one of the pods that have a node."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -102,24 +102,21 @@ class Room:
 async def read_room(stream: Stream, *, with_holders: bool) -> Room | None:
     """Return None if the nodes may not be listed. No pod is kept, so the size depends little on their number."""
     nodes: dict[str, Node] = {}
+    room = None
     try:
         async for node in stream(Ref(kinds.NODE), {}):
             with suppress(ValueError):  # The API server accepts quantities that are too long for us.
                 nodes[node["metadata"]["name"]] = _read_node(node)
-    except ApiError as failure:
-        if failure.status != 403:
-            raise
-        return None
-    try:
+        room = Room(nodes, has_pods=False)
         async for pod in stream(Ref(kinds.POD), _PLACED):
             if host := nodes.get(pod["spec"]["nodeName"]):
                 with suppress(ValueError):
                     _take(host, pod, with_holders)
+        room.has_pods = True
     except ApiError as failure:
         if failure.status != 403:
             raise
-        return Room(nodes, has_pods=False)
-    return Room(nodes, has_pods=True)
+    return room
 
 
 async def read_room_as(reader: Reader) -> Room | None:
@@ -143,11 +140,8 @@ def with_pod_slot(requests: Resources) -> Resources:
 def _read_node(node: Json) -> Node:
     labels, allocatable = labels_of(node), parse_all(dig(node, "status", "allocatable"))
     is_available = not dig(node, "spec", "unschedulable") and condition(node, "Ready").get("status", "True") == "True"
-    return Node(next(_types_in(labels), ""), is_available, allocatable, allocatable.copy(), {})
-
-
-def _types_in(labels: Mapping[str, str]) -> Iterator[str]:
-    return (labels[key] for key in _TYPE_LABELS if labels.get(key))
+    node_type = next(filter(None, map(labels.get, _TYPE_LABELS)), "")
+    return Node(node_type, is_available, allocatable, allocatable.copy(), {})
 
 
 def _take(node: Node, pod: Json, with_holders: bool) -> None:

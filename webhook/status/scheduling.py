@@ -8,7 +8,7 @@ from webhook.model import kinds
 from webhook.model.cache import ABSENT, UNKNOWN
 from webhook.model.finding import quoted
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, total
+from webhook.model.quantity import total
 from webhook.model.settings import AUTOSCALED
 from webhook.model.tree import Json, condition, dig, labels_of
 from webhook.policy.namespace import read_namespace
@@ -28,10 +28,8 @@ def no_pod_group(context: Context) -> Reason | None:
         return None
     missing = f"PodGroup {quoted(gang.gang.name)} does not exist"
     if not gang.ours:
-        return Reason(
-            f"its pods name a group of their own, but {missing}",
-            "Create the PodGroup, or remove its name from the pods.",
-        )
+        fix = "Create the PodGroup, or remove its name from the pods."
+        return Reason(f"its pods name a group of their own, but {missing}", fix)
     event = context.last_event(context.tree.members, "PodGroupFailed", "PodGroupCreated")
     if event and event["reason"] == "PodGroupFailed":
         fix = "Correct the problem that the message describes. Gangkeeper keeps trying to create the PodGroup."
@@ -39,13 +37,11 @@ def no_pod_group(context: Context) -> Reason | None:
     if context.last_event(context.tree.members, "ReservationPaused"):
         fix = "Gangkeeper creates it again shortly. The Events of its pods say why they could not be placed."
         return Reason(f"{missing} for now, because its pods could not be placed and other jobs need the room", fix)
-    message = "; ".join(filter(None, (missing, _state_of_the_lease(context))))
-    return Reason(
-        message, "Gangkeeper normally creates it within seconds. Ask your platform team to check Gangkeeper's pods."
-    )
+    fix = "Gangkeeper normally creates it within seconds. Ask your platform team to check Gangkeeper's pods."
+    return Reason("; ".join(filter(None, (missing, _describe_lease(context)))), fix)
 
 
-def _state_of_the_lease(context: Context) -> str | None:
+def _describe_lease(context: Context) -> str | None:
     """The Lease has the name and the namespace of the Service that the release's webhooks call."""
     services = (
         dig(configuration, "webhooks", 0, "clientConfig", "service")
@@ -63,7 +59,8 @@ def queue_full(context: Context) -> Reason | None:
     if not name or not scheduler or not scheduler.queues:
         return None
     for gang in context.unplaced:
-        if shortage := scheduler.queues.shortage(name, _still_needed(gang), context.cache, context.settings):
+        needed = total([(1, gang.resources), (-1, gang.holds)])  # The queue already counts the pods that have a node.
+        if shortage := scheduler.queues.shortage(name, needed, context.cache, context.settings):
             allowed = read_namespace(context.namespace, context.cache, context.settings).allowed_queues
             ending = "ask for less, or use another queue" if allowed is None or allowed - {name} else "or ask for less"
             fix = f"Wait for other jobs in the queue to end, {ending}."
@@ -73,11 +70,6 @@ def queue_full(context: Context) -> Reason | None:
     return None
 
 
-def _still_needed(gang: GangState) -> Resources:
-    """Leave out the gang's pods that have a node, because the queue already counts those as allocated."""
-    return total([(1, gang.resources), (-1, gang.holds)])
-
-
 @once_for_like_jobs
 def no_such_node(context: Context) -> Reason | None:
     if not context.unplaced or not context.cache.can_list(kinds.NODE):
@@ -85,7 +77,7 @@ def no_such_node(context: Context) -> Reason | None:
     if not context.cache.nodes().index.everyone and queue_full(context):
         return None  # A cluster with no nodes at all is likely to scale up from zero, once the queue has room.
     for pod in (sample for gang in context.unplaced for sample in _samples(context, gang)):
-        requests = _requests(context, pod)
+        requests = pod_requests(pod, defaults_in(context.cache, context.namespace), context.cache)
         for marker in (name for scheduler in SCHEDULERS.values() for name in scheduler.marker_resources):
             requests.pop(marker, None)
         if reason := why_no_node_fits(pod, requests, context):
@@ -126,9 +118,8 @@ def advise_waiting_for_nodes(context: Context) -> str:
     """A priority gets a job no room unless the scheduler preempts. Under Kueue, it has had its effect by now."""
     cache, settings, scheduler = context.cache, context.settings, context.state.scheduler
     grows = read_namespace(context.namespace, cache, settings).nodes == AUTOSCALED
-    fix = (
-        f"Wait for {'the autoscaler to add nodes or for ' * grows}other jobs to end, or ask for fewer or smaller pods."
-    )
+    or_nodes = "the autoscaler to add nodes or for " if grows else ""
+    fix = f"Wait for {or_nodes}other jobs to end, or ask for fewer or smaller pods."
     preempts = not scheduler or (scheduler.groups and scheduler.groups.preempts(cache, settings))
     if preempts and not context.local_queue and len(cache.every(kinds.PRIORITY_CLASS) or ()) > _BUILT_IN_CLASSES:
         fix += " With a higher priority class, it could preempt jobs that have a lower one."
@@ -139,7 +130,7 @@ def scheduler_silent(context: Context) -> Reason | None:
     for gang in context.unplaced:
         # The scheduler could not act until the newest of these objects had been created.
         awaited = [*gang.unbound, *([gang.group] if isinstance(gang.group, dict) else ())]
-        waited = min((context.seconds_since(role["metadata"]["creationTimestamp"]) for role in awaited), default=0)
+        waited = min((context.seconds_since(obj["metadata"]["creationTimestamp"]) for obj in awaited), default=0)
         if gang.group is not UNKNOWN and waited >= _PATIENCE:
             name = dig(gang.unbound, 0, "spec", "schedulerName") or _scheduler_name(context)
             message = f"scheduler {quoted(name)} has said nothing for {duration(waited)}"
@@ -150,7 +141,3 @@ def scheduler_silent(context: Context) -> Reason | None:
 def _scheduler_name(context: Context) -> str:
     scheduler = context.state.scheduler
     return scheduler.scheduler_name(context.settings, context.state.queue or "") if scheduler else "default-scheduler"
-
-
-def _requests(context: Context, pod: Json) -> Resources:
-    return pod_requests(pod, defaults_in(context.cache, context.namespace), context.cache)

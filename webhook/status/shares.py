@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from webhook import kueue
-from webhook.kueue.ceilings import Slot, ceilings_of, nominal_of
+from webhook.kueue.ceilings import ceilings_of, nominal_of, sum_over_flavors
 from webhook.model import keys, kinds
 from webhook.model.cache import look_up
 from webhook.model.kinds import Ref
@@ -102,15 +102,8 @@ def _summarize(scheduler: str, name: str, counts: Mapping[str, int], cache: User
         in_use, borrowed = _sum_usage(flavors, "total"), _sum_usage(flavors, "borrowed")
     except (AttributeError, KeyError, TypeError, ValueError):  # No shape covers the status, so it may be malformed.
         return summary
-    most = None if ceilings is None else _sum_slots(ceilings)
-    return replace(summary, share=_sum_slots(nominal_of(queue)), limit=most, in_use=in_use, borrowed=borrowed)
-
-
-def _sum_slots(amounts: Mapping[Slot, int]) -> Resources:
-    summed = Counter[str]()
-    for slot, amount in amounts.items():
-        summed[slot.resource] += amount
-    return dict(summed)
+    most = None if ceilings is None else sum_over_flavors(ceilings)
+    return replace(summary, share=sum_over_flavors(nominal_of(queue)), limit=most, in_use=in_use, borrowed=borrowed)
 
 
 def _sum_usage(flavors: Iterable[Json], field: str) -> Resources:

@@ -12,10 +12,8 @@ _LONGEST_QUOTATION = 300
 
 def failed(context: Context) -> Reason | None:
     tree = context.tree
-    ends = (
-        INTEGRATIONS[kind].failure(obj)
-        for kind, obj in ((tree.kind, tree.head), (tree.workload.kind, tree.workload.obj))
-    )
+    objects = (tree.kind, tree.head), (tree.workload.kind, tree.workload.obj)
+    ends = (INTEGRATIONS[kind].failure(obj) for kind, obj in objects)
     if not (end := next(filter(None, ends), None)):
         return None
     said = (str(end[field]).strip().removesuffix(".") for field in ("reason", "message") if end.get(field))
@@ -40,6 +38,5 @@ def broken_gang(context: Context) -> Reason | None:
     amounts = render_all(state.holds).items()
     held = " and ".join(f"{amount} {name}" for name, amount in amounts if is_accelerator(name, settings))
     remedy = containers.cannot_start(context)  # A requeue alone would not help with this.
-    return Reason(
-        broken.message + f"; it holds {held}" * bool(held), f"{remedy.fix} {broken.fix}" if remedy else broken.fix
-    )
+    fix = f"{remedy.fix} {broken.fix}" if remedy else broken.fix
+    return Reason(broken.message + f"; it holds {held}" * bool(held), fix)

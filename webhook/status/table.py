@@ -52,11 +52,9 @@ class Tables:
         """Give the messages, which no row has room for. If there are many, each cause of each queue gets one."""
         waiting = [] if self._wide else [report for report in reports if report.reason]
         firsts = {(report.queue, report.cause): report for report in reversed(waiting)}
-        shown = [
-            report
-            for report in waiting
-            if len(waiting) <= _MOST_EXPLAINED or firsts[report.queue, report.cause] is report
-        ][:_MOST_EXPLAINED]
+        shown = waiting
+        if len(waiting) > _MOST_EXPLAINED:
+            shown = [report for report in waiting if firsts[report.queue, report.cause] is report][:_MOST_EXPLAINED]
         yield from [""] * bool(shown)
         has_several = len({report.namespace for report in reports}) > 1
         for report in shown:
@@ -112,9 +110,8 @@ class Tables:
             scattered = sum(entry.free or 0 for entry in offering)
             if scattered and not any(entry.empty_nodes for entry in offering):
                 amount = render(resource, scattered)
-                yield from self._wrap(
-                    f"{amount} {resource} {'is' if amount == '1' else 'are'} free, and no node is empty."
-                )
+                verb = "is" if amount == "1" else "are"
+                yield from self._wrap(f"{amount} {resource} {verb} free, and no node is empty.")
 
     def _describe_holds(self, report: Report) -> str:
         """Write `8/32 gpu` for a workload that holds 8 of the 32 that it asks for, and `32 gpu` once it has them."""

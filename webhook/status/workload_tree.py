@@ -27,11 +27,12 @@ SPELLINGS = {
 }
 
 
-def heads(kind: Kind, namespace: str | None, cache: UserCache) -> Iterable[Json]:
-    """Yield the unfinished workloads of a kind that are not part of another. One Pod stands for its whole group."""
-    for obj in cache.every(kind, namespace) or ():
-        if not has_finished(kind, obj) and not _is_a_controlled_pod(obj) and head_of(kind, obj, cache)[1] is obj:
-            yield obj
+def find_heads(namespace: str | None, cache: UserCache) -> Iterable[tuple[Kind, Json]]:
+    """Yield the unfinished workloads that are not part of another. One Pod stands for its whole group."""
+    for kind in WORDS:
+        for obj in cache.every(kind, namespace) or ():
+            if not has_finished(kind, obj) and not _is_a_controlled_pod(obj) and head_of(kind, obj, cache)[1] is obj:
+                yield kind, obj
 
 
 def find_head(ref: Ref, cache: UserCache) -> tuple[Kind, Json] | Missing:

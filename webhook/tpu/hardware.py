@@ -1,6 +1,7 @@
 """Which TPUs a pod will get, as far as its template proves."""
 
 from webhook.gangs.requests import asked_by
+from webhook.model.placement import NODE_AFFINITY
 from webhook.model.tree import Json, Path, dig
 from webhook.tpu.generations import count_chips
 
@@ -9,7 +10,7 @@ ACCELERATOR = "cloud.google.com/gke-tpu-accelerator"
 _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 _TOPOLOGY = "cloud.google.com/gke-tpu-topology"
 _OWN_TOPOLOGY = ("metadata", "annotations", "cloud.google.com/gke-tpu-slice-topology")
-_REQUIRED_TERMS = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+_REQUIRED_TERMS = (*NODE_AFFINITY, "nodeSelectorTerms")
 
 _Requirements = list[tuple[str, list[str]]]  # Node labels, each with the values that it may have.
 
@@ -21,13 +22,13 @@ def asks_for_tpus(pod: Json) -> bool:
 def is_tpu7x(pod: Json) -> bool | None:
     """Return None if the pod could land on TPU7x or on something else."""
     selector = [(key, [value]) for key, value in (pod["spec"].get("nodeSelector") or {}).items() if value]
-    if (verdict := _verdict(selector)) is not None:
+    if (verdict := _judge(selector)) is not None:
         return verdict
-    verdicts = set(map(_verdict, _affinity_terms(pod)))
+    verdicts = set(map(_judge, _affinity_terms(pod)))
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def _verdict(requirements: _Requirements) -> bool | None:
+def _judge(requirements: _Requirements) -> bool | None:
     """Judge requirements that must all hold."""
     for key, values in requirements:
         if key == ACCELERATOR or key in _INSTANCE_TYPES:

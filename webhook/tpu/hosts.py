@@ -20,8 +20,8 @@ from webhook.workloads.workload import Role
 
 def check_chips_per_host(role: Role) -> Iterator[Finding]:
     """A pod runs on one host, so it can never get more chips than that has."""
-    chips = _chips_in_a_pod(role)
-    if chips <= CHIPS_IN_A_SLICE_HOST or not (most := _largest_host(role)) or chips <= most:
+    chips = _count_chips(role)
+    if chips <= CHIPS_IN_A_SLICE_HOST or not (most := _find_largest_host(role)) or chips <= most:
         return
     accelerator, slice_chips = accelerator_of(role.pod), topology_of(role.pod)[1] or 0
     host = f"a {quoted(accelerator)} host" if accelerator else "a TPU host"
@@ -33,14 +33,14 @@ def check_chips_per_host(role: Role) -> Iterator[Finding]:
 
 def check_slice(role: Role) -> Iterator[Finding]:
     """Report the first thing that is wrong: the topology, then the chips in each pod, and then the number of pods."""
-    (topology, chips), per_pod = topology_of(role.pod), _chips_in_a_pod(role)
+    (topology, chips), per_pod = topology_of(role.pod), _count_chips(role)
     if not (topology and per_pod):
         return
     generation = GENERATIONS.get(accelerator_of(role.pod))
     if generation and topology not in topologies_of(generation):
-        yield _unknown_topology(role, generation, topology, chips or per_pod * (role.slice_hosts or 1))
+        yield _report_unknown_topology(role, generation, topology, chips or per_pod * (role.slice_hosts or 1))
         return
-    most, pods = _largest_host(role) or per_pod, role.slice_hosts if role.pods else None
+    most, pods = _find_largest_host(role) or per_pod, role.slice_hosts if role.pods else None
     if not chips or per_pod > most:  # `check_chips_per_host` reports a pod that is too large.
         return
     if chips <= most and per_pod * (pods or 1) == chips:  # The pods fill one host together.
@@ -56,7 +56,7 @@ def check_slice(role: Role) -> Iterator[Finding]:
         yield warning(codes.TPU_SLICE_MISMATCH, role.size_field, problem, fix)
 
 
-def _unknown_topology(role: Role, generation: Generation, topology: str, chips: int) -> Finding:
+def _report_unknown_topology(role: Role, generation: Generation, topology: str, chips: int) -> Finding:
     nearest = nearest_topology(generation, chips)
     return warning(
         codes.TPU_SLICE_MISMATCH,
@@ -73,11 +73,11 @@ def _how_to_fill(slice_chips: int, largest_host: int) -> str:
     return f"Ask for {per_pod} in each pod, and run {counted(slice_chips // per_pod, 'pod')} on each slice."
 
 
-def _chips_in_a_pod(role: Role) -> int:
+def _count_chips(role: Role) -> int:
     return over_containers(role.pod["spec"], asked_by).get(CHIPS, 0) // ONE
 
 
-def _largest_host(role: Role) -> int | None:
+def _find_largest_host(role: Role) -> int | None:
     """Return the most chips that a host of the role's slice can have, or None for a generation that is not known."""
     accelerator, (topology, chips) = accelerator_of(role.pod), topology_of(role.pod)
     if accelerator in GENERATIONS:

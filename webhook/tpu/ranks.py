@@ -44,9 +44,8 @@ def with_trainers_ranks(template: Json, split: Split, pods: int) -> Json:
     """Undo `awaiting_ranks`, after the twins have been joined."""
     if keys.RANKED not in annotations_of(template):
         return template
-    template = put(
-        template, ("spec", "containers", split.container, "env", _COUNT), {"name": _COUNT, "value": str(pods)}
-    )
+    variable = {"name": _COUNT, "value": str(pods)}
+    template = put(template, ("spec", "containers", split.container, "env", _COUNT), variable)
     template = put(template, ("metadata", "annotations", keys.RANKED), None)
     return put(template, ("metadata", "labels", keys.EDIT), None)
 

@@ -115,11 +115,10 @@ def may_split(workload: Workload) -> bool:
     if not workload.controlled:
         return INTEGRATIONS[workload.kind].pods.can_split
     owner, labels = owner_of(workload.obj), labels_of(workload.obj)
-    unsplit = (
-        integration for integration in _TABLE if not integration.pods.can_split and not integration.has_explicit_group
-    )
     made_by_one = any(
-        integration.pods.label in labels or (owner and owner.ref.kind is integration.kind) for integration in unsplit
+        integration.pods.label in labels or (owner and owner.ref.kind is integration.kind)
+        for integration in _TABLE
+        if not integration.pods.can_split and not integration.has_explicit_group
     )
     return not made_by_one and keys.MEMBER not in labels
 

@@ -17,6 +17,5 @@ def min_member(holder: Json, at: Path, most: int | None, origin: str = "") -> tu
         return value, []
     bounds = f"from 1 to {most}, as it runs {counted(most, 'pod')} at once" if most else "of 1 or more"
     where = origin + field_name((*at, "metadata", "annotations", keys.MIN_MEMBER))
-    return None, [
-        error(codes.INVALID_MIN_MEMBER, where, f"{quoted(text)} is not valid.", f"Use a whole number {bounds}.")
-    ]
+    problem = f"{quoted(text)} is not valid."
+    return None, [error(codes.INVALID_MIN_MEMBER, where, problem, f"Use a whole number {bounds}.")]

@@ -1,14 +1,14 @@
 """The Job controller and JobSet's controller, which also runs TrainJobs. Their rules are in validation/job.py."""
 
-from webhook.model.tree import dig, field_name
-from webhook.validation.operators.operator import Operator, is_positive
+from webhook.model.tree import field_name
+from webhook.validation.operators.operator import Operator, find_set_field, is_positive
 from webhook.workloads.workload import Workload
 
 _DEADLINE = ("spec", "activeDeadlineSeconds")
 
 
 def _find_deadlines(workload: Workload) -> list[str]:
-    fields = [field_name(_DEADLINE)] if is_positive(dig(workload.obj, *_DEADLINE)) else []
+    fields = find_set_field(workload.obj, *_DEADLINE)
     for role in workload.roles:
         if role.job and is_positive(role.job["spec"].get("activeDeadlineSeconds")) and role.job_path:
             fields.append(role.origin + field_name((*role.job_path, *_DEADLINE)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import yaml
+from msgspec.structs import replace
 
 from webhook.model import codes
 from webhook.model.finding import Finding, error, quoted, warning
@@ -29,13 +30,10 @@ from webhook.workloads.workload import Role, Workload
 
 _LONGEST_NAME = {ray.CLUSTER: 53, ray.JOB: 47, ray.SERVICE: 47}
 _LONGEST_OLD_SERVICE = 50  # Before 1.4, KubeRay kept only this many characters from the end of a Service's name.
-_CLUSTER_SUFFIXES = (
-    "-xxxxx",
-    "-raycluster-xxxxx",
-)  # A RayJob's or RayService's cluster gets these, since 1.4 and before.
+# A RayJob's or RayService's cluster gets these, since 1.4 and before.
+_CLUSTER_SUFFIXES = ("-xxxxx", "-raycluster-xxxxx")
 _SHUTDOWN = "shutdownAfterJobFinishes"
 _CLUSTER_KEY = "ray.io/cluster"
-_FEWER_WORKERS = "each worker group's minReplicas"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MOST_YAML_EVENTS = 2000
 _MOST_YAML_DEPTH = 50  # The parser's work for each token grows with the depth.
@@ -206,26 +204,19 @@ def _find_leftovers(workload: Workload) -> Leftovers | None:
     spec = workload.obj["spec"]
     if spec.get(_SHUTDOWN) or any(policy != "DeleteNone" for policy in _list_deletion_policies(spec)):
         return None
-    return Leftovers(
-        _list_cluster_roles(workload), f"spec.{_SHUTDOWN}", "the job has ended", f"Set {_SHUTDOWN} to true."
-    )
+    fix = f"Set {_SHUTDOWN} to true."
+    return Leftovers(_list_cluster_roles(workload), f"spec.{_SHUTDOWN}", "the job has ended", fix)
 
 
+_RAY = Operator(uses_cluster_dns=lambda workload: True, min_member_field="each worker group's minReplicas")
 OPERATORS = {
-    ray.CLUSTER: Operator(
-        check=lambda workload: _check_cluster_in(workload, "spec"),
-        uses_cluster_dns=lambda workload: True,
-        min_member_field=_FEWER_WORKERS,
-    ),
-    ray.JOB: Operator(
+    ray.CLUSTER: replace(_RAY, check=lambda workload: _check_cluster_in(workload, "spec")),
+    ray.JOB: replace(
+        _RAY,
         check=_check_job,
-        uses_cluster_dns=lambda workload: True,
         find_deadlines=lambda workload: find_set_field(workload.obj, "spec", "activeDeadlineSeconds"),
         find_leftovers=_find_leftovers,
         if_replicas_never_fit="KubeRay submits the job only once all of them run, so it will never start.",
-        min_member_field=_FEWER_WORKERS,
     ),
-    ray.SERVICE: Operator(
-        check=_check_service, uses_cluster_dns=lambda workload: True, min_member_field=_FEWER_WORKERS
-    ),
+    ray.SERVICE: replace(_RAY, check=_check_service),
 }

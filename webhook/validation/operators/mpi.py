@@ -76,11 +76,8 @@ def _find_deadlines(workload: Workload) -> list[str]:
 def _find_leftovers(workload: Workload) -> Leftovers | None:
     """Workers only wait for the launcher's commands, and never exit. Under v2beta1 a TTL deletes only the launcher."""
     spec = workload.obj["spec"]
-    if not training.keeps_pods(spec):
-        return None
-    if mpijob.is_v1(workload.obj) and (
-        spec.get("cleanPodPolicy") in ("Running", "All") or training.is_deleted_soon(spec)
-    ):
+    cleans_as_v1 = spec.get("cleanPodPolicy") in ("Running", "All") or training.is_deleted_soon(spec)
+    if not training.keeps_pods(spec) or (mpijob.is_v1(workload.obj) and cleans_as_v1):
         return None
     workers = [role for role in workload.roles if role.name == WORKER]
     return Leftovers(workers, training.CLEAN_POD_POLICY, "the launcher has ended", training.CLEAN_UP)

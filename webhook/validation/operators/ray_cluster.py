@@ -110,9 +110,8 @@ def _find_autoscaler_faults(spec: Json, env: Mapping[str, object]) -> Iterator[F
         yield Fault(_HEAD_ENV, f"{_AUTOSCALER_V2} is set beside autoscalerOptions.version.", "Remove the variable.")
     for at, group in _list_groups(spec):
         if autoscales and group.get("suspend"):
-            yield Fault(
-                (*at, "suspend"), "the group is suspended under the autoscaler.", "Set maxReplicas to 0 instead."
-            )
+            problem = "the group is suspended under the autoscaler."
+            yield Fault((*at, "suspend"), problem, "Set maxReplicas to 0 instead.")
         if autoscales and version == "v2" and group["template"]["spec"].get("restartPolicy") not in (None, "", "Never"):
             problem = "the autoscaler v2 needs pods that do not restart."
             yield Fault((*at, "template", "spec", "restartPolicy"), problem, 'Use "Never".')

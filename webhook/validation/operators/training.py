@@ -42,10 +42,8 @@ def check_role_names(workload: Workload, known: Collection[str]) -> Iterator[Fin
     lowered = {name.lower() for name in known}
     for role in workload.roles:
         if role.name not in lowered:
-            key = str(role.path[2])
-            problem = (
-                f"the kind {workload.kind.name} has no role {quoted(key)}, so the job cannot run as it is written."
-            )
+            kind, key = workload.kind.name, str(role.path[2])
+            problem = f"the kind {kind} has no role {quoted(key)}, so the job cannot run as it is written."
             yield error(codes.REJECTED_BY_OPERATOR, field_name(role.path[:3]), problem, Suggestion(key, known))
 
 

@@ -4,9 +4,10 @@ from webhook.model import kinds
 from webhook.model.cache import ABSENT, Cache
 from webhook.model.kinds import Kind, Ref, register
 from webhook.model.shape import count, fields, resource, text
-from webhook.model.tree import Json, labels_of
+from webhook.model.tree import Json
 from webhook.workloads.integration import Integration
-from webhook.workloads.workload import Editable, ExplicitGroup, Workload
+from webhook.workloads.kinds.podgroup import build_workload
+from webhook.workloads.workload import ExplicitGroup, Workload
 
 KIND = register(Kind("scheduling.run.ai", ("v2alpha2",), "PodGroup", "podgroups"))
 
@@ -28,17 +29,7 @@ def read(obj: Json, cache: Cache) -> Workload:
         min_member=spec.get("minMember") or 0,
         resources={},
     )
-    return Workload(
-        KIND,
-        obj,
-        labels_of(obj),
-        (),
-        Editable.NOTHING,
-        explicit_group=group,
-        queues=group.queues,
-        classes=group.classes,
-        is_timed=False,
-    )
+    return build_workload(KIND, obj, group, is_timed=False)
 
 
 INTEGRATION = Integration(

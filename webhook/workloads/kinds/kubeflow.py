@@ -25,6 +25,7 @@ NAME_LABELS = {kinds.POD: "training.kubeflow.org/job-name", kinds.JOB: "app"}  #
 
 _CONTROLLERS = ("kubeflow.org/training-operator", "kubeflow.org/mpi-operator")
 _POLICY = "spec.runPolicy.schedulingPolicy"
+_ELASTIC_POLICY = fields(minReplicas=count, maxReplicas=count)
 _RUN_POLICY = fields(
     suspend=flag, managedBy=text, schedulingPolicy=fields(minAvailable=count, queue=text, priorityClass=text)
 )
@@ -131,9 +132,8 @@ def has_finished(obj: Json) -> bool:
 def role_of_pod(pod: Json, workload: Workload) -> str:
     """The MPI operator writes only the second label. The training-operator uses that one for the leading role."""
     labels = labels_of(pod)
-    return (
-        labels.get("training.kubeflow.org/replica-type") or labels.get("training.kubeflow.org/job-role", "")
-    ).lower()
+    role = labels.get("training.kubeflow.org/replica-type") or labels.get("training.kubeflow.org/job-role", "")
+    return role.lower()
 
 
 def _check_min_available(run_policy: Json, roles: Sequence[Role]) -> Iterator[Finding]:
@@ -154,11 +154,7 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False, need_each_o
         kind=kind,
         names=(name.lower(),),
         operator="the training-operator",
-        shape=shape_of(
-            specs,
-            TEMPLATE_WITH_COMMANDS if is_elastic else POD_TEMPLATE,
-            elasticPolicy=fields(minReplicas=count, maxReplicas=count),
-        ),
+        shape=shape_of(specs, TEMPLATE_WITH_COMMANDS if is_elastic else POD_TEMPLATE, elasticPolicy=_ELASTIC_POLICY),
         read=partial(_read, kind, specs, is_elastic),
         has_finished=has_finished,
         suspend=SUSPEND,

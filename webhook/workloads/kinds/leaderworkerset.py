@@ -81,9 +81,8 @@ def read(obj: Json, cache: Cache) -> Workload:
 def _check_startup_policy(spec: Json, size: int) -> Iterator[Finding]:
     if spec.get("startupPolicy") == "LeaderReady" and size > 1:
         problem = "leaders are placed before their workers exist, and can take the room that those need."
-        yield warning(
-            codes.LEADERS_START_ALONE, "spec.startupPolicy", problem, 'Use "LeaderCreated" if the workers can wait.'
-        )
+        fix = 'Use "LeaderCreated" if the workers can wait.'
+        yield warning(codes.LEADERS_START_ALONE, "spec.startupPolicy", problem, fix)
 
 
 def _role_of_pod(pod: Json, workload: Workload) -> str:

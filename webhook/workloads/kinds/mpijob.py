@@ -62,9 +62,8 @@ def _check_workers(roles: Mapping[str, Role]) -> Iterator[Finding]:
     workers = roles.get(WORKER)
     if workers and not workers.pods:
         problem = "the MPI operator does not run a job whose Worker has no replicas, and the default is 0."
-        yield error(
-            codes.INVALID_REPLICAS, workers.size_field, problem, "Set replicas to 1 or more, or remove the Worker."
-        )
+        fix = "Set replicas to 1 or more, or remove the Worker."
+        yield error(codes.INVALID_REPLICAS, workers.size_field, problem, fix)
 
 
 INTEGRATION = Integration(

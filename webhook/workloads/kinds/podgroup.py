@@ -1,7 +1,10 @@
 """A Volcano PodGroup that someone else made."""
 
+from msgspec.structs import replace
+
 from webhook.model import kinds
 from webhook.model.cache import Cache
+from webhook.model.kinds import Kind
 from webhook.model.quantity import parse_all
 from webhook.model.shape import count, fields, map_of, quantity, resource, text
 from webhook.model.tree import Json, labels_of
@@ -31,17 +34,13 @@ def read(obj: Json, cache: Cache) -> Workload:
         min_member=spec.get("minMember") or 0,
         resources=resources,
     )
-    return Workload(
-        kinds.VOLCANO_GROUP,
-        obj,
-        labels_of(obj),
-        (),
-        Editable.NOTHING,
-        explicit_group=group,
-        queues=group.queues,
-        classes=group.classes,
-        is_timed=False,
-    )
+    return build_workload(kinds.VOLCANO_GROUP, obj, group, is_timed=False)
+
+
+def build_workload(kind: Kind, obj: Json, group: ExplicitGroup, *, is_timed: bool) -> Workload:
+    """This serves every kind that specifies its own group."""
+    workload = Workload(kind, obj, labels_of(obj), (), Editable.NOTHING, explicit_group=group, is_timed=is_timed)
+    return replace(workload, queues=group.queues, classes=group.classes)
 
 
 INTEGRATION = Integration(

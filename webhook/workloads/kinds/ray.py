@@ -167,17 +167,16 @@ def _cluster_roles(obj: Json, at: Path) -> tuple[list[Role], list[Finding]]:
     )
     roles, problems = {_HEAD: head}, list[Finding]()
     for index, group in enumerate(spec.get("workerGroupSpecs") or ()):
-        role = _worker_role(group, (*at, "workerGroupSpecs", index), autoscales)
+        role = _read_worker_role(group, (*at, "workerGroupSpecs", index), autoscales)
         if roles.setdefault(role.name, role) is not role:
             problem = f"{quoted(group['groupName'])} is used twice."
-            raise Invalid(
-                [error(codes.INVALID_FIELD, f"{role.size_field}.groupName", problem, "Give each group its own name.")]
-            )
+            fix = "Give each group its own name."
+            raise Invalid([error(codes.INVALID_FIELD, f"{role.size_field}.groupName", problem, fix)])
         problems += _check_replicas(group, role.size_field, autoscales)
     return list(roles.values()), problems
 
 
-def _worker_role(group: Json, at: Path, autoscales: bool) -> Role:
+def _read_worker_role(group: Json, at: Path, autoscales: bool) -> Role:
     """Under the autoscaler, only `minReplicas` are sure to exist, so only those are in the gang."""
     fewest, most = group.get("minReplicas") or 0, group.get("maxReplicas")
     replicas = max(group.get("replicas") or 0, fewest)
@@ -205,9 +204,8 @@ def _check_replicas(group: Json, field: str, autoscales: bool) -> Iterator[Findi
         yield error(codes.INVALID_REPLICAS, f"{field}.minReplicas", problem, "Lower minReplicas, or raise maxReplicas.")
     elif autoscales and hosts > 1 and not group.get("suspend") and (most is None or most > fewest):
         problem = f"replicas above minReplicas are placed pod by pod, so one may get only some of its {hosts} hosts."
-        yield warning(
-            codes.SLICE_MAY_START_IN_PART, f"{field}.numOfHosts", problem, "Set minReplicas equal to maxReplicas."
-        )
+        fix = "Set minReplicas equal to maxReplicas."
+        yield warning(codes.SLICE_MAY_START_IN_PART, f"{field}.numOfHosts", problem, fix)
 
 
 def _role_of_pod(pod: Json, workload: Workload) -> str:

@@ -63,22 +63,22 @@ _FIELDS = {
 def read(obj: Json, cache: Cache) -> Workload:
     suspended, manager = bool(obj["spec"].get("suspend")), foreign_manager(obj["spec"], _CONTROLLER)
     workload = Workload(
-        kinds.TRAIN_JOB, obj, _labels(obj), (), Editable.NOTHING, suspended=suspended, managed_by=manager
+        kinds.TRAIN_JOB, obj, _read_labels(obj), (), Editable.NOTHING, suspended=suspended, managed_by=manager
     )
-    problems = list(_node_count(obj))
+    problems = list(_check_node_count(obj))
     ref = runtime_of(obj)
     template = cache.get(ref)
     if isinstance(template, Missing):
-        return replace(workload, problems=(*problems, _no_runtime(ref, template, workload.namespace, cache)))
+        return replace(workload, problems=(*problems, _report_no_runtime(ref, template, workload.namespace, cache)))
 
     origin = f"{ref.kind.name}[{ref.name}].spec.template."
     rendered = runtime.render(obj, template, origin)
     roles, role_problems = jobset.roles_of(rendered, origin)
-    problems += [*role_problems, *_name_length(workload.name, roles), *_pod_group_policy(template, ref, roles)]
-    problems += [*_ignored_num_nodes(obj, template, ref, roles), *_ignored_resources(obj, template, ref, roles)]
-    roles = tuple(_pointing_at_trainer(role, obj, template) for role in roles)
+    problems += [*role_problems, *_check_name(workload.name, roles), *_check_group_policy(template, ref, roles)]
+    problems += [*_check_num_nodes(obj, template, ref, roles), *_check_resources(obj, template, ref, roles)]
+    roles = tuple(_point_at_trainer(role, obj, template) for role in roles)
     if volumes := runtime.plugin_volumes(workload.name, template):
-        roles = tuple(_with_volumes(role, volumes) for role in roles)
+        roles = tuple(_add_volumes(role, volumes) for role in roles)
     return replace(
         workload,
         roles=roles,
@@ -96,7 +96,7 @@ def runtime_of(trainjob: Json) -> Ref:
     return Ref(kinds.CLUSTER_RUNTIME, reference["name"])
 
 
-def _labels(trainjob: Json) -> Mapping[str, str]:
+def _read_labels(trainjob: Json) -> Mapping[str, str]:
     """Trainer 2.0 and 2.1 give `spec.labels` to the JobSet. If only those name a LocalQueue, Kueue admits that."""
     own, given = labels_of(trainjob), trainjob["spec"].get("labels") or {}
     if _KUEUE_QUEUE in own or _KUEUE_QUEUE not in given:
@@ -104,7 +104,7 @@ def _labels(trainjob: Json) -> Mapping[str, str]:
     return {**own, **{key: value for key, value in given.items() if key.startswith(_KUEUE)}}
 
 
-def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
+def _point_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
     """Make findings name the TrainJob's own fields where it has them, because few users may edit a runtime."""
     if not runtime.takes_resources(role.name, role.job or {}, template):
         return role
@@ -115,11 +115,11 @@ def _pointing_at_trainer(role: Role, trainjob: Json, template: Json) -> Role:
     return replace(role, size_field="spec.trainer", resources_fields=resources_fields, env_fields=env_fields)
 
 
-def _with_volumes(role: Role, volumes: frozenset[str]) -> Role:
+def _add_volumes(role: Role, volumes: frozenset[str]) -> Role:
     return replace(role, additions=replace(role.additions, volumes=role.additions.volumes | volumes))
 
 
-def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Finding:
+def _report_no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Finding:
     subject = f"{ref.kind.name} {quoted(ref.name)} {missing.value}"
     if missing is MALFORMED:
         problem = f"{subject}: {cache.malformed[ref.kind][ref]}."
@@ -133,15 +133,14 @@ def _no_runtime(ref: Ref, missing: Missing, namespace: str, cache: Cache) -> Fin
     return error(codes.RUNTIME_NOT_FOUND, _RUNTIME_FIELD, f"{subject}.", fix, ref)
 
 
-def _node_count(trainjob: Json) -> Iterator[Finding]:
+def _check_node_count(trainjob: Json) -> Iterator[Finding]:
     nodes = dig(trainjob, "spec", "trainer", "numNodes")
     if nodes is not None and nodes < 1:
-        yield error(
-            codes.INVALID_NUM_NODES, "spec.trainer.numNodes", f"{nodes} nodes cannot train anything.", "Use 1 or more."
-        )
+        problem = f"{nodes} nodes cannot train anything."
+        yield error(codes.INVALID_NUM_NODES, "spec.trainer.numNodes", problem, "Use 1 or more.")
 
 
-def _ignored_num_nodes(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
+def _check_num_nodes(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
     """Trainer gives `numNodes` to the replicated job that trains or, under MPI, to the one that is named `node`."""
     nodes, runs = dig(trainjob, "spec", "trainer", "numNodes"), max((role.pods for role in roles), default=0)
     if nodes is None or nodes < 1 or nodes == runs:
@@ -154,7 +153,7 @@ def _ignored_num_nodes(trainjob: Json, template: Json, ref: Ref, roles: tuple[Ro
         yield _warn_ignored("numNodes", ref, lacks, f"runs {counted(runs, 'pod')} and not {nodes}")
 
 
-def _ignored_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
+def _check_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
     if not any(dig(trainjob, "spec", "trainer", "resourcesPerNode", part) for part in ("requests", "limits")):
         return
     takers = [role for role in roles if runtime.takes_resources(role.name, role.job or {}, template)]
@@ -171,9 +170,8 @@ def _ignored_resources(trainjob: Json, template: Json, ref: Ref, roles: tuple[Ro
 
 def _warn_ignored(key: str, ref: Ref, lacks: str, outcome: str) -> Finding:
     problem = f"Trainer ignores this, because {ref.kind.name} {quoted(ref.name)} has no {lacks}. The job {outcome}."
-    return warning(
-        codes.IGNORED_BY_RUNTIME, f"spec.trainer.{key}", problem, "Have that added, or use another runtime.", ref
-    )
+    fix = "Have that added, or use another runtime."
+    return warning(codes.IGNORED_BY_RUNTIME, f"spec.trainer.{key}", problem, fix, ref)
 
 
 def _list_created(workload: Workload) -> Iterator[Ref]:
@@ -183,21 +181,17 @@ def _list_created(workload: Workload) -> Iterator[Ref]:
     yield from jobset.claims_created(workload.inherited, workload.name, workload.namespace)
 
 
-def _name_length(name: str, roles: tuple[Role, ...]) -> Iterator[Finding]:
+def _check_name(name: str, roles: tuple[Role, ...]) -> Iterator[Finding]:
     """Trainer accepts 63 characters, but JobSet then refuses a name that its pods' names would overflow."""
     suffixes = (f"-{role.name}-{max(role.replicas - 1, 0)}-{role.parallelism - 1}-xxxxx" for role in roles)
     suffix = max(suffixes, key=len, default="")
     if len(name) + len(suffix) > _LONGEST_POD_NAME:
-        yield error(
-            codes.NAME_TOO_LONG,
-            "metadata.name",
-            f"the name has {len(name)} characters, but its pods' names add {quoted(suffix)} and must fit in "
-            f"{_LONGEST_POD_NAME}.",
-            f"Use at most {_LONGEST_POD_NAME - len(suffix)} characters.",
-        )
+        problem = f"the name has {len(name)} characters, but its pods' names add {quoted(suffix)} and must fit in"
+        fix = f"Use at most {_LONGEST_POD_NAME - len(suffix)} characters."
+        yield error(codes.NAME_TOO_LONG, "metadata.name", f"{problem} {_LONGEST_POD_NAME}.", fix)
 
 
-def _pod_group_policy(template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
+def _check_group_policy(template: Json, ref: Ref, roles: tuple[Role, ...]) -> Iterator[Finding]:
     """Trainer's group waits for the pods of every stage at once."""
     held_back = any(role.after or (role.exclusive and role.parallelism > 1) for role in roles)
     if held_back and runtime.group_markers(template):

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from webhook.model import codes, kinds
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, counted, listed, warning
 from webhook.model.kinds import Ref
 from webhook.model.shape import count, fields, list_of, resource, text
-from webhook.model.tree import Json, annotations_of, dig, labels_of
+from webhook.model.tree import Json, annotations_of, dig
 from webhook.workloads.api_fields import ApiFields
 from webhook.workloads.integration import Integration, Pods
+from webhook.workloads.kinds.podgroup import build_workload
 from webhook.workloads.template import POD_TEMPLATE
-from webhook.workloads.workload import Additions, Editable, ExplicitGroup, Role, Workload
+from webhook.workloads.workload import Additions, ExplicitGroup, Role, Workload
 
 TASK = "volcano.sh/task-spec"
 
@@ -54,30 +57,20 @@ def read(obj: Json, cache: Cache) -> Workload:
         for index, volume in enumerate(spec.get("volumes") or ())
         if volume.get("volumeClaim") and not volume.get("volumeClaimName")
     )
-    roles = tuple(_role(index, task, additions) for index, task in enumerate(spec.get("tasks") or ()))
+    roles = tuple(_read_role(index, task, additions) for index, task in enumerate(spec.get("tasks") or ()))
     group = ExplicitGroup(
         scheduler="volcano",
         queue=spec.get("queue") or "default",
         priority_class=spec.get("priorityClassName") or "",
         min_member=spec.get("minAvailable") or sum(role.minimum for role in roles),
     )
-    suspended = _phase(obj) in ("Aborting", "Aborted")
-    return Workload(
-        kinds.VOLCANO_JOB,
-        obj,
-        labels_of(obj),
-        roles,
-        Editable.NOTHING,
-        suspended=suspended,
-        explicit_group=group,
-        queues=group.queues,
-        classes=group.classes,
-        claim_specs=claim_specs,
-        problems=tuple(_deadlock(spec.get("tasks") or (), roles, group.min_member)),
-    )
+    suspended = _read_phase(obj) in ("Aborting", "Aborted")
+    problems = tuple(_check_deadlock(spec.get("tasks") or (), roles, group.min_member))
+    workload = build_workload(kinds.VOLCANO_JOB, obj, group, is_timed=True)
+    return replace(workload, roles=roles, suspended=suspended, claim_specs=claim_specs, problems=problems)
 
 
-def _role(index: int, task: Json, additions: Additions) -> Role:
+def _read_role(index: int, task: Json, additions: Additions) -> Role:
     replicas, minimum = task.get("replicas") or 0, task.get("minAvailable")
     if minimum is None and (partitions := dig(task, "partitionPolicy", "minPartitions")):
         minimum = partitions * (task["partitionPolicy"].get("partitionSize") or 1)
@@ -92,7 +85,7 @@ def _role(index: int, task: Json, additions: Additions) -> Role:
     )
 
 
-def _deadlock(tasks: Sequence[Json], roles: Sequence[Role], min_available: int) -> Iterator[Finding]:
+def _check_deadlock(tasks: Sequence[Json], roles: Sequence[Role], min_available: int) -> Iterator[Finding]:
     """A task with `dependsOn` gets no pods until others run, and those do not run until the gang is complete.
 
     This is only a warning, because Volcano can be set up without its gang plugin.
@@ -120,14 +113,14 @@ def _waits(task: Json, minimums: Mapping[str, int]) -> bool:
     return bool(unmet) and (all(unmet) if task["dependsOn"].get("iteration") == "any" else any(unmet))
 
 
-def _volume_claims(workload: Workload) -> Iterator[tuple[Ref, str]]:
+def _list_volume_claims(workload: Workload) -> Iterator[tuple[Ref, str]]:
     """Volcano creates a claim only for a volume that names none."""
     for index, volume in enumerate(workload.obj["spec"].get("volumes") or ()):
         if name := volume.get("volumeClaimName"):
             yield Ref(kinds.VOLUME_CLAIM, name, workload.namespace), f"spec.volumes[{index}].volumeClaimName"
 
 
-def _phase(obj: Json) -> object:
+def _read_phase(obj: Json) -> object:
     return dig(obj, "status", "state", "phase")
 
 
@@ -137,10 +130,10 @@ INTEGRATION = Integration(
     operator="Volcano's controller",
     shape=resource("spec", spec=_SPEC, status=fields(state=fields(phase=text), pending=count, running=count)),
     read=read,
-    refers_to=_volume_claims,
+    refers_to=_list_volume_claims,
     has_explicit_group=True,
-    has_finished=lambda job: _phase(job) in ("Completed", "Failed", "Terminated"),
-    failure=lambda job: job["status"]["state"] if _phase(job) == "Failed" else None,
+    has_finished=lambda job: _read_phase(job) in ("Completed", "Failed", "Terminated"),
+    failure=lambda job: job["status"]["state"] if _read_phase(job) == "Failed" else None,
     how_to_resume="Resume it: vcctl job resume --name {name}",
     pods=Pods(
         name_labels={kinds.POD: "volcano.sh/job-name"},
