@@ -10,7 +10,7 @@ from tests.conformance.examples import EVERY_KIND, example, first_pods, name_of,
 from tests.conformance.test_trimming import maps_above_the_pods
 from tests.core import SETTINGS, cache_of, check
 from tests.manifests import container, owned_by, runtime, template
-from webhook.audit.subjects import audited_kinds, subject_of
+from webhook.audit.subjects import list_audited_kinds, subject_of
 from webhook.model.tree import dig, put
 from webhook.sandbox.bundled import EXAMPLES
 
@@ -62,5 +62,5 @@ def test_audit_lists_it_once(integration):
     obj = put(example(integration), ("metadata", "uid"), "1")
     pods = [owned_by(pod, obj) for pod in first_pods(obj)] if integration.pods.are_watched else []
     stored = {integration.kind.resource: [obj]} | ({"pods": pods} if pods else {})
-    listed = [(kind, one) for kind in audited_kinds(SETTINGS) for one in stored.get(kind.resource, ())]
+    listed = [(kind, one) for kind in list_audited_kinds(SETTINGS) for one in stored.get(kind.resource, ())]
     assert sum(bool(subject_of(kind, one, cache_of(), SETTINGS)) for kind, one in listed) == 1

@@ -10,7 +10,7 @@ from webhook.model.node_index import NodeIndex
 from webhook.model.placement import REQUIRED
 from webhook.model.quantity import parse_all
 from webhook.model.tree import put
-from webhook.nodes.size import places
+from webhook.nodes.size import count_places
 
 FIXED = namespace({keys.NODES: "fixed"})
 NODES = [node("east-1", labels={"pool": "east"}), node("west-1", labels={"pool": "west"})]
@@ -102,7 +102,7 @@ def test_the_last_of_many_stages_that_keep_running_is_tested():
 def test_each_node_holds_what_its_scarcest_resource_allows(requests, held):
     without_pods = put(node("c", cpu="2"), ("status", "allocatable", "pods"), None)
     index = NodeIndex([node("a", cpu="7500m"), node("b", 4, pods="4"), without_pods])
-    assert places(index.everyone, parse_all(requests), index, 10**9) == held
+    assert count_places(index.everyone, parse_all(requests), index, 10**9) == held
 
 
 def test_nothing_that_fits_is_refused_and_most_that_does_not_is():

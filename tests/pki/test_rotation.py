@@ -4,7 +4,7 @@ import pytest
 
 from webhook.pki.certificates import expires, make_authority, make_leaf, read, signed_by
 from webhook.pki.keyring import Keyring
-from webhook.pki.rotation import Policy, Step, next_step, recovery, take
+from webhook.pki.rotation import Policy, Step, choose_recovery, next_step, take
 
 EPOCH = 2_000_000_000
 POLICY = Policy(("hook.system.svc",), authority_lifetime=3000, leaf_lifetime=600)
@@ -54,9 +54,9 @@ def test_a_shortened_lifetime_applies_at_once_and_a_longer_one_at_the_next_renew
 
 
 def test_lost_keys_are_replaced_by_a_rotation_while_the_old_leaf_is_valid():
-    assert recovery(keyring(leaf_made=0), EPOCH + 599) is Step.ADD_AUTHORITY
-    assert recovery(keyring(leaf_made=0), EPOCH + 600) is Step.START
-    assert recovery(None, EPOCH) is Step.START
+    assert choose_recovery(keyring(leaf_made=0), EPOCH + 599) is Step.ADD_AUTHORITY
+    assert choose_recovery(keyring(leaf_made=0), EPOCH + 600) is Step.START
+    assert choose_recovery(None, EPOCH) is Step.START
 
 
 @pytest.mark.parametrize(("authority", "leaf"), [(3000, 600), (600, 600), (600, 3000), (700, 500), (30, 16)])

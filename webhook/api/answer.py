@@ -68,7 +68,7 @@ def failure(code: int, message: str, headers: tuple[tuple[bytes, bytes], ...] = 
     return Answer(code, {"kind": "Status", "apiVersion": "v1", "metadata": {}, **details}, headers)
 
 
-def not_served(kind: Kind) -> Answer:
+def report_not_served(kind: Kind) -> Answer:
     if kind.group.endswith(".volcano.sh"):
         advice = "Is Volcano installed? For a job of another kind, use /v1/workloads or the tool submit-workload."
     else:
@@ -86,7 +86,7 @@ def relay(reply: Reply, kind: Kind) -> Answer:
     if type(body) is dict and (reply.status < 300 or (reply.status >= 400 and body.get("kind") == "Status")):
         return Answer(reply.status, body, headers)
     if reply.status == 404:
-        return not_served(kind)
+        return report_not_served(kind)
     excerpt = reply.body[:200].decode(errors="replace").strip()
     message = f"the API server answered {reply.status}, with no Kubernetes object: {excerpt}".removesuffix(": ")
     return failure(reply.status if reply.status >= 400 else 502, message, headers)

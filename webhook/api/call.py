@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, not_served, relay
-from webhook.api.findings import with_findings
+from webhook.api.answer import RETRY_SOON, Answer, Refusal, failure, relay, report_not_served
+from webhook.api.findings import add_findings
 from webhook.api.operations import KIND_NAMES, KINDS, OPERATIONS, PARAMETERS, Operation
 from webhook.api.proxy import ApiProxy
 from webhook.api.questions import Questions
@@ -80,8 +80,8 @@ async def _call_api_server(proxy: ApiProxy, token: str, operation: Operation, gi
     reply = await proxy.call(token, operation.method, ref, query, body)
     # RBAC answers 403 even for a kind that is not installed. That would send the caller to ask for a useless right.
     is_absent = reply.status == 403 and ref.kind.is_custom and await proxy.lacks(token, ref.kind)
-    answer = not_served(ref.kind) if is_absent else relay(reply, ref.kind)
-    return with_findings(answer) if operation.gives_findings else answer
+    answer = report_not_served(ref.kind) if is_absent else relay(reply, ref.kind)
+    return add_findings(answer) if operation.gives_findings else answer
 
 
 def _choose_kind(arguments: Json) -> Kind:
@@ -94,14 +94,14 @@ def _choose_kind(arguments: Json) -> Kind:
     return kind._replace(versions=(version,) if version in kind.versions else kind.versions[:1])
 
 
-def unknown_parameter(name: str, known: tuple[str, ...]) -> str:
+def describe_unknown(name: str, known: tuple[str, ...]) -> str:
     return f"there is no parameter {quoted(name)} here" + (f", only {listed(known, 'and')}" if known else "")
 
 
 def _check_arguments(operation: Operation, arguments: Mapping[str, Any]) -> Json:
     known = (*operation.required, *operation.optional)
     given = {name: value for name, value in arguments.items() if value is not None}
-    problems = [unknown_parameter(name, known) for name in arguments if name not in known][:5]
+    problems = [describe_unknown(name, known) for name in arguments if name not in known][:5]
     problems += [f"{name} is required" for name in operation.required if name not in given]
     problems += [
         f"{name} must be {expected}, but is {quoted(given[name])}"

@@ -6,7 +6,7 @@ from webhook.model.finding_text import parse_findings, parse_refusal
 from webhook.model.tree import Json, dig
 
 
-def with_findings(answer: Answer) -> Answer:
+def add_findings(answer: Answer) -> Answer:
     """A failure stays a `Status`. Another party's warning has no code."""
     findings = [parse_findings("warning", [text]) or [warning("", "", text)] for text in answer.warnings]
     warnings = [_as_json(finding) for (finding,) in findings]

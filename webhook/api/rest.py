@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from webhook.api import openapi
 from webhook.api.answer import Answer, Refusal, failure
-from webhook.api.call import Backend, perform, unknown_parameter
+from webhook.api.call import Backend, describe_unknown, perform
 from webhook.api.operations import MOST_ITEMS, OPERATIONS, Operation
 from webhook.model.finding import listed, quoted
 from webhook.model.tree import Json
@@ -39,13 +39,13 @@ def router(endpoints: Mapping[str, ASGIApp]) -> ASGIApp:
     async def not_found(scope: Scope, receive: Receive, send: Send) -> None:
         answer = failure(404, f"there is nothing at {quoted(scope['path'])}. Try {listed(endpoints)}.")
         if scope["path"] == "/healthz":  # `Gate` answers GET /healthz itself, so this is another method.
-            answer = not_allowed(scope["method"], "GET")
+            answer = refuse_method(scope["method"], "GET")
         await answer.response()(scope, receive, send)
 
     return Router([Route(path, app) for path, app in endpoints.items()], redirect_slashes=False, default=not_found)
 
 
-def not_allowed(method: str, *allowed: str) -> Answer:
+def refuse_method(method: str, *allowed: str) -> Answer:
     message = f"this path takes {' or '.join(allowed)}, not {method}"
     return failure(405, message, ((b"allow", ", ".join(allowed).encode()),))
 
@@ -60,7 +60,7 @@ class _Methods:
         request = Request(scope, receive)
         handler = self._handlers.get(request.method)
         try:
-            answer = await handler(request) if handler else not_allowed(request.method, *self._handlers)
+            answer = await handler(request) if handler else refuse_method(request.method, *self._handlers)
         except Refusal as refusal:
             answer = refusal.answer
         await answer.response()(scope, receive, send)
@@ -92,7 +92,7 @@ def _read_query(request: Request, operation: Operation) -> Json:
     query: Json = {}
     for name, value in request.query_params.multi_items():
         if name not in operation.optional:
-            raise Refusal(400, unknown_parameter(name, operation.optional))
+            raise Refusal(400, describe_unknown(name, operation.optional))
         if name in query:
             raise Refusal(400, f"{name} is given twice")
         query[name] = int(value) if name == "limit" and re.fullmatch("-?[0-9]{1,18}", value) else value

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webhook import workloads
 from webhook.audit.dependents import GROUP_LEFT, find_applied, find_dependencies, find_named_groups
 from webhook.audit.effects import ACTIONS, Action, Effect, effects_on
-from webhook.audit.subjects import audited_kinds, name_of, subject_of
+from webhook.audit.subjects import list_audited_kinds, name_of, subject_of
 from webhook.cluster.client import Client
 from webhook.cluster.installation import find_installation
 from webhook.cluster.inventory import Inventory, Skipped
@@ -70,7 +70,7 @@ async def audit(client: Client, namespace: str | None, values: Json | None, *, d
     if namespace and await inventory.read(Ref(kinds.NAMESPACE, namespace)) is ABSENT:
         raise CannotAudit(f"there is no namespace {quoted(namespace)}.")
 
-    wanted, gather = (_WITH_RECORDS, _find_dependents) if dependents else (audited_kinds(settings), _audit)
+    wanted, gather = (_WITH_RECORDS, _find_dependents) if dependents else (list_audited_kinds(settings), _audit)
     lists = await inventory.settle(lambda: [inventory.list(kind, namespace) for kind in wanted])
     if lists and all(listing is UNKNOWN for listing in lists):
         place = f"in namespace {quoted(namespace)}" if namespace else "across namespaces"
@@ -92,7 +92,7 @@ def _audit(
     cache: Cache, only: str | None, settings: Settings, choose: Callable[[Collection[Json]], list[Json]] = list
 ) -> Audit:
     effects, skipped = defaultdict[_Listed, list[Effect]](list), []
-    for kind in audited_kinds(settings):
+    for kind in list_audited_kinds(settings):
         for obj in choose(list_objects(cache, kind, only)):
             ref = Ref.to(kind, obj)
             if ref.namespace in settings.exempt_namespaces:

@@ -29,7 +29,7 @@ def _pod_of(controller: Json) -> Json:
 TEMPLATE = Template(kinds.POD, "spec.template", _pod_of)
 
 
-def made_by_one(obj: Json, owner: Json) -> bool:
+def is_made_by_one(obj: Json, owner: Json) -> bool:
     """Return whether an object with this controller comes from a Deployment, a StatefulSet or a DaemonSet."""
     if owner.get("apiVersion") != KINDS[0].api_version:
         return False

@@ -28,7 +28,7 @@ class Subject(NamedTuple):
     template_field: str = ""  # Where that is in the stored object, if the stored object is only a template for it.
 
 
-def audited_kinds(settings: Settings) -> list[Kind]:
+def list_audited_kinds(settings: Settings) -> list[Kind]:
     reviewed = workloads.reviewed_kinds(settings)
     return [*reviewed, *(pod_controllers.KINDS if _PODS.kind in reviewed else ())]
 
@@ -69,6 +69,6 @@ def _is_a_child(kind: Kind, obj: Json) -> bool:
     if owner_kind is kinds.NODE:  # A Node's pods are only copies of those that its kubelet runs by itself.
         return True
     if not (integration := INTEGRATIONS.get(owner_kind) if owner_kind else None):
-        return pod_controllers.made_by_one(obj, owner)
+        return pod_controllers.is_made_by_one(obj, owner)
     is_a_part = kind in (_PODS.kind, *pod_controllers.KINDS, *GROUPS)
     return is_a_part or bool(integration.template or workloads.claim_of(kind, obj))

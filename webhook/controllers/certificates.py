@@ -20,7 +20,7 @@ from webhook.model.shape import fields, text
 from webhook.model.tree import Json, dig
 from webhook.pki.certificates import service_names
 from webhook.pki.keyring import Keyring, from_a_later_release
-from webhook.pki.rotation import Policy, next_step, recovery, take
+from webhook.pki.rotation import Policy, choose_recovery, next_step, take
 
 log = logging.getLogger(__name__)
 
@@ -142,8 +142,8 @@ class _Keeper:
     async def _advance(self, secret: Json, *, lost: bool) -> Json:
         """Take the rotation step that is due, if any, and serve the leaf. Returns the Secret after that step."""
         now = time.time()
-        published_for = 0 if self._published_at is None else time.monotonic() - self._published_at
-        step = recovery(self._keyring, now) if lost else next_step(self._keyring, self.policy, now, published_for)
+        waited = 0 if self._published_at is None else time.monotonic() - self._published_at
+        step = choose_recovery(self._keyring, now) if lost else next_step(self._keyring, self.policy, now, waited)
         try:
             if step:
                 keyring = take(step, self._keyring, self.policy, now)

@@ -18,7 +18,7 @@ from webhook.model.quantity import Resources, render
 from webhook.model.tree import Json
 from webhook.nodes.obstacle import Obstacle, amount_of, amounts_of
 from webhook.nodes.one_per_node import why_one_per_node
-from webhook.nodes.size import places, total_of
+from webhook.nodes.size import count_places, total_of
 
 _MOST_COMPARED = 16  # Comparing every role with every other would make the work quadratic.
 _FEWER = "Use fewer or smaller pods."
@@ -64,7 +64,7 @@ def _check_places(parts: Sequence[Part], index: NodeIndex, together: str) -> Ite
     for part in alike.values():
         rivals = sum(other.pods for other in largest if other is not part and _takes_a_place_of(other, part))
         pods = part.pods + rivals
-        if (held := places(part.usable, part.requests, index, pods)) < pods:
+        if (held := count_places(part.usable, part.requests, index, pods)) < pods:
             limiting = _find_limiting(part, index, held)
             size = f" of {'at least ' * bool(rivals)}{amounts_of(limiting)}" if limiting else ""
             problem = f"{pods} pods{size} {together}, but the nodes that they may use hold {held}."
@@ -80,7 +80,7 @@ def _takes_a_place_of(other: Part, part: Part) -> bool:
 def _find_limiting(part: Part, index: NodeIndex, held: int) -> Resources:
     """The one request that limits the count, if there is such. It is empty if the nodes' own limit on pods does."""
     singly = ({resource: amount} for resource, amount in part.requests.items())
-    limiting = (option for option in ({}, *singly) if places(part.usable, option, index, held + 1) <= held)
+    limiting = (option for option in ({}, *singly) if count_places(part.usable, option, index, held + 1) <= held)
     return next(limiting, part.requests)
 
 

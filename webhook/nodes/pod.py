@@ -36,17 +36,18 @@ def fit_of(spec: Json, requests: Resources, scheduling: Json, index: NodeIndex, 
     requirements = selection.requirements_of(spec, scheduling, index, assumed.ignored_labels)
     if "affinity" in spec or "topologySpreadConstraints" in spec:
         requirements += selection.find_topology_keys(spec, index, assumed)
-    selected = selection.meeting_all(requirements, index)
-    usable = large_enough = size.large_enough(selected, counted, index)
-    barring = taints.barring(large_enough, _tolerations(spec, scheduling, assumed), index, assumed.ignored_taints)
+    selected = selection.intersect(requirements, index)
+    usable = large_enough = size.select_large(selected, counted, index)
+    tolerations = _list_tolerations(spec, scheduling, assumed)
+    barring = taints.find_barring(large_enough, tolerations, index, assumed.ignored_taints)
     for tainted in barring.values():
         usable &= ~tainted
     return Fit(counted, requirements, selected, large_enough, usable, barring)
 
 
-def obstacles(fit: Fit, index: NodeIndex) -> Iterator[Obstacle]:
+def find_obstacles(fit: Fit, index: NodeIndex) -> Iterator[Obstacle]:
     """Why a pod has no usable node. Its size and the taints are reported only once its names are right."""
-    misnamed = list(size.missing_resources(fit.requests, index))
+    misnamed = list(size.find_missing_resources(fit.requests, index))
     yield from misnamed
     if not fit.selected:
         yield from selection.why_none_matches(fit.requirements, index)
@@ -61,7 +62,7 @@ def is_in_doubt(fit: Fit, index: NodeIndex) -> bool:
     return bool(fit.selected) and any(fit.selected & index.without_plugin(resource) for resource in fit.requests)
 
 
-def _tolerations(spec: Json, scheduling: Json, assumed: Assumptions) -> Iterator[Json]:
+def _list_tolerations(spec: Json, scheduling: Json, assumed: Assumptions) -> Iterator[Json]:
     yield from spec.get("tolerations") or ()
     yield from scheduling.get("tolerations") or ()
     yield from assumed.tolerations

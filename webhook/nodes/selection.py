@@ -51,7 +51,7 @@ def requirements_of(spec: Json, class_selector: Json, index: NodeIndex, ignored:
         terms = [_read_term(term, (*at, number), index, ignored) for number, term in enumerate(given)]
         allowed = 0
         for term in terms:
-            allowed |= meeting_all(term, index)
+            allowed |= intersect(term, index)
         requirements.append(Requirement(allowed, NODE_AFFINITY, terms=terms))
     return requirements
 
@@ -71,7 +71,7 @@ def why_label_is_missing(key: str, index: NodeIndex) -> Obstacle:
     return _explain_unmet(Requirement(0, (), key, "Exists"), index)
 
 
-def meeting_all(requirements: Sequence[Requirement], index: NodeIndex) -> Mask:
+def intersect(requirements: Sequence[Requirement], index: NodeIndex) -> Mask:
     nodes = index.everyone
     for requirement in requirements:
         nodes &= requirement.nodes

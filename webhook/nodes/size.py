@@ -12,13 +12,13 @@ from webhook.nodes.obstacle import Obstacle, amount_of, amounts_of
 _GIBIBYTE = 2**30 * ONE
 
 
-def large_enough(nodes: Mask, requests: Resources, index: NodeIndex) -> Mask:
+def select_large(nodes: Mask, requests: Resources, index: NodeIndex) -> Mask:
     for resource, amount in requests.items():
         nodes &= index.by_amount(resource).at_least(amount)
     return nodes
 
 
-def places(nodes: Mask, requests: Resources, index: NodeIndex, enough: int) -> int:
+def count_places(nodes: Mask, requests: Resources, index: NodeIndex, enough: int) -> int:
     """How many such pods these nodes hold. The count stops once it has reached `enough`.
 
     It goes through the nodes in layers: all that hold one more pod are filled at once, as far as the smallest of them
@@ -36,7 +36,7 @@ def places(nodes: Mask, requests: Resources, index: NodeIndex, enough: int) -> i
         count += (most - held) * nodes.bit_count()
         held = most
         one_more = {resource: amount * (held + 1) for resource, amount in requests.items()}
-        nodes = large_enough(nodes & (unbounded | slots.at_least((held + 1) * ONE)), one_more, index)
+        nodes = select_large(nodes & (unbounded | slots.at_least((held + 1) * ONE)), one_more, index)
     return count + nodes.bit_count()
 
 
@@ -51,7 +51,7 @@ def total_of(resource: str, nodes: Mask, index: NodeIndex, enough: int) -> int:
     return total
 
 
-def missing_resources(requests: Resources, index: NodeIndex) -> Iterator[Obstacle]:
+def find_missing_resources(requests: Resources, index: NodeIndex) -> Iterator[Obstacle]:
     for resource in requests:
         if is_extended(resource) and not index.by_amount(resource).everyone:
             devices = sorted(filter(is_extended, index.resources.keys))

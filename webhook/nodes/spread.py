@@ -12,7 +12,7 @@ from webhook.model.quantity import Resources, total
 from webhook.nodes.assumptions import Assumptions
 from webhook.nodes.one_per_node import why_one_per_node
 from webhook.nodes.pod import Fit, fit_of
-from webhook.nodes.size import large_enough, places
+from webhook.nodes.size import count_places, select_large
 from webhook.nodes.workload import scheduling_of
 
 _MOST_DOMAINS = 256
@@ -35,7 +35,7 @@ def needs_several_nodes(members: Sequence[Member], fits: Sequence[Fit], index: N
             return True
         shared &= fit.usable
     requests = total((member.pods, fit.requests) for member, fit in zip(members, fits, strict=True))
-    return not large_enough(shared, requests, index)
+    return not select_large(shared, requests, index)
 
 
 def find_largest_domain(key: str, nodes: Mask, requests: Resources, pods: int, index: NodeIndex) -> int:
@@ -45,14 +45,14 @@ def find_largest_domain(key: str, nodes: Mask, requests: Resources, pods: int, i
     """
     if not (nodes := nodes & index.labels.having(key)):
         return 0
-    if large_enough(nodes, total([(pods, requests)]), index):
+    if select_large(nodes, total([(pods, requests)]), index):
         return pods
     domains = index.labels.values(key)
     if len(domains) == index.labels.having(key).bit_count():  # Each domain is one node, as for the host name.
         sizes = range(1, pods)
-        return bisect_left(sizes, True, key=lambda size: not large_enough(nodes, total([(size, requests)]), index))
+        return bisect_left(sizes, True, key=lambda size: not select_large(nodes, total([(size, requests)]), index))
     most = 0
     for domain in islice(domains.values(), _MOST_DOMAINS):
-        if (most := max(most, places(nodes & domain, requests, index, pods))) >= pods:
+        if (most := max(most, count_places(nodes & domain, requests, index, pods))) >= pods:
             break
     return pods if len(domains) > _MOST_DOMAINS else min(most, pods)

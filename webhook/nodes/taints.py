@@ -13,7 +13,9 @@ from webhook.nodes.obstacle import Obstacle, join_reasons
 _MOST_NAMED = 4
 
 
-def barring(nodes: Mask, tolerations: Iterable[Json], index: NodeIndex, ignored: tuple[str, ...]) -> dict[Taint, Mask]:
+def find_barring(
+    nodes: Mask, tolerations: Iterable[Json], index: NodeIndex, ignored: tuple[str, ...]
+) -> dict[Taint, Mask]:
     """The taints on these nodes that are not tolerated, each with the nodes that have it."""
     present = {
         taint: tainted

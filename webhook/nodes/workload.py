@@ -16,7 +16,7 @@ from webhook.model.tree import Json
 from webhook.nodes.assumptions import Assumptions
 from webhook.nodes.gang import Part, why_gang_does_not_fit
 from webhook.nodes.obstacle import Obstacle
-from webhook.nodes.pod import Fit, fit_of, is_in_doubt, obstacles
+from webhook.nodes.pod import Fit, find_obstacles, fit_of, is_in_doubt
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role
 
@@ -48,9 +48,9 @@ def misfits(
     of_pods = (
         Misfit(_name_field(role, obstacle), obstacle, (role,), in_doubt)
         for role, fit, in_doubt in sorted(unplaceable, key=lambda entry: entry[2])  # The certain ones come first.
-        for obstacle in obstacles(fit, index)
+        for obstacle in find_obstacles(fit, index)
     )
-    return [*islice(of_pods, _MOST_MISFITS), *islice(_gang_misfits(demands, fits, index), _MOST_MISFITS)]
+    return [*islice(of_pods, _MOST_MISFITS), *islice(_find_gang_misfits(demands, fits, index), _MOST_MISFITS)]
 
 
 def scheduling_of(pod: Json, cache: Cache) -> Json | None:
@@ -66,7 +66,7 @@ def scheduling_of(pod: Json, cache: Cache) -> Json | None:
     return None if isinstance(runtime_class, Missing) else runtime_class.get("scheduling") or {}
 
 
-def _gang_misfits(demands: Sequence[Demand], fits: Mapping[str, Fit], index: NodeIndex) -> Iterator[Misfit]:
+def _find_gang_misfits(demands: Sequence[Demand], fits: Mapping[str, Fit], index: NodeIndex) -> Iterator[Misfit]:
     """A stage that waits for one which does not fit is not reported too."""
     reported: set[str] = set()
     first_stages = (demand for demand in demands if not demand.waits and demand.pods > 1)

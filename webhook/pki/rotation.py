@@ -87,7 +87,7 @@ def take(step: Step, keyring: Keyring | None, policy: Policy, now: float) -> Key
     return replace(keyring, retiring=())
 
 
-def recovery(remembered: Keyring | None, now: float) -> Step:
+def choose_recovery(remembered: Keyring | None, now: float) -> Step:
     """Return the step to take when the Secret has lost its keys.
 
     The old keys are not written back, because someone may have removed them after a leak. If the old leaf is still

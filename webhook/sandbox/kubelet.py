@@ -21,10 +21,11 @@ def sync_pods(plane: ControlPlane) -> None:
         if metadata.get("deletionTimestamp"):
             plane.kubectl("delete", *target, "--force", "--wait=false", "--ignore-not-found")
         elif pod["status"]["phase"] == "Pending":
-            plane.kubectl("patch", *target, "--subresource=status", "--patch", json.dumps({"status": _started(pod)}))
+            patch = json.dumps({"status": _build_status(pod)})
+            plane.kubectl("patch", *target, "--subresource=status", "--patch", patch)
 
 
-def _started(pod: Json) -> Json:
+def _build_status(pod: Json) -> Json:
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     running = {"imageID": "", "restartCount": 0, "ready": True, "state": {"running": {"startedAt": now}}}
     return {

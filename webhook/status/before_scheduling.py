@@ -10,10 +10,10 @@ from webhook.model.finding import Finding, counted, limit_findings, listed, quot
 from webhook.model.tree import dig, field_name, put
 from webhook.state.gang import GangState
 from webhook.status.alike import once_for_like_jobs
-from webhook.status.containers import last_failure
+from webhook.status.containers import find_last_failure
 from webhook.status.context import Context, Reason
 from webhook.status.kueue import awaits_kueue
-from webhook.status.templates import broken_namespace_rules
+from webhook.status.templates import check_namespace_rules
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import SUSPEND
 
@@ -22,7 +22,7 @@ _CREATION_FAILURES = ("FailedCreate", "JobCreationFailed", "TrainJobResourcesCre
 _BROKEN_RULE = re.compile("violates PodSecurity| per (Container|Pod) ")  # The second wording is LimitRanger's.
 
 
-def elsewhere(context: Context) -> Reason | None:
+def explain_elsewhere(context: Context) -> Reason | None:
     workload = context.tree.workload
     if not workload.elsewhere:
         return None
@@ -31,7 +31,7 @@ def elsewhere(context: Context) -> Reason | None:
 
 
 @once_for_like_jobs
-def invalid(context: Context) -> Reason | None:
+def explain_errors(context: Context) -> Reason | None:
     """Run the table of checks against the queue and the gangs that the workload really has."""
     workload = context.tree.workload
     unplaced = [gang for gang in context.state.gangs if not (gang.placed and gang.live)]
@@ -54,7 +54,7 @@ def explain_invalid(errors: list[Finding]) -> Reason:
     return Reason(message, " ".join(filter(None, (*dict.fromkeys(fixes), fields and f"See {fields}."))))
 
 
-def suspended(context: Context) -> Reason | None:
+def explain_suspension(context: Context) -> Reason | None:
     if not context.tree.suspended:
         return None
     workload = context.tree.workload
@@ -63,26 +63,27 @@ def suspended(context: Context) -> Reason | None:
     return Reason("it is suspended", fix or f"Set {field_name(integration.suspend or SUSPEND)} to false.")
 
 
-def not_created(context: Context) -> Reason | None:
+def explain_missing_pods(context: Context) -> Reason | None:
     tree = context.tree
-    missing = tree.lacks or next(filter(None, (_shortfall(context, gang) for gang in context.gangs if gang.live)), None)
+    shortfalls = (_find_shortfall(context, gang) for gang in context.gangs if gang.live)
+    missing = tree.lacks or next(filter(None, shortfalls), None)
     if not missing:
         return None
     if tree.workload.group:
         return Reason(missing, "Create the rest of the group's Pods: none starts until all of them exist.")
-    broken = list(limit_findings(broken_namespace_rules(context)))
+    broken = list(limit_findings(check_namespace_rules(context)))
     foreseen = explain_invalid(broken) if broken else None
     if event := context.last_event(tree.members, *_CREATION_FAILURES):
         # A namespace can be exempt from Pod Security, so the checks give the fix only if the Event agrees with them.
         agrees = foreseen and _BROKEN_RULE.search(event.get("message") or "")
         fix = "Correct the problem that the message describes. The controller keeps trying."
         return Reason(f"{missing}: {event.get('message')}", foreseen.fix if foreseen and agrees else fix)
-    if reason := last_failure(context) or foreseen:
+    if reason := find_last_failure(context) or foreseen:
         return Reason(f"{missing}: {reason.message}", reason.fix)
     return Reason(missing, "Wait a moment. If nothing is created, ask your platform team to check the controller.")
 
 
-def _shortfall(context: Context, gang: GangState) -> str | None:
+def _find_shortfall(context: Context, gang: GangState) -> str | None:
     tree = context.tree
     if role := next((role.name for role in gang.roles if role.name in tree.jobless), None):
         return f"JobSet's controller has made no Job for role {quoted(role)}"
@@ -93,7 +94,7 @@ def _shortfall(context: Context, gang: GangState) -> str | None:
     return f"{len(gang.pods)} of {counted(gang.needed, 'pod')} exist{'s' * (len(gang.pods) == 1)}"
 
 
-def gated(context: Context) -> Reason | None:
+def explain_gates(context: Context) -> Reason | None:
     pods = [pod for gang in context.unplaced for pod in gang.unbound if pod["spec"].get("schedulingGates")]
     gates = sorted({gate["name"] for pod in pods for gate in pod["spec"]["schedulingGates"]})
     if not gates:

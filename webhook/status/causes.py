@@ -16,25 +16,25 @@ MAY_NEED_ROOM = ("Unschedulable", "Dependency")  # The free room of the nodes ma
 def diagnose(context: Context) -> tuple[str, Reason]:
     """Return the first cause that applies. The last one in the table always applies."""
     name, reason = next((name, reason) for name, cause in CAUSES.items() if (reason := cause(context)))
-    return name, _unless_in_vain(reason, context) if name in _ADVISE_WAITING else reason
+    return name, _revise_advice(reason, context) if name in _ADVISE_WAITING else reason
 
 
 def diagnose_running(context: Context) -> tuple[str, Reason] | None:
     """Return what is wrong with a workload whose gangs all have enough running pods, if anything is."""
-    if not context.state.runs_whole and (reason := stopped.broken_gang(context)):
+    if not context.state.runs_whole and (reason := stopped.explain_breakage(context)):
         return "BrokenGang", reason
-    if reason := containers.crash_loop(context):
+    if reason := containers.explain_crash_loop(context):
         return "CrashLoop", reason
-    return ("Starting", reason) if (reason := containers.cannot_start(context)) else None
+    return ("Starting", reason) if (reason := containers.explain_failed_start(context)) else None
 
 
 def diagnose_finished(context: Context) -> tuple[str, Reason] | None:
-    if reason := stopped.time_limit(context):
+    if reason := stopped.explain_time_limit(context):
         return "TimeLimit", reason
-    return ("Failed", reason) if (reason := stopped.failed(context)) else None
+    return ("Failed", reason) if (reason := stopped.explain_failure(context)) else None
 
 
-def _unless_in_vain(reason: Reason, context: Context) -> Reason:
+def _revise_advice(reason: Reason, context: Context) -> Reason:
     """Replace the advice to wait if the workload would not fit on the nodes afterwards."""
     if not (misfit := why_waiting_cannot_help(context)):
         return reason
@@ -42,7 +42,7 @@ def _unless_in_vain(reason: Reason, context: Context) -> Reason:
     return Reason(message, f"{misfit.fix} Otherwise it cannot start until suitable nodes are added.")
 
 
-def dependency(context: Context) -> Reason | None:
+def explain_dependency(context: Context) -> Reason | None:
     gang_of = {role.name: gang for gang in context.state.gangs for role in gang.roles}
     waits = [
         (role.name, earlier)
@@ -68,7 +68,7 @@ def dependency(context: Context) -> Reason | None:
     return Reason(f"{lead}, which is held up ({name}): {reason.message}", reason.fix)
 
 
-def unknown(context: Context) -> Reason:
+def explain_unknown(context: Context) -> Reason:
     if context.cache.unread:
         return Reason("no cause can be found in what you may read", "Ask someone with more rights to run this command.")
     if not context.state.gangs:
@@ -77,22 +77,22 @@ def unknown(context: Context) -> Reason:
 
 
 CAUSES: dict[str, Callable[[Context], Reason | None]] = {
-    "Elsewhere": before_scheduling.elsewhere,
-    "TimeLimit": stopped.time_limit,
-    "Invalid": before_scheduling.invalid,
-    "Kueue": kueue.unadmitted,
-    "BrokenGang": stopped.broken_gang,
-    "Suspended": before_scheduling.suspended,
-    "CrashLoop": containers.crash_loop,
-    "Dependency": dependency,
-    "NotCreated": before_scheduling.not_created,
-    "Gated": before_scheduling.gated,
-    "NoPodGroup": scheduling.no_pod_group,
-    "NoSuchNode": scheduling.no_such_node,
-    "QueueFull": scheduling.queue_full,
-    "ClusterFull": cluster_full.cluster_full,
-    "Unschedulable": scheduling.unschedulable,
-    "SchedulerSilent": scheduling.scheduler_silent,
-    "Starting": containers.starting,
-    "Unknown": unknown,
+    "Elsewhere": before_scheduling.explain_elsewhere,
+    "TimeLimit": stopped.explain_time_limit,
+    "Invalid": before_scheduling.explain_errors,
+    "Kueue": kueue.explain_wait,
+    "BrokenGang": stopped.explain_breakage,
+    "Suspended": before_scheduling.explain_suspension,
+    "CrashLoop": containers.explain_crash_loop,
+    "Dependency": explain_dependency,
+    "NotCreated": before_scheduling.explain_missing_pods,
+    "Gated": before_scheduling.explain_gates,
+    "NoPodGroup": scheduling.explain_missing_group,
+    "NoSuchNode": scheduling.explain_missing_node,
+    "QueueFull": scheduling.explain_full_queue,
+    "ClusterFull": cluster_full.explain_full_cluster,
+    "Unschedulable": scheduling.explain_verdict,
+    "SchedulerSilent": scheduling.explain_silence,
+    "Starting": containers.explain_start,
+    "Unknown": explain_unknown,
 }

@@ -10,7 +10,7 @@ from webhook.model.quantity import Resources, add, is_extended, render
 from webhook.state.gang import GangState
 from webhook.status.context import Context, Reason
 from webhook.status.nodes import find_fit
-from webhook.status.room import Node, Room, count_places, with_pod_slot
+from webhook.status.room import Node, Room, add_pod_slot, count_places
 from webhook.status.scheduling import advise_waiting_for_nodes, find_verdict
 
 _MOST_NAMED = 5
@@ -24,7 +24,7 @@ class _Part(NamedTuple):
     usable: Mask
 
 
-def cluster_full(context: Context) -> Reason | None:
+def explain_full_cluster(context: Context) -> Reason | None:
     room, scheduler = context.room, context.state.scheduler
     if not room or not room.has_pods or (scheduler and scheduler.takes_over):
         return None
@@ -50,7 +50,7 @@ def _list_parts(gang: GangState, context: Context) -> tuple[_Part, ...]:
         if member.pods > placed:
             if not (fit := find_fit(waiting[0] if waiting else member.role.full_pod, member.requests, context)):
                 return ()
-            parts.append(_Part(member.pods - placed, tuple(with_pod_slot(fit.requests).items()), fit.usable))
+            parts.append(_Part(member.pods - placed, tuple(add_pod_slot(fit.requests).items()), fit.usable))
     return tuple(sorted(parts, key=_rank))
 
 

@@ -112,7 +112,7 @@ class _Survey:
             raise NotFound(ref, head, await self.ask(lambda cache: sorted(names(cache, ref.kind, ref.namespace))))
         report = await self.report_on(*head)
         others = await self.ask(partial(services.find_other_pods, [report], self._namespace, self._settings))
-        return await self.ask(partial(services.with_pods, report, others.get(report.ref, ())))
+        return await self.ask(partial(services.add_pods, report, others.get(report.ref, ())))
 
     async def add_competitors(self, reports: list[Report], neighbours: list[Report]) -> list[Report]:
         if not any(map(competes, reports)):
@@ -127,7 +127,7 @@ class _Survey:
             head = await self.ask(partial(UserCache.find_in_list, ref=ref)) if ref.kind in WORDS else ABSENT
             if ref in by_ref or not isinstance(head, Missing):  # A workload that is not listed has finished.
                 report = by_ref.get(ref) or await self.report_on(ref.kind, cast(Json, head))
-                by_ref[ref] = await self.ask(partial(services.with_pods, report, pods))
+                by_ref[ref] = await self.ask(partial(services.add_pods, report, pods))
             else:
                 by_ref[ref] = await self._report_on_service(ref, pods)
         return list(by_ref.values())

@@ -56,7 +56,7 @@ class Context(Struct, frozen=True):
         return max((self.now - datetime.fromisoformat(timestamp)).total_seconds(), 0)
 
 
-def duration(seconds: float) -> str:
+def render_age(seconds: float) -> str:
     size, unit = next((unit for unit in ((86400, "d"), (3600, "h"), (60, "min")) if seconds >= 2 * unit[0]), (1, "s"))
     return f"{seconds // size:.0f} {unit}"
 

@@ -37,14 +37,15 @@ def find_local_queue(tree: WorkloadTree, cache: UserCache, settings: Settings) -
 def find_place(context: Context) -> KueuePlace | None:
     if not context.local_queue:
         return None
-    ref, admission = kueue.cluster_queue_of(context.namespace, context.local_queue, context.cache), _workload(context)
+    ref = kueue.cluster_queue_of(context.namespace, context.local_queue, context.cache)
+    admission = _find_workload(context)
     priority = given if type(given := dig(admission, "spec", "priority")) is int else None
     is_in_line = dig(admission, "spec", "active") is not False and not is_true(admission, "QuotaReserved")
     return KueuePlace(context.local_queue, ref.name if ref else "", priority, is_in_line)
 
 
-def out_of_time(context: Context) -> Reason | None:
-    admission = _workload(context) if context.local_queue else {}
+def explain_time_limit(context: Context) -> Reason | None:
+    admission = _find_workload(context) if context.local_queue else {}
     reasons = (str(condition(admission, name).get("reason")) for name in ("Evicted", "DeactivationTarget"))
     if dig(admission, "spec", "active") is not False or not any(_OUT_OF_TIME in reason for reason in reasons):
         return None
@@ -59,20 +60,21 @@ def out_of_time(context: Context) -> Reason | None:
     )
 
 
-def unadmitted(context: Context) -> Reason | None:
+def explain_wait(context: Context) -> Reason | None:
     if not context.local_queue:
         return None
-    admission = _workload(context)
+    admission = _find_workload(context)
     if is_true(admission, "Admitted") or not (admission or awaits_kueue(context)):
         return None
     if dig(admission, "spec", "active") is False:
-        message = ": ".join(filter(None, ("its Kueue Workload is deactivated, so it will not start", _why(admission))))
-        return Reason(message, f"To put it back in its queue, run: {_ACTIVATE.format_map(admission['metadata'])}")
+        lead = "its Kueue Workload is deactivated, so it will not start"
+        fix = f"To put it back in its queue, run: {_ACTIVATE.format_map(admission['metadata'])}"
+        return Reason(": ".join(filter(None, (lead, _find_reason(admission)))), fix)
     lead = f"Kueue has not admitted it from LocalQueue {quoted(context.local_queue)}"
     if admission:
         command = f"kubectl describe workload {admission['metadata']['name']}"
         advice = "Wait for the check." if is_true(admission, "QuotaReserved") else "Wait for quota, or ask for less."
-        return Reason(": ".join(filter(None, (lead, _why(admission)))), f"{advice} For details, run: {command}")
+        return Reason(": ".join(filter(None, (lead, _find_reason(admission)))), f"{advice} For details, run: {command}")
     if kinds.KUEUE_WORKLOAD in context.cache.unread:
         return Reason(lead, "Someone who may read its Kueue Workload can see why, and so can its Events.")
     return Reason(f"{lead}, and has made no Workload for it", "Have your platform team check that Kueue is running.")
@@ -83,7 +85,7 @@ def awaits_kueue(context: Context) -> bool:
     return context.tree.suspended or any(dig(pod, "spec", "schedulingGates", KUEUE_GATE) for pod in pods)
 
 
-def _workload(context: Context) -> Json:
+def _find_workload(context: Context) -> Json:
     """Return the newest of the job's Kueue Workloads. A job that was resized has several."""
     labels, kind = context.tree.workload.labels, kinds.KUEUE_WORKLOAD
     name = labels.get(kueue.PREBUILT_LABEL) or labels.get(kueue.POD_GROUP_LABEL) or ""
@@ -93,7 +95,7 @@ def _workload(context: Context) -> Json:
     return max(candidates, key=lambda candidate: candidate["metadata"]["creationTimestamp"], default={})
 
 
-def _why(admission: Json) -> str:
+def _find_reason(admission: Json) -> str:
     for name, status in (("Evicted", "True"), ("QuotaReserved", "False"), ("Admitted", "False")):
         if (entry := condition(admission, name)).get("status") == status and entry.get("message"):
             return str(entry["message"])

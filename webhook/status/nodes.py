@@ -8,7 +8,7 @@ from webhook.model.quantity import Resources
 from webhook.model.settings import AUTOSCALED
 from webhook.model.tree import Json, dig
 from webhook.nodes.assumptions import assumptions_in
-from webhook.nodes.pod import Fit, fit_of, obstacles
+from webhook.nodes.pod import Fit, find_obstacles, fit_of
 from webhook.nodes.workload import misfits, scheduling_of
 from webhook.policy.namespace import read_namespace
 from webhook.status.alike import once_for_like_jobs
@@ -30,7 +30,7 @@ def why_no_node_fits(pod: Json, requests: Resources, context: Context) -> Reason
     index = context.cache.nodes().index
     if not index.everyone:
         return Reason("the cluster has no nodes", "Add nodes, or wait for the autoscaler to add them.")
-    obstacle = next(obstacles(fit, index), None) if (fit := find_fit(pod, requests, context)) else None
+    obstacle = next(find_obstacles(fit, index), None) if (fit := find_fit(pod, requests, context)) else None
     return Reason(obstacle.problem.removesuffix("."), obstacle.fix) if obstacle else None
 
 

@@ -133,7 +133,7 @@ def count_places(free: Resources, requests: Resources) -> int:
     return max(min(free.get(name, 0) // amount for name, amount in requests.items()), 0)
 
 
-def with_pod_slot(requests: Resources) -> Resources:
+def add_pod_slot(requests: Resources) -> Resources:
     return total([(1, requests), (1, {"pods": ONE})])
 
 
@@ -145,7 +145,7 @@ def _read_node(node: Json) -> Node:
 
 
 def _take(node: Node, pod: Json, with_holders: bool) -> None:
-    requests = with_pod_slot(pod_requests(pod, _NO_DEFAULTS, EmptyCache()))
+    requests = add_pod_slot(pod_requests(pod, _NO_DEFAULTS, EmptyCache()))
     add(node.free, requests, -1)
     if with_holders:
         add(node.holders.setdefault((pod["metadata"]["namespace"], name_owner(pod)), {}), requests)

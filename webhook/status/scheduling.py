@@ -15,7 +15,7 @@ from webhook.policy.namespace import read_namespace
 from webhook.schedulers import SCHEDULERS
 from webhook.state.gang import GangState
 from webhook.status.alike import once_for_like_jobs
-from webhook.status.context import Context, Reason, duration
+from webhook.status.context import Context, Reason, render_age
 from webhook.status.nodes import why_no_node_fits
 
 _PATIENCE = 60  # Seconds. A scheduler that is running reports on a pod in far less time than this.
@@ -23,7 +23,7 @@ _BUILT_IN_CLASSES = 2  # Every cluster has these, and they are not for jobs.
 _USUAL_LEASE = Ref(kinds.LEASE, "gangkeeper", "gangkeeper-system")
 
 
-def no_pod_group(context: Context) -> Reason | None:
+def explain_missing_group(context: Context) -> Reason | None:
     if not (gang := next((gang for gang in context.unplaced if gang.group is ABSENT), None)):
         return None
     missing = f"PodGroup {quoted(gang.gang.name)} does not exist"
@@ -50,11 +50,11 @@ def _describe_lease(context: Context) -> str | None:
     )
     ref = next((Ref(kinds.LEASE, service["name"], service["namespace"]) for service in services if service), None)
     if renewed := dig(context.cache.get(ref or _USUAL_LEASE), "spec", "renewTime"):
-        return f"Gangkeeper's controller last renewed its Lease {duration(context.seconds_since(renewed))} ago"
+        return f"Gangkeeper's controller last renewed its Lease {render_age(context.seconds_since(renewed))} ago"
     return "Gangkeeper's controller holds no Lease" if ref and context.cache.get(ref) is ABSENT else None
 
 
-def queue_full(context: Context) -> Reason | None:
+def explain_full_queue(context: Context) -> Reason | None:
     name, scheduler = context.state.queue, context.state.scheduler
     if not name or not scheduler or not scheduler.queues:
         return None
@@ -71,12 +71,12 @@ def queue_full(context: Context) -> Reason | None:
 
 
 @once_for_like_jobs
-def no_such_node(context: Context) -> Reason | None:
+def explain_missing_node(context: Context) -> Reason | None:
     if not context.unplaced or not context.cache.can_list(kinds.NODE):
         return None
-    if not context.cache.nodes().index.everyone and queue_full(context):
+    if not context.cache.nodes().index.everyone and explain_full_queue(context):
         return None  # A cluster with no nodes at all is likely to scale up from zero, once the queue has room.
-    for pod in (sample for gang in context.unplaced for sample in _samples(context, gang)):
+    for pod in (sample for gang in context.unplaced for sample in _list_samples(context, gang)):
         requests = pod_requests(pod, defaults_in(context.cache, context.namespace), context.cache)
         for marker in (name for scheduler in SCHEDULERS.values() for name in scheduler.marker_resources):
             requests.pop(marker, None)
@@ -85,7 +85,7 @@ def no_such_node(context: Context) -> Reason | None:
     return None
 
 
-def _samples(context: Context, gang: GangState) -> Iterator[Json]:
+def _list_samples(context: Context, gang: GangState) -> Iterator[Json]:
     """Yield one waiting pod of each role, or its template if it has no pods. Webhooks can add selectors to a pod."""
     if context.tree.workload.group:  # These Pods need not be alike.
         yield from gang.unbound
@@ -96,7 +96,7 @@ def _samples(context: Context, gang: GangState) -> Iterator[Json]:
         yield from [pod for pod in pods if pod["metadata"]["uid"] in unbound][:1] if pods else [role.pod]
 
 
-def unschedulable(context: Context) -> Reason | None:
+def explain_verdict(context: Context) -> Reason | None:
     if not (verdict := find_verdict(context.unplaced)):
         return None
     said = verdict.get("message") or verdict.get("reason") or "Unschedulable"
@@ -126,18 +126,18 @@ def advise_waiting_for_nodes(context: Context) -> str:
     return fix
 
 
-def scheduler_silent(context: Context) -> Reason | None:
+def explain_silence(context: Context) -> Reason | None:
     for gang in context.unplaced:
         # The scheduler could not act until the newest of these objects had been created.
         awaited = [*gang.unbound, *([gang.group] if isinstance(gang.group, dict) else ())]
         waited = min((context.seconds_since(obj["metadata"]["creationTimestamp"]) for obj in awaited), default=0)
         if gang.group is not UNKNOWN and waited >= _PATIENCE:
-            name = dig(gang.unbound, 0, "spec", "schedulerName") or _scheduler_name(context)
-            message = f"scheduler {quoted(name)} has said nothing for {duration(waited)}"
+            name = dig(gang.unbound, 0, "spec", "schedulerName") or _name_scheduler(context)
+            message = f"scheduler {quoted(name)} has said nothing for {render_age(waited)}"
             return Reason(message, "Have your platform team check that it is running, and that the queue is Open.")
     return None
 
 
-def _scheduler_name(context: Context) -> str:
+def _name_scheduler(context: Context) -> str:
     scheduler = context.state.scheduler
     return scheduler.scheduler_name(context.settings, context.state.queue or "") if scheduler else "default-scheduler"

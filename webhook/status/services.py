@@ -55,10 +55,10 @@ def report_on_service(ref: Ref, sample: Report, pods: Sequence[Json], cache: Use
     state = "Running" if any(map(_runs, pods)) else sample.state
     report = replace(sample, kind=ref.kind, name=ref.name, gangs=(), holds={}, scheduled=0, pods=())
     asks = total((1, pod_requests(pod, defaults_in(cache, ref.namespace), cache)) for pod in pods)
-    return with_pods(replace(report, state=state, wanted=len(pods), asks=asks), pods, cache)
+    return add_pods(replace(report, state=state, wanted=len(pods), asks=asks), pods, cache)
 
 
-def with_pods(report: Report, pods: Sequence[Json], cache: UserCache) -> Report:
+def add_pods(report: Report, pods: Sequence[Json], cache: UserCache) -> Report:
     """Add to a report the pods that it has not counted."""
     counted, defaults = {pod["metadata"]["uid"] for pod in report.pods}, defaults_in(cache, report.namespace)
     if not (placed := [pod for pod in pods if pod["spec"].get("nodeName") and pod["metadata"]["uid"] not in counted]):

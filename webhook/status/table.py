@@ -40,7 +40,7 @@ class Tables:
                     *(report.namespace, report.title, user or "-", report.queue or "-"),
                     "-" if is_over else f"{_count(report.scheduled)}/{report.wanted}",
                     "-" if is_over else self._describe_holds(report),
-                    *(_time(report.run_seconds), _time(report.time_limit), report.state),
+                    *(_render_time(report.run_seconds), _render_time(report.time_limit), report.state),
                     (report.cause or "") + message,
                 )
             )
@@ -180,7 +180,7 @@ def _draw_bar(used: int, borrowed: int, most: int) -> str:
     return f"[{'#' * own}{'+' * (filled - own)}{'.' * (_BAR - filled)}]"
 
 
-def _time(seconds: int | None) -> str:
+def _render_time(seconds: int | None) -> str:
     """Keep the two largest units."""
     if not seconds:
         return "-"

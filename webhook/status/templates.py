@@ -14,17 +14,17 @@ from webhook.validation.limit_range import check_limit_ranges
 from webhook.validation.pod_security import check_pod_security
 
 
-def broken_namespace_rules(context: Context) -> Iterator[Finding]:
+def check_namespace_rules(context: Context) -> Iterator[Finding]:
     """Check the templates against the namespace's LimitRanges and its Pod Security level, as they are now."""
     workload, cache, namespace = context.tree.workload, context.cache, context.namespace
     if limit_ranges := list_objects(cache, kinds.LIMIT_RANGE, namespace):
-        yield from check_limit_ranges(workload, limit_ranges, defaults_in(cache, namespace), _to_be_split(context))
+        yield from check_limit_ranges(workload, limit_ranges, defaults_in(cache, namespace), _find_splits(context))
     labels = labels_of(look_up(cache, Ref(kinds.NAMESPACE, namespace)))
     for role in workload.roles:
         yield from check_pod_security(role, namespace, labels)
 
 
-def _to_be_split(context: Context) -> dict[str, str]:
+def _find_splits(context: Context) -> dict[str, str]:
     """Name, by role, the TPU container that is still whole in the template, and will be split in the role's Job."""
     workload = context.tree.workload
     record = record_of(workload.obj)

@@ -39,7 +39,7 @@ def find_head(ref: Ref, cache: UserCache) -> tuple[Kind, Json] | Missing:
     """Find the workload that an object is part of. A group of Pods can also be found by the group's name."""
     obj = cache.get(ref)
     if isinstance(obj, Missing) and obj is not MALFORMED and INTEGRATIONS[ref.kind].is_pod:
-        obj = first_in_group(ref.kind, ref.namespace, ref.name, cache) or obj
+        obj = find_first_in_group(ref.kind, ref.namespace, ref.name, cache) or obj
     return obj if isinstance(obj, Missing) else head_of(ref.kind, obj, cache)
 
 
@@ -51,11 +51,11 @@ def head_of(kind: Kind, obj: Json, cache: UserCache) -> tuple[Kind, Json]:
             if stored["metadata"]["uid"] == owner.uid and not _is_a_controlled_pod(stored):
                 return head_of(owner.ref.kind, stored, cache)
     if group := group_of(obj):
-        return kind, first_in_group(kind, obj["metadata"]["namespace"], group, cache) or obj
+        return kind, find_first_in_group(kind, obj["metadata"]["namespace"], group, cache) or obj
     return kind, obj
 
 
-def first_in_group(kind: Kind, namespace: str, group: str, cache: UserCache) -> Json | None:
+def find_first_in_group(kind: Kind, namespace: str, group: str, cache: UserCache) -> Json | None:
     peers = cache.where(kind, namespace, _groups_of, group) or ()
     return next((peer for peer in peers if not has_finished(kind, peer)), peers[0] if peers else None)
 
@@ -79,9 +79,9 @@ def tree_of(kind: Kind, head: Json, cache: UserCache) -> WorkloadTree:
 
 def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, cache: UserCache) -> WorkloadTree:
     """A TrainJob's runtime may have changed since its JobSet was made, so only the JobSet is read once it exists."""
-    children = _children(child_kind, head, cache)
+    children = _list_children(child_kind, head, cache)
     for later in integration.children[1:]:  # A RayJob's submitter is what to look at for as long as it has to wait.
-        jobs = [child for child in _children(later.kind, head, cache) or () if not has_finished(later.kind, child)]
+        jobs = [child for child in _list_children(later.kind, head, cache) or () if not has_finished(later.kind, child)]
         if jobs and not (children and all(map(says_it_runs, jobs))):
             child_kind, children = later.kind, jobs
     if not children:
@@ -97,32 +97,32 @@ def _tree_through_child(integration: Integration, head: Json, child_kind: Kind, 
 
 def _tree_with_templates(integration: Integration, workload: Workload, cache: UserCache) -> WorkloadTree:
     head, pods = workload.obj, defaultdict[str, list[Json]](list)
-    for pod in _own_pods(integration, workload, cache):
+    for pod in _list_own_pods(integration, workload, cache):
         pods[integration.pods.role_of(pod, workload)].append(pod)
     visible = cache.can_list(kinds.POD, workload.namespace)
     tree = WorkloadTree(integration.kind, head, workload, pods if visible else None, suspended=workload.suspended)
 
     for relation in (child for child in integration.children if isinstance(child, RoleChild)):
-        if (jobs := _children(relation.kind, head, cache)) is None:
+        if (jobs := _list_children(relation.kind, head, cache)) is None:
             return replace(tree, pods=None)
         jobs = [*jobs, *_find_ownerless(relation.kind, integration, workload, cache)]
         for job in jobs:
-            pods[relation.role_of(job, workload.name)] += _children(kinds.POD, job, cache) or ()
+            pods[relation.role_of(job, workload.name)] += _list_children(kinds.POD, job, cache) or ()
         jobless = frozenset(role.name for role in workload.roles if role.job and role.name not in pods)
         tree = replace(tree, jobs=jobs, jobless=jobless)
     if parts := integration.pods.parts:
         candidates = (*tree.jobs, *(pod for role in pods.values() for pod in role))
         tree = replace(tree, parts=[candidate for candidate in candidates if parts.belongs_to(candidate, workload)])
     if workload.explicit_group and (groups := SCHEDULERS[workload.explicit_group.scheduler].groups):
-        made = _children(groups.kind, head, cache)
+        made = _list_children(groups.kind, head, cache)
         lacks = None if made or made is None or pods else f"{integration.operator} has made no PodGroup or pods"
         tree = replace(tree, lacks=lacks, group=made[0] if made else None)
     return tree
 
 
-def _own_pods(integration: Integration, workload: Workload, cache: UserCache) -> Iterable[Json]:
+def _list_own_pods(integration: Integration, workload: Workload, cache: UserCache) -> Iterable[Json]:
     if not integration.pods.label:
-        owned = _children(kinds.POD, workload.obj, cache) or ()
+        owned = _list_children(kinds.POD, workload.obj, cache) or ()
         return [*owned, *_find_ownerless(kinds.POD, integration, workload, cache)]
     return cache.where(kinds.POD, workload.namespace, Label(integration.pods.label), workload.name) or ()
 
@@ -141,7 +141,7 @@ def _read(kind: Kind, obj: Json, cache: UserCache) -> Workload:
     return workloads.read(kind, obj, cache)
 
 
-def _children(kind: Kind, owner: Json, cache: UserCache) -> Sequence[Json] | None:
+def _list_children(kind: Kind, owner: Json, cache: UserCache) -> Sequence[Json] | None:
     return cache.where(kind, owner["metadata"]["namespace"], owners_of, owner["metadata"]["uid"])
 
 

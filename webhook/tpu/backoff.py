@@ -25,17 +25,17 @@ def double_limit(job: Json) -> Json:
 
 def halve_limit(job: Json) -> Json:
     """Undo `double_limit`. A limit that has been edited since is the user's, and stays."""
-    own = _own_limit(job)
+    own = _read_own_limit(job)
     return put(put(job, _LIMIT, own) if own and dig(job, *_LIMIT) == 2 * own else job, _ANNOTATION, None)
 
 
 def keep_limit_doubled(job: Json, old: Json) -> Json:
     """Double the limit again if an update sets it back to the user's own."""
-    own = _own_limit(old)
+    own = _read_own_limit(old)
     job = put(job, _ANNOTATION, dig(old, *_ANNOTATION))
     return put(job, _LIMIT, 2 * own) if own and dig(job, *_LIMIT) == own else job
 
 
-def _own_limit(job: Json) -> int | None:
+def _read_own_limit(job: Json) -> int | None:
     text = annotations_of(job).get(keys.OWN_BACKOFF_LIMIT) or ""
     return int(text) if text.isdecimal() and len(text) <= len(str(_LARGEST)) else None

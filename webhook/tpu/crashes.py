@@ -56,14 +56,14 @@ def crash_in(pod: Json) -> Crash | None:
     if len(twins) != 2 or _is_being_stopped(pod):
         return None
     for container, other in (twins, twins[::-1]):
-        ended = _termination(pod, container)
+        ended = _find_termination(pod, container)
         exit_code = ended.get("exitCode", 0)
-        if exit_code and not _will_restart(pod, container, exit_code) and not _termination(pod, other):
+        if exit_code and not _will_restart(pod, container, exit_code) and not _find_termination(pod, other):
             return Crash(container["name"], exit_code, ended.get("finishedAt", ""), other["name"])
     return None
 
 
-def _termination(pod: Json, container: Json) -> Json:
+def _find_termination(pod: Json, container: Json) -> Json:
     return dig(pod, "status", "containerStatuses", container["name"], "state", "terminated") or {}
 
 

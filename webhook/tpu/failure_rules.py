@@ -31,7 +31,7 @@ def adapt_rules(rules: list[Json], split: Split) -> SplitRules:
         return SplitRules(copy_rules(rules, split), is_exact=True)
     earlier, later = rules[:position], rules[position:]
     undecided = _FAILURES.difference(*(_codes_of(rule, split.container) or () for rule in earlier))
-    added, is_exact = _rules_ahead(later, undecided, split)
+    added, is_exact = _repeat_ahead(later, undecided, split)
     return SplitRules([*copy_rules(earlier, split), *added, *copy_rules(later, split)], is_exact)
 
 
@@ -49,13 +49,13 @@ def recover_rules(rules: list[Json], split: Split) -> list[Json]:
     """Undo `adapt_rules` or `copy_rules`. If the rules were edited since, only those for the twin are taken out."""
     end = _first_for_stopped(rules, split.container) if len(rules) <= MOST_FAILURE_RULES else 0
     for start in range(end):
-        candidate = _without_twin([*rules[:start], *rules[end:]], split)
+        candidate = _drop_twin([*rules[:start], *rules[end:]], split)
         if adapt_rules(candidate, split).rules == rules:
             return candidate
-    return _without_twin(rules, split)
+    return _drop_twin(rules, split)
 
 
-def _rules_ahead(rules: list[Json], undecided: frozenset[int], split: Split) -> SplitRules:
+def _repeat_ahead(rules: list[Json], undecided: frozenset[int], split: Split) -> SplitRules:
     """Repeat ahead of the first rule, which matches a stopped twin, what the later ones say about other crashes."""
     action = rules[0].get("action")
     added: list[Json] = []
@@ -100,5 +100,5 @@ def _first_for_stopped(rules: list[Json], container: str) -> int:
     return next(matches, len(rules))
 
 
-def _without_twin(rules: list[Json], split: Split) -> list[Json]:
+def _drop_twin(rules: list[Json], split: Split) -> list[Json]:
     return [rule for rule in rules if dig(rule, *_NAME) != split.twin]

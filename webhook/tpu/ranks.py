@@ -33,7 +33,7 @@ def strip_trainer_ranks(role: Role, container: Json) -> Json:
     return put(put(container, ("env", _COUNT), None), ("env", _RANK), None)
 
 
-def awaiting_ranks(template: Json, split: Split, pods: int) -> Json:
+def prepare_for_ranks(template: Json, split: Split, pods: int) -> Json:
     for name in split:
         template = put(template, ("spec", "containers", name, "env", _COUNT, "value"), str(2 * pods))
     template = put(template, ("metadata", "annotations", keys.RANKED), ",".join(split))
@@ -41,7 +41,7 @@ def awaiting_ranks(template: Json, split: Split, pods: int) -> Json:
 
 
 def with_trainers_ranks(template: Json, split: Split, pods: int) -> Json:
-    """Undo `awaiting_ranks`, after the twins have been joined."""
+    """Undo `prepare_for_ranks`, after the twins have been joined."""
     if keys.RANKED not in annotations_of(template):
         return template
     variable = {"name": _COUNT, "value": str(pods)}

@@ -29,7 +29,7 @@ def with_split_again(pod: Json, old: Json, split: Split, defaults: Defaults, *, 
             if amount == whole or (amount is None and (name in defaulted or not editable)):
                 pod = put(pod, (*_CONTAINERS, split.container, *at), dig(old, *_CONTAINERS, split.container, *at))
             elif editable:
-                for container, share in zip(split, _shares(name, amount), strict=True):
+                for container, share in zip(split, _divide(name, amount), strict=True):
                     pod = put(pod, (*_CONTAINERS, container, *at), share)
     order = {container["name"]: index for index, container in enumerate(old["spec"]["containers"])}
     ordered = sorted(pod["spec"]["containers"], key=lambda container: order.get(container["name"], len(order)))
@@ -43,7 +43,7 @@ def with_split_rules_again(job: Json, old: Json, split: Split) -> Json:
     return backoff.keep_limit_doubled(job, old)
 
 
-def _shares(name: str, amount: int | None) -> tuple[str | None, str | None]:
+def _divide(name: str, amount: int | None) -> tuple[str | None, str | None]:
     """Divide an amount so that the pod's total is what the user wrote, even if it has no exact half."""
     if amount is None:
         return None, None

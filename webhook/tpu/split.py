@@ -68,7 +68,7 @@ def impossible(role: Role, container: Json, split: Split, defaults: Defaults) ->
         _find_excess_rules(failure_rules.copy_rules(dig(role.job, *twin.RULES) or [], split))
         or obstacles.find_pathways(container)
         or obstacles.find_claims(container)
-        or twin.without_a_half(container, defaults)
+        or twin.find_indivisible(container, defaults)
     )
 
 
@@ -86,7 +86,7 @@ def check_generation(role: Role) -> Iterator[Finding]:
 def split_template(role: Role, pod: Json, split: Split, defaults: Defaults) -> Json:
     renumber = ranks.has_trainer_ranks(role, dig(pod, "spec", "containers", split.container))
     pod = twin.split_pod(pod, split, defaults)
-    return ranks.awaiting_ranks(pod, split, role.parallelism) if renumber else pod
+    return ranks.prepare_for_ranks(pod, split, role.parallelism) if renumber else pod
 
 
 def _find_excess_rules(rules: list[Json]) -> str | None:

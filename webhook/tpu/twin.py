@@ -37,7 +37,7 @@ def write_out(container: Json, defaults: Defaults) -> dict[str, Resources]:
     }
 
 
-def without_a_half(container: Json, defaults: Defaults) -> str | None:
+def find_indivisible(container: Json, defaults: Defaults) -> str | None:
     """Say why the container's resources cannot be halved, or return None if they can."""
     parts = write_out(container, defaults)
     for name, amount in parts["requests"].items():
@@ -54,7 +54,7 @@ def without_a_half(container: Json, defaults: Defaults) -> str | None:
 
 def split_pod(pod: Json, split: Split, defaults: Defaults) -> Json:
     at = ("spec", "containers", split.container)
-    container = _with_resources(dig(pod, *at), write_out(dig(pod, *at), defaults), lambda amount: amount // 2)
+    container = _scale_resources(dig(pod, *at), write_out(dig(pod, *at), defaults), lambda amount: amount // 2)
     pod = put(put(pod, at, container), ("spec", "containers", split.twin), _twin_of(container, split.twin))
     profile = dig(pod, "metadata", "annotations", APP_ARMOR + split.container)
     return put(pod, ("metadata", "annotations", APP_ARMOR + split.twin), profile)
@@ -66,7 +66,7 @@ def join_pod(pod: Json, split: Split) -> Json | None:
     if not container or twin != _twin_of(container, split.twin):
         return None
     halves = {part: written(container, part) for part in ("requests", "limits")}
-    pod = put(pod, ("spec", "containers", split.container), _with_resources(container, halves, lambda half: half * 2))
+    pod = put(pod, ("spec", "containers", split.container), _scale_resources(container, halves, lambda half: half * 2))
     pod = put(pod, ("spec", "containers", split.twin), None)
     return put(pod, ("metadata", "annotations", APP_ARMOR + split.twin), None)
 
@@ -104,7 +104,7 @@ def _twin_of(container: Json, name: str) -> Json:
     return twin
 
 
-def _with_resources(container: Json, parts: dict[str, Resources], scale: Callable[[int], int]) -> Json:
+def _scale_resources(container: Json, parts: dict[str, Resources], scale: Callable[[int], int]) -> Json:
     for part, resources in parts.items():
         if resources:
             scaled = {name: render(name, scale(amount)) for name, amount in resources.items()}

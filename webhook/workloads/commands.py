@@ -49,14 +49,14 @@ def strip_printing(script: str) -> str:
 
 
 def variable_names(container: Json) -> list[str]:
-    return [variable["name"] for variable in _variables(container)]
+    return [variable["name"] for variable in _list_variables(container)]
 
 
 def index_variables(container: Json) -> set[str]:
     """Return the variables that the user has filled from the pod's completion index."""
     return {
         variable["name"]
-        for variable in _variables(container)
+        for variable in _list_variables(container)
         if _INDEX_FIELD in str(dig(variable, "valueFrom", "fieldRef", "fieldPath"))
         or _INDEX_VARIABLE in str(variable.get("value"))
     }
@@ -87,7 +87,7 @@ def nnodes_of(container: Json) -> str | None:
 
 def has_rendezvous(container: Json) -> bool:
     """Return whether the processes of several pods look for each other."""
-    flags = (value for variable in _variables(container) if "--" in (value := str(variable.get("value"))))
+    flags = (value for variable in _list_variables(container) if "--" in (value := str(variable.get("value"))))
     text = "\n".join([script_of(container), *variable_names(container), *flags]).lower()
     has_nodes = nnodes_of(container) not in (None, "1", "1:1") or "pet_nnodes" in text
     return has_nodes or bool(_RENDEZVOUS.search(text) or _MPI.search(text))
@@ -102,7 +102,7 @@ def _keep_what_acts(match: re.Match[str]) -> str:
     return " ".join([match["start"], *_SUBSTITUTION.findall(match["arguments"])])
 
 
-def _variables(container: Json) -> Iterator[Json]:
+def _list_variables(container: Json) -> Iterator[Json]:
     env = container.get("env")
     for variable in env if type(env) is list else ():
         if type(variable) is dict and type(variable.get("name")) is str:

@@ -41,7 +41,7 @@ def render(trainjob: Json, runtime: Json, origin: str) -> Json:
     """Return the JobSet's labels, annotations and spec. Raise Invalid if the patches leave it malformed."""
     template: Json = runtime["spec"]["template"]
     budget = MergeBudget()
-    for patch in _patches(trainjob["spec"], template):
+    for patch in _list_patches(trainjob["spec"], template):
         budget.spend(template, patch)
         template = _merge(template, patch)
     require_within_limits(template)
@@ -55,7 +55,7 @@ def render(trainjob: Json, runtime: Json, origin: str) -> Json:
     return put(template, ("spec", "replicatedJobs"), [_render(entry, trainjob, runtime) for entry in entries])
 
 
-def _patches(spec: Json, template: Json) -> Iterator[Json]:
+def _list_patches(spec: Json, template: Json) -> Iterator[Json]:
     """Yield a TrainJob's changes to its runtime's template, each in the form that Trainer 2.2 introduced."""
     if spec.get("labels") or spec.get("annotations"):  # Trainer 2.0 and 2.1 have these.
         yield {"metadata": {"labels": spec.get("labels"), "annotations": spec.get("annotations")}}
@@ -138,7 +138,7 @@ def _node_container(container: Json, entry: Json, count: int, trainjob: Json, ru
     variables = trainer.get("env") or []
     if is_trainer(entry["template"]):
         container = _merge(container, {part: trainer.get(part) for part in ("image", "command", "args")})
-        if rendezvous := _rendezvous(policy, trainjob["metadata"].get("name") or "", count):
+        if rendezvous := _list_rendezvous(policy, trainjob["metadata"].get("name") or "", count):
             variables = [*rendezvous, *variables]
             ports = [port for port in container.get("ports") or () if port["containerPort"] != PORT]
             container = put(container, ("ports",), [*ports, {"containerPort": PORT}])
@@ -148,7 +148,7 @@ def _node_container(container: Json, entry: Json, count: int, trainjob: Json, ru
     return put(container, ("env",), list(by_name.values()) or None)
 
 
-def _rendezvous(policy: Json, name: str, count: int) -> list[Json]:
+def _list_rendezvous(policy: Json, name: str, count: int) -> list[Json]:
     """Return the variables by which a framework's processes find each other."""
     first = f"{name}-{NODE}-0-0.{name}"
     values: Json = {}
