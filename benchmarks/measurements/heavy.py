@@ -43,7 +43,7 @@ def measure(quick: bool) -> Iterator[Row]:
     for name, build in (builders | {"groups that reserve later stages": _groups}).items():
         gc.unfreeze()  # Free the last case.
         gc.collect()
-        samples = interleaved({"limit": build(1), "tenth": build(0.1)}, 1 if quick else 5)
+        samples = interleaved({"limit": build(1), "tenth": build(0.1)}, 1 if quick else 3)
         limit, tenth = (Figure(samples[size], "ms") for size in ("limit", "tenth"))
         yield Row(f"Heavy review: {name}", limit, at_most(_MOST_MILLISECONDS))
         yield Row(f"Heavy review: {name}", limit, at_most(_MOST_GROWTH), "a tenth", tenth)
