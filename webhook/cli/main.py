@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from webhook import __version__
@@ -35,6 +36,16 @@ def main(argv: list[str] | None = None) -> int:
         return _run(sys.argv[1:] if argv is None else argv)
 
 
+def _import_command(name: str) -> ModuleType:
+    """Modules stay to the end. Collections would walk through them in vain, which is a quarter of a short run."""
+    gc.disable()
+    try:
+        return import_module(f"webhook.cli.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(argv: list[str]) -> int:
     parser = _Parser(prog="gangkeeper", description="Gang-schedule training jobs, or say why not.")
     parser.add_argument("--version", action="version", version=f"gangkeeper {__version__}")
@@ -42,11 +53,10 @@ def _run(argv: list[str]) -> int:
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if argv[:1] == [name]:
-            module = import_module(f"webhook.cli.{name}")
+            module = _import_command(name)
             module.configure(subparser)
             subparser.set_defaults(run=module.run)
     args = parser.parse_args(argv)
-    gc.freeze()  # Otherwise the collection at exit walks through every module, which is a fifth of a short run.
     try:
         status: int = args.run(args)
         sys.stdout.flush()
