@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Message
 from benchmarks import manifests
 from benchmarks.figures import Figure, InvalidMeasurement
 from benchmarks.recording import HOOKS, file_for, record
+from webhook.admission.decision import Decision
 from webhook.cli.values import read_values
 from webhook.cluster.client import Client, Query
 from webhook.cluster.watch_cache import WatchCache
@@ -115,7 +116,7 @@ def _seal_again(body: bytes) -> bytes:
     obj = review["request"]["object"]
     record = record_of(obj)
     assert record
-    review["request"]["object"] = add_seal(with_record(obj, record), b"")
+    review["request"]["object"] = add_seal(with_record(obj, record), Decision("enforce", obj), b"")
     return orjson.dumps(review, option=orjson.OPT_SORT_KEYS)
 
 

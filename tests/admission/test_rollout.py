@@ -29,10 +29,10 @@ VALUES = [
 ]
 
 
-def refusal_of(obj, *state, values=None, is_large=False):
+def refusal_of(obj, *state, values=None):
     settings = load_settings(values or {})
     hooks = Hooks(cache_of(*state), None, settings, Metrics(WatchCache(settings), lambda: None), bytes)
-    review = Review("uid", "CREATE", kind_of(obj), obj, {}, is_large=is_large)
+    review = Review("uid", "CREATE", kind_of(obj), obj, {})
     response = asyncio.run(hooks.validate(review, enforced=True))
     return None if response["allowed"] else response["status"]["message"]
 
@@ -65,7 +65,3 @@ def test_a_record_overrides_nothing_that_the_namespace_or_the_cluster_says(forge
 def test_the_pods_must_match_the_record():
     obj = put(admitted(job(), *STATE, values=NEXT).obj, ("spec", "template", "spec", "schedulerName"), None)
     assert "[NotStamped]" in refusal_of(obj, *STATE)
-
-
-def test_a_large_review_is_not_refused_either():
-    assert refusal_of(admitted(job(), *STATE, values=NEXT).obj, *STATE, is_large=True) is None

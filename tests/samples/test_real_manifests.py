@@ -99,7 +99,7 @@ def assert_holds(stored, expected, at=""):
     """The API server adds defaults, drops empty values and respells quantities."""
     if at.endswith(keys.DECISION):
         ours, theirs = (json.loads(text.replace('"default-scheduler"', "null")) for text in (stored, expected))
-        assert {key: value for key, value in ours.items() if key not in ("user", "seal")} == theirs
+        assert {key: value for key, value in ours.items() if key not in ("user", "seal", "mode", "warnings")} == theirs
     elif at.endswith((".requests", ".limits")):
         assert parse_all(expected).items() <= parse_all(stored).items(), at
     elif isinstance(expected, dict):

@@ -14,12 +14,21 @@ from tests.cluster import eventually
 from tests.core import SETTINGS, admitted
 from tests.manifests import container, jobset, queue, role, template
 from tests.waiting import open_queue
+from webhook.admission.decision import Decision
 from webhook.cluster.watch_cache import WatchCache
-from webhook.model import keys, kinds
+from webhook.model import codes, keys, kinds
+from webhook.model.finding import warning
 from webhook.model.kinds import Ref
 from webhook.model.record import record_of
 from webhook.model.tree import put
-from webhook.server.seal import add_seal, is_sealed
+from webhook.server.seal import add_seal, read_seal
+
+CLEAN = Decision("enforce", {})
+
+
+def unseal(obj, state=b"a"):
+    spec = json.dumps(obj["spec"], sort_keys=True, separators=(",", ":")).encode()
+    return read_seal(put(obj, ("spec",), None), spec, state)
 
 
 @pytest.mark.parametrize(
@@ -39,19 +48,35 @@ from webhook.server.seal import add_seal, is_sealed
 )
 def test_a_seal_holds_only_for_the_same_object_and_state(path, value, state, reused):
     mutated = admitted(jobset(suspend=False)).obj
-    sealed = add_seal(mutated, b"a")
+    sealed = add_seal(mutated, CLEAN, b"a")
     assert record_of(sealed) == record_of(mutated)
-    head = put(sealed, path, value)
-    spec = json.dumps(head["spec"], sort_keys=True, separators=(",", ":")).encode()
-    assert is_sealed(put(head, ("spec",), None), spec, state) is reused
+    assert bool(unseal(put(sealed, path, value), state)) is reused
+
+
+def test_a_seal_carries_the_warnings_and_covers_them():
+    mutated = admitted(jobset(role("warnings"), role("seal"))).obj
+    findings = (warning(codes.OBJECT_NOT_FOUND, "spec", 'claim "é" does not exist.', "Create it."),)
+    sealed = add_seal(mutated, Decision("warn", {}, findings), b"a")
+    assert record_of(sealed) == record_of(mutated)
+    assert (unseal(sealed).mode, unseal(sealed).findings) == ("warn", findings)
+    assert unseal(add_seal(mutated, CLEAN, b"a")).findings == ()
+    reworded = sealed["metadata"]["annotations"][keys.DECISION].replace("Create", "Ignore")
+    assert unseal(put(sealed, ("metadata", "annotations", keys.DECISION), reworded)) is None
+
+
+@pytest.mark.parametrize(("warnings", "annotation_bytes"), [(100, 0), (10, 254 * 2**10)])
+def test_warnings_that_would_take_too_much_room_get_no_seal(warnings, annotation_bytes):
+    mutated = admitted(jobset(annotations={"notes": "x" * annotation_bytes})).obj
+    findings = (warning(codes.OBJECT_NOT_FOUND, "spec", "x" * 100),) * warnings
+    assert add_seal(mutated, Decision("enforce", {}, findings), b"a") is mutated
 
 
 def test_a_seal_holds_for_a_spec_as_the_api_server_writes_it(cluster):
     pod = template(container({"cpu": "1"}) | {"command": ["sh", "-c", "prepare <in >out && train é"]})
     ns = cluster.namespace()
-    stored = cluster.create(add_seal(admitted(jobset(role("workers", pod=pod), namespace=ns)).obj, b"a"))
+    stored = cluster.create(add_seal(admitted(jobset(role("workers", pod=pod), namespace=ns)).obj, CLEAN, b"a"))
     text = cluster.http.get(f"/apis/{kinds.JOB_SET.api_version}/namespaces/{ns}/jobsets/train").content
-    assert is_sealed(stored, bytes(msgspec.json.decode(text, type=dict[str, msgspec.Raw])["spec"]), b"a")
+    assert read_seal(stored, bytes(msgspec.json.decode(text, type=dict[str, msgspec.Raw])["spec"]), b"a")
 
 
 def test_a_stores_digest_depends_only_on_what_it_holds():
@@ -65,6 +90,23 @@ def test_a_stores_digest_depends_only_on_what_it_holds():
     first, second = ("a", queue("a")), ("b", queue("b"))
     assert digest_after(first, second) == digest_after(("c", queue("c")), second, first, ("c", None))
     assert digest_after(first, second) != digest_after(first, ("b", queue("b", "Closed")))
+
+
+def test_a_sealed_warning_reaches_the_user_once_and_is_counted_once(gangkeeper, admin, ns):
+    pod = put(template(), ("spec", "volumes"), [{"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}])
+    obj = jobset(role("workers", pod=pod), namespace=ns, labels={keys.QUEUE: open_queue(admin)})
+    eventually(lambda: '"warnings":' in admin.dry_run(obj)["metadata"]["annotations"][keys.DECISION])
+    before = gangkeeper.metric("gangkeeper_findings_total", code=codes.OBJECT_NOT_FOUND)
+    admin.dry_run(obj)
+    assert [text.endswith("[ObjectNotFound]") for text in admin.warnings] == [True]
+    assert gangkeeper.metric("gangkeeper_findings_total", code=codes.OBJECT_NOT_FOUND) == before + 1
+
+
+def test_a_digest_changes_when_a_watch_falls_silent():
+    cache = WatchCache(SETTINGS)
+    cache.stores[kinds.QUEUE]._trust_for(1)
+    current = cache.digest()
+    eventually(lambda: cache.digest() != current)
 
 
 def test_a_queue_that_closes_between_the_hooks_is_noticed(gangkeeper, admin, ns):

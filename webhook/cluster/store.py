@@ -64,7 +64,7 @@ class Store:
         self._watch_seconds = watch_seconds
         self._scope_of: dict[Key, str] = {}
         self._scopes: dict[str, dict[Key, Any]] = {}
-        self._current_until = time.monotonic()  # From then on the copy is stale, unless a new watch has opened.
+        self.current_until = time.monotonic()  # From then on the copy is stale, unless a new watch has opened.
         self._failed_at: float | None = None  # When the present series of failures began.
         self._opened_at = math.inf  # When the present watch opened.
         self._crd_changed = asyncio.Event()
@@ -73,11 +73,11 @@ class Store:
     @property
     def staleness(self) -> float:
         """The seconds for which the copy has not been kept current. A list alone does not end a watch's failure."""
-        return max(0, time.monotonic() - self._current_until)
+        return max(0, time.monotonic() - self.current_until)
 
     @property
     def is_failing(self) -> bool:
-        return time.monotonic() >= self._current_until
+        return time.monotonic() >= self.current_until
 
     def get(self, namespace: str, name: str) -> Json | Missing:
         scope = self._scope_of.get((namespace, name))
@@ -135,11 +135,11 @@ class Store:
         """A watch that fails as soon as it has opened is part of the same failure as the one before it."""
         now = time.monotonic()
         if self._failed_at is None or now - self._opened_at > PATIENCE:
-            self._failed_at = min(self._current_until, now)
-        self._current_until, self._opened_at = self._failed_at, math.inf
+            self._failed_at = min(self.current_until, now)
+        self.current_until, self._opened_at = self._failed_at, math.inf
 
     def _trust_for(self, seconds: float) -> None:
-        self._current_until = time.monotonic() + seconds
+        self.current_until = time.monotonic() + seconds
 
     async def _list(self, client: Client) -> str:
         source, version = self.source, ""
@@ -168,7 +168,7 @@ class Store:
             version = obj["metadata"]["resourceVersion"]
             if event["type"] != "BOOKMARK":
                 self._set(_key(obj), None if event["type"] == "DELETED" else self._entry(obj))
-        self._current_until = min(self._current_until, time.monotonic() + _GAP)
+        self.current_until = min(self.current_until, time.monotonic() + _GAP)
         await asyncio.sleep(max(0, started + 0.5 - time.monotonic()))  # Never spin on a server that hangs up.
         return version
 

@@ -1,11 +1,15 @@
 """The cache that the webhook answers from. It is filled by watches, so a review makes no call to the API server."""
 
 import asyncio
-from collections import Counter
+import math
+import time
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from hashlib import blake2b
+from itertools import chain
+from operator import attrgetter
 
 from webhook import __version__, workloads
 from webhook.cluster.client import Client
@@ -34,6 +38,7 @@ _CRDS = Source(
     scope=lambda kind, crd: str(crd["metadata"]["name"]),
     metadata_only=True,
 )
+_read_version = attrgetter("digest", "served", "current_until")
 
 
 class WatchCache:
@@ -79,7 +84,9 @@ class WatchCache:
         self._on_demand = {ref: (Store(_only(ref), watch_seconds), asyncio.Event()) for ref in config_maps}
 
         self._watch_seconds = watch_seconds
-        self._temporary: list[Store] = []
+        self._active = defaultdict[Kind, list[Store]](list)
+        for store in self._always:
+            self._active[store.source.kind].append(store)
         self._running = asyncio.Event()
 
         state = [self.stores[watch.kind] for watch in watches.state_watches(settings)]
@@ -87,7 +94,7 @@ class WatchCache:
         for store in self._digested:
             store.digest = 0
         self._release = repr((__version__, settings.values, settings.own_namespace))
-        self._last_digest: tuple[object, bytes] = None, b""
+        self._last_digest: tuple[object, float, bytes] = None, 0, b""  # What it was made from, and until when it holds.
 
     @property
     def ready(self) -> bool:
@@ -101,7 +108,7 @@ class WatchCache:
     def is_failing(self, kind: Kind) -> bool:
         """Return whether any watch on the kind, or on the parts of a workload of that kind, is not keeping up."""
         parts = self._parts_of.get(kind)
-        return any(store.is_failing for store in self._active() if store.source.kind == kind or store is parts)
+        return any(store.is_failing for store in self._active[kind]) or bool(parts and parts.is_failing)
 
     def failing_watches(self) -> list[str]:
         """Name the resources whose watch has been failing for more than a moment."""
@@ -110,7 +117,7 @@ class WatchCache:
     def staleness(self) -> dict[str, float]:
         """Return the seconds since each resource's watch failed."""
         seconds: dict[str, float] = {}
-        for store in self._active():
+        for store in self._list_active():
             name = store.source.kind.resource
             seconds[name] = max(store.staleness, seconds.get(name, 0))
         return seconds
@@ -125,24 +132,25 @@ class WatchCache:
             await store.run(self._client)
 
         task = asyncio.create_task(run())
-        self._temporary.append(store)
+        self._active[source.kind].append(store)
         try:
             yield store
         finally:
-            self._temporary.remove(store)
+            self._active[source.kind].remove(store)
             task.cancel()
             await asyncio.wait([task])
 
     def skipped(self) -> dict[str, int]:
         """Count the malformed objects of each resource."""
         counts: Counter[str] = Counter()
-        for store in (*self._always, *self._temporary):
+        for store in self._list_active():
             counts[store.source.kind.resource] += len(store.skipped)
         return counts
 
     async def run(self, client: Client) -> None:
         async def when_wanted(store: Store, wanted: asyncio.Event) -> None:
             await wanted.wait()
+            self._active[store.source.kind].append(store)
             await store.run(client)
 
         self._client = client
@@ -186,18 +194,22 @@ class WatchCache:
 
         Workloads and groups are left out. So are ConfigMaps, which a replica watches only once it has needed them.
         """
-        parts = [(store.digest, store.served, store.is_failing) for store in self._digested]
-        if parts != self._last_digest[0]:
-            self._last_digest = parts, blake2b(f"{parts}{self._release}".encode()).digest()
-        return self._last_digest[1]
+        now, versions = time.monotonic(), list(map(_read_version, self._digested))
+        earlier, until, digest = self._last_digest
+        if versions != earlier or now >= until:
+            parts = [(store.digest, store.served, now >= store.current_until) for store in self._digested]
+            until = min(
+                (store.current_until for store in self._digested if now < store.current_until), default=math.inf
+            )
+            digest = blake2b(f"{parts}{self._release}".encode()).digest()
+            self._last_digest = versions, until, digest
+        return digest
 
-    def _active(self) -> Iterator[Store]:
-        yield from self._always
-        yield from self._temporary
-        yield from (store for store, wanted in self._on_demand.values() if wanted.is_set())
+    def _list_active(self) -> Iterator[Store]:
+        return chain.from_iterable(self._active.values())
 
     def _crd_changed(self, name: str) -> None:
-        for store in self._active():
+        for store in self._list_active():
             if name == store.source.kind.resource:
                 store.look_again()
 

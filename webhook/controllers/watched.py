@@ -6,6 +6,8 @@ under one scope. A key can have several scopes, as a RayJob has those of its clu
 
 import asyncio
 import logging
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -36,6 +38,8 @@ Listener = Callable[[Ref, bool], None]
 
 _MOST_OWNERS = 2  # Ray's clean-up Job belongs to a RayCluster, which belongs to a RayJob.
 _DEFAULTS = (kinds.LIMIT_RANGE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS)  # These change what a gang asks for.
+_MOST_RECENT = 16
+_RECENT_SECONDS = 2.0
 
 
 class WatchedWorkloads:
@@ -50,6 +54,7 @@ class WatchedWorkloads:
         # The restored Pods and Jobs have keys of their own, but their PodGroups are under their workload's scope.
         self._restored_in: dict[str, set[Ref]] = {}
         self._origin_of: dict[Ref, str] = {}
+        self._recent: dict[Ref, tuple[float, Sequence[WorkloadState]]] = {}  # Each has the time when it was built.
 
     async def run(self) -> None:
         """Tell the listeners of every key, and then of each change to a workload, its parts or its PodGroups."""
@@ -75,24 +80,32 @@ class WatchedWorkloads:
                     self._notice_scope(scope, urgent=False)
             await asyncio.Future()
 
-    def states_of(self, key: Ref) -> list[WorkloadState]:
+    def states_of(self, key: Ref) -> Sequence[WorkloadState]:
+        """The controllers look at a change one after another, so the later ones get what the first has just built."""
+        built_at, states = self._recent.get(key, (-math.inf, ()))
+        return states if time.monotonic() - built_at < _RECENT_SECONDS else self.build_states(key)
+
+    def build_states(self, key: Ref) -> Sequence[WorkloadState]:
         """Build the state of each admitted object under a key that can have PodGroups. Most keys have one."""
         states = []
         for scope in self._scopes_of.get(key, ()):
             for kind in self._grouped:
                 store = self._cache.stores[kind]
-                for members in self._read_members(store, scope):
+                for members in self._read_members(store, scope) if scope in store.scopes() else ():
                     try:
                         parts = self._parts_of(members[0])
                         states.append(build_state(members, parts, self._cache, self._leader.settings))
                     except Exception as failure:  # One workload must not stop the rest, whatever is wrong with it.
                         store.skip(members[0].obj, failure)
+        self._recent[key] = time.monotonic(), states
+        if len(self._recent) > _MOST_RECENT:
+            del self._recent[next(iter(self._recent))]
         return states
 
     def restored_for(self, key: Ref) -> list[WorkloadState]:
         """Build the state of each restored Pod or Job that says it came from the workload under a key."""
         refs = sorted(ref for scope in self._scopes_of.get(key, ()) for ref in self._restored_in.get(scope, ()))
-        return [state for ref in refs for state in self.states_of(ref) if origin_of(state.tree.head)]
+        return [state for ref in refs for state in self.build_states(ref) if origin_of(state.tree.head)]
 
     def groups_of(self, key: Ref) -> dict[Ref, Json]:
         stored = ((kind, group) for kind in GROUPS for group in self._within(kind, key))
@@ -200,6 +213,7 @@ class WatchedWorkloads:
             self._scopes_of[key] = (*self._scopes_of.get(key, ()), scope)
 
     def _announce(self, key: Ref, urgent: bool) -> None:
+        self._recent.pop(key, None)
         for listener in self.listeners:
             listener(key, urgent)
 

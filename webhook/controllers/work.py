@@ -108,7 +108,7 @@ class _Line:
     """The keys that wait for a worker. There are two lanes, and each serves its namespaces in turn."""
 
     def __init__(self) -> None:
-        self.has_keys = asyncio.Event()
+        self.unclaimed = asyncio.Semaphore(0)  # It counts the keys that no worker is on its way to, and wakes one.
         self._urgent: OrderedDict[str, OrderedDict[Ref, None]] = OrderedDict()
         self._backlog: OrderedDict[str, OrderedDict[Ref, None]] = OrderedDict()
         self._turns = 0
@@ -116,24 +116,23 @@ class _Line:
     def put(self, key: Ref, urgent: bool) -> None:
         if key in self._urgent.get(key.namespace, ()):
             return
-        if urgent and key in (behind := self._backlog.get(key.namespace, OrderedDict())):
+        if key not in self._backlog.get(key.namespace, ()):
+            self.unclaimed.release()
+        elif urgent:
+            behind = self._backlog[key.namespace]
             del behind[key]
             if not behind:
                 del self._backlog[key.namespace]
         (self._urgent if urgent else self._backlog).setdefault(key.namespace, OrderedDict())[key] = None
-        self.has_keys.set()
 
-    def pop(self) -> Ref | None:
+    def pop(self) -> Ref:
         self._turns += 1
         lanes = (self._urgent, self._backlog) if self._turns % _BACKLOG_EVERY else (self._backlog, self._urgent)
-        if not (lane := lanes[0] or lanes[1]):
-            return None
+        lane = lanes[0] or lanes[1]
         namespace, keys = lane.popitem(last=False)
         key, _ = keys.popitem(last=False)
         if keys:
             lane[namespace] = keys
-        if not (self._urgent or self._backlog):
-            self.has_keys.clear()
         return key
 
 
@@ -176,13 +175,13 @@ class WorkQueue:
 
     async def _work(self, line: _Line, *, is_retry: bool) -> None:
         while True:
-            await line.has_keys.wait()
+            await line.unclaimed.acquire()
             if is_retry:
                 await self._retries.take()
             if self._pace:
                 await self._pace.take()
             _attempt.set(attempt := _Attempt(is_retry))
-            has_failed = (key := line.pop()) is not None and not await self._handle(key)
+            has_failed = not await self._handle(line.pop())
             if is_retry:
                 self._retries.settle(attempt.calls if has_failed or attempt.is_repeat else 0)
             if self._pace:

@@ -37,7 +37,7 @@ class WorkloadController:
             tasks.create_task(self._work.run(_WORKERS))
 
     async def _reconcile(self, key: Ref) -> Again | None:
-        states, stored = self._watched.states_of(key), self._watched.groups_of(key)
+        states, stored = self._watched.build_states(key), self._watched.groups_of(key)
         states = await self._shared.assign(key, states, stored)
         self._leader.require_watches(
             *(state.tree.kind for state in states),

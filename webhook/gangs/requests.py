@@ -7,7 +7,7 @@ from msgspec import Struct
 from webhook.model import kinds
 from webhook.model.cache import Cache, list_objects, look_up
 from webhook.model.kinds import Ref
-from webhook.model.quantity import Resources, add, parse_all, total
+from webhook.model.quantity import Resources, add, parse, parse_all
 from webhook.model.tree import Json, dig
 
 
@@ -20,13 +20,18 @@ class Defaults(Struct, frozen=True):
     maximum: Resources
 
 
+_NO_DEFAULTS = Defaults({}, {}, {}, {})
+
+
 def defaults_in(cache: Cache, namespace: str) -> Defaults:
     """Kubernetes promises no order for two LimitRanges that disagree. Here the first by name wins."""
+    if not (limit_ranges := list_objects(cache, kinds.LIMIT_RANGE, namespace)):
+        return _NO_DEFAULTS
     requests: Resources = {}
     limits: Resources = {}
     minimum: Resources = {}
     maximum: Resources = {}
-    for limit_range in sorted(list_objects(cache, kinds.LIMIT_RANGE, namespace), key=_name, reverse=True):
+    for limit_range in sorted(limit_ranges, key=_name, reverse=True):
         for item in dig(limit_range, "spec", "limits") or ():
             if item.get("type") == "Container":
                 # A stored LimitRange has had these fallbacks written out, but one from a file has not.
@@ -47,13 +52,17 @@ def written(holder: Json, part: str) -> Resources:
 
 def asked_by(container: Json) -> Resources:
     """Return a container's own requests. A limit stands in for a missing request."""
-    resources = container.get("resources") or {}
-    return parse_all((resources.get("limits") or {}) | (resources.get("requests") or {}))
+    return parse_all(_own_requests(container))
+
+
+def asked_for(container: Json, resource: str) -> int:
+    """Return one amount of those that `asked_by` returns."""
+    return parse(_own_requests(container).get(resource) or 0)
 
 
 def pod_requests(pod: Json, defaults: Defaults, cache: Cache) -> Resources:
     spec = pod["spec"]
-    return total([(1, requests_without_overhead(spec, defaults)), (1, overhead(spec, cache))])
+    return add(add({}, requests_without_overhead(spec, defaults)), overhead(spec, cache))
 
 
 def requests_without_overhead(spec: Json, defaults: Defaults) -> Resources:
@@ -96,6 +105,11 @@ def overhead(spec: Json, cache: Cache) -> Resources:
     if spec.get("overhead") or not name:
         return parse_all(spec.get("overhead"))
     return parse_all(dig(look_up(cache, Ref(kinds.RUNTIME_CLASS, name)), "overhead", "podFixed"))
+
+
+def _own_requests(container: Json) -> Json:
+    resources = container.get("resources") or {}
+    return (resources.get("limits") or {}) | (resources.get("requests") or {})
 
 
 def _name(obj: Json) -> str:

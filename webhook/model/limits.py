@@ -1,5 +1,6 @@
 """How large an input may be. docs/operations.md gives the reasons."""
 
+from functools import cache
 from typing import Any
 
 import orjson
@@ -75,12 +76,16 @@ def has_more_values(json: bytes | bytearray, most: int) -> bool:
 
 def _encode(value: Any, most: int = MOST_DEPTH) -> bytes | None:
     """Return None if the value is too deep. The encoder's own limit finds that much faster than a walk in Python."""
-    for _ in range(_ENCODER_DEPTH - most):
-        value = [value]
     try:
-        return orjson.dumps(value)
+        return orjson.dumps(_nest(_ENCODER_DEPTH - most), default=lambda _: value)
     except orjson.JSONEncodeError:
         return None
+
+
+@cache
+def _nest(levels: int) -> object:
+    """Return lists in lists, around a placeholder for which the encoder has to ask its `default`."""
+    return [_nest(levels - 1)] if levels else object()
 
 
 def _has_more_nodes(value: Any, most: int) -> bool:

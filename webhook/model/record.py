@@ -197,7 +197,7 @@ def with_record(obj: Json, record: Record) -> Json:
         roles=roles,
     )
     text = orjson.dumps(data, default=tuple)
-    if len(text) > _room_for_record(obj):
+    if len(text) > measure_room(obj):
         # The groups stay in plain text, where a release that does not know `compressedRoles` can follow them.
         data["compressedRoles"] = b64encode(zlib.compress(orjson.dumps(roles, default=tuple))).decode()
         text = orjson.dumps(data | {"roles": {name: {"group": group} for name, group in record.groups.items()}})
@@ -216,8 +216,8 @@ def with_record_from(obj: Json, stored: Json) -> Json:
     return put(obj, _LABEL, labels_of(stored)[keys.ADMITTED])
 
 
-def _room_for_record(obj: Json) -> int:
-    """Half of the free room is left for kubectl, which adds a copy of the manifest at the first `apply`."""
+def measure_room(obj: Json) -> int:
+    """Return the bytes that a record may take. As many are left for the copy of the manifest that kubectl adds."""
     used = sum(len(key) + len(value or "") for key, value in annotations_of(obj).items() if key != keys.DECISION)
     return (_MOST_ANNOTATION_BYTES - used) // 2
 

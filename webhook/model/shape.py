@@ -197,7 +197,7 @@ def list_of(shape: Shape, most: int = 2**31, *, unique: str = "") -> Shape:
 
     def find_repeats(items: list[Any]) -> Iterator[Fault]:
         seen = set()
-        for index, item in enumerate(items):
+        for index, item in enumerate(items if len(items) > 1 else ()):
             if (value := item.get(unique)) and value in seen:
                 yield Fault((index, unique), f"{quoted(value)} is used twice.", "Change or remove one of them.")
             seen.add(value)
@@ -213,14 +213,26 @@ def list_of(shape: Shape, most: int = 2**31, *, unique: str = "") -> Shape:
                 faults = _under(index, faults, inner)
                 if len(faults) == MOST_FAULTS:
                     break
-        return _relate(value, faults, find_repeats) if unique and len(value) > 1 else faults
+        return faults
 
-    return Shape(check, lambda value: list(map(trim_item, value)))
+    items = Shape(check, lambda value: list(map(trim_item, value)))
+    return with_rule(items, find_repeats) if unique else items
 
 
 def with_rule(shape: Shape, relation: Relation) -> Shape:
     """Add a rule that compares a value's fields with each other. It can rely on the types that the shape names."""
-    return Shape(lambda value: _relate(value, shape.faults(value), relation), shape.trim)
+    check_types = shape.faults
+
+    def check(value: Any) -> Faults:
+        if (faults := check_types(value)) and not has_known_types(faults):
+            return faults
+        for broken in relation(value):
+            faults += (broken,)
+            if len(faults) >= MOST_FAULTS:
+                break
+        return faults
+
+    return Shape(check, shape.trim)
 
 
 def whole(shape: Shape) -> Shape:
@@ -246,16 +258,6 @@ def _too_many(entries: int, most: int) -> Faults:
 
 def _under(step: str | int, earlier: Faults, faults: Faults) -> Faults:
     return (*earlier, *under((step,), faults))[:MOST_FAULTS]
-
-
-def _relate(value: Any, faults: Faults, relation: Relation) -> Faults:
-    if faults and not has_known_types(faults):
-        return faults
-    for broken in relation(value):
-        faults += (broken,)
-        if len(faults) >= MOST_FAULTS:
-            break
-    return faults
 
 
 TEXTS = map_of(text)

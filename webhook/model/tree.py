@@ -5,6 +5,7 @@ result itself records what was touched: `patch_between` visits only that, howeve
 """
 
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any
 
 Json = dict[str, Any]
@@ -29,31 +30,33 @@ def dig(node: Any, *path: str | int) -> Any:
 
 def put(obj: Json, path: Path, value: Any) -> Json:
     """Return the object with a value set. None removes the value, along with any parent that this leaves empty."""
-    copy: Json = _put(obj, path, 0, value)
+    if value is None and dig(obj, *path) is None:
+        return obj
+    copy: Json = (_put(obj, path, 0, value) or {}) if path else value
     return copy
 
 
 def _put(node: Any, path: Path, depth: int, value: Any) -> Any:
-    if depth == len(path) or (node is None and value is None):
-        return value
     step = path[depth]
-    if type(node) is list or (node is None and path[depth - 1] in _NAMED_LISTS):
-        items = list(node or ())
-        index = _position(items, step)
-        before = items[index] if index < len(items) else None
-        if (child := _put(before, path, depth + 1, value)) is before:
-            return node
-        items[index : index + 1] = [] if child is None else [child]
-        return items or None
-    before = node.get(step) if type(node) is dict else None
-    if (child := _put(before, path, depth + 1, value)) is before:
+    if type(node) is dict:
+        before = node.get(step)
+    elif type(node) is list or (node is None and path[depth - 1] in _NAMED_LISTS):
+        node = node or []
+        step = _position(node, step)
+        before = node[step] if step < len(node) else None
+    else:
+        node, before = {}, None
+    child = _put(before, path, depth + 1, value) if depth + 1 < len(path) else value
+    if child is before:
         return node
-    fields = node.copy() if type(node) is dict else {}
-    if child is not None:
-        fields[step] = child
-        return fields
-    del fields[step]
-    return fields if fields or depth == 0 else None
+    node = node.copy()
+    if child is None:
+        del node[step]
+    elif type(node) is dict:
+        node[step] = child
+    else:
+        node[step : int(step) + 1] = [child]
+    return node or None
 
 
 def _position(items: list[Any], step: str | int) -> int:
@@ -79,9 +82,8 @@ def _compare(before: Any, after: Any, pointer: str, operations: list[Json]) -> N
                 operations.append({"op": "add", "path": _step(pointer, key), "value": value})
             elif before[key] is not value:
                 _compare(before[key], value, _step(pointer, key), operations)
-        for key in before:
-            if key not in after:
-                operations.append({"op": "remove", "path": _step(pointer, key)})
+        for key in filterfalse(after.__contains__, before):
+            operations.append({"op": "remove", "path": _step(pointer, key)})
     elif type(before) is list and type(after) is list and len(before) <= len(after):
         for index, value in enumerate(after):
             if index >= len(before):

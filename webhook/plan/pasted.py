@@ -3,7 +3,7 @@
 from typing import Any
 
 from webhook.model import keys
-from webhook.model.tree import Json, Path
+from webhook.model.tree import Json, Path, annotations_of, dig, labels_of
 from webhook.plan.pod_edits import apply_edits, with_pods
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import PodEdits
@@ -12,15 +12,18 @@ from webhook.workloads.workload import Workload
 # A Job's pods skip the webhook, so a record in their template would reach the controller as if it were real.
 NO_RECORD: PodEdits = {("metadata", "labels", keys.ADMITTED): None, ("metadata", "annotations", keys.DECISION): None}
 _OUR_KEYS = (*NO_RECORD, ("metadata", "labels", keys.MEMBER), ("metadata", "annotations", keys.WORKLOAD))
+_OUR_NAMES = frozenset(path[-1] for path in _OUR_KEYS)
 
 
 def pasted_edits(pod: Json) -> PodEdits:
     """Return the edits that undo Gangkeeper's in a template that was copied from an admitted workload."""
-    if not (metadata := pod.get("metadata")):
-        return {}
-    edits: dict[Path, Any] = {path: None for path in _OUR_KEYS if path[2] in (metadata.get(path[1]) or ())}
+    given = {*labels_of(pod), *annotations_of(pod)}
+    edits: dict[Path, Any] = (
+        {path: None for path in _OUR_KEYS if dig(pod, *path) is not None} if given & _OUR_NAMES else {}
+    )
     for scheduler in SCHEDULERS.values():
-        edits |= scheduler.pasted_edits(pod)
+        if not scheduler.groups or scheduler.groups.marker[-1] in given:
+            edits |= scheduler.pasted_edits(pod)
     return edits
 
 

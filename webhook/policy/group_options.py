@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from webhook.model.finding import Finding
 from webhook.model.record import Policy
-from webhook.model.tree import Json
+from webhook.model.tree import Json, annotations_of, labels_of
 from webhook.schedulers.scheduler import Groups, Scheduler
 from webhook.workloads.workload import Named, Workload
 
@@ -34,8 +34,11 @@ def _read_metadata(workload: Workload, groups: Groups) -> Json | None:
     """Only the scheduler's own keys are copied. A GitOps tool would prune a group that had its tracking key."""
     holders = (*(role.pod for role in reversed(workload.roles)), workload.inherited, workload.obj)
     metadata: Json = {}
-    for given in filter(None, (holder.get("metadata") for holder in holders)):
+    names = {key for _, key in groups.metadata_keys}
+    for holder in holders:
+        if names.isdisjoint(labels_of(holder)) and names.isdisjoint(annotations_of(holder)):
+            continue
         for part, key in groups.metadata_keys:
-            if (values := given.get(part)) and values.get(key):
+            if (values := holder["metadata"].get(part)) and values.get(key):
                 metadata.setdefault(part, {})[key] = values[key][:_LONGEST_VALUE]
     return metadata or None

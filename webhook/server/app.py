@@ -44,7 +44,7 @@ def build_app(hooks: Hooks, is_ready: Callable[[], bool], client_name: str | Non
         for suffix, enforced in (("/enforce", True), ("", False))
         for name, parse, hook in (
             ("mutate", parse_review, hooks.mutate),
-            ("validate", partial(parse_review, has_passed=hooks.has_passed), hooks.validate),
+            ("validate", partial(parse_review, read_seal=hooks.read_seal), hooks.validate),
         )
     }
     routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in endpoints.items()]

@@ -8,25 +8,30 @@ from typing import Any
 
 
 class CoalescingTransport:
-    """Holds what is written until it is flushed, at the latest in the next turn of the event loop."""
-
     def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self._loop = transport, asyncio.get_running_loop()
-        self._pending: list[bytes] = []
+        self.is_closing = transport.is_closing
+        self._transport = transport
+        self._holds_next_write = False
+        self._held = b""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
+    def hold_next_write(self) -> None:
+        """What is written next is sent together with the write after it."""
+        self._holds_next_write = True
+
     def write(self, data: bytes) -> None:
-        if not self._pending:
-            self._loop.call_soon(self.flush)
-        self._pending.append(data)
+        self._held += data
+        if not self._holds_next_write:
+            self.flush()
+        self._holds_next_write = False
 
     def close(self) -> None:
         self.flush()
         self._transport.close()
 
     def flush(self) -> None:
-        data, self._pending = b"".join(self._pending), []
-        if data and not self._transport.is_closing():
+        data, self._held = self._held, b""
+        if data and not self.is_closing():
             self._transport.write(data)

@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from itertools import chain
 from typing import Any, cast
 
 import uvicorn
@@ -81,7 +82,6 @@ class Connection(HttpToolsProtocol):
         if self in self.connections:
             super().connection_lost(exc)
         # These refer back to this object, so the buffers would stay until the next garbage collection.
-        self._unset_keepalive_if_required()
         self.app = self.cycle = cast(Any, None)
 
     def data_received(self, data: bytes) -> None:
@@ -104,7 +104,7 @@ class Connection(HttpToolsProtocol):
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        if len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > MOST_HEAD_BYTES:
+        if len(self.url) + sum(map(len, chain(*self.headers))) > MOST_HEAD_BYTES:
             raise ValueError("the head is too large")
         super().on_headers_complete()
 
@@ -117,11 +117,13 @@ class Connection(HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        self._coalescing.flush()  # By the next turn, a client that has stopped sending would count as gone.
+        """uvicorn would also set a timer for the idle connection, which `due` makes needless."""
+        self._coalescing.flush()  # The answer to HEAD has no body that would take the head along.
         if not self.cycle.more_body:
             self.due = time.monotonic() + IDLE_SECONDS
         self.cycle.body = bytearray()
-        super().on_response_complete()
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         """The application is not told, because it would wait for the client while it holds a turn."""
@@ -134,6 +136,8 @@ class Connection(HttpToolsProtocol):
         def send_within_budget(message: Message) -> Awaitable[None]:
             """Only the end of the connection shows that a large answer has been read, and frees TLS's buffers."""
             size = int(dict(message["headers"]).get(b"content-length", 0)) if "headers" in message else 0
+            if size:
+                self._coalescing.hold_next_write()
             if size > LARGE_ANSWER_BYTES and self in self.connections:
                 self.cycle.keep_alive = False
                 self._answers.claim(self._address, self.drop, size)

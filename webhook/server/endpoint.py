@@ -1,4 +1,4 @@
-"""One hook's HTTP endpoint. It uses ASGI directly, because a Starlette Request would cost a third of a decision."""
+"""One hook's HTTP endpoint. It uses ASGI directly, because Starlette's own objects would cost a third of a decision."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from functools import cache
 
 import orjson
 from starlette.exceptions import HTTPException
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from webhook.model.limits import MOST_BYTES
@@ -40,26 +40,30 @@ class Endpoint:
         try:
             unread = scope.get("unread")
             review = review_beyond_limits(body, unread, _UNREAD[unread]) if unread else self._parse(body)
-            response = await self._respond(review, started)
+            answer = await self._answer(review, started)
         except HTTPException as refusal:
-            response = PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
-        await response(scope, receive, send)
+            await PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)(scope, receive, send)
+        else:
+            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": answer})
 
-    async def _respond(self, review: Review, started: float) -> Response:
+    async def _answer(self, review: Review, started: float) -> bytes:
         """A failure is an HTTP error and not a refusal, so that it stops only what an outage would stop."""
         result = "error"
         try:
             answer = await self._hook(review) if review.kind or review.beyond_limits else {"allowed": True}
             body = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": {"uid": review.uid, **answer}}
-            response = Response(orjson.dumps(body), media_type="application/json")
+            encoded = orjson.dumps(body)
             result = "patched" if "patch" in answer else "allowed" if answer["allowed"] else "refused"
         except CannotDecide as failure:
             log.warning("%s", failure)
-            response = PlainTextResponse(str(failure), 503)
+            raise HTTPException(503, str(failure)) from None
         except Exception as bug:
             log.exception("review %s failed", review.uid)
             message = f"Gangkeeper failed on this object with {type(bug).__name__}, which is a bug in Gangkeeper."
-            response = PlainTextResponse(f"{message} Its log has the details, under review {review.uid}.", 500)
-        self._counter(review.kind.name if review.kind else "other", review.operation, result).inc()
-        self._duration.observe(time.perf_counter() - started)
-        return response
+            raise HTTPException(500, f"{message} Its log has the details, under review {review.uid}.") from None
+        finally:
+            self._counter(review.kind.name if review.kind else "other", review.operation, result).inc()
+            self._duration.observe(time.perf_counter() - started)
+        return encoded

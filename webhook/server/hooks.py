@@ -27,7 +27,7 @@ from webhook.policy.namespace import ENFORCE, read_namespace_of
 from webhook.server import response
 from webhook.server.metrics import Metrics
 from webhook.server.review import Review
-from webhook.server.seal import add_seal, can_seal, is_sealed
+from webhook.server.seal import add_seal, can_seal, read_seal
 from webhook.workloads import INTEGRATIONS
 
 log = logging.getLogger(__name__)
@@ -66,23 +66,22 @@ class Hooks:
             return response.verdict(decision)
         obj = decision.to_store(review.obj)
         if can_seal(decision) and not recheck.was_needed:
-            obj = add_seal(obj, self.state())
+            obj = add_seal(obj, decision, self.state())
         return response.answer_with_patch(patch_between(review.obj, obj))
 
-    def has_passed(self, head: Json, spec: bytes) -> bool:
-        return is_sealed(head, spec, self.state())
+    def read_seal(self, head: Json, spec: bytes) -> Decision | None:
+        return read_seal(head, spec, self.state())
 
     async def validate(self, review: Review, enforced: bool) -> Json:
-        if review.has_passed:
-            return {"allowed": True}
-        decision = await self._settle(review, enforced, Recheck(self.cache, self.client))
+        decision = review.sealed or await self._settle(review, enforced, Recheck(self.cache, self.client))
         if enforced and decision.plan and (lacking := decision.find_missing_edit(review.obj)):
             fix = "Submit it again. If that fails too, see whether another webhook changes this field."
             finding = error(codes.NOT_STAMPED, lacking, "this is missing or out of date.", fix)
             refusal = replace(decision, findings=(finding, *decision.findings))
             decision = under_recorded_defaults(decision.plan, review.obj, self.settings) or refusal
-        if decision.findings:
-            self._report(review, decision)
+        if not decision.findings:
+            return {"allowed": True}
+        self._report(review, decision)
         return response.verdict(decision)
 
     async def _settle(self, review: Review, enforced: bool, recheck: Recheck) -> Decision:

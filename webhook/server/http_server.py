@@ -8,13 +8,14 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from types import FrameType
 from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from webhook.server.budget import Budget
-from webhook.server.connection import IDLE_SECONDS, Connection
+from webhook.server.connection import Connection
 from webhook.server.uploads import UploadLimits, Uploads
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,6 @@ class HttpServer(uvicorn.Server):
     ) -> None:
         config = uvicorn.Config(
             Uploads(app, limits.uploads),
-            timeout_keep_alive=IDLE_SECONDS,
             timeout_lame_duck=shutdown_delay,  # A Service still sends calls just after SIGTERM.
             timeout_graceful_shutdown=limits.drain_seconds,
             lifespan="off",
@@ -53,6 +53,7 @@ class HttpServer(uvicorn.Server):
         self._tls = tls
         self._slots, self._answers = Budget(limits.connections), Budget(limits.answer_bytes)
         self._handshakes: set[asyncio.Task[None]] = set()
+        self._signalled = asyncio.Event()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup([])
@@ -62,13 +63,21 @@ class HttpServer(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await super().shutdown([])  # Each acceptor closes its own socket, once the event loop has let go of it.
 
-    async def on_tick(self, counter: int) -> bool:
-        if counter % 10 == 0:  # This is once a second.
+    async def main_loop(self) -> None:
+        """uvicorn would wake ten times a second to look for a signal, which is half of an idle replica's CPU."""
+        while not await self.on_tick(0):
             now = time.monotonic()
             for connection in list(self.server_state.connections):
                 if isinstance(connection, Connection) and connection.due < now:
                     connection.drop()
-        return await super().on_tick(counter)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._signalled.wait()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        with suppress(RuntimeError):  # The event loop has ended already.
+            asyncio.get_running_loop().call_soon_threadsafe(self._signalled.set)
 
     async def _accept(self, listener: socket.socket) -> None:
         with listener:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from types import NoneType
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -10,6 +11,7 @@ import orjson
 from msgspec import Meta, Raw, Struct
 from starlette.exceptions import HTTPException
 
+from webhook.admission.decision import Decision
 from webhook.admission.scale import find_scaled_kind
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, kind_of
@@ -41,12 +43,12 @@ class Review(Struct, frozen=True):
     old: Json
     user: str = ""
     dry_run: bool = False
-    is_large: bool = False
-    has_passed: bool = False  # If so, nothing is left to decide, and `obj` has no spec.
+    sealed: Decision | None = None  # If this is set, nothing is left to decide, and `obj` has no spec.
     beyond_limits: str = ""  # If this says which limit the review is beyond, `obj` holds only the namespace.
 
 
-HasPassed = Callable[[Json, bytes], bool]  # It is given a new object without its spec, and the spec as JSON text.
+# This is given a new object without its spec, and the spec as JSON text.
+ReadSeal = Callable[[Json, bytes], Decision | None]
 
 
 class _User(Struct):
@@ -78,24 +80,25 @@ class _Envelope(Struct, rename="camel"):
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _METADATA = msgspec.json.Decoder(dict[str, Raw] | None)
+_MAP = (dict, NoneType)
 
 
-def parse_review(body: bytes | bytearray, has_passed: HasPassed | None = None) -> Review:
+def parse_review(body: bytes | bytearray, read_seal: ReadSeal | None = None) -> Review:
     """Raise HTTPException if the body is not a review."""
     if has_more_values(body, MOST_VALUES):
         return review_beyond_limits(body, 413, f"has more than {MOST_VALUES:,} values")
     try:
         request = _ENVELOPE.decode(body).request
         new_fields, old_fields = request.object or {}, request.old_object or {}
-        obj, old = _without_spec(new_fields, request.namespace), _without_spec(old_fields, None)
+        obj = _without_spec(new_fields, request.namespace)
+        old = _without_spec(old_fields, None) if old_fields else {}
         kind = kind_of(obj) if request.operation in _WRITES and request.sub_resource in (None, "", "resize") else None
         if request.sub_resource == "scale" and request.operation == "UPDATE" and request.resource:
             kind = find_scaled_kind(request.resource.group, request.resource.resource)
         is_new = kind and request.operation == "CREATE" and "spec" in new_fields
-        if has_passed and is_new and has_passed(obj, bytes(new_fields["spec"])):
-            return Review(request.uid, request.operation, kind, obj, old, has_passed=True)
-        _add_spec(obj, new_fields)
-        _add_spec(old, old_fields)
+        if not (sealed := read_seal(obj, bytes(new_fields["spec"])) if read_seal and is_new else None):
+            _add_spec(obj, new_fields)
+            _add_spec(old, old_fields)
     except RecursionError:
         return review_beyond_limits(body, 400, f"is nested more than {MOST_DEPTH} levels deep")
     except (msgspec.DecodeError, ValueError) as cause:
@@ -108,9 +111,7 @@ def parse_review(body: bytes | bytearray, has_passed: HasPassed | None = None) -
         raise HTTPException(400, f"this {request.operation} review lacks its object or oldObject")
     user = request.user_info.username if request.user_info else None
     kind = kind if kind in INTEGRATIONS else None
-    return Review(
-        request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run), len(body) > LARGE_BYTES
-    )
+    return Review(request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run), sealed)
 
 
 def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) -> Review:
@@ -127,13 +128,17 @@ def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) ->
 
 def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
     """Parse an object, but neither its spec nor the `managedFields` that are half of a review."""
-    obj = {key: _load(raw) for key, raw in fields.items() if key not in ("metadata", "spec")}
-    if "metadata" in fields and (metadata := _METADATA.decode(fields["metadata"])) is not None:
-        obj["metadata"] = {key: _load(raw) for key, raw in metadata.items() if key != "managedFields"}
-        if not all(isinstance(obj["metadata"].get(part), dict | None) for part in ("labels", "annotations")):
+    head: dict[str, object] = {**fields}
+    head.pop("spec", None)
+    if head.pop("metadata", None) and (raw := _METADATA.decode(fields["metadata"])) is not None:
+        raw.pop("managedFields", None)
+        head["metadata"] = raw
+    obj: Json = _load(msgspec.json.encode(head))
+    if metadata := obj.get("metadata"):
+        if not (isinstance(metadata.get("labels"), _MAP) and isinstance(metadata.get("annotations"), _MAP)):
             raise ValueError("an object's labels and annotations must be maps")
-        if obj["metadata"] and namespace and not obj["metadata"].get("namespace"):
-            obj["metadata"]["namespace"] = namespace
+        if namespace and not metadata.get("namespace"):
+            metadata["namespace"] = namespace
     return obj
 
 
@@ -147,7 +152,7 @@ def _add_spec(obj: Json, fields: dict[str, Raw]) -> None:
             obj["metadata"]["managedFields"] = orjson.loads(memoryview(metadata["managedFields"]))
 
 
-def _load(raw: Raw) -> Any:
+def _load(raw: Raw | bytes) -> Any:
     try:
         return orjson.loads(memoryview(raw))
     except orjson.JSONDecodeError:

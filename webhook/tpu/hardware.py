@@ -1,7 +1,7 @@
 """Which TPUs a pod will get, as far as its template proves."""
 
-from webhook.gangs.requests import asked_by
 from webhook.model.placement import NODE_AFFINITY
+from webhook.gangs.requests import asked_for
 from webhook.model.tree import Json, Path, dig
 from webhook.tpu.generations import count_chips
 
@@ -16,7 +16,7 @@ _Requirements = list[tuple[str, list[str]]]  # Node labels, each with the values
 
 
 def asks_for_tpus(pod: Json) -> bool:
-    return any(asked_by(container).get(CHIPS) for container in pod["spec"]["containers"])
+    return any(asked_for(container, CHIPS) for container in pod["spec"]["containers"])
 
 
 def is_tpu7x(pod: Json) -> bool | None:

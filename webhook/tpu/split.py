@@ -23,13 +23,13 @@ ANNOUNCEMENTS = (codes.TPU_SPLIT, codes.TPU_SPLIT_UNPINS_CPUS)
 
 _INEXACT_RULES = "the exit code of a stopped second container (137 or 143) could decide its podFailurePolicy"
 _HOW_TO_HIDE = f'Label the workload {keys.PARALLEL_CONTAINERS}: "never" to hide this.'
-_TOOLS_THAT_SPLIT = ("gcluster.google.com/workload", "xpk.google.com/workload")
+_TOOLS_THAT_SPLIT = frozenset({"gcluster.google.com/workload", "xpk.google.com/workload"})
 
 
 def has_chosen(workload: Workload) -> bool:
     """Google's tools split by default, so one container from them is the user's own opt-out."""
     places = [workload.labels, labels_of(workload.inherited), *(labels_of(role.pod) for role in workload.roles)]
-    return any(label in labels for labels in places for label in _TOOLS_THAT_SPLIT)
+    return not all(map(_TOOLS_THAT_SPLIT.isdisjoint, places))
 
 
 def whole_host_container(pod: Json) -> Json | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from webhook.model.finding import quoted
-from webhook.model.shape import Fault, fields, flag, list_of, one_of, text, under, with_rule
+from webhook.model.shape import Fault, fields, flag, list_of, one_of, text, with_rule
 from webhook.model.tree import Json, Path, dig
 from webhook.validation.containers import CONTAINER, PROFILE, USER_OR_GROUP
 from webhook.validation.names import DNS_LABEL, IP_ADDRESS, LABEL_KEY, LABELS, METADATA, OBJECT_NAME
@@ -92,7 +92,7 @@ def contradictions(pod: Json, additions: Additions) -> Iterator[Fault]:
         if "claims" in (container.get("resources") or ()):
             yield from _claims(container, at, claims)
         if section == "initContainers":
-            yield from under(at, _init_container(container))
+            yield from _init_container(container, at)
         elif ports := container.get("ports"):
             yield from _host_ports(ports, at, bool(spec.get("hostNetwork")), host_ports)
     if spec.get("shareProcessNamespace") and spec.get("hostPID"):
@@ -122,13 +122,13 @@ def _claims(container: Json, at: Path, claims: Collection[str]) -> Iterator[Faul
             yield Fault((*at, "resources", "claims", index, "name"), problem, fix, INCOMPLETE)
 
 
-def _init_container(container: Json) -> Iterator[Fault]:
+def _init_container(container: Json, at: Path) -> Iterator[Fault]:
     if container.get("restartPolicy") == "Always":
         return
     for key in (*PROBES, "lifecycle"):
         if container.get(key) is not None:
             fix = 'Remove it, or make the container a sidecar with restartPolicy "Always".'
-            yield Fault((key,), f"an init container cannot have a {key}.", fix)
+            yield Fault((*at, key), f"an init container cannot have a {key}.", fix)
 
 
 def _host_ports(ports: list[Json], at: Path, host_network: bool, taken: set[tuple[object, ...]]) -> Iterator[Fault]:

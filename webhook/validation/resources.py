@@ -35,7 +35,7 @@ def _check_role(role: Role, default_limits: Resources) -> Iterator[Finding]:
             yield _finding(fault, role.field("spec", "resources"))
     volumes = spec.get("volumes")
     for index, volume in enumerate(volumes if type(volumes) is list else ()):
-        if size := dig(volume, "emptyDir", "sizeLimit"):
+        if type(volume) is dict and "emptyDir" in volume and (size := dig(volume, "emptyDir", "sizeLimit")):
             for fault in _tiny("sizeLimit", str(size)):
                 yield _finding(fault, role.field("spec", "volumes", index, "emptyDir", "sizeLimit"))
 
@@ -58,7 +58,7 @@ def _faults(container: Json, default_limits: Resources) -> Iterator[Fault]:
             yield _mismatch(name, amount, "equal" if exact else "not be above", limit)
     amounts = requests | limits
     for name, amount in amounts.items():
-        if name == "cpu":
+        if name == "cpu" or (name == "memory" and min(amount, requests.get(name, amount)) >= _MEGABYTE):
             continue
         if not _is_resource(name):
             fix = 'Did you mean "nvidia.com/gpu"?' if "gpu" in name.lower() else "Use its full name, with a domain."

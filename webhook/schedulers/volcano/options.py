@@ -4,13 +4,14 @@ from webhook.gangs.gang import Gang
 from webhook.model import codes
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.record import FIRST_RULES, Policy
-from webhook.model.tree import Json, Path, annotations_of, dig
+from webhook.model.tree import Json, Path, annotations_of, dig, labels_of
 from webhook.workloads.workload import Workload
 
 MODE = "volcano.sh/network-topology-mode"
 TIER = "volcano.sh/network-topology-highest-tier"
 # KubeRay reads a network topology from labels, and spells the tier in its own way.
 _SPELLINGS = (("annotations", MODE, TIER), ("labels", MODE, f"{TIER}-allowed"))
+_TOPOLOGY_KEYS = frozenset(key for _, *names in _SPELLINGS for key in names)
 # These are all the keys that Volcano 1.15's scheduler and its plugins read on a PodGroup.
 METADATA_KEYS = (
     ("labels", "volcano.sh/preemptable"),
@@ -41,7 +42,7 @@ def read_topology(workload: Workload) -> tuple[Json | None, list[Finding]]:
     own = {"annotations": annotations_of(workload.inherited) | dict(workload.annotations), "labels": workload.labels}
     topology = _read({"metadata": own}, "", findings)
     for role in workload.roles:
-        if role.path and "metadata" in role.pod:
+        if role.path and _has_topology(role.pod):
             _read(role.pod, f"{role.field()}.", findings)
     return topology, findings
 
@@ -53,8 +54,12 @@ def topology_of(gang: Gang, policy: Policy) -> Json | None:
     return next(filter(None, (_read(member.role.pod, "", []) for member in gang.members)), None)
 
 
+def _has_topology(holder: Json) -> bool:
+    return not (_TOPOLOGY_KEYS.isdisjoint(annotations_of(holder)) and _TOPOLOGY_KEYS.isdisjoint(labels_of(holder)))
+
+
 def _read(holder: Json, origin: str, findings: list[Finding]) -> Json | None:
-    for part, mode_key, tier_key in _SPELLINGS:
+    for part, mode_key, tier_key in _SPELLINGS if _has_topology(holder) else ():
         given = dig(holder, "metadata", part) or {}
         if given.get(mode_key) is not None or given.get(tier_key) is not None:
             at = f"{origin}metadata.{part}"
