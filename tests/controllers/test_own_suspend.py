@@ -43,6 +43,9 @@ class Held:
     def patch(self, patch, style="merge"):
         return self.kubectl("patch", f"--type={style}", f"--patch={json.dumps(patch)}")
 
+    def apply_as_a_tool(self, suspend=None):
+        return self.kubectl("apply", "--server-side", "--force-conflicts", "--field-manager=gitops", suspend=suspend)
+
     def read_hold(self):
         stored = self.admin.get(self.file)
         assert dig(stored, *self.switch) is True
@@ -52,12 +55,21 @@ class Held:
 SUSPENDS = {
     "remove the label": lambda held: held.kubectl("label", f"{keys.SUSPENDED}-"),
     "apply": lambda held: held.kubectl("apply", suspend=True),
+    "apply on the server": lambda held: held.apply_as_a_tool(suspend=True),
+    "change a tool's file": lambda held: [held.apply_as_a_tool(suspend=value) for value in (False, True)][-1],
+    "patch": lambda held: held.patch(put({}, held.switch, True)),
 }
 OTHER_UPDATES = {
     "apply false": lambda held: held.kubectl("apply", suspend=False),
     "apply false on the server": lambda held: held.kubectl(
         "apply", "--server-side", "--force-conflicts", suspend=False
     ),
+    "a tool applies its file again": lambda held: held.apply_as_a_tool(),
+    "a tool applies false": lambda held: held.apply_as_a_tool(suspend=False),
+    "a tool applies false again": lambda held: held.apply_as_a_tool(suspend=False),
+    "that tool adds a label": lambda held: held.kubectl("label", "--field-manager=gitops", "revision=2"),
+    "another client changes nothing": lambda held: held.kubectl("patch", "--field-manager=other", "--patch={}"),
+    "patch another field": lambda held: held.patch({"spec": {"backoffLimit": 1}}),
     "add a label": lambda held: held.kubectl("label", "team=vision"),
     "replace all labels": lambda held: held.patch([{"op": "add", "path": "/metadata/labels", "value": {}}], "json"),
     "spoil kubectl's copy": lambda held: held.patch({"metadata": {"annotations": {LAST_APPLIED: "{"}}}),
@@ -72,6 +84,20 @@ def test_a_users_suspend_ends_a_requeue_until_the_user_resumes_the_job(admin, ac
     assert "will not resume the job" in SUSPENDS[way](held)
     assert held.read_hold() is None
     assert not dig(admin.patch(held.file, put({}, held.switch, False)), *held.switch)
+
+
+@pytest.mark.parametrize(("suspend", "hold"), [(True, None), (False, "requeue"), (None, "requeue")])
+def test_a_replacement_ends_a_requeue_only_if_its_file_says_suspend(admin, account, ns, suspend, hold):
+    held = Held(admin, account, pytorch_job(namespace=ns))
+    held.kubectl("replace", suspend=suspend)
+    assert held.read_hold() == hold
+
+
+def test_a_change_of_finalizers_is_not_reviewed(admin, account, ns):
+    held = Held(admin, account, job(namespace=ns))
+    for finalizers in (["example.com/stay"], None):
+        assert "HeldSuspended" not in held.patch({"metadata": {"finalizers": finalizers}})
+    assert held.read_hold() == "requeue"
 
 
 def test_no_other_update_ends_a_requeue(admin, account, ns):

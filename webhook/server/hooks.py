@@ -53,10 +53,10 @@ class Hooks:
 
     async def mutate(self, review: Review, enforced: bool) -> Json:
         if review.operation == "UPDATE" and review.kind:
-            old = yield_hold(review.kind, review.obj, review.old)
+            old = yield_hold(review.kind, review.obj, review.old, review.manager)
             obj = restore_edits(review.kind, review.obj, old, self.cache, self.settings)
             return response.answer_with_patch(
-                patch_between(review.obj, obj), [*explain_hold(review.kind, review.obj, review.old)]
+                patch_between(review.obj, obj), [*explain_hold(review.kind, review.obj, review.old, review.manager)]
             )
         recheck = Recheck(self.cache, self.client)
         decision = await self._settle(review, enforced, recheck)

@@ -12,6 +12,7 @@ from msgspec import Meta, Raw, Struct
 from starlette.exceptions import HTTPException
 
 from webhook.admission.decision import Decision
+from webhook.admission.hold import HOLD
 from webhook.admission.scale import find_scaled_kind
 from webhook.model import deep_json
 from webhook.model.kinds import Kind, kind_of
@@ -43,6 +44,7 @@ class Review(Struct, frozen=True):
     old: Json
     user: str = ""
     dry_run: bool = False
+    manager: str = ""  # The field manager, if the client names one, such as "kubectl-patch".
     sealed: Decision | None = None  # If this is set, nothing is left to decide, and `obj` has no spec.
     beyond_limits: str = ""  # If this says which limit the review is beyond, `obj` holds only the namespace.
 
@@ -60,6 +62,10 @@ class _Resource(Struct):
     resource: str = ""
 
 
+class _Options(Struct, rename="camel"):
+    field_manager: str = ""
+
+
 class _Request(Struct, rename="camel"):
     uid: Annotated[str, Meta(min_length=1)]
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
@@ -70,6 +76,7 @@ class _Request(Struct, rename="camel"):
     old_object: dict[str, Raw] | None = None
     user_info: _User | None = None
     dry_run: bool | None = None
+    options: _Options | None = None
 
 
 class _Envelope(Struct, rename="camel"):
@@ -111,7 +118,8 @@ def parse_review(body: bytes | bytearray, read_seal: ReadSeal | None = None) -> 
         raise HTTPException(400, f"this {request.operation} review lacks its object or oldObject")
     user = request.user_info.username if request.user_info else None
     kind = kind if kind in INTEGRATIONS else None
-    return Review(request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run), sealed)
+    manager = request.options.field_manager if request.options else ""
+    return Review(request.uid, request.operation, kind, obj, old, user or "", bool(request.dry_run), manager, sealed)
 
 
 def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) -> Review:
@@ -143,10 +151,10 @@ def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
 
 
 def _add_spec(obj: Json, fields: dict[str, Raw]) -> None:
-    """The `managedFields` are added too if they are needed to tell who gave a pod its priority class."""
+    """The `managedFields` are added too if they are needed to tell who set a pod's class or a held job's switch."""
     if "spec" in fields:
         obj["spec"] = _load(fields["spec"])
-    if "metadata" in obj and dig(obj, "spec", "priorityClassName"):
+    if "metadata" in obj and (dig(obj, "spec", "priorityClassName") or dig(obj, *HOLD)):
         metadata = _METADATA.decode(fields["metadata"]) or {}
         with suppress(KeyError, orjson.JSONDecodeError):  # Without them, the class counts as the user's own choice.
             obj["metadata"]["managedFields"] = orjson.loads(memoryview(metadata["managedFields"]))

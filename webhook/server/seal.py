@@ -48,7 +48,9 @@ def add_seal(obj: Json, decision: Decision, state: bytes) -> Json:
         return obj
     start = record.removesuffix("}")
     if decision.findings:
-        warnings = tuple([(str(finding.code), finding.field, finding.problem, finding.fix) for finding in decision.findings])
+        warnings = tuple(
+            [(str(finding.code), finding.field, finding.problem, finding.fix) for finding in decision.findings]
+        )
         report = msgspec.json.encode(_Report(decision.mode, warnings))
         if len(report) > min(_MOST_REPORT_BYTES, measure_room(obj) - len(record)):
             return obj

@@ -68,6 +68,8 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
 {{- $child := printf "%s.exists(o, o.?controller.orValue(false) && (object.kind == 'Pod' || object.apiVersion == 'batch/v1' && (%s)))" $owners (join " || " $jobOwners | default "false") -}}
 {{- /* Finalizers and status never wait for us. */ -}}
 {{- $changed := "(object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations)" -}}
+{{- /* During a requeue, a user's own suspend changes nothing, but must be seen. */ -}}
+{{- $maySuspend := "oldObject.metadata.?labels[?'gangkeeper.io/suspended'].orValue('') == 'requeue' && object.metadata.?finalizers == oldObject.metadata.?finalizers" -}}
 {{- /* An update that drops or forges what we wrote must not be stored without us. Its client tries again. */ -}}
 {{- $dropsOurs := printf "(object.kind != 'PodGroup' && (%s))" $tables.dropsOurFields -}}
 {{- /* A workload with a foreign managedBy has no record, so the entry "update" does not select it. */ -}}
@@ -85,7 +87,7 @@ while we are down. No entry has a caBundle unless the values supply one, so GitO
   (dict "name" "containers" "operation" "CREATE" "failurePolicy" "Fail" "onlyMutates" true
     "rules" (list $pods $jobs) "namespaces" $anywhere "label" "gangkeeper.io/edit-containers" "when" $child)
   (dict "name" "update" "operation" "UPDATE" "failurePolicy" "Ignore"
-    "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" (printf "!%s && %s" $us $changed) "mutatesUnless" $dropsOurs)
+    "rules" $ours "namespaces" $anywhere "label" "gangkeeper.io/admitted" "when" (printf "!%s && (%s || %s)" $us $changed $maySuspend) "mutatesUnless" $dropsOurs)
   (dict "name" "update-volcano" "operation" "UPDATE" "failurePolicy" "Ignore"
     "rules" $explicit "namespaces" $governed "when" (printf "!%s && %s" $us $changed))
   (dict "name" "restore" "operation" "UPDATE" "failurePolicy" "Fail" "onlyMutates" true
