@@ -30,7 +30,7 @@ from webhook.model.record import record_of, with_record
 from webhook.model.tree import Json
 from webhook.offline.files import Manifest
 from webhook.offline.state import FileCache
-from webhook.server.app import build_app
+from webhook.server.app import App
 from webhook.server.hooks import Hooks
 from webhook.server.metrics import Metrics
 from webhook.server.seal import add_seal
@@ -75,9 +75,7 @@ def _application() -> ASGIApp:
     objects = [*manifests.platform(), manifests.manifest(kinds.FLAVOR, "gpus")]
     cache = FileCache((Manifest("", 0, obj) for obj in objects), whole=True)
     settings = read_values(None)[1]
-    return build_app(
-        Hooks(cache, _NoCalls(), settings, Metrics(WatchCache(settings), lambda: None), bytes), lambda: True
-    )
+    return App(Hooks(cache, _NoCalls(), settings, Metrics(WatchCache(settings), lambda: None), bytes), lambda: True)
 
 
 async def _profile(app: ASGIApp, roles: int, sort: str, top: int, decides_again: bool) -> None:

@@ -9,6 +9,7 @@ import ssl
 import time
 from collections.abc import Awaitable
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any, cast
 
@@ -27,7 +28,7 @@ MOST_HEADERS = 100
 LARGE_ANSWER_BYTES = 64 * 2**10
 
 # TLS's buffers grow to about 1 MiB with a burst of data, and never shrink. Such a connection counts as several.
-_BURST_BYTES = 64 * 2**10
+BURST_BYTES = 64 * 2**10
 _SLOTS_FOR_A_BURST = 5
 
 
@@ -47,9 +48,8 @@ class Connection(HttpToolsProtocol):
         self.due = time.monotonic() + REQUEST_SECONDS  # The server drops the connection at this time.
         self._socket, self._address = sock, address
         self._slots, self._answers = slots, answers
-        self._application: ASGIApp = self.app
-        self.app = self._run
-        self._head_bytes = 0  # What has arrived since the last piece of a body.
+        self.app = partial(self.run, self.app)
+        self.head_bytes = 0  # What has arrived since the last piece of a body.
         self._is_backed_up = self._had_burst = False
         slots.claim(address, self.drop, 1)
 
@@ -87,12 +87,11 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self.transport.is_closing():
             return
-        self._head_bytes += len(data)
+        self.head_bytes += len(data)
         super().data_received(data)
-        if len(data) > _BURST_BYTES and not self._had_burst:
-            self._had_burst = True
-            self._slots.claim(self._address, self.drop, _SLOTS_FOR_A_BURST)
-        if self._head_bytes > MOST_HEAD_BYTES or len(self.headers or ()) > MOST_HEADERS:
+        if len(data) > BURST_BYTES:
+            self.note_burst()
+        if self.head_bytes > MOST_HEAD_BYTES or len(self.headers or ()) > MOST_HEADERS:
             self.drop()
 
     def on_message_begin(self) -> None:
@@ -104,16 +103,15 @@ class Connection(HttpToolsProtocol):
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        if len(self.url) + sum(map(len, chain(*self.headers))) > MOST_HEAD_BYTES:
-            raise ValueError("the head is too large")
+        self.require_small_head()
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
+        self.head_bytes = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._head_bytes, self.due = 0, time.monotonic() + IDLE_SECONDS
+        self.note_idle()
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
@@ -132,7 +130,19 @@ class Connection(HttpToolsProtocol):
     def resume_writing(self) -> None:
         self._is_backed_up = False
 
-    def _run(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+    def require_small_head(self) -> None:
+        if len(self.url) + sum(map(len, chain(*self.headers))) > MOST_HEAD_BYTES:
+            raise ValueError("the head is too large")
+
+    def note_burst(self) -> None:
+        if not self._had_burst:
+            self._had_burst = True
+            self._slots.claim(self._address, self.drop, _SLOTS_FOR_A_BURST)
+
+    def note_idle(self) -> None:
+        self.head_bytes, self.due = 0, time.monotonic() + IDLE_SECONDS
+
+    def run(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         def send_within_budget(message: Message) -> Awaitable[None]:
             """Only the end of the connection shows that a large answer has been read, and frees TLS's buffers."""
             size = int(dict(message["headers"]).get(b"content-length", 0)) if "headers" in message else 0
@@ -143,7 +153,7 @@ class Connection(HttpToolsProtocol):
                 self._answers.claim(self._address, self.drop, size)
             return send(message)
 
-        return self._application(scope, receive, send_within_budget)
+        return app(scope, receive, send_within_budget)
 
     def _release(self) -> None:
         self._slots.release(self._address, self.drop)

@@ -1,4 +1,4 @@
-"""One hook's HTTP endpoint. It uses ASGI directly, because Starlette's own objects would cost a third of a decision."""
+"""One hook's HTTP endpoint, from the body of a request to its answer."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from functools import cache
 
 import orjson
 from starlette.exceptions import HTTPException
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from webhook.model.limits import MOST_BYTES
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 Hook = Callable[[Review], Awaitable[Json]]
 Parser = Callable[[bytearray], Review]
+Answer = bytes | Response  # The JSON of an AdmissionReview, or an HTTP error.
 
 _UNREAD = {
     413: f"is larger than {MOST_BYTES >> 20} MiB",
@@ -36,34 +37,36 @@ class Endpoint:
         self._counter = cache(lambda *labels: metrics.reviews.labels(name, *labels))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, body = scope.get("started") or time.perf_counter(), (await receive())["body"]
-        try:
-            unread = scope.get("unread")
-            review = review_beyond_limits(body, unread, _UNREAD[unread]) if unread else self._parse(body)
-            answer = await self._answer(review, started)
-        except HTTPException as refusal:
-            await PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)(scope, receive, send)
-        else:
-            headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(answer))]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-            await send({"type": "http.response.body", "body": answer})
+        answer = await self.answer((await receive())["body"], scope.get("unread"), scope.get("started"))
+        await as_response(answer)(scope, receive, send)
 
-    async def _answer(self, review: Review, started: float) -> bytes:
+    async def answer(self, body: bytearray, unread: int | None = None, started: float | None = None) -> Answer:
+        started = started or time.perf_counter()
+        try:
+            review = review_beyond_limits(body, unread, _UNREAD[unread]) if unread else self._parse(body)
+        except HTTPException as refusal:
+            return PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
+        return await self._call_hook(review, started)
+
+    async def _call_hook(self, review: Review, started: float) -> Answer:
         """A failure is an HTTP error and not a refusal, so that it stops only what an outage would stop."""
         result = "error"
         try:
             answer = await self._hook(review) if review.kind or review.beyond_limits else {"allowed": True}
             body = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": {"uid": review.uid, **answer}}
-            encoded = orjson.dumps(body)
+            response: Answer = orjson.dumps(body)
             result = "patched" if "patch" in answer else "allowed" if answer["allowed"] else "refused"
         except CannotDecide as failure:
             log.warning("%s", failure)
-            raise HTTPException(503, str(failure)) from None
+            response = PlainTextResponse(str(failure), 503)
         except Exception as bug:
             log.exception("review %s failed", review.uid)
             message = f"Gangkeeper failed on this object with {type(bug).__name__}, which is a bug in Gangkeeper."
-            raise HTTPException(500, f"{message} Its log has the details, under review {review.uid}.") from None
-        finally:
-            self._counter(review.kind.name if review.kind else "other", review.operation, result).inc()
-            self._duration.observe(time.perf_counter() - started)
-        return encoded
+            response = PlainTextResponse(f"{message} Its log has the details, under review {review.uid}.", 500)
+        self._counter(review.kind.name if review.kind else "other", review.operation, result).inc()
+        self._duration.observe(time.perf_counter() - started)
+        return response
+
+
+def as_response(answer: Answer) -> Response:
+    return Response(answer, media_type="application/json") if isinstance(answer, bytes) else answer

@@ -6,6 +6,7 @@ import socket
 import ssl
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from types import FrameType
@@ -35,7 +36,14 @@ class HttpServer(uvicorn.Server):
     """It accepts connections itself, because uvicorn learns of one only after its TLS handshake."""
 
     def __init__(
-        self, app: ASGIApp, tls: ssl.SSLContext | None, limits: Limits, *, shutdown_delay: int, access_log: bool = False
+        self,
+        app: ASGIApp,
+        tls: ssl.SSLContext | None,
+        limits: Limits,
+        *,
+        shutdown_delay: int,
+        access_log: bool = False,
+        connect: Callable[..., Connection] = Connection,
     ) -> None:
         config = uvicorn.Config(
             Uploads(app, limits.uploads),
@@ -50,7 +58,7 @@ class HttpServer(uvicorn.Server):
             date_header=access_log,  # Only the API's callers read it.
         )
         super().__init__(config)
-        self._tls = tls
+        self._tls, self._connect = tls, connect
         self._slots, self._answers = Budget(limits.connections), Budget(limits.answer_bytes)
         self._handshakes: set[asyncio.Task[None]] = set()
         self._signalled = asyncio.Event()
@@ -95,7 +103,7 @@ class HttpServer(uvicorn.Server):
                     await asyncio.sleep(0.5)
 
     def _open(self, sock: socket.socket, peer: tuple[str, int]) -> None:
-        connection = Connection(self.config, self.server_state, sock, peer[0], self._slots, self._answers)
+        connection = self._connect(self.config, self.server_state, sock, peer[0], self._slots, self._answers)
         handshake = asyncio.create_task(connection.open(self._tls))
         self._handshakes.add(handshake)  # The event loop keeps only a weak reference to a task.
         handshake.add_done_callback(self._handshakes.discard)

@@ -66,14 +66,24 @@ class _Options(Struct, rename="camel"):
     field_manager: str = ""
 
 
+class _Object(Struct, rename="camel", omit_defaults=True):
+    """The parts of an object that are reviewed. Each is still JSON text, since most are never parsed."""
+
+    api_version: Raw = Raw()
+    kind: Raw = Raw()
+    metadata: dict[str, Raw] | None = None
+    spec: Raw = Raw()
+    status: Raw = Raw()
+
+
 class _Request(Struct, rename="camel"):
     uid: Annotated[str, Meta(min_length=1)]
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
     namespace: str | None = None
     resource: _Resource | None = None
     sub_resource: str | None = None
-    object: dict[str, Raw] | None = None
-    old_object: dict[str, Raw] | None = None
+    object: _Object | None = None
+    old_object: _Object | None = None
     user_info: _User | None = None
     dry_run: bool | None = None
     options: _Options | None = None
@@ -86,7 +96,6 @@ class _Envelope(Struct, rename="camel"):
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
-_METADATA = msgspec.json.Decoder(dict[str, Raw] | None)
 _MAP = (dict, NoneType)
 
 
@@ -96,16 +105,15 @@ def parse_review(body: bytes | bytearray, read_seal: ReadSeal | None = None) -> 
         return review_beyond_limits(body, 413, f"has more than {MOST_VALUES:,} values")
     try:
         request = _ENVELOPE.decode(body).request
-        new_fields, old_fields = request.object or {}, request.old_object or {}
-        obj = _without_spec(new_fields, request.namespace)
-        old = _without_spec(old_fields, None) if old_fields else {}
+        new = request.object or _Object()
+        obj = _load_head(new, request.namespace)
         kind = kind_of(obj) if request.operation in _WRITES and request.sub_resource in (None, "", "resize") else None
         if request.sub_resource == "scale" and request.operation == "UPDATE" and request.resource:
             kind = find_scaled_kind(request.resource.group, request.resource.resource)
-        is_new = kind and request.operation == "CREATE" and "spec" in new_fields
-        if not (sealed := read_seal(obj, bytes(new_fields["spec"])) if read_seal and is_new else None):
-            _add_spec(obj, new_fields)
-            _add_spec(old, old_fields)
+        is_new = kind and request.operation == "CREATE" and new.spec
+        if not (sealed := read_seal(obj, bytes(new.spec)) if read_seal and is_new else None):
+            obj = _add_spec(obj, new)
+        old = _add_spec(_load_head(request.old_object, None), request.old_object) if request.old_object else {}
     except RecursionError:
         return review_beyond_limits(body, 400, f"is nested more than {MOST_DEPTH} levels deep")
     except (msgspec.DecodeError, ValueError) as cause:
@@ -134,14 +142,12 @@ def review_beyond_limits(start: bytes | bytearray, status: int, problem: str) ->
     return Review(uid[1].decode(), operation, None, obj, {}, beyond_limits=f"the request {problem}.")
 
 
-def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
+def _load_head(given: _Object, namespace: str | None) -> Json:
     """Parse an object, but neither its spec nor the `managedFields` that are half of a review."""
-    head: dict[str, object] = {**fields}
-    head.pop("spec", None)
-    if head.pop("metadata", None) and (raw := _METADATA.decode(fields["metadata"])) is not None:
-        raw.pop("managedFields", None)
-        head["metadata"] = raw
-    obj: Json = _load(msgspec.json.encode(head))
+    metadata = given.metadata and given.metadata.copy()
+    if metadata:
+        metadata.pop("managedFields", None)
+    obj: Json = _load(msgspec.json.encode(_Object(given.api_version, given.kind, metadata, status=given.status)))
     if metadata := obj.get("metadata"):
         if not (isinstance(metadata.get("labels"), _MAP) and isinstance(metadata.get("annotations"), _MAP)):
             raise ValueError("an object's labels and annotations must be maps")
@@ -150,14 +156,14 @@ def _without_spec(fields: dict[str, Raw], namespace: str | None) -> Json:
     return obj
 
 
-def _add_spec(obj: Json, fields: dict[str, Raw]) -> None:
+def _add_spec(obj: Json, given: _Object) -> Json:
     """The `managedFields` are added too if they are needed to tell who set a pod's class or a held job's switch."""
-    if "spec" in fields:
-        obj["spec"] = _load(fields["spec"])
-    if "metadata" in obj and (dig(obj, "spec", "priorityClassName") or dig(obj, *HOLD)):
-        metadata = _METADATA.decode(fields["metadata"]) or {}
+    if given.spec:
+        obj["spec"] = _load(given.spec)
+    if given.metadata and (dig(obj, "spec", "priorityClassName") or dig(obj, *HOLD)):
         with suppress(KeyError, orjson.JSONDecodeError):  # Without them, the class counts as the user's own choice.
-            obj["metadata"]["managedFields"] = orjson.loads(memoryview(metadata["managedFields"]))
+            obj["metadata"]["managedFields"] = orjson.loads(memoryview(given.metadata["managedFields"]))
+    return obj
 
 
 def _load(raw: Raw | bytes) -> Any:

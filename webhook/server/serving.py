@@ -4,6 +4,7 @@ import signal
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from webhook.cluster.client import Client
@@ -11,11 +12,12 @@ from webhook.cluster.watch_cache import WatchCache
 from webhook.controllers.certificates import keep_certificates
 from webhook.model.limits import MOST_BYTES
 from webhook.model.tree import Json
-from webhook.server.app import build_app
+from webhook.server.app import App
 from webhook.server.hooks import Hooks
 from webhook.server.http_server import HttpServer, Limits
 from webhook.server.metrics import Metrics
 from webhook.server.review import LARGE_BYTES
+from webhook.server.shortcut import ShortcutConnection
 from webhook.server.tls import ServingCertificate, follow_files
 from webhook.server.uploads import UploadLimits
 
@@ -40,8 +42,9 @@ class Serving:
     async def answer_reviews(self, listener: socket.socket, hooks: Hooks, is_cache_ready: Callable[[], bool]) -> None:
         """Serve until SIGTERM or SIGINT, and return when the last request has its answer."""
         client_name = self.certificate.client.common_name if self.certificate.client else None
-        app = build_app(hooks, lambda: is_cache_ready() and self.certificate.loaded.is_set(), client_name)
-        server = HttpServer(app, self.certificate.context, _LIMITS, shutdown_delay=self.shutdown_delay)
+        app = App(hooks, lambda: is_cache_ready() and self.certificate.loaded.is_set(), client_name)
+        connect = partial(ShortcutConnection, app.find_endpoint)
+        server = HttpServer(app, self.certificate.context, _LIMITS, shutdown_delay=self.shutdown_delay, connect=connect)
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again when done, before the Lease is free.
             signal.signal(number, server.handle_exit)
         await server.serve([listener])

@@ -1,7 +1,7 @@
 """Which TPUs a pod will get, as far as its template proves."""
 
-from webhook.model.placement import NODE_AFFINITY
 from webhook.gangs.requests import asked_for
+from webhook.model.placement import NODE_AFFINITY
 from webhook.model.tree import Json, Path, dig
 from webhook.tpu.generations import count_chips
 
