@@ -1,6 +1,7 @@
 """What the checks say of a workload that is stored: why it cannot run, and which warnings it was admitted with."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from webhook import kueue, workloads
 from webhook.admission.cases import classify_stored
 from webhook.admission.decide import decide
 from webhook.checks.limits import check_maxima
+from webhook.checks.templates import check_limit_ranges, check_pod_security
 from webhook.gangs.demand import demands_of
 from webhook.gangs.gang import Gang
 from webhook.model import codes
@@ -19,6 +21,7 @@ from webhook.model.record import is_admitted, record_of
 from webhook.model.settings import Settings
 from webhook.model.tree import Json, put
 from webhook.plan.pasted import without_pasted_edits
+from webhook.plan.plan import Plan
 from webhook.policy.namespace import AUDIT, read_namespace_of
 from webhook.policy.queue_limits import find_limits
 from webhook.tpu.split import ANNOUNCEMENTS
@@ -56,15 +59,20 @@ def check_stored(
     return [finding for finding in findings if finding.severity == "error" and topic_of(finding.code) in topics]
 
 
+def check_namespace_rules(workload: Workload, cache: Cache, settings: Settings) -> list[Finding]:
+    """Return the warnings about LimitRanges and Pod Security, either of which can explain why pods are missing."""
+    plan = _plan_stored(workload, cache, settings)
+    return list(limit_findings(chain(check_limit_ranges(plan), check_pod_security(plan))))
+
+
 def find_exceeded_limits(workload: Workload, queue: str, cache: Cache, settings: Settings) -> list[Finding]:
     """Return the size limits of a queue that a stored workload is above, unless it was admitted to that queue."""
-    record, namespace = record_of(workload.obj), read_namespace_of(workload.obj, cache, settings)
-    if not record or record.policy.queue == queue:
+    if not (record := record_of(workload.obj)) or record.policy.queue == queue:
         return []
-    case = classify_stored(workload, record, namespace, cache, settings)
+    plan = _plan_stored(workload, cache, settings)
     unjoined = without_pasted_edits(workload)  # Its group may still be in the queue that it is about to leave.
-    limits = find_limits(unjoined, record.policy.scheduler, queue, namespace, cache, settings)
-    plan = replace(case.plan(case.resolve()), limits=[level for level in limits if level is not namespace.limits])
+    limits = find_limits(unjoined, record.policy.scheduler, queue, plan.namespace, cache, settings)
+    plan = replace(plan, limits=[level for level in limits if level is not plan.namespace.limits])
     return [finding for finding in check_maxima(plan) if finding.code == codes.ABOVE_SIZE_LIMIT]
 
 
@@ -77,7 +85,12 @@ def warnings_for(kind: Kind, stored: Json, cache: Cache, settings: Settings) -> 
         warnings = [finding for finding in warnings if finding.code not in ANNOUNCEMENTS]
     record = record_of(stored)
     if record and record.roles and all(role.split for role in record.roles.values()):
-        warnings = [
-            finding for finding in warnings if finding.code != TPU_NOT_SPLIT
-        ]  # An earlier release split more pods.
+        # An earlier release split more pods.
+        warnings = [finding for finding in warnings if finding.code != TPU_NOT_SPLIT]
     return sorted(warnings, key=lambda finding: finding.code not in ANNOUNCEMENTS)
+
+
+def _plan_stored(workload: Workload, cache: Cache, settings: Settings) -> Plan:
+    namespace = read_namespace_of(workload.obj, cache, settings)
+    case = classify_stored(workload, record_of(workload.obj), namespace, cache, settings)
+    return case.plan(case.resolve())

@@ -9,12 +9,13 @@ from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, list_objects, look_up, names
 from webhook.model.finding import Finding, Suggestion, quoted, warning
 from webhook.model.kinds import Ref
+from webhook.model.record import record_of
 from webhook.model.tree import labels_of
 from webhook.plan.default_class import names_a_class
 from webhook.plan.plan import Plan
 from webhook.validation import limit_range, pod_security, priority, resources, template
 from webhook.validation.operators import operator_of
-from webhook.workloads.workload import Workload
+from webhook.workloads.workload import Editable, Workload
 
 
 def check_templates(plan: Plan) -> Iterable[Finding]:
@@ -49,7 +50,10 @@ def check_limit_ranges(plan: Plan) -> Iterable[Finding]:
     workload, cache = plan.workload, plan.cache
     if not (limit_ranges := list_objects(cache, kinds.LIMIT_RANGE, workload.namespace)):
         return ()
-    split = {role: split.container for role, split in plan.splits.items()}
+    record = record_of(workload.obj)  # A stored JobSet's containers are whole too, and are split in its Jobs.
+    roles = record.roles if record and workload.editable is Editable.TEMPLATES else {}
+    splits = {name: role.split for name, role in roles.items() if role.split} or plan.splits
+    split = {role: split.container for role, split in splits.items()}
     return limit_range.check_limit_ranges(workload, limit_ranges, defaults_in(cache, workload.namespace), split)
 
 

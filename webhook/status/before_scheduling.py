@@ -4,16 +4,15 @@ import re
 
 from msgspec.structs import replace
 
-from webhook.admission.stored import STOPS_A_WORKLOAD, check_stored
+from webhook.admission.stored import STOPS_A_WORKLOAD, check_namespace_rules, check_stored
 from webhook.model.codes import Code, Topic
-from webhook.model.finding import Finding, counted, limit_findings, listed, quoted
+from webhook.model.finding import Finding, counted, listed, quoted
 from webhook.model.tree import dig, field_name, put
 from webhook.state.gang import GangState
 from webhook.status.alike import once_for_like_jobs
 from webhook.status.containers import find_last_failure
 from webhook.status.context import Context, Reason
 from webhook.status.kueue import awaits_kueue
-from webhook.status.templates import check_namespace_rules
 from webhook.workloads import INTEGRATIONS
 from webhook.workloads.integration import SUSPEND
 
@@ -71,7 +70,7 @@ def explain_missing_pods(context: Context) -> Reason | None:
         return None
     if tree.workload.group:
         return Reason(missing, "Create the rest of the group's Pods: none starts until all of them exist.")
-    broken = list(limit_findings(check_namespace_rules(context)))
+    broken = check_namespace_rules(tree.workload, context.cache, context.settings)
     foreseen = explain_invalid(broken) if broken else None
     if event := context.last_event(tree.members, *_CREATION_FAILURES):
         # A namespace can be exempt from Pod Security, so the checks give the fix only if the Event agrees with them.
