@@ -7,6 +7,7 @@ Each webhook has its own namespace, and is selected only by `namespaceSelector`.
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from uuid import uuid4
 
 from benchmarks import manifests
 from benchmarks.api import Api
@@ -31,6 +32,7 @@ class Contender:
 
     def jobset(self, roles: int) -> Json:
         jobset = manifests.jobset("decoder", self.namespace, roles, queue_label=self.queue_label)
+        jobset = manifests.as_one_run(jobset, uuid4().hex[:8])
         return manifests.with_missing_claims(jobset) if self.misses_claims else jobset
 
 

@@ -74,6 +74,16 @@ def jobset(name: str, namespace: str, roles: int, queue: str = QUEUE, queue_labe
     return manifest(kinds.JOB_SET, name, namespace, {"team": "pretraining", queue_label: queue}, spec=spec)
 
 
+def as_one_run(jobset: Json, run: str) -> Json:
+    """Like the jobs of a sweep, each run has arguments and variables of its own, so no earlier verdict covers those."""
+    for index, entry in enumerate(jobset["spec"]["replicatedJobs"]):
+        at = ("spec", "replicatedJobs", index, "template", "spec", "template", "spec", "containers", 0)
+        args = entry["template"]["spec"]["template"]["spec"]["containers"][0]["args"]
+        jobset = put(jobset, (*at, "args"), [*args[:-1], f"--resume={run}"])
+        jobset = put(jobset, (*at, "env", "CHECKPOINT_DIR", "value"), f"/checkpoints/{run}")
+    return jobset
+
+
 def with_missing_claims(jobset: Json) -> Json:
     """Each call uses new names, so that no answer about them can be remembered."""
     names = {volume: f"{volume}-{uuid4().hex[:8]}" for volume in ("data", "checkpoints", "config")}

@@ -62,7 +62,8 @@ def _extract_baseline(folder: Path) -> Path | None:
 def _write(folder: Path, count: int) -> Path:
     folder.mkdir()
     # Through JSON, so that shared lists are written out as a person would, and not as YAML aliases.
-    jobset = orjson.loads(orjson.dumps(manifests.jobset("NUMBERED", manifests.GOVERNED, roles=2)))
+    jobset = manifests.as_one_run(manifests.jobset("NUMBERED", manifests.GOVERNED, roles=2), "NUMBERED")
+    jobset = orjson.loads(orjson.dumps(jobset))
     text = yaml.safe_dump(jobset, sort_keys=False)
     for index in range(count):
         (folder / f"{index}.yaml").write_text(text.replace("NUMBERED", f"decoder-{index}"))

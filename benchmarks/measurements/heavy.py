@@ -27,6 +27,7 @@ from webhook.schedulers.hived import annotation as hived_spec
 from webhook.server.hooks import Hooks
 from webhook.server.metrics import Metrics
 from webhook.server.review import API_VERSION, parse_review
+from webhook.validation.repeats import PASSED_PARTS
 
 _MOST_MILLISECONDS = 500
 _MOST_GROWTH = 20  # Ten times the input may cost twice as much for each part, because it fits no processor cache.
@@ -87,6 +88,7 @@ def hook_trials(case: Case) -> dict[str, Trial]:
     }
 
     def time_hook(hook: str, body: bytes) -> float:
+        PASSED_PARTS.clear()
         return _cpu(partial(answer, hook, body.replace(FRESH.encode(), b"fresh-%06d" % next(_trial_numbers))))
 
     return {" ".join(key): partial(time_hook, key[0], body) for key, body in bodies.items()}

@@ -25,6 +25,7 @@ from webhook import workloads
 from webhook.model import kinds
 from webhook.model.shape import MOST_FAULTS
 from webhook.model.tree import put
+from webhook.validation.repeats import PassedParts
 from webhook.validation.template import check_templates
 
 
@@ -158,6 +159,15 @@ def test_a_part_is_skipped_only_if_the_very_same_has_passed_in_another_role(read
     assert [each.field.partition(".template")[0] for each in check(obj).errors] == [
         f"spec.replicatedJobs[{index}]" for index in faulty
     ]
+
+
+def test_parts_that_have_passed_take_bounded_memory():
+    passed, first = PassedParts(), template(container(command=["first"]))
+    passed.add(passed.leave_out(first)[1])
+    assert "command" not in passed.leave_out(first)[0]["spec"]["containers"][0]
+    for index in range(30):
+        passed.add(passed.leave_out(template(container(command=[f"{index:100000}"])))[1])
+    assert "command" in passed.leave_out(first)[0]["spec"]["containers"][0]
 
 
 def test_a_mount_that_passed_in_one_role_still_needs_its_volume_in_another():

@@ -35,7 +35,7 @@ from webhook.policy.own_scheduling import NO_PREFERENCE
 from webhook.policy.time_limit import can_have_time_limit, time_limit_edits
 from webhook.schedulers.scheduler import SCHEDULER_NAME
 from webhook.tpu.reapply import with_split_again, with_split_rules_again
-from webhook.validation.resources import check_resources
+from webhook.validation.resources import check_role_resources
 from webhook.validation.template import check_templates
 from webhook.workloads.integration import DEADLINE
 from webhook.workloads.template import POD_IN_DEPTH
@@ -131,10 +131,11 @@ def _update_record(workload: Workload, stored: Workload, record: Record, cache: 
     if any(role.name not in roles for role in workload.roles):
         obj, roles = _add_roles(workload, record, cache, settings)
     old_pods = {role.name: role.pod for role in stored.roles}
+    limits = defaults_in(cache, workload.namespace).limits
     for role in workload.roles:
         if role.pod != old_pods.get(role.name) or role.name not in record.roles or roles[role.name].invalid:
             alone = replace(workload, roles=(role,))
-            invalid = has_errors(chain(check_resources(alone, cache), check_templates(alone)))
+            invalid = has_errors(chain(check_role_resources(role, limits), check_templates(alone)))
             roles = {**roles, role.name: replace(roles[role.name], invalid=invalid)}
     return obj if roles == record.roles else with_record(obj, replace(record, roles=roles))
 

@@ -130,9 +130,9 @@ def list_members(plan: Plan) -> list[Member]:
     """Return one member for each role that has pods."""
     holders = plan.gangs or plan.demands  # A scheduler's own kinds have no gangs of ours.
     members = {member.role.name: member for holder in holders for member in holder.members if member.role.pods}
+    defaults = defaults_in(plan.cache, plan.workload.namespace)
     for role in plan.workload.roles:
         if role.pods and role.name not in members:  # It is in no gang, as a Ray group that may shrink to nothing.
-            defaults = defaults_in(plan.cache, plan.workload.namespace)
             members[role.name] = Member(role, 0, 0, pod_requests(role.full_pod, defaults, plan.cache))
     return list(members.values())
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import orjson
 from msgspec.structs import replace
 
 from webhook.checks.nodes import list_members, span_nodes
@@ -106,7 +107,7 @@ def check_rendezvous(plan: Plan) -> Iterator[Finding]:
         return
     for role in workload.roles:
         for index, container in enumerate(role.pod["spec"]["containers"]):
-            if "--nnodes" not in f"{container.get('command')}{container.get('args')}":
+            if b"--nnodes" not in orjson.dumps((container.get("command"), container.get("args"))):
                 continue
             least = (commands.nnodes_of(container) or "").partition(":")[0]
             if least.isdecimal() and len(least) < 10 and int(least) > pods and not plan.splits:

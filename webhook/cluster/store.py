@@ -59,6 +59,7 @@ class Store:
         self.tried = asyncio.Event()  # The store has settled, or the API server keeps refusing to list it.
         self.served = True
         self.digest: int | None = None  # If set to 0 at the start, this becomes a digest of what is held.
+        self.on_change: Callable[[], None] = lambda: None  # It is called for the digest, `served` and `current_until`.
         self.listeners: list[Callable[[str], None]] = []  # Each is told the scope of every object that changes.
         self.key_listeners: list[Callable[[Key], None]] = []  # Each is told the key of every object that changes.
         self._watch_seconds = watch_seconds
@@ -136,10 +137,15 @@ class Store:
         now = time.monotonic()
         if self._failed_at is None or now - self._opened_at > PATIENCE:
             self._failed_at = min(self.current_until, now)
-        self.current_until, self._opened_at = self._failed_at, math.inf
+        self._opened_at = math.inf
+        self._trust_until(self._failed_at)
 
     def _trust_for(self, seconds: float) -> None:
-        self.current_until = time.monotonic() + seconds
+        self._trust_until(time.monotonic() + seconds)
+
+    def _trust_until(self, moment: float) -> None:
+        self.current_until = moment
+        self.on_change()
 
     async def _list(self, client: Client) -> str:
         source, version = self.source, ""
@@ -168,7 +174,7 @@ class Store:
             version = obj["metadata"]["resourceVersion"]
             if event["type"] != "BOOKMARK":
                 self._set(_key(obj), None if event["type"] == "DELETED" else self._entry(obj))
-        self.current_until = min(self.current_until, time.monotonic() + _GAP)
+        self._trust_until(min(self.current_until, time.monotonic() + _GAP))
         await asyncio.sleep(max(0, started + 0.5 - time.monotonic()))  # Never spin on a server that hangs up.
         return version
 
@@ -188,6 +194,7 @@ class Store:
         for key, entry in entries.items():
             self._set(key, entry)
         self.served = served
+        self.on_change()
         self.settled.set()
         self.tried.set()
 
@@ -245,6 +252,7 @@ class Store:
         if self.digest is not None:
             text = held if isinstance(held, bytes) else orjson.dumps(held, option=orjson.OPT_SORT_KEYS)
             self.digest ^= int.from_bytes(blake2b(text, digest_size=16).digest())
+            self.on_change()
 
 
 def _key(obj: Json) -> Key:

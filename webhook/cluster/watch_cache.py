@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 from hashlib import blake2b
 from itertools import chain
-from operator import attrgetter
 
 from webhook import __version__, workloads
 from webhook.cluster.client import Client
@@ -38,7 +37,6 @@ _CRDS = Source(
     scope=lambda kind, crd: str(crd["metadata"]["name"]),
     metadata_only=True,
 )
-_read_version = attrgetter("digest", "served", "current_until")
 
 
 class WatchCache:
@@ -92,9 +90,9 @@ class WatchCache:
         state = [self.stores[watch.kind] for watch in watches.state_watches(settings)]
         self._digested = [*dict.fromkeys(state), *self._nodes.stores]
         for store in self._digested:
-            store.digest = 0
+            store.digest, store.on_change = 0, self._forget_digest
         self._release = repr((__version__, settings.values, settings.own_namespace))
-        self._last_digest: tuple[object, float, bytes] = None, 0, b""  # What it was made from, and until when it holds.
+        self._digest, self._digest_holds_until = b"", -math.inf
 
     @property
     def ready(self) -> bool:
@@ -194,16 +192,15 @@ class WatchCache:
 
         Workloads and groups are left out. So are ConfigMaps, which a replica watches only once it has needed them.
         """
-        now, versions = time.monotonic(), list(map(_read_version, self._digested))
-        earlier, until, digest = self._last_digest
-        if versions != earlier or now >= until:
+        if (now := time.monotonic()) >= self._digest_holds_until:
             parts = [(store.digest, store.served, now >= store.current_until) for store in self._digested]
-            until = min(
-                (store.current_until for store in self._digested if now < store.current_until), default=math.inf
-            )
-            digest = blake2b(f"{parts}{self._release}".encode()).digest()
-            self._last_digest = versions, until, digest
-        return digest
+            self._digest = blake2b(f"{parts}{self._release}".encode()).digest()
+            ends = (store.current_until for store in self._digested if now < store.current_until)
+            self._digest_holds_until = min(ends, default=math.inf)
+        return self._digest
+
+    def _forget_digest(self) -> None:
+        self._digest_holds_until = -math.inf
 
     def _list_active(self) -> Iterator[Store]:
         return chain.from_iterable(self._active.values())

@@ -1,8 +1,9 @@
 """One result for each workload: the verdict, and everything that would follow from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -18,10 +19,10 @@ from webhook.model.cache import Cache, look_up
 from webhook.model.finding import Finding, Invalid
 from webhook.model.kinds import Kind, kind_of
 from webhook.model.quantity import Resources, render_all, total
-from webhook.model.record import Record
+from webhook.model.record import Record, is_admitted
 from webhook.model.settings import Settings
 from webhook.model.shape import METADATA
-from webhook.model.tree import Json, dig, labels_of, put
+from webhook.model.tree import Json, dig, labels_of, patch_between, put
 from webhook.offline.files import Manifest
 from webhook.plan.plan import Plan
 from webhook.podgroups.wanted import StoredWorkload, WantedGang, wanted_gangs
@@ -169,26 +170,14 @@ def _as_stored(given: Json, submitted: Json, stored: Json) -> Json:
     """Take out what kubectl and Kueue had added."""
     if stored == submitted:
         return given
-    obj: Json = _in_order_of(submitted, stored)
+    if is_admitted(submitted):  # Its edits were undone and made again. As a patch they leave each field in its place.
+        import jsonpatch
+
+        unshared = orjson.loads(orjson.dumps(submitted))  # YAML aliases share their maps, and a patch edits in place.
+        stored = jsonpatch.apply_patch(unshared, patch_between(submitted, stored), in_place=True)
     for path in (NAMESPACE, _KUEUE_LABEL):
-        obj = put(obj, path, dig(given, *path))
-    return obj
-
-
-def _in_order_of(before: Any, after: Any) -> Any:
-    """Put a field that an edit removed and added again back where the file has it. Edits share all that they leave."""
-    if type(before) is dict and type(after) is dict:
-        fields = before | after
-        for key, value in before.items():
-            if key not in after:
-                del fields[key]
-            elif after[key] is not value:
-                fields[key] = _in_order_of(value, after[key])
-        return fields
-    if type(before) is list and type(after) is list and len(before) <= len(after):
-        items = (new if new is old else _in_order_of(old, new) for old, new in zip(before, after, strict=False))
-        return [*items, *after[len(before) :]]
-    return after
+        stored = put(stored, path, dig(given, *path))
+    return stored
 
 
 def in_namespace(obj: Json, namespace: str) -> Json:

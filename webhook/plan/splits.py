@@ -38,8 +38,11 @@ def plan_splits(
         roles, switch = [_with_selector(role, _TPU7X) for role in roles if role.name in decided], "always"
     splits: dict[str, Split] = {}
     findings: list[Finding] = []
+    if not roles:
+        return splits, findings
+    defaults = defaults_in(cache, workload.namespace)
     for role in roles:
-        split, notes = plan_split(role, switch, defaults_in(cache, workload.namespace), why_frozen(workload))
+        split, notes = plan_split(role, switch, defaults, why_frozen(workload))
         splits |= {role.name: split} if split else {}
         findings += notes
     return splits, findings

@@ -18,14 +18,14 @@ _MEGABYTE = 10**6 * ONE
 
 
 def check_resources(workload: Workload, cache: Cache) -> Iterator[Finding]:
-    default_limits = {} if all(role.job for role in workload.roles) else defaults_in(cache, workload.namespace).limits
+    default_limits = defaults_in(cache, workload.namespace).limits
     for role in workload.roles:
-        # A Job's template is validated as it stands. Only a pod has had the LimitRange's defaults by then.
-        yield from _check_role(role, {} if role.job else default_limits)
+        yield from check_role_resources(role, default_limits)
 
 
-def _check_role(role: Role, default_limits: Resources) -> Iterator[Finding]:
-    spec = role.pod["spec"]
+def check_role_resources(role: Role, default_limits: Resources) -> Iterator[Finding]:
+    # A Job's template is validated as it stands. Only a pod has had the LimitRange's defaults by then.
+    spec, default_limits = role.pod["spec"], {} if role.job else default_limits
     for section, index, container in containers_of(role.pod):
         if container.get("resources"):
             for fault in _faults(container, default_limits):

@@ -9,7 +9,7 @@ from webhook.model.shape import MOST_FAULTS, Fault, has_known_types, under
 from webhook.model.tree import Path, dig, field_name
 from webhook.validation import job, pod
 from webhook.validation.names import DNS_LABEL, METADATA
-from webhook.validation.repeats import Part, without_repeats
+from webhook.validation.repeats import PASSED_PARTS
 from webhook.validation.rules import INCOMPLETE
 from webhook.workloads.workload import Role, Workload
 
@@ -25,9 +25,8 @@ def _findings(workload: Workload) -> Iterator[Finding]:
         for fault in METADATA.faults(inherited):
             field = workload.roles[0].origin + field_name(("metadata", *fault.path))
             yield error(codes.INVALID_TEMPLATE, field, fault.problem, fault.fix)
-    passed: set[Part] = set()
     for role in workload.roles:
-        for fault in _faults(role, passed):
+        for fault in _faults(role):
             if fault.code == INCOMPLETE and not _is_validated_as_written(role, workload):
                 problem = f"{fault.problem} No pod can be made, unless the operator or a webhook completes it."
                 yield warning(INCOMPLETE, _field(role, fault.path), problem, fault.fix)
@@ -36,21 +35,19 @@ def _findings(workload: Workload) -> Iterator[Finding]:
                 yield error(code, _field(role, fault.path), fault.problem, fault.fix)
 
 
-def _faults(role: Role, passed: set[Part]) -> Iterator[Fault]:
-    unchecked, parts = without_repeats(role.pod, passed)
+def _faults(role: Role) -> Iterator[Fault]:
+    unchecked, parts = PASSED_PARTS.leave_out(role.pod)
     if faults := pod.TEMPLATE.faults(unchecked):
         yield from under(role.path, faults)
     else:
-        passed.update(parts)
+        PASSED_PARTS.add(parts)
     readable = not faults or has_known_types(faults)
     if readable:
         for fault in pod.contradictions(role.pod, role.additions):
             yield from under(role.path, [fault])
     if role.job is None:
         return
-    if role.job_path and (
-        faults := DNS_LABEL.faults(role.name)
-    ):  # Jobs that are made from a template are named after it.
+    if role.job_path and (faults := DNS_LABEL.faults(role.name)):  # Its Jobs are named after it.
         yield from under((*role.job_path[:-1], "name"), faults)
     if faults := job.JOB.faults(role.job):
         yield from under(role.job_path, faults)
