@@ -21,12 +21,12 @@ from webhook.model.tree import Path, annotations_of, dig, labels_of
 from webhook.plan.plan import Plan
 from webhook.validation.operators import operator_of
 from webhook.workloads import INTEGRATIONS, commands
+from webhook.workloads.claims import mounted_claims
 from webhook.workloads.workload import Role, Workload
 
 _INJECT = "sidecar.istio.io/inject"
 _ISTIO_REVISION = "istio.io/rev"
 _ISTIO_TRAFFIC = "traffic.sidecar.istio.io/"
-_CLAIM_NAME: Path = ("persistentVolumeClaim", "claimName")
 _ON = ("true", "y", "yes", "on")
 
 
@@ -83,7 +83,7 @@ def check_shared_volumes(plan: Plan) -> Iterator[Finding]:
             given: Any = claim.get("spec", {}).get("accessModes") if isinstance(claim, dict) else None
             modes[name] = given[0] if given in (["ReadWriteOnce"], ["ReadWriteOncePod"]) else ""
         if modes[name]:
-            field = place if isinstance(place, str) else role.field("spec", "volumes", place, *_CLAIM_NAME)
+            field = place if isinstance(place, str) else role.field(*place)
             users.setdefault(name, {}).setdefault(role.name, field)
     for name, fields in islice(users.items(), MOST_OF_ONE_CODE) if users else ():
         for gang in (plan.gangs or plan.demands)[:MOST_OF_ONE_CODE]:
@@ -144,14 +144,11 @@ def _has_peers(workload: Workload) -> bool:
     return sum(role.pods for role in workload.roles if not role.is_independent and not role.runs_apart) > 1
 
 
-def _list_claims(workload: Workload) -> Iterator[tuple[Role, str, int | str]]:
-    """Yield each role with each claim that it mounts. It comes with its index among the volumes, or a field."""
+def _list_claims(workload: Workload) -> Iterator[tuple[Role, str, Path | str]]:
+    """Yield each role with each claim that it mounts. It comes with its path in the template, or a field."""
     for role in workload.roles:
-        volumes = role.pod["spec"].get("volumes")
-        for index, volume in enumerate(volumes if type(volumes) is list else ()):
-            source = volume.get("persistentVolumeClaim") if type(volume) is dict else None
-            if type(source) is dict and type(name := source.get("claimName")) is str and name:
-                yield role, name, index
+        for name, path in mounted_claims(role):
+            yield role, name, path
     for ref, field in islice(INTEGRATIONS[workload.kind].refers_to(workload), MOST_OF_ONE_CODE):
         if ref.kind is kinds.VOLUME_CLAIM:
             yield from ((role, ref.name, field) for role in workload.roles)

@@ -13,10 +13,10 @@ from webhook.model.tree import Path, dig
 from webhook.nodes.assumptions import WATCH
 from webhook.plan.plan import Plan
 from webhook.workloads import INTEGRATIONS
+from webhook.workloads.claims import mounted_claims
 from webhook.workloads.workload import Role
 
 _DEFAULT_ACCOUNT = "default"  # Kubernetes creates it in every namespace.
-_VOLUME_CLAIM = ("persistentVolumeClaim", "claimName")
 
 
 def check_references(plan: Plan) -> Iterator[Finding]:
@@ -66,13 +66,15 @@ def check_device_classes(plan: Plan) -> Iterator[Finding]:
 def _find_missing(plan: Plan) -> Iterator[tuple[Ref, str]]:
     workload, state, scheduler = plan.workload, plan.cache, plan.scheduler
     groups = scheduler.groups if scheduler and plan.own_groups else None
+    named: dict[tuple[Kind, str], tuple[Role, Path]] = {}
     for role in workload.roles:
         for kind, name, path in _named_by(role):
-            if state.get(ref := Ref(kind, name, workload.namespace)) is ABSENT:
-                yield ref, role.field(*path)
-        group = scheduler.named_group(role.pod) if scheduler and groups else None
-        if groups and group and state.get(ref := Ref(groups.kind, group, workload.namespace)) is ABSENT:
-            yield ref, role.field(*groups.marker)
+            named[kind, name] = role, path
+        if scheduler and groups and (group := scheduler.named_group(role.pod)):
+            named[groups.kind, group] = role, groups.marker
+    for (kind, name), (role, path) in named.items():
+        if state.get(ref := Ref(kind, name, workload.namespace)) is ABSENT:
+            yield ref, role.field(*path)
     for ref, field in INTEGRATIONS[workload.kind].refers_to(workload):
         if state.get(ref) is ABSENT:
             yield ref, field
@@ -83,10 +85,8 @@ def _named_by(role: Role) -> Iterator[tuple[Kind, str, Path]]:
     key = "serviceAccountName" if spec.get("serviceAccountName") else "serviceAccount"  # The second is the older name.
     if type(name := spec.get(key)) is str and name not in ("", _DEFAULT_ACCOUNT):
         yield kinds.SERVICE_ACCOUNT, name, ("spec", key)
-    if type(volumes := spec.get("volumes")) is list:
-        for index, volume in enumerate(volumes):
-            if type(name := dig(volume, *_VOLUME_CLAIM)) is str and name:
-                yield kinds.VOLUME_CLAIM, name, ("spec", "volumes", index, *_VOLUME_CLAIM)
+    for name, path in mounted_claims(role):
+        yield kinds.VOLUME_CLAIM, name, path
     for index, claim in enumerate(spec.get("resourceClaims") or ()):
         for kind, key in ((CLAIM, "resourceClaimName"), (CLAIM_TEMPLATE, "resourceClaimTemplateName")):
             if name := claim.get(key):

@@ -19,6 +19,7 @@ from webhook.cluster.connection import Connection
 from webhook.cluster.discovery import explain_not_found, names_an_object
 from webhook.cluster.errors import ApiError
 from webhook.cluster.kubeconfig import find_context
+from webhook.cluster.managed_fields import load_watch_event
 from webhook.cluster.retry_after import pause_after
 from webhook.cluster.warning_headers import read_warnings
 from webhook.model import deep_json
@@ -228,7 +229,7 @@ async def _read_events(response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
         if b"\n" not in chunk:
             continue
         *lines, unfinished = unfinished.split(b"\n")
-        for event in map(deep_json.loads, lines):
+        for event in map(load_watch_event, lines):
             if event["type"] == "ERROR":  # Such as 410 Gone, which comes inside an HTTP 200.
                 report = event["object"]
                 status, asked = report.get("code", 500), dig(report, "details", "retryAfterSeconds")

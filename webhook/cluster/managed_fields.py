@@ -1,4 +1,6 @@
-"""Parses a list without its items' `managedFields`, which take longer to parse than all the rest."""
+"""Parses objects without their `managedFields`, which take longer to parse than all the rest."""
+
+from contextlib import suppress
 
 import msgspec
 from msgspec import Raw, Struct
@@ -13,12 +15,19 @@ class _List(Struct):
     items: list[dict[str, Raw]]
 
 
-_LIST, _MAP = msgspec.json.Decoder(_List), msgspec.json.Decoder(dict[str, Raw])
+class _Event(Struct):
+    type: str
+    object: dict[str, Raw]
+
+
+_LIST, _EVENT = msgspec.json.Decoder(_List), msgspec.json.Decoder(_Event)
+_MAP = msgspec.json.Decoder(dict[str, Raw])
+_UNUSUAL = (msgspec.MsgspecError, ValueError, KeyError, RecursionError)  # Only the full parser can read such a text.
 
 
 def load_without_managed_fields(body: bytes) -> Json:
-    """A bare Pod keeps them, because only they tell which of its fields a user wrote."""
-    try:
+    """Parse a list, or one whole object. A bare Pod keeps them, because only they tell which fields a user wrote."""
+    with suppress(*_UNUSUAL):
         page = _LIST.decode(body)
         for item in page.items:
             metadata = _MAP.decode(item["metadata"])
@@ -26,7 +35,16 @@ def load_without_managed_fields(body: bytes) -> Json:
                 metadata.pop("managedFields", None)
                 item["metadata"] = Raw(msgspec.json.encode(metadata))
         body = msgspec.json.encode(page)
-    except (msgspec.MsgspecError, ValueError, KeyError, RecursionError):
-        pass  # It is one object, or a list that only the full parser can read.
     answer: Json = deep_json.loads(body)
     return answer
+
+
+def load_watch_event(line: bytes | bytearray) -> Json:
+    with suppress(*_UNUSUAL):
+        event = _EVENT.decode(line)
+        metadata = _MAP.decode(event.object["metadata"])
+        del metadata["managedFields"]
+        event.object["metadata"] = Raw(msgspec.json.encode(metadata))
+        line = msgspec.json.encode(event)
+    parsed: Json = deep_json.loads(line)
+    return parsed

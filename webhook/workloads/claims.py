@@ -1,10 +1,10 @@
-"""The PersistentVolumeClaims that will be created for a workload."""
+"""The PersistentVolumeClaims that a workload mounts, and those that will be created for it."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from webhook.model.quantity import parse, render
-from webhook.model.tree import dig
+from webhook.model.tree import Path, dig
 from webhook.workloads.workload import Role, Workload
 
 
@@ -32,6 +32,17 @@ def ephemeral_claims(role: Role) -> Iterator[Claim]:
     for index, volume in enumerate(volumes if type(volumes) is list else ()):
         if spec := dig(volume, "ephemeral", "volumeClaimTemplate", "spec"):
             yield _claim(role.field("spec", "volumes", index, "ephemeral", "volumeClaimTemplate", "spec"), spec)
+
+
+def mounted_claims(role: Role) -> list[tuple[str, Path]]:
+    """List the names of the claims that its pods mount, each with its path in the pod template."""
+    claims: list[tuple[str, Path]] = []
+    volumes = role.pod["spec"].get("volumes")
+    for index, volume in enumerate(volumes if type(volumes) is list else ()):
+        source = volume.get("persistentVolumeClaim") if type(volume) is dict else None
+        if type(source) is dict and type(name := source.get("claimName")) is str and name:
+            claims.append((name, ("spec", "volumes", index, "persistentVolumeClaim", "claimName")))
+    return claims
 
 
 def render_size(amount: int) -> str:
