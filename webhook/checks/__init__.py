@@ -25,6 +25,7 @@ from webhook.checks import (
 from webhook.model.codes import Topic
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding
 from webhook.plan.plan import Plan
+from webhook.quotas import device_quota
 
 
 class Scope(Flag):
@@ -79,7 +80,7 @@ CHECKS = [
     Check(topology.check_topology, Scope.SUBMITTED, Topic.ADVICE),
     Check(references.check_references, _LOCAL, Topic.ADVICE),
     Check(references.check_device_classes, _LOCAL, Topic.ADVICE),
-    Check(quotas.check_claimed_devices, _LOCAL, Topic.SIZE),
+    Check(device_quota.check, _LOCAL, Topic.SIZE),
     Check(queue.check_queue, Scope.SUBMITTED | Scope.SCHEDULER_GROUP, Topic.ALL),
     Check(queue.check_recorded_queue, Scope.STORED, Topic.ALL),
     Check(queue.check_controlled_pod, Scope.CONTROLLER_POD, Topic.ALL),

@@ -11,7 +11,7 @@ from webhook.model.cache import list_objects
 from webhook.model.finding import Finding
 from webhook.model.tree import Json
 from webhook.plan.plan import Plan
-from webhook.quotas import device_quota, object_counts, resource_quota
+from webhook.quotas import object_counts, resource_quota
 
 
 def check_kueue(plan: Plan) -> Iterable[Finding]:
@@ -26,16 +26,9 @@ def may_use_local_queue(plan: Plan, name: str, cluster_queue: Json) -> bool:
     return not is_mirrored or cluster_queue["metadata"]["name"] in allowed
 
 
-def check_claimed_devices(plan: Plan) -> Iterable[Finding]:
-    return device_quota.check(plan)
-
-
 def check_resource_quotas(plan: Plan) -> Iterable[Finding]:
     scheduler = plan.scheduler
     if not list_objects(plan.cache, kinds.RESOURCE_QUOTA, plan.workload.namespace):
         return ()
     group_kind = scheduler.groups.kind if scheduler and scheduler.groups and plan.our_gangs else None
-    return chain(
-        resource_quota.check(plan),
-        object_counts.check(plan, group_kind),
-    )
+    return chain(resource_quota.check(plan), object_counts.check(plan, group_kind))

@@ -29,10 +29,8 @@ from webhook.model.shape import OWNERS, fields, text
 from webhook.model.tree import Json
 from webhook.policy.namespace import AUDIT, DISABLED, WARN, read_namespace
 from webhook.state.tree import group_of, has_finished
-from webhook.state.workload import WorkloadState
 from webhook.status.workload_tree import WORDS
 from webhook.workloads import INTEGRATIONS
-from webhook.workloads.integration import RoleChild
 from webhook.workloads.workload import controller_of
 
 _CALLS_PER_SECOND = 20
@@ -159,7 +157,7 @@ class Explainer:
             self._waiters[key] = waiter
             self._diagnoser.forget(key)
         watched = self._watched.states_of(key)
-        states = list(filter(_is_unfinished_workload, watched))
+        states = [state for state in watched if state.phase != "Finished" and not state.tree.is_one_role]
         if watched and all(state.runs_whole for state in states):
             _note_running(waiter)
             return None
@@ -231,12 +229,6 @@ def _may_have_new_warnings(obj: Json) -> bool:
     """Once a workload is as old as an Event can get, nothing shows whether its warnings were ever written."""
     record = record_of(obj)
     return (not record or record.warned) and time.time() - created_at(obj) < LIFETIME
-
-
-def _is_unfinished_workload(state: WorkloadState) -> bool:
-    """A Job that runs one role of its owner is counted in its owner's state."""
-    claim = workloads.claim_of(state.tree.kind, state.tree.head)
-    return state.phase != "Finished" and not (claim and isinstance(claim.child, RoleChild))
 
 
 def _note_running(waiter: _Waiter) -> None:

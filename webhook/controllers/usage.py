@@ -20,7 +20,6 @@ from webhook.model.kinds import Ref
 from webhook.model.quantity import ONE
 from webhook.policy.accelerators import is_accelerator
 from webhook.state.workload import WorkloadState
-from webhook.workloads.integration import RoleChild
 
 _SECONDS = (5, 15, 60, 300, 900, 3600, 3 * 3600, 8 * 3600, 86400, 3 * 86400)
 _LABELS = ("namespace", "queue", "resource")
@@ -84,7 +83,8 @@ class UsageController:
             self._metrics.uses.clear()
 
     async def _reconcile(self, key: Ref) -> None:
-        states = [state for state in self._watched.states_of(key) if _counts(state)]
+        states = [state for state in self._watched.states_of(key) if not state.tree.is_one_role]
+        states = [state for state in states if not state.tree.workload.elsewhere]
         if uses := [use for state in states for use in self._measure(state)]:
             self._metrics.uses[key] = uses
         else:
@@ -123,9 +123,3 @@ class UsageController:
             waited = max(time.time() - created_at(oldest), 0)
             self._metrics.time_to_start.labels(key.namespace, self._find_queue(running)).observe(waited)
         self._has_started[key] = uid, has_started or bool(running)
-
-
-def _counts(state: WorkloadState) -> bool:
-    """A Job that runs one role of its owner is counted in its owner's state."""
-    claim = workloads.claim_of(state.tree.kind, state.tree.head)
-    return not state.tree.workload.elsewhere and not (claim and isinstance(claim.child, RoleChild))

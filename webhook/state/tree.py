@@ -7,7 +7,8 @@ from msgspec import Struct
 from webhook.model.kinds import Kind
 from webhook.model.record import record_of
 from webhook.model.tree import Json, dig
-from webhook.workloads import INTEGRATIONS
+from webhook.workloads import INTEGRATIONS, claim_of
+from webhook.workloads.integration import RoleChild
 from webhook.workloads.workload import POD_GROUP, Workload, controller_of
 
 
@@ -24,6 +25,12 @@ class WorkloadTree(Struct, frozen=True):
     group: Json | None = None  # The PodGroup that an object with an explicit group has been given.
     # The leader does not watch the pods of Jobs. It gives the Jobs of each role instead, whose status counts the pods.
     counting_jobs: Mapping[str, Sequence[Json]] | None = None
+
+    @property
+    def is_one_role(self) -> bool:
+        """A Job that runs one role of its owner is counted in its owner's state."""
+        claim = claim_of(self.kind, self.head)
+        return bool(claim and isinstance(claim.child, RoleChild))
 
     @property
     def members(self) -> list[Json]:

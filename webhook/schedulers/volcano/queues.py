@@ -10,14 +10,15 @@ from msgspec.structs import replace
 from webhook.gangs.claimed_devices import ClaimedDevices, has_claims
 from webhook.gangs.other_queues import OtherQueues, most_tried
 from webhook.gangs.submission import Submission
-from webhook.model import codes, keys, kinds
+from webhook.kueue.mirror import has_mirror_label
+from webhook.model import codes, kinds
 from webhook.model.cache import ABSENT, Cache, Missing, list_objects, look_up, names, scope_of
 from webhook.model.finding import MOST_OF_ONE_CHECK, Finding, LazyFix, Suggestion, error, listed, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, parse_all, render, total
 from webhook.model.settings import Settings
 from webhook.model.shape import fields, map_of, quantity, resource, text
-from webhook.model.tree import Json, dig, labels_of
+from webhook.model.tree import Json, dig
 from webhook.model.watch import Watch
 from webhook.schedulers.volcano import devices as volcano_devices
 from webhook.schedulers.volcano.hierarchy import CONFIG_MAP, is_hierarchical
@@ -91,7 +92,7 @@ def _that_would_hold(submission: Submission) -> Iterator[str]:
     usable = sorted(set(_usable(submission)) - {submission.queue.name})
     queues = (look_up(submission.cache, Ref(kinds.QUEUE, name)) for name in usable)
     # A mirror is left out because its quota is Kueue's to hand out.
-    unmirrored = (queue for queue in queues if dig(queue, "status", "state") == "Open" and not _is_a_mirror(queue))
+    unmirrored = (queue for queue in queues if dig(queue, "status", "state") == "Open" and not has_mirror_label(queue))
     roomy = (
         child for child in unmirrored if all(peak.get(name, 0) <= most for name, most in _capability_of(child).items())
     )
@@ -124,7 +125,7 @@ def _check_capability(submission: Submission, queue: Json, others: OtherQueues) 
     based_on: tuple[Ref, ...] = (Ref.to(kinds.QUEUE, queue),)
     if not _exceeds(submission, capability):
         return
-    if mirror and _is_a_mirror(queue):  # It can be behind its ClusterQueue.
+    if mirror and has_mirror_label(queue):  # It can be behind its ClusterQueue.
         capability, based_on = _binding(mirror()), (Ref(kinds.CLUSTER_QUEUE), Ref(kinds.COHORT))
     holder = f"queue {quoted(submission.queue.name)} can never hold"
     for name, limit in capability.items():
@@ -250,10 +251,6 @@ def _binding(limits: Resources) -> Resources:
 
 def _guarantee_of(queue: Json) -> Resources:
     return parse_all(dig(queue, "spec", "guarantee", "resource"))
-
-
-def _is_a_mirror(queue: Json) -> bool:
-    return (labels_of(queue).get(keys.MIRROR) or "").lower() == "true"
 
 
 def _name(queue: Json) -> str:
