@@ -57,7 +57,7 @@ def main() -> None:
     add("--roles", type=int, nargs="+", choices=manifests.ROLES, default=manifests.ROLES)
     add("--sort", choices=("tottime", "cumtime", "ncalls"), default="tottime")
     add("--top", type=int, default=25, metavar="N", help="functions to list; 0 for the timings alone")
-    add("--decide-again", action="store_true", help="have /validate decide again, as it does after a warning")
+    add("--decide-again", action="store_true", help="have /validate decide again, as it does for a Job")
     add("--record", action="store_true", help="record the reviews again, as after a change to the patch or the JobSets")
     args = parser.parse_args()
     if args.record or not all(file_for(_RECORDINGS, hook, n).exists() for hook in HOOKS for n in manifests.ROLES):
