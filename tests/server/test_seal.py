@@ -130,3 +130,8 @@ def test_a_queue_that_closes_between_the_hooks_is_noticed(gangkeeper, admin, ns)
     admin.patch_status(Ref(kinds.QUEUE, name), {"state": "Closed"})
     eventually(lambda: admin.refusal_of(second))
     assert "QueueClosed" in answer("validate", mutated)["status"]["message"]
+
+
+def test_metadata_that_is_too_deep_to_digest_has_no_seal():
+    sealed = add_seal(admitted(jobset()).obj, CLEAN, b"a")
+    assert unseal(put(sealed, ("metadata", "labels", "deep"), json.loads("[" * 300 + "]" * 300))) is None

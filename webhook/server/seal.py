@@ -62,7 +62,10 @@ def read_seal(head: Json, spec: bytes, state: bytes) -> Decision | None:
     """`head` is an object without its spec, and `spec` is JSON text, which then need not be parsed at all."""
     record = str(annotations_of(head).get(keys.DECISION))
     start, _, seal = record.rpartition(_SEAL)
-    if not start or seal != f'{_digest(head, start, spec, state)}"}}':
+    try:
+        if not start or seal != f'{_digest(head, start, spec, state)}"}}':
+            return None
+    except orjson.JSONEncodeError:  # The metadata is nested too deeply, which the decision will say.
         return None
     report = _REPORT.decode(record)
     return Decision(report.mode, head, tuple(starmap(warning, report.warnings)))
