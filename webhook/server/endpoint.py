@@ -46,6 +46,8 @@ class Endpoint:
             review = review_beyond_limits(body, unread, _UNREAD[unread]) if unread else self._parse(body)
         except HTTPException as refusal:
             return PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
+        except Exception as bug:  # In a callback of the HTTP parser, it would pass for the client's mistake.
+            return _report_bug(bug, "review with an unread UID")
         return await self._call_hook(review, started)
 
     async def _call_hook(self, review: Review, started: float) -> Answer:
@@ -60,9 +62,7 @@ class Endpoint:
             log.warning("%s", failure)
             response = PlainTextResponse(str(failure), 503)
         except Exception as bug:
-            log.exception("review %s failed", review.uid)
-            message = f"Gangkeeper failed on this object with {type(bug).__name__}, which is a bug in Gangkeeper."
-            response = PlainTextResponse(f"{message} Its log has the details, under review {review.uid}.", 500)
+            response = _report_bug(bug, f"review {review.uid}")
         self._counter(review.kind.name if review.kind else "other", review.operation, result).inc()
         self._duration.observe(time.perf_counter() - started)
         return response
@@ -70,3 +70,9 @@ class Endpoint:
 
 def as_response(answer: Answer) -> Response:
     return Response(answer, media_type="application/json") if isinstance(answer, bytes) else answer
+
+
+def _report_bug(bug: Exception, subject: str) -> Response:
+    log.error("%s failed", subject, exc_info=bug)
+    message = f"Gangkeeper failed on this object with {type(bug).__name__}, which is a bug in Gangkeeper."
+    return PlainTextResponse(f"{message} Its log has the details, under {subject}.", 500)

@@ -30,7 +30,8 @@ class ShortcutConnection(Connection):
 
     def on_headers_complete(self) -> None:
         size = int(dict(self.headers).get(b"content-length", 0))
-        if 0 < size <= LARGE_BYTES and self._is_plain_post():
+        is_pipelined = not self.head_bytes  # It came with the end of the last request. Many could fill one turn.
+        if 0 < size <= LARGE_BYTES and not is_pipelined and self._is_plain_post():
             path = self.url.partition(b"?")[0].decode("latin-1")
             self._endpoint = self._find_endpoint(path, self.app_state["client_name"])
         if not self._endpoint:
@@ -59,6 +60,10 @@ class ShortcutConnection(Connection):
             return self._hand_over(self.loop.create_task(asyncio.sleep(0, answer)))
         self.note_idle()
         return self.transport.write(_RESPONSE % (len(answer), answer))
+
+    def shutdown(self) -> None:
+        """uvicorn knows nothing of a request that is arriving here, and would close the connection as an idle one."""
+        return self.retire(within=0) if self._endpoint else super().shutdown()
 
     def _is_plain_post(self) -> bool:
         parser = self.parser
