@@ -7,6 +7,7 @@ Each webhook has its own namespace, and is selected only by `namespaceSelector`.
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle, islice
 from uuid import uuid4
 
 from benchmarks import manifests
@@ -18,6 +19,12 @@ from webhook.model import keys
 from webhook.model.tree import Json
 
 _CREATES_FOR_EACH_CHANGE = 10
+_ROUTES = (
+    (),
+    ("mutate",),
+    ("mutate", "validate"),
+    ("validate",),
+)  # The hooks that a second replica gets, if there is one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +63,8 @@ def no_webhook(cluster: Cluster) -> Contender:
 
 
 def dry_runs(contender: Contender, roles: int, count: int, change_a_job: Callable[[], None] = lambda: None) -> Batch:
-    jobsets, answers = [contender.jobset(roles) for _ in range(count)], []
+    jobsets = [manifests.for_second_replica(contender.jobset(roles), hooks) for hooks in islice(cycle(_ROUTES), count)]
+    answers = []
     before = sum(map(cpu_seconds, contender.pids))
     for index, jobset in enumerate(jobsets):
         if index % _CREATES_FOR_EACH_CHANGE == 0:

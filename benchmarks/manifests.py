@@ -1,5 +1,6 @@
 """The workloads that are measured, and the cluster objects that they name."""
 
+from collections.abc import Iterable
 from uuid import uuid4
 
 from webhook.model import keys, kinds
@@ -82,6 +83,16 @@ def as_one_run(jobset: Json, run: str) -> Json:
         jobset = put(jobset, (*at, "args"), [*args[:-1], f"--resume={run}"])
         jobset = put(jobset, (*at, "env", "CHECKPOINT_DIR", "value"), f"/checkpoints/{run}")
     return jobset
+
+
+def second_replica_label(hook: str) -> str:
+    return f"example.com/second-replica-{hook}"
+
+
+def for_second_replica(workload: Json, hooks: Iterable[str]) -> Json:
+    for hook in hooks:
+        workload = put(workload, ("metadata", "labels", second_replica_label(hook)), "true")
+    return workload
 
 
 def with_missing_claims(jobset: Json) -> Json:

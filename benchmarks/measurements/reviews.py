@@ -12,6 +12,8 @@ from benchmarks.cluster import Cluster, new_cluster
 from benchmarks.contenders import Batch, cpu, dry_runs, gangkeeper, latency, no_webhook
 from benchmarks.figures import Figure, InvalidMeasurement, Row, Target, at_most, below, interleaved
 from benchmarks.peers import KOPF, KUEUE
+from benchmarks.recording import HOOKS
+from webhook.model.tree import put
 from webhook.sandbox.process import free_port
 from webhook.sandbox.replica import Replica
 
@@ -22,7 +24,7 @@ _CREATES = {2: 50, 20: 8}
 
 def measure(quick: bool) -> Iterator[Row]:
     rounds = 3 if quick else 11
-    with new_cluster() as cluster, _validate_elsewhere(cluster) as second, peers.running(cluster) as others:
+    with new_cluster() as cluster, _add_replica(cluster) as second, peers.running(cluster) as others:
         us, nobody = gangkeeper(cluster, second.pid), no_webhook(cluster)
         warned, change_a_job = replace(us, name="warned", misses_claims=True), _keep_restarting(cluster)
         trials = {
@@ -33,9 +35,12 @@ def measure(quick: bool) -> Iterator[Row]:
         trials[warned.name, 2] = partial(dry_runs, warned, 2, _CREATES[2], change_a_job)
         batches = interleaved(trials, rounds)
         creates = 1 + (1 + rounds) * (sum(_CREATES.values()) + _CREATES[2])
-        for hook, replica in (("mutate", cluster), ("validate", second)):
-            if (calls := replica.metric("gangkeeper_reviews_total", hook=hook, kind="JobSet")) != creates:
-                raise InvalidMeasurement(f"{creates} creates made {calls:.0f} calls to one replica's /{hook}")
+        for hook in HOOKS:
+            calls = [
+                replica.metric("gangkeeper_reviews_total", hook=hook, kind="JobSet") for replica in (cluster, second)
+            ]
+            if sum(calls) != creates or min(calls) < 0.45 * creates:
+                raise InvalidMeasurement(f"{creates} creates made these calls to the replicas' /{hook}: {calls}")
 
     def row(what: str, read: Callable[[list[Batch]], Figure], roles: int, peer: str, target: Target | None) -> Row:
         theirs = read(batches[peer, roles]) if (peer, roles) in batches else None
@@ -58,24 +63,32 @@ def measure(quick: bool) -> Iterator[Row]:
 
 
 @contextmanager
-def _validate_elsewhere(cluster: Cluster) -> Iterator[Cluster]:
-    """Send every `/validate` to a second replica. Behind a Service, that happens to about half of them."""
+def _add_replica(cluster: Cluster) -> Iterator[Cluster]:
+    """Start a second replica. A JobSet's labels then stand in for a Service, and choose the replica for each hook."""
     with Replica(cluster.release, free_port()) as replica:
-        name = f"validatingwebhookconfiguration/{cluster.release.name}"
-        configuration = json.loads(cluster.plane.kubectl("get", name, "--output=json").stdout)
-        ports = [
-            {"op": "replace", "path": f"/webhooks/{index}/clientConfig/service/port", "value": replica.port}
-            for index in range(len(configuration["webhooks"]))
-        ]
-        cluster.plane.kubectl("patch", name, "--type=json", f"--patch={json.dumps(ports)}")
-        second, job = replace(cluster, replica=replica), manifests.job("probe", manifests.GOVERNED, 1)
+        second = replace(cluster, replica=replica)
+        for hook, kind in (("mutate", "mutating"), ("validate", "validating")):
+            _route_by_label(cluster, f"{kind}webhookconfiguration/{cluster.release.name}", hook, replica.port)
 
-        def is_called() -> float:
-            cluster.api.create(job, dry_run=True)
-            return second.metric("gangkeeper_reviews_total", hook="validate")
+        def is_called() -> bool:
+            cluster.api.create(manifests.for_second_replica(probe, HOOKS), dry_run=True)
+            return all(second.metric("gangkeeper_reviews_total", hook=hook) for hook in HOOKS)
 
+        probe = manifests.job("probe", manifests.GOVERNED, 1)
         second.wait_until(is_called, "get a review")
         yield second
+
+
+def _route_by_label(cluster: Cluster, configuration: str, hook: str, port: int) -> None:
+    webhooks = json.loads(cluster.plane.kubectl("get", configuration, "--output=json").stdout)["webhooks"]
+    first = next(webhook for webhook in webhooks if webhook["name"] == f"enforce.{hook}.gangkeeper.io")
+    second = put(first, ("clientConfig", "service", "port"), port) | {"name": f"second.{first['name']}"}
+    for webhook, operator in ((first, "DoesNotExist"), (second, "Exists")):
+        others = webhook["objectSelector"].get("matchExpressions") or []
+        label = {"key": manifests.second_replica_label(hook), "operator": operator}
+        webhook["objectSelector"] = {"matchExpressions": [*others, label]}
+    patch = [{"op": "replace", "path": "/webhooks", "value": [*webhooks, second]}]
+    cluster.plane.kubectl("patch", configuration, "--type=json", f"--patch={json.dumps(patch)}")
 
 
 def _keep_restarting(cluster: Cluster) -> Callable[[], None]:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from webhook.checks.nodes import list_members, span_nodes
 from webhook.gangs.demand import Demand
 from webhook.model import codes, kinds
-from webhook.model.cache import look_up
 from webhook.model.finding import MOST_OF_ONE_CODE, Finding, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.quantity import total
@@ -48,7 +47,7 @@ def check_host_network(plan: Plan) -> Iterator[Finding]:
 
 def check_istio(plan: Plan) -> Iterator[Finding]:
     """These are the rules by which Istio's webhook selects pods."""
-    labels = labels_of(look_up(plan.cache, plan.namespace.ref))
+    labels = plan.namespace.labels
     switch = labels.get("istio-injection")
     if switch not in (None, "enabled"):
         return

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from webhook.gangs.requests import defaults_in
 from webhook.model import codes, kinds
-from webhook.model.cache import ABSENT, list_objects, look_up, names
+from webhook.model.cache import ABSENT, list_objects, names
 from webhook.model.finding import Finding, Suggestion, quoted, warning
 from webhook.model.kinds import Ref
 from webhook.model.record import record_of
-from webhook.model.tree import labels_of
 from webhook.plan.default_class import names_a_class
 from webhook.plan.plan import Plan
 from webhook.validation import limit_range, pod_security, priority, resources, template
@@ -58,10 +57,9 @@ def check_limit_ranges(plan: Plan) -> Iterable[Finding]:
 
 
 def check_pod_security(plan: Plan) -> Iterator[Finding]:
-    namespace = plan.namespace.ref
-    labels = labels_of(look_up(plan.cache, namespace))
-    for role in plan.workload.roles if pod_security.LEVEL_LABEL in labels else ():
-        yield from pod_security.check_pod_security(role, namespace.name, labels)
+    namespace = plan.namespace
+    for role in plan.workload.roles if pod_security.LEVEL_LABEL in namespace.labels else ():
+        yield from pod_security.check_pod_security(role, namespace.ref.name, namespace.labels)
 
 
 def _drop_unused_roles(workload: Workload) -> Workload:

@@ -1,6 +1,6 @@
 """What a namespace's labels, and behind them the chart's defaults, ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from msgspec import Struct
@@ -40,6 +40,7 @@ _ANNOTATIONS = frozenset(
 class Namespace(Struct, frozen=True):
     ref: Ref
     known: bool
+    labels: Mapping[str, str]
     is_exempt: bool  # Gangkeeper leaves it alone, whatever its labels say.
     mode: str
     scheduler: str
@@ -86,6 +87,7 @@ def _interpret(name: str, known: bool, label_items: _Items, annotation_items: _I
     return Namespace(
         Ref(kinds.NAMESPACE, name),
         known=known,
+        labels=labels,
         is_exempt=name in settings.exempt_namespaces,
         mode=DISABLED if mode == "off" else mode,
         scheduler=valid.get(keys.SCHEDULER, settings[defaults.SCHEDULER]),
