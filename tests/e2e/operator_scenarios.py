@@ -49,7 +49,7 @@ def deadlocks_only_without_gangkeeper(scene, make, **roles):
     scene.running(winner, **roles)
     scene.held(loser, 3)
     assert status_of(scene, winner) == ("Running", None)
-    assert status_of(scene, loser) == ("Pending", "Unschedulable")
+    assert status_of(scene, loser) == ("Pending", "ClusterFull")
     scene.cluster.delete(winner)
     scene.running(loser, **roles)
 

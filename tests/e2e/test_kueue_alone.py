@@ -99,7 +99,7 @@ def test_the_guide_leads_from_nothing_to_enforce_and_a_time_limit_holds(scene, c
     assert not scene.pods(Ref(kinds.JOB, "short", "ml"))
     (report,) = ask("status job/short -n ml")["workloads"]
     assert report["state"] != "Running"
-    assert "maximum execution time" in report["message"]
+    assert "Kueue stopped it at its time limit of 20s" in report["message"]
 
     follow(steps, run, until="delete")
     assert not list(steps)

@@ -87,7 +87,7 @@ def test_a_failed_job_leaves_no_group(scene):
 
     soon(lambda: holds(scene.cluster.get(file), "Failed"))
     scene.stopped(file)
-    assert status_of(scene, file) == ("Finished", None)
+    assert status_of(scene, file) == ("Finished", "Failed")
 
 
 def test_an_elastic_job_starts_with_its_fewest_workers(scene):
