@@ -83,7 +83,12 @@ def test_a_replica_restarts_while_gangkeeper_is_down(scene, gangkeeper):
 
     gangkeeper.replica.kill()
     try:
-        scene.kubelet.fail(pods[-1])
+        # The controller restarts the replica only if it sees the failed pod being deleted, which can be over at once.
+        leader, *_, worker = pods
+        scene.cluster.patch(worker, {"metadata": {"finalizers": ["example.com/until-seen"]}})
+        scene.kubelet.fail(worker)
+        soon(lambda: uids([leader]).isdisjoint(uids(scene.pods(workload))))
+        scene.cluster.patch(worker, {"metadata": {"finalizers": None}})
         soon(lambda: uids(scene.running(workload, main=3)).isdisjoint(uids(pods)))
     finally:
         gangkeeper.replica.start()
