@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from itertools import count, islice
 from random import Random
 
+import pytest
+
 from tests.core import check, codes
 from tests.e2e.generated_workloads import DEFAULT_REQUESTS, OVERHEAD, OVERHEAD_CLASS, PREPARE, WorkloadTree, family
 from tests.e2e.kai import KAI, NAME, start_kai_scheduler
@@ -24,6 +26,7 @@ from webhook.model.tree import condition
 
 PROJECTS = (KAI, JOBSET, TRAINER)
 CASES = 100
+BATCH = 20  # One round of KAI takes longer with each job that waits and with each queue, and with all cases minutes.
 _NODE = {GPU: 100_000, "cpu": 100_000, "memory": "100Ti", "pods": 1000}  # Only the queues are ever the limit.
 _LARGEST = 1024  # Of small requests: more than any generated queue can hold.
 _RUNTIME_CLASS = manifest(kinds.RUNTIME_CLASS, OVERHEAD_CLASS, handler="example", overhead={"podFixed": OVERHEAD})
@@ -59,20 +62,27 @@ class Case:
         return replace(self, family=replace(self.family, name=f"{self.family.name}-over"), size=self.size + 1)
 
 
-def test_kai_starts_the_largest_job_that_we_admit_and_not_the_next(scene, programs, record_property):
+@pytest.fixture(scope="module")
+def cases():
+    """Each at the largest size that Gangkeeper admits."""
+    families = (family(f"kai/{seed}", f"kai-{seed}") for seed in count())
+    return list(islice(filter(None, (_largest(Case(each, "offline")) for each in families)), CASES))
+
+
+@pytest.mark.parametrize("first", range(0, CASES, BATCH), ids=lambda first: f"{first}-{first + BATCH - 1}")
+def test_kai_starts_the_largest_job_that_we_admit_and_not_the_next(scene, programs, cases, first, record_property):
     scene.nodes(3, _NODE)
     scene.provide(_RUNTIME_CLASS)
     namespaces = {limited: scene.namespace("kai") for limited in (False, True)}
     scene.provide(limit_range(namespaces[True], defaultRequest=DEFAULT_REQUESTS))
-    families = (family(f"kai/{seed}", f"kai-{seed}") for seed in count())
-    largest = list(
-        islice(filter(None, (_largest(Case(each, namespaces[each.limit_range])) for each in families)), CASES)
-    )
+    largest = [replace(case, namespace=namespaces[case.family.limit_range]) for case in cases[first : first + BATCH]]
     too_big = [case.one_larger() for case in largest]
 
     for case in (*largest, *too_big):
-        for each in (*case.queues(), *case.workload().objects[:-1]):
-            scene.cluster.create(each)
+        for queue in case.queues():
+            scene.provide(queue)
+        for runtime in case.workload().objects[:-1]:
+            scene.cluster.create(runtime)
 
     # These go first. For each job that waits, KAI spends long looking for running jobs to evict.
     programs.stop(NAME)
@@ -84,7 +94,7 @@ def test_kai_starts_the_largest_job_that_we_admit_and_not_the_next(scene, progra
             scene.cluster.patch(queue, {"spec": queue["spec"]})
     start_kai_scheduler(programs)
     held = _held(scene, too_big)
-    record_property("KAI: cases", CASES)
+    record_property("KAI: cases", len(largest))
     record_property("KAI: the smallest refused did not", len(held))
     assert [case.family.name for case in too_big if case not in held] == []
 
@@ -96,11 +106,8 @@ def test_kai_starts_the_largest_job_that_we_admit_and_not_the_next(scene, progra
     for case in largest:
         _submit(scene, case)
     stuck = _held(scene, largest)
-    record_property("KAI: the largest admitted started", CASES - len(stuck))
+    record_property("KAI: the largest admitted started", len(largest) - len(stuck))
     assert stuck == {}
-
-    # Deleting this many pods can take longer than the scene waits by itself.
-    soon(lambda: scene.clear_workloads() is None, timeout=300)
 
 
 def _largest(case):
