@@ -26,7 +26,8 @@ alerts: install
 	$(BIN)/pytest tests/alerts
 
 e2e: install
-	$(BIN)/pytest tests/e2e
+	$(BIN)/python -m compileall -q webhook
+	$(BIN)/pytest tests/e2e --numprocesses=$(WORKERS)
 
 # It needs SMOKE_KUBECONFIG and SMOKE_LOAD: see docs/smoke.md.
 smoke: install

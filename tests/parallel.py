@@ -10,7 +10,7 @@ import pytest
 
 from webhook.sandbox import process
 
-_MOST_WORKERS = 8
+MOST_WORKERS = 8
 
 
 def pytest_configure(config):
@@ -23,7 +23,7 @@ def pytest_configure(config):
 def pytest_xdist_auto_num_workers():
     """Use two workers for each core, because a cluster test spends most of its time waiting."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(2 * cores, _MOST_WORKERS)
+    return min(2 * cores, MOST_WORKERS)
 
 
 @pytest.hookimpl(trylast=True)

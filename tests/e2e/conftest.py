@@ -4,6 +4,7 @@ A file lists the operators and schedulers that it needs in `PROJECTS`, in the or
 give chart values in `VALUES`. See `Project` in upstream.py, and projects.py for examples.
 """
 
+import os
 from collections import Counter
 from contextlib import ExitStack
 
@@ -19,18 +20,37 @@ from tests.e2e.scene import SCHEDULER_NAMES, Scene
 from tests.e2e.upstream import UPSTREAM, VARIABLE
 from tests.e2e.watch import watching
 from tests.gangkeeper import installed
+from tests.parallel import MOST_WORKERS
 from webhook.model import keys
 from webhook.model.tree import labels_of
 from webhook.sandbox.control_plane import ControlPlane
 
+# The files that take longest. They start first, so that no worker is left to finish one of them alone.
+_LONGEST = ("boundary", "stock_volcano", "kai_boundary", "no_harm", "recovery", "operator_verdicts", "jobsets", "kai")
+
+
+def pytest_configure():
+    """With Go's default, the API server and the upstream programs spend much of their time collecting garbage."""
+    os.environ.setdefault("GOGC", "300")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Use fewer workers than `make test` does, because each of these clusters has many more programs."""
+    return min(len(os.sched_getaffinity(0)) + 1, MOST_WORKERS)
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"test_{name}": rank for rank, name in enumerate(_LONGEST)}
+    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
+
 
 def pytest_collection_finish(session):
     if missing := UPSTREAM.missing(_projects_of(session.items)):
-        pytest.exit(
+        raise pytest.UsageError(
             f"the selected tests need upstream programs and their checkouts, and {UPSTREAM.root} lacks "
             f"{', '.join(missing)}. Put them there, or set {VARIABLE} to another folder. "
-            "docs/compatibility.md lists the versions and the layout.",
-            returncode=pytest.ExitCode.USAGE_ERROR,
+            "docs/compatibility.md lists the versions and the layout."
         )
 
 
