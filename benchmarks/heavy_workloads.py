@@ -304,7 +304,7 @@ def _forged_roles(share: float) -> Case:
 
 @_case("a body of 1,000,000 values")
 def _many_values(share: float) -> Case:
-    return Case(job() | {"extra": [{}] * len(_upto(MOST_VALUES // 2 - 1000, share))}, too_large=True)
+    return Case(put(job(), ("spec", "extra"), [{}] * len(_upto(MOST_VALUES // 2 - 1000, share))), too_large=True)
 
 
 @_case("managedFields that are not valid Unicode")

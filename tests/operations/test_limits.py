@@ -22,6 +22,7 @@ from tests.manifests import bare_pod, container, owned_by, template
 from tests.operations.clients import STRANGER, dial, is_waiting, peak_memory, stall, unverified
 from tests.operations.workloads import group_of, job
 from webhook.model import keys
+from webhook.model.tree import put
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need prlimit and /proc")
 
@@ -59,8 +60,8 @@ def capped(running, namespace):
 
 
 def review(manifest, extra=b"null", size=0):
-    """A valid review, with `extra` as a field that nothing reads, padded with spaces to `size`."""
-    request = {"uid": "1", "operation": "CREATE", "object": {**manifest, "extra": "EXTRA"}}
+    """A valid review, with `extra` as a field of the spec that nothing reads, padded with spaces to `size`."""
+    request = {"uid": "1", "operation": "CREATE", "object": put(manifest, ("spec", "extra"), "EXTRA")}
     body = orjson.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
     return body.replace(b'"EXTRA"', extra).ljust(size)
 
@@ -123,8 +124,8 @@ def test_a_body_larger_than_the_memory_cap_is_not_kept(capped):
 
 
 def test_an_object_may_be_100_levels_deep_and_no_more(capped, namespace):
-    assert post(capped, review(job(namespace), nested(99))).json()["response"]["patch"]
-    for levels in 100, 2_000, 900_000:
+    assert post(capped, review(job(namespace), nested(98))).json()["response"]["patch"]
+    for levels in 99, 2_000, 900_000:
         assert "nested more than 100 levels deep" in refusal(post(capped, review(job(namespace), nested(levels))))
 
 

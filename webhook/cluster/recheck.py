@@ -46,9 +46,9 @@ class Recheck:
             wanted = sorted((decision.to_reread | self._unknown) - self._read - self.unanswered)[:_MOST_READS]
             if not wanted:
                 break
+            before = list(map(self._state_of, wanted))  # The watches can change this as soon as anything is awaited.
             await asyncio.sleep(0)  # Up to here a review may have run outside any task: see server/shortcut.py.
             deadline = deadline or asyncio.get_running_loop().time() + seconds
-            before = list(map(self._state_of, wanted))
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
                     await asyncio.gather(*map(self._fetch, wanted))
