@@ -121,6 +121,7 @@ def _seal_again(body: bytes) -> bytes:
 async def _post(app: ASGIApp, hook: str, body: bytes) -> bytes:
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     scope = {"type": "http", "method": "POST", "path": f"/{hook}/enforce", "query_string": b"", "headers": headers}
+    scope["state"] = {"client_name": None}
     sent: list[Message] = []
 
     async def receive() -> Message:

@@ -37,14 +37,17 @@ class App:
         self._router = Router(routes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST" and self._client_name and scope["state"]["client_name"] != self._client_name:
+        if scope["method"] == "POST" and not self._may_review(scope["state"]["client_name"]):
             await PlainTextResponse(_NOT_THE_API_SERVER, 403)(scope, receive, send)
         else:
             await self._router(scope, receive, send)
 
     def find_endpoint(self, path: str, client_name: str | None) -> Endpoint | None:
         """Return the endpoint at a path, if that client may send reviews to it."""
-        return self._endpoints.get(path) if not self._client_name or client_name == self._client_name else None
+        return self._endpoints.get(path) if self._may_review(client_name) else None
+
+    def _may_review(self, client_name: str | None) -> bool:
+        return not self._client_name or client_name == self._client_name
 
     async def _readyz(self, request: Request) -> Response:
         if not self._is_ready():

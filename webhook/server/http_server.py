@@ -72,7 +72,7 @@ class HttpServer(uvicorn.Server):
         await super().shutdown([])  # Each acceptor closes its own socket, once the event loop has let go of it.
 
     async def main_loop(self) -> None:
-        """uvicorn would wake ten times a second to look for a signal, which is half of an idle replica's CPU."""
+        """uvicorn would wake ten times a second to look for a signal, even in an idle replica."""
         while not await self.on_tick(0):
             now = time.monotonic()
             for connection in list(self.server_state.connections):
