@@ -2,7 +2,7 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
@@ -48,22 +48,21 @@ def crowded(control_plane):
         return namespace
 
 
-def read_ending(sock):
-    with suppress(ConnectionResetError):
-        return sock.recv(12)
-    return b""
-
-
 def test_stalled_uploads_with_a_wrong_token_delay_nobody(api, admin):
+    def upload():
+        return stack.enter_context(stall(port, "/v1/queues", 3 * MIB, source=STRANGER))
+
     port = urlsplit(api.rest_url).port
     with ExitStack() as stack:
         for _ in range(400):
             stack.enter_context(dial(port, source=STRANGER))
-        uploads = [stack.enter_context(stall(port, "/v1/queues", 3 * MIB, source=STRANGER)) for _ in range(200)]
+        uploads = [upload() for _ in range(200)]
+        for _ in range(50):  # A server that lags reads a backlog in any order, so these wait for it to keep up.
+            assert admin.get("/healthz").status_code == 200
+            uploads.append(upload())
         assert admin.post("/v1/queues", content=b'{"metadata": {"name": "new"}}'.ljust(3 * MIB)).status_code == 201
         assert is_waiting(uploads[-1])
-        # If the server lags, a stalled upload can lose its connection before it loses its memory and is told so.
-        assert set(map(read_ending, uploads[-40:-15])) - {b""} == {b"HTTP/1.1 429"}
+        assert uploads[-25].recv(12) == b"HTTP/1.1 429"
 
 
 def test_a_body_that_would_swell_when_parsed_is_413(admin):
