@@ -83,6 +83,29 @@ def test_one_connection_carries_reviews_that_wait_and_reviews_that_do_not(served
     assert len(served.heads) == 4
 
 
+@pytest.mark.parametrize(
+    ("header", "status"),
+    [
+        (b"Connection: close", 200),
+        (b"Content-Length: 5", 400),
+        (b"Transfer-Encoding: chunked", 400),
+        (b"Accept: */*\nTransfer-Encoding: chunked", 400),
+        (b"Authorization: " + b"x" * 5000, 200),
+    ],
+)
+def test_any_unusual_head_is_left_to_uvicorn(served, header, status):
+    served.sock.sendall(build_request().replace(b"\r\n\r\n", b"\r\n%b\r\n\r\n" % header))
+    assert (read_answer(served.sock)[0], served.heads) == (status, [])
+
+
+def test_a_body_that_looks_like_a_request_is_not_taken_for_one(served):
+    inner = build_request("smuggled")
+    served.sock.sendall(build_head("/mutate", len(inner)).replace(b"Host:", b"Expect: 100-continue\r\nHost:"))
+    assert served.sock.recv(100).startswith(b"HTTP/1.1 100")
+    served.sock.sendall(inner)
+    assert (read_answer(served.sock)[0], served.reviews) == (400, [])
+
+
 def test_a_stopping_server_answers_a_review_whose_body_is_still_arriving(served):
     request = build_request()
     served.sock.sendall(request[:-1])

@@ -49,9 +49,14 @@ class Connection(HttpToolsProtocol):
         self._socket, self._address = sock, address
         self._slots, self._answers = slots, answers
         self.app = partial(self.run, self.app)
-        self.head_bytes = 0  # What has arrived since the last piece of a body.
-        self._is_backed_up = self._had_burst = False
+        self._head_bytes = 0  # What has arrived since the last piece of a body.
+        self._is_parsing = self._is_backed_up = self._had_burst = False
         slots.claim(address, self.drop, 1)
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the last request has arrived whole, and the client has read its answer."""
+        return not (self._is_parsing or self._is_backed_up or (self.cycle and not self.cycle.response_complete))
 
     async def open(self, tls: ssl.SSLContext | None) -> None:
         try:
@@ -87,30 +92,32 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self.transport.is_closing():
             return
-        self.head_bytes += len(data)
+        self._head_bytes += len(data)
         super().data_received(data)
         if len(data) > BURST_BYTES:
             self.note_burst()
-        if self.head_bytes > MOST_HEAD_BYTES or len(self.headers or ()) > MOST_HEADERS:
+        if self._head_bytes > MOST_HEAD_BYTES or len(self.headers or ()) > MOST_HEADERS:
             self.drop()
 
     def on_message_begin(self) -> None:
         """If a callback of the parser raises an error, uvicorn answers 400 and closes the connection."""
-        if self._is_backed_up or (self.cycle and not self.cycle.response_complete):
+        if not self.is_idle:
             raise ValueError("the client has not read the answer to its last request")
-        self.due = time.monotonic() + REQUEST_SECONDS
-        self._slots.renew(self._address, self.drop)
+        self._is_parsing = True
+        self.note_request()
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self.require_small_head()
+        if len(self.url) + sum(map(len, chain(*self.headers))) > MOST_HEAD_BYTES:
+            raise ValueError("the head is too large")
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self.head_bytes = 0
+        self._head_bytes = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        self._head_bytes, self._is_parsing = 0, False
         self.note_idle()
         super().on_message_complete()
 
@@ -130,9 +137,9 @@ class Connection(HttpToolsProtocol):
     def resume_writing(self) -> None:
         self._is_backed_up = False
 
-    def require_small_head(self) -> None:
-        if len(self.url) + sum(map(len, chain(*self.headers))) > MOST_HEAD_BYTES:
-            raise ValueError("the head is too large")
+    def note_request(self) -> None:
+        self.due = time.monotonic() + REQUEST_SECONDS
+        self._slots.renew(self._address, self.drop)
 
     def note_burst(self) -> None:
         if not self._had_burst:
@@ -140,7 +147,7 @@ class Connection(HttpToolsProtocol):
             self._slots.claim(self._address, self.drop, _SLOTS_FOR_A_BURST)
 
     def note_idle(self) -> None:
-        self.head_bytes, self.due = 0, time.monotonic() + IDLE_SECONDS
+        self.due = time.monotonic() + IDLE_SECONDS
 
     def run(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         def send_within_budget(message: Message) -> Awaitable[None]:

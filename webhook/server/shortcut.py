@@ -1,10 +1,11 @@
 """Answers an ordinary review in the same turn of the event loop in which its last byte arrives.
 
-An ASGI cycle and its task cost a sixth of a review's CPU. They are skipped only for a small, whole request whose answer
-needs no wait. In every other case the request is handed to uvicorn, with whatever has been done for it so far.
+uvicorn's callbacks, its ASGI cycle and that cycle's task would cost a fifth of a review's CPU. They are skipped only
+for a small request with the head that the API server writes. uvicorn gets every other request untouched.
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +19,15 @@ from webhook.server.review import LARGE_BYTES
 
 FindEndpoint = Callable[[str, str | None], Endpoint | None]  # It is given a path, and the client's verified name.
 
+# None of these has a say in where a request ends, or in what becomes of the connection.
+_HEADERS = (
+    rb"(?:(?:Host|User-Agent|Accept|Accept-Encoding|Authorization|Content-Type|Traceparent): [ -~]{1,2048}\r\n){0,7}"
+)
+_USUAL_HEAD = re.compile(
+    rb"POST ([a-z/]{1,32})(?:\?timeout=\w{1,16})? HTTP/1\.1\r\n%bContent-Length: (\d{1,9})\r\n%b\r\n"
+    % (_HEADERS, _HEADERS)
+)
+_EMPTY_REQUEST = b"POST / HTTP/1.1\r\n\r\n"
 _RESPONSE = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
 
 
@@ -26,61 +36,57 @@ class ShortcutConnection(Connection):
         super().__init__(*arguments)
         self._find_endpoint = find_endpoint
         self._endpoint: Endpoint | None = None  # This is set while a request that may take the shortcut arrives.
-        self._body = bytearray()
+        self._head, self._body, self._size = b"", bytearray(), 0
 
-    def on_headers_complete(self) -> None:
-        size = int(dict(self.headers).get(b"content-length", 0))
-        is_pipelined = not self.head_bytes  # It came with the end of the last request. Many could fill one turn.
-        if 0 < size <= LARGE_BYTES and not is_pipelined and self._is_plain_post():
-            path = self.url.partition(b"?")[0].decode("latin-1")
-            self._endpoint = self._find_endpoint(path, self.app_state["client_name"])
-        if not self._endpoint:
-            return super().on_headers_complete()
-        self.require_small_head()
-        return self.note_burst() if size > BURST_BYTES else None  # `Uploads` does not count this body.
+    def data_received(self, data: bytes) -> None:
+        endpoint = self._endpoint or self._recognise(data)
+        if not endpoint:
+            return super().data_received(data)
+        self._body += data if self._endpoint else memoryview(data)[len(self._head) :]
+        if len(self._body) < self._size:
+            self._endpoint = endpoint
+            return None
+        body, self._body, self._endpoint = self._body, bytearray(), None
+        # Many requests that came together could fill one turn, and a stopping server has to close the connection.
+        if len(body) > self._size or time.monotonic() >= self.deadline:
+            return super().data_received(self._head + body)
+        return self._answer(endpoint, body)
 
-    def on_body(self, body: bytes) -> None:
-        if not self._endpoint:
-            return super().on_body(body)
-        self.head_bytes = 0
-        return self._body.extend(body)
+    def shutdown(self) -> None:
+        """uvicorn knows nothing of a request that is arriving here, and would close the connection as an idle one."""
+        return self.retire(within=0) if self._endpoint else super().shutdown()
 
-    def on_message_complete(self) -> None:
-        if not self._endpoint:
-            return super().on_message_complete()
-        answering = self._endpoint.answer(self._body)
-        self._endpoint, self._body = None, bytearray()
+    def _recognise(self, data: bytes) -> Endpoint | None:
+        """Return the endpoint, if the data starts a request that may take the shortcut."""
+        head = _USUAL_HEAD.match(data) if self.is_idle and not self.transport.is_closing() else None
+        if not head or (size := int(head[2])) > LARGE_BYTES:
+            return None
+        if endpoint := self._find_endpoint(head[1].decode(), self.app_state["client_name"]):
+            self._head, self._size = head[0], size
+            self.note_request()
+            if size > BURST_BYTES:
+                self.note_burst()  # `Uploads` does not count this body.
+        return endpoint
+
+    def _answer(self, endpoint: Endpoint, body: bytearray) -> None:
+        answering = endpoint.answer(body)
         try:
             answering.send(None)  # Whatever has to wait first yields with `sleep(0)`, so that a task can take over.
         except StopIteration as end:
             answer: Answer = end.value
         else:
             return self._hand_over(self.loop.create_task(answering))
-        if not isinstance(answer, bytes) or len(answer) > LARGE_ANSWER_BYTES or time.monotonic() >= self.deadline:
+        if not isinstance(answer, bytes) or len(answer) > LARGE_ANSWER_BYTES:
             return self._hand_over(self.loop.create_task(asyncio.sleep(0, answer)))
         self.note_idle()
         return self.transport.write(_RESPONSE % (len(answer), answer))
 
-    def shutdown(self) -> None:
-        """uvicorn knows nothing of a request that is arriving here, and would close the connection as an idle one."""
-        return self.retire(within=0) if self._endpoint else super().shutdown()
-
-    def _is_plain_post(self) -> bool:
-        parser = self.parser
-        is_kept_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
-        return (
-            parser.get_method() == b"POST"
-            and is_kept_alive
-            and not (self.expect_100_continue or parser.should_upgrade())
-        )
-
     def _hand_over(self, answering: asyncio.Task[Answer]) -> None:
-        """Have uvicorn send the answer, as if the request had no body."""
+        """Have uvicorn send the answer."""
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             await as_response(await answering)(scope, receive, send)
 
         self.app = partial(self.run, respond)
-        super().on_headers_complete()
-        super().on_message_complete()
+        super().data_received(_EMPTY_REQUEST)
         self.app = partial(self.run, self.config.loaded_app)
