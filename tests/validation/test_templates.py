@@ -23,7 +23,7 @@ from tests.validation.mistakes import ALLOWED, REFUSED
 from tests.validation.seeded import VALID, paths_in
 from webhook import workloads
 from webhook.model import kinds
-from webhook.model.shape import MOST_FAULTS
+from webhook.model.shape import MOST_FAULTS, Shape
 from webhook.model.tree import put
 from webhook.validation.repeats import PassedParts
 from webhook.validation.template import check_templates
@@ -162,12 +162,17 @@ def test_a_part_is_skipped_only_if_the_very_same_has_passed_in_another_role(read
 
 
 def test_parts_that_have_passed_take_bounded_memory():
-    passed, first = PassedParts(), template(container(command=["first"]))
-    passed.add(passed.leave_out(first)[1])
-    assert "command" not in passed.leave_out(first)[0]["spec"]["containers"][0]
-    for index in range(30):
-        passed.add(passed.leave_out(template(container(command=[f"{index:100000}"])))[1])
-    assert "command" in passed.leave_out(first)[0]["spec"]["containers"][0]
+    seen = []
+    shape = PassedParts().remember(Shape(lambda value: seen.append(value) or ()))
+    for value in ("first", "first", *(f"{index:100000}" for index in range(30)), "first"):
+        shape.faults(value)
+    assert (seen.count("first"), seen[-1]) == (2, "first")
+
+
+def test_a_part_that_passed_as_one_field_is_still_checked_as_another():
+    variables = [{"name": "A", "value": "b"}]
+    assert not check(job(pod=template(container(env=variables)))).errors
+    assert check(job(pod=template(container(env=variables, ports=variables)))).errors
 
 
 def test_a_mount_that_passed_in_one_role_still_needs_its_volume_in_another():

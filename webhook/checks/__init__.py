@@ -115,10 +115,7 @@ CHECKS = [
 
 
 def run_checks(plan: Plan, scope: Scope, topics: Topic = Topic.ALL) -> list[Finding]:
-    findings: list[Finding] = []
-    for check in select_checks(scope, topics):
-        findings += islice(check.run(plan), MOST_OF_ONE_CHECK)
-    return findings
+    return [finding for check in select_checks(scope, topics) for finding in islice(check.run(plan), MOST_OF_ONE_CHECK)]
 
 
 @cache

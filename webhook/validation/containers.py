@@ -7,6 +7,7 @@ from webhook.model.tree import Json, dig
 from webhook.validation.environment import ENV, ENV_FROM
 from webhook.validation.names import DNS_LABEL, PORT_NAME
 from webhook.validation.probes import LIFECYCLE, LIVENESS_OR_STARTUP_PROBE, PORT_NUMBER, READINESS_PROBE
+from webhook.validation.repeats import remembered
 from webhook.validation.rules import WORD, number
 from webhook.validation.volumes import DEVICES, MOUNTS
 
@@ -64,13 +65,13 @@ CONTAINER = fields(
     name=DNS_LABEL,
     image=text_that(lambda image: image == image.strip(), "starts or ends with white space", "Remove it."),
     imagePullPolicy=one_of("Always", "IfNotPresent", "Never"),
-    command=_WORDS,
+    command=remembered(_WORDS),
     args=_WORDS,
-    env=ENV,
+    env=remembered(ENV),
     envFrom=ENV_FROM,
-    ports=list_of(_PORT, unique="name"),
+    ports=remembered(list_of(_PORT, unique="name")),
     resources=fields(claims=list_of(fields("name", name=text))),
-    volumeMounts=MOUNTS,
+    volumeMounts=remembered(MOUNTS),
     volumeDevices=DEVICES,
     livenessProbe=LIVENESS_OR_STARTUP_PROBE,
     readinessProbe=READINESS_PROBE,

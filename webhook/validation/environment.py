@@ -7,6 +7,7 @@ from webhook.model.finding import listed
 from webhook.model.shape import Fault, Faults, Shape, fields, list_of, text, text_that, with_rule
 from webhook.model.tree import Json
 from webhook.validation.names import DATA_KEY, OBJECT_NAME, is_qualified_name
+from webhook.validation.repeats import remembered
 from webhook.validation.rules import exactly_one
 
 _SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
@@ -64,6 +65,7 @@ _VARIABLE = with_rule(
     ),
     _one_value,
 )
+_OTHER_VARIABLE = remembered(_VARIABLE)
 
 
 @Shape
@@ -73,7 +75,7 @@ def _variable(value: Any) -> Faults:
         name = value.get("name")
         if type(name) is str and _is_name(name):
             return ()
-    return _VARIABLE.faults(value)
+    return _OTHER_VARIABLE.faults(value)
 
 
 # Kubernetes checks this name as if it were a prefix, which may end in "-".

@@ -3,6 +3,7 @@
 import re
 
 from webhook.model.shape import Shape, fields, map_of, text, text_that
+from webhook.validation.repeats import remembered
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"(?=[^/]{{1,253}}(?:/|\Z)){_LABEL}(?:\.{_LABEL})*"
@@ -52,5 +53,5 @@ LABEL_VALUE = text_that(
 )
 _ANNOTATION_KEY = text_that(lambda key: is_qualified_name(key.lower()), "is not a valid annotation key", _KEY_FIX)
 
-LABELS = map_of(LABEL_VALUE, keys=LABEL_KEY)
+LABELS = remembered(map_of(LABEL_VALUE, keys=LABEL_KEY))
 METADATA: Shape = fields(labels=LABELS, annotations=map_of(text, keys=_ANNOTATION_KEY))

@@ -9,6 +9,7 @@ from webhook.validation.containers import CONTAINER, PROFILE, USER_OR_GROUP
 from webhook.validation.names import DNS_LABEL, IP_ADDRESS, LABEL_KEY, LABELS, METADATA, OBJECT_NAME
 from webhook.validation.placement import AFFINITY, TOLERATIONS, TOPOLOGY_SPREAD
 from webhook.validation.probes import PROBES
+from webhook.validation.repeats import remembered
 from webhook.validation.rules import INCOMPLETE, correction, exactly_one, number
 from webhook.validation.volumes import VOLUMES
 from webhook.workloads.template import containers_of
@@ -23,8 +24,8 @@ def _claim_source(claim: Json) -> Iterator[Fault]:
 
 _SPEC = fields(
     containers=list_of(CONTAINER),
-    initContainers=list_of(CONTAINER),
-    volumes=VOLUMES,
+    initContainers=remembered(list_of(CONTAINER)),
+    volumes=remembered(VOLUMES),
     resourceClaims=list_of(
         with_rule(
             fields(
@@ -39,8 +40,8 @@ _SPEC = fields(
     ),
     nodeSelector=LABELS,
     nodeName=OBJECT_NAME,
-    affinity=AFFINITY,
-    tolerations=TOLERATIONS,
+    affinity=remembered(AFFINITY),
+    tolerations=remembered(TOLERATIONS),
     topologySpreadConstraints=TOPOLOGY_SPREAD,
     schedulingGates=list_of(fields("name", name=LABEL_KEY), unique="name"),
     serviceAccountName=OBJECT_NAME,

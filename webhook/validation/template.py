@@ -9,7 +9,6 @@ from webhook.model.shape import MOST_FAULTS, Fault, has_known_types, under
 from webhook.model.tree import Path, dig, field_name
 from webhook.validation import job, pod
 from webhook.validation.names import DNS_LABEL, METADATA
-from webhook.validation.repeats import PASSED_PARTS
 from webhook.validation.rules import INCOMPLETE
 from webhook.workloads.workload import Role, Workload
 
@@ -36,11 +35,8 @@ def _findings(workload: Workload) -> Iterator[Finding]:
 
 
 def _faults(role: Role) -> Iterator[Fault]:
-    unchecked, parts = PASSED_PARTS.leave_out(role.pod)
-    if faults := pod.TEMPLATE.faults(unchecked):
+    if faults := pod.TEMPLATE.faults(role.pod):
         yield from under(role.path, faults)
-    else:
-        PASSED_PARTS.add(parts)
     readable = not faults or has_known_types(faults)
     if readable:
         for fault in pod.contradictions(role.pod, role.additions):
