@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.checks.test_table import update
 from tests.core import SETTINGS, admitted, cache_of, check, codes, stored
+from tests.kai import kai_namespace, kai_queue
 from tests.manifests import (
     GPU,
     bare_pod,
@@ -301,6 +302,23 @@ def test_the_end_of_a_list_that_is_too_long_is_not_dropped_in_silence():
 def test_a_queues_limit_applies_to_a_deployments_pod_only_if_it_goes_there(pod, annotations, errors):
     state = with_limits(queue(), resources=f"{GPU}=4"), namespace(annotations=annotations)
     assert codes(check(owned_by(bare_pod(pod), REPLICA_SET), *state).errors) == errors
+
+
+@pytest.mark.parametrize(
+    ("labels", "home", "errors"),
+    [
+        ({"project": "small"}, kai_namespace(), ["AboveSizeLimit"]),
+        ({"project": "small", keys.QUEUE: "default-queue"}, kai_namespace(), ["AboveSizeLimit"]),
+        ({"project": "small"}, namespace(), ["AboveSizeLimit"]),
+        ({"project": "small", "kai.scheduler/queue": "default-queue"}, kai_namespace(), []),
+        ({"project": "small", "kai.scheduler/node-pool": "a100"}, kai_namespace(), []),
+        ({"project": "small"}, kai_namespace(annotations={keys.ALLOWED_QUEUES: "default-queue"}), []),
+    ],
+)
+def test_a_deployments_pod_gets_the_limits_of_the_queue_that_kai_takes_from_its_project(labels, home, errors):
+    pod = owned_by(bare_pod(template(schedulerName="kai-scheduler"), labels=labels), REPLICA_SET)
+    state = with_limits(kai_queue("small"), resources=f"{GPU}=4"), kai_queue("default-queue"), home
+    assert codes(check(pod, *state).errors) == errors
 
 
 def test_an_operators_pod_is_not_held_to_the_limit_of_a_queue_that_it_is_not_in():

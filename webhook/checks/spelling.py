@@ -14,17 +14,14 @@ from webhook.policy.ignored_warnings import check_ignored_codes
 from webhook.policy.namespace import Namespace
 from webhook.policy.resolve import QUEUE_FIELD
 from webhook.policy.unknown_keys import unknown_keys
-from webhook.schedulers import GROUPS, SCHEDULERS, kai
-from webhook.schedulers.kai.options import NODE_POOL
-from webhook.schedulers.kai.queue_tree import QUEUE as KAI_QUEUE
+from webhook.schedulers import GROUPS, SCHEDULERS
+from webhook.schedulers.scheduler import Queues
 from webhook.workloads.workload import Workload
 
 _NOT_ON_JOB_TEMPLATES = dict.fromkeys(
     (keys.QUEUE_NAME, *(key for groups in GROUPS.values() for key in groups.pod_annotations)),
     "the workload or the pod template",
 )
-_WORKLOAD_LABELS = frozenset(keys.WORKLOAD_LABELS)
-_PROJECT = "project"
 
 
 def check_spelling(plan: Plan) -> Iterator[Finding]:
@@ -48,8 +45,8 @@ def check_queue_labels(plan: Plan) -> Iterator[Finding]:
     """Find a label that names a queue to which the workload will not go."""
     if keys.QUEUE in plan.workload.labels:
         yield from check_has_queues(plan.namespace, QUEUE_FIELD, plan.cache)
-    elif plan.scheduler is kai.SCHEDULER and not plan.queue.is_own and not plan.own_groups:
-        yield from _check_project(plan)
+    elif plan.scheduler and plan.scheduler.queues and not plan.queue.is_own and not plan.own_groups:
+        yield from _check_implied_queues(plan, plan.scheduler.queues)
 
 
 def check_has_queues(namespace: Namespace, field: str, cache: Cache) -> Iterator[Finding]:
@@ -61,33 +58,27 @@ def check_has_queues(namespace: Namespace, field: str, cache: Cache) -> Iterator
         yield warning(codes.MISPLACED_KEY, field, problem, f"Remove it.{fix}")
 
 
-def _check_project(plan: Plan) -> Iterator[Finding]:
-    """Many teams use this label for other things. So it counts only if the queue that KAI would take from it exists."""
-    own = plan.workload.labels.get(_PROJECT)
-    for role in plan.workload.roles:
-        labels = labels_of(role.pod)
-        if not (project := own or labels.get(_PROJECT)):
-            continue
-        name = f"{project}-{labels[NODE_POOL]}" if NODE_POOL in labels else project
-        if name != plan.queue.name and look_up(plan.cache, Ref(KAI_QUEUE, name)):
-            field = f"metadata.labels[{_PROJECT}]" if own else role.field("metadata", "labels", _PROJECT)
+def _check_implied_queues(plan: Plan, queues: Queues) -> Iterator[Finding]:
+    """Many teams use such a label for other things. So it counts only if the queue that it implies exists."""
+    for name, field in queues.implied_by(plan.workload):
+        if name != plan.queue.name and queues.kind and look_up(plan.cache, Ref(queues.kind, name)):
             problem = f"Gangkeeper takes no queue from this label, so the job goes to {quoted(plan.queue.name)}."
             fix = f"To use queue {quoted(name)}, name it in the label {keys.QUEUE}."
             yield warning(codes.KAI_KEY_IGNORED, field, problem, fix)
 
 
 def _stray_keys(workload: Workload) -> Iterator[tuple[str, str]]:
-    known = _WORKLOAD_LABELS | {keys.GROUP} if workload.group else _WORKLOAD_LABELS
-    yield from ((key, "metadata.labels") for key in workload.labels if key not in known)
-    yield from ((key, "metadata.annotations") for key in workload.annotations if key != keys.IGNORE_WARNINGS)
+    for key in workload.labels:
+        if key not in keys.WORKLOAD_LABELS and not (key == keys.GROUP and workload.group):
+            yield key, "metadata.labels"
+    for key in workload.annotations:
+        if key != keys.IGNORE_WARNINGS:
+            yield key, "metadata.annotations"
     for role in workload.roles:
         for template, path in ((role.pod, role.path), (role.job, role.job_path)):
-            labels = labels_of(template) if template and path else {}
-            if stray := [
-                key for key in labels if key.startswith(keys.PREFIX) and labels[key] != workload.labels.get(key)
-            ]:
-                field = role.origin + field_name((*path, "metadata", "labels"))
-                yield from ((key, field) for key in stray)
+            for key, value in labels_of(template).items() if template and path else ():
+                if key.startswith(keys.PREFIX) and value != workload.labels.get(key):
+                    yield key, role.origin + field_name((*path, "metadata", "labels"))
 
 
 def _check_places(annotations: Collection[str], places: Mapping[str, str], origin: str, at: Path) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from webhook.kueue.managed import find_admission
 from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig
+from webhook.model.tree import dig
 from webhook.policy.accelerators import needs_a_queue
 from webhook.policy.limits import Limits, read_limits
 from webhook.policy.namespace import Namespace
@@ -36,16 +36,16 @@ def _find_queues(
     if (group := workload.explicit_group) and group.scheduler != name:  # It goes to its own scheduler all the same.
         name, queue = group.scheduler, group.queue
     scheduler = SCHEDULERS.get(name)
-    if scheduler and (not workload.controlled or _joins_a_queue(workload.obj, scheduler, queue, namespace, settings)):
+    if scheduler and (not workload.controlled or needs_a_queue(workload.obj, namespace, settings)):
         yield from _find_queues_of_groups(workload, scheduler, [queue], cache)
+    elif scheduler and workload.obj["spec"].get("schedulerName") == scheduler.scheduler_name(settings, queue):
+        yield from _find_queues_of_groups(workload, scheduler, _find_implied(workload, scheduler) or [queue], cache)
     elif not workload.elsewhere:
         yield from _find_own_schedulers_queues(workload, cache, settings)
 
 
-def _joins_a_queue(pod: Json, scheduler: Scheduler, queue: str, namespace: Namespace, settings: Settings) -> bool:
-    """Most pods of other controllers stay with the default scheduler, and so are in no queue."""
-    is_named = pod["spec"].get("schedulerName") == scheduler.scheduler_name(settings, queue)
-    return is_named or needs_a_queue(pod, namespace, settings)
+def _find_implied(workload: Workload, scheduler: Scheduler) -> list[str]:
+    return [queue.name for queue in scheduler.queues.implied_by(workload)] if scheduler.queues else []
 
 
 def _find_own_schedulers_queues(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Ref]:
@@ -53,7 +53,7 @@ def _find_own_schedulers_queues(workload: Workload, cache: Cache, settings: Sett
     chosen = {role.pod["spec"].get("schedulerName") for role in workload.roles}.difference(NO_PREFERENCE)
     for scheduler in SCHEDULERS.values() if chosen else ():
         if (queues := scheduler.queues) and scheduler.scheduler_name(settings, "") in chosen:
-            named = [queue.name for queue in queues_named_by(workload, queues)]
+            named = [queue.name for queue in queues_named_by(workload, queues)] + _find_implied(workload, scheduler)
             default = settings[queues.default] if queues.default else "default"
             yield from _find_queues_of_groups(workload, scheduler, named or [default], cache)
 

@@ -95,6 +95,8 @@ class Queues(Struct, frozen=True, kw_only=True):
     default: Setting[str] | None = None  # The queue to use when none is named, in place of `defaults.queue`.
     # This yields the fields in which a workload or a pod template names a queue in the scheduler's own way.
     named_in: Callable[[Json], Iterable[tuple[Path, str]]] = lambda holder: ()
+    # This yields the queues that it derives from other labels, for pods that name none and are left to it.
+    implied_by: Callable[[Workload], Iterable[Named]] = lambda workload: ()
     # This returns the edits that put a pod of some other controller in a queue, or None if it cannot be done.
     pod_edits: Callable[[Json, str], PodEdits | None] = lambda pod, queue: None
     # For `status`, this says why a queue has no room for some resources now, or returns None if it has.

@@ -179,6 +179,7 @@ SCHEDULER = Scheduler(
         kind=queue_tree.QUEUE,
         default=_DEFAULT_QUEUE,
         named_in=_named_queue,
+        implied_by=kai_options.project_queues,
         pod_edits=_queue_edits,
         shortage=queues.shortage,
         usage=queues.usage,

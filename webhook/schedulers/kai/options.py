@@ -29,6 +29,7 @@ FIELDS: tuple[Path, ...] = (
 )
 
 _OPTIONS = fields(preemptibility=text, nodePool=text, topologyConstraint=fields(**dict.fromkeys(TOPOLOGY_KEYS, text)))
+_PROJECT = "project"
 _GRACE_PERIOD = "kai.scheduler/staleness-grace-period"
 # KAI cannot list any PodGroup while one has a duration that Go cannot read, or that is above 292 years.
 _SAFE_DURATION = re.compile(r"0|([0-9]{1,5}(ms|s|m|h)){0,3}")
@@ -73,6 +74,16 @@ def named_classes(workload: Workload) -> Iterator[Named]:
     for holder, origin, at in _holders(workload):
         if name := labels_of(holder).get(CLASS_LABEL):
             yield Named(name, origin + field_name((*at, "metadata", "labels", CLASS_LABEL)))
+
+
+def project_queues(workload: Workload) -> Iterator[Named]:
+    """Without a queue label, the pod-grouper takes the queue from the label `project` and the node pool."""
+    own = workload.labels.get(_PROJECT)
+    for role in workload.roles if QUEUE_LABEL not in workload.labels else ():
+        labels = labels_of(role.pod)
+        if QUEUE_LABEL not in labels and (project := own or labels.get(_PROJECT)):
+            field = f"metadata.labels[{_PROJECT}]" if own else role.field("metadata", "labels", _PROJECT)
+            yield Named(f"{project}-{labels[NODE_POOL]}" if NODE_POOL in labels else project, field)
 
 
 def read_grace_period(workload: Workload) -> str | None:
