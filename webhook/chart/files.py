@@ -10,7 +10,6 @@ from typing import Any
 import yaml
 
 from webhook import __version__
-from webhook.admission.scale import REPLICAS
 from webhook.chart.conditions import write_condition
 from webhook.chart.readme import write_readme
 from webhook.config import watches
@@ -99,7 +98,7 @@ def _kind(integration: Integration) -> Json:
         "hasRoleJobs": any(isinstance(child, RoleChild) for child in children),
         "canBeStopped": integration.can_be_stopped,
         "hasOperator": bool(integration.pods.users),
-        "sizeSubresource": "resize" if integration.is_pod else "scale" if kind in REPLICAS else "",
+        "sizeSubresource": "resize" if integration.is_pod else "scale" if integration.pods.scaled_by else "",
     }
 
 

@@ -37,6 +37,7 @@ class Pods(Struct, frozen=True, kw_only=True):
     role_of: Callable[[Json, Workload], str] = lambda pod, workload: MAIN
     # Where in the spec the pod templates are, if an update can replace them. [] stands for a list and {} for a map.
     templates: tuple[str, ...] = ()
+    scaled_by: Path = ()  # The field that the `/scale` subresource changes, if the kind has that.
     can_split: bool = False  # Whether the containers may be edited, as the TPU split and HiveD need.
     needs_subgroups: bool = False  # Only a scheduler that can divide a PodGroup can gang them.
     users: tuple[str, ...] = ()  # The users who create them. Those users' pods skip the webhook.

@@ -148,7 +148,9 @@ def _read(kind: Kind, specs: str, is_elastic: bool, obj: Json, cache: Cache) -> 
     return workload_of(kind, obj, list(with_fewest_workers(obj, roles_of(obj, specs, {}), elastic).values()))
 
 
-def _integration(name: str, specs: str, *, is_elastic: bool = False, need_each_other: bool = False) -> Integration:
+def _integration(
+    name: str, specs: str, *, is_elastic: bool = False, need_each_other: bool = False, scales: bool = False
+) -> Integration:
     kind = register(Kind(GROUP, ("v1",), name, f"{name.lower()}s"))
     return Integration(
         kind=kind,
@@ -160,6 +162,7 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False, need_each_o
         suspend=SUSPEND,
         pods=Pods(
             templates=(f"{specs}{{}}.template",),
+            scaled_by=("spec", specs, "Worker", "replicas") if scales else (),
             users=(TRAINING_OPERATOR,),
             left=pods_left,
             parts=MEMBER_PODS,
@@ -172,8 +175,8 @@ def _integration(name: str, specs: str, *, is_elastic: bool = False, need_each_o
     )
 
 
-PYTORCH_JOB = _integration("PyTorchJob", "pytorchReplicaSpecs", is_elastic=True, need_each_other=True)
+PYTORCH_JOB = _integration("PyTorchJob", "pytorchReplicaSpecs", is_elastic=True, need_each_other=True, scales=True)
 TF_JOB = _integration("TFJob", "tfReplicaSpecs")
 XGBOOST_JOB = _integration("XGBoostJob", "xgbReplicaSpecs")
-PADDLE_JOB = _integration("PaddleJob", "paddleReplicaSpecs")  # It has an elasticPolicy, which its operator ignores.
-JAX_JOB = _integration("JAXJob", "jaxReplicaSpecs", need_each_other=True)
+PADDLE_JOB = _integration("PaddleJob", "paddleReplicaSpecs", scales=True)  # Its operator ignores its elasticPolicy.
+JAX_JOB = _integration("JAXJob", "jaxReplicaSpecs", need_each_other=True, scales=True)

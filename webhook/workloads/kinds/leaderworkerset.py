@@ -98,6 +98,7 @@ INTEGRATION = Integration(
     has_finished=lambda lws: False,
     pods=Pods(
         needs_subgroups=True,
+        scaled_by=("spec", "replicas"),
         templates=("leaderWorkerTemplate.leaderTemplate", "leaderWorkerTemplate.workerTemplate"),
         left=while_pods_exist(_role_of_pod),
         parts=MEMBER_PODS,
