@@ -30,10 +30,7 @@ def load_without_managed_fields(body: bytes) -> Json:
     with suppress(*_UNUSUAL):
         page = _LIST.decode(body)
         for item in page.items:
-            metadata = _MAP.decode(item["metadata"])
-            if page.kind != "PodList" or "ownerReferences" in metadata:
-                metadata.pop("managedFields", None)
-                item["metadata"] = Raw(msgspec.json.encode(metadata))
+            _drop_managed_fields(item, only_if_owned=page.kind == "PodList")
         body = msgspec.json.encode(page)
     answer: Json = deep_json.loads(body)
     return answer
@@ -42,9 +39,14 @@ def load_without_managed_fields(body: bytes) -> Json:
 def load_watch_event(line: bytes | bytearray) -> Json:
     with suppress(*_UNUSUAL):
         event = _EVENT.decode(line)
-        metadata = _MAP.decode(event.object["metadata"])
-        del metadata["managedFields"]
-        event.object["metadata"] = Raw(msgspec.json.encode(metadata))
+        _drop_managed_fields(event.object)
         line = msgspec.json.encode(event)
     parsed: Json = deep_json.loads(line)
     return parsed
+
+
+def _drop_managed_fields(obj: dict[str, Raw], *, only_if_owned: bool = False) -> None:
+    metadata = _MAP.decode(obj["metadata"])
+    if "ownerReferences" in metadata or not only_if_owned:
+        metadata.pop("managedFields", None)
+        obj["metadata"] = Raw(msgspec.json.encode(metadata))
