@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -93,6 +94,8 @@ async def _serve(args: argparse.Namespace) -> None:
     log_start("api", vars(args), apiServer=str(endpoint.url), defaultToken=token is not None)
 
     from webhook.api.server import applications, route_by_port  # It imports the extra.
+
+    gc.freeze()  # The collection after a large answer would otherwise walk through all of those modules.
 
     with _listen(args.host, args.port) as rest, _listen(args.host, args.mcp_port) as mcp:
         host = f"[{args.host}]" if ":" in args.host else args.host
