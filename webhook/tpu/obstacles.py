@@ -18,12 +18,12 @@ PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
 
 _RUNTIME_PORTS = {8471, 8080, 8431, runtime.PORT}  # The TPU runtime's, and Trainer's.
 _RANKS = ("TPU_WORKER_ID", "JAX_PROCESS_ID", "JAX_NUM_PROCESSES", "RANK", "LOCAL_RANK", "NODE_RANK", "WORLD_SIZE")
-_HOST_LAYOUT = re.compile(r"TPU_VISIBLE_(?:CHIPS|DEVICES)|TPU_[A-Z_]{1,40}_BOUNDS")
-_ASSIGNMENT = re.compile(r"""(?<![\w$.{-])(\w+)=(?!["']?\$[{(]?\1\b)""")  # But not RANK=$RANK.
-_SERVER = re.compile(r"(?<![\w.-])(?:--port|sshd|ray\s+start|service\s+ssh\s+(?:re)?start)(?![\w.-])")
+_HOST_LAYOUT = r"TPU_VISIBLE_(?:CHIPS|DEVICES)|TPU_[A-Z_]{1,40}_BOUNDS"
+_ASSIGNMENT = r"""(?<![\w$.{-])(\w+)=(?!["']?\$[{(]?\1\b)"""  # But not RANK=$RANK.
+_SERVER = r"(?<![\w.-])(?:--port|sshd|ray\s+start|service\s+ssh\s+(?:re)?start)(?![\w.-])"
 _FOR_EVER = r"sleep\s+inf(?:inity)?|tail\s+-[fF]\s+/dev/null|while\s+(?:true|:)[;\s]+do\s+sleep\s+\w+[;\s]+done"
-_ENDLESS_WAIT = re.compile(rf"(\|\|\s*)?(?<![\w.-])(?:{_FOR_EVER})(?![\w.-])")  # After `||`, it follows only a failure.
-_ONLY_SLEEPS = re.compile(r"(?:[\w/]*sh\s+-\w+\s+(?:--\s+)?)?[\w/]*sleep\s+\w+[;\s]*")
+_ENDLESS_WAIT = rf"(\|\|\s*)?(?<![\w.-])(?:{_FOR_EVER})(?![\w.-])"  # After `||`, it follows only a failure.
+_ONLY_SLEEPS = r"(?:[\w/]*sh\s+-\w+\s+(?:--\s+)?)?[\w/]*sleep\s+\w+[;\s]*"
 _SHARED_MEMORY = "/dev/shm"
 _BUCKET_DRIVER = "gcsfuse.csi.storage.gke.io"
 
@@ -59,7 +59,7 @@ def find_server(container: Json) -> str | None:
     for port in container.get("ports") or ():
         if port["containerPort"] not in _RUNTIME_PORTS:
             return f"it serves port {port['containerPort']}, which two copies cannot share"
-    if match := _SERVER.search(_script_that_acts(container)):
+    if match := re.search(_SERVER, _script_that_acts(container)):
         return f"its command has {quoted(' '.join(match[0].split()))}, and two servers cannot share a port"
     return None
 
@@ -74,17 +74,17 @@ def find_launcher(container: Json) -> str | None:
 
 def find_waiting(container: Json) -> str | None:
     script = _script_that_acts(container)
-    if _ONLY_SLEEPS.fullmatch(script) or any(not match[1] for match in _ENDLESS_WAIT.finditer(script)):
+    if re.fullmatch(_ONLY_SLEEPS, script) or any(not match[1] for match in re.finditer(_ENDLESS_WAIT, script)):
         return "its command waits for kubectl exec, which would reach only half of them"
     return None
 
 
 def find_own_rank(container: Json) -> str | None:
     """Reading a rank is fine. Setting one, in `env` or in a script, would give both copies the same."""
-    assigned = {*commands.variable_names(container), *_ASSIGNMENT.findall(_script_that_acts(container))}
+    assigned = {*commands.variable_names(container), *re.findall(_ASSIGNMENT, _script_that_acts(container))}
     if rank := next((name for name in _RANKS if name in assigned), None):
         return f"it sets {rank}, which both copies would share"
-    if layout := min(filter(_HOST_LAYOUT.fullmatch, assigned), default=None):
+    if layout := min((name for name in assigned if re.fullmatch(_HOST_LAYOUT, name)), default=None):
         return f"it sets {layout}, which would be wrong for half of a host"
     if commands.reads_index(container):
         return "it uses the pod's completion index, which both copies would share"

@@ -12,22 +12,21 @@ from webhook.model.tree import Json, dig
 
 _INDEX_VARIABLE = "JOB_COMPLETION_INDEX"
 _INDEX_FIELD = "batch.kubernetes.io/job-completion-index"
-_QUOTED = re.compile(r"""\\.|(?<!\w)(?:"(?:\\.|[^"\\])*+"|'[^']*+')""", re.DOTALL)
-_SUBSTITUTION = re.compile(r"\$\((?!\(|\w+\))(?:[^()]|\([^()]*+\))*+\)|`[^`]*+`")  # But not $(NAME) or $((1 + 2)).
+
+# These are compiled only when a script needs them, so that `check` starts sooner.
+_QUOTED = r"""(?s:\\.|(?<!\w)(?:"(?:\\.|[^"\\])*+"|'[^']*+'))"""
+_SUBSTITUTION = r"\$\((?!\(|\w+\))(?:[^()]|\([^()]*+\))*+\)|`[^`]*+`"  # But not $(NAME) or $((1 + 2)).
 _COMMAND_START = r"""^|[;&|{]|(?<![$<])\(|\b(?:then|do|else)[ \t]|-c[ \t]+["']"""
-_ARGUMENTS = rf"(?:{_QUOTED.pattern}|{_SUBSTITUTION.pattern}|>&|&>|\|[ \t]*+tee\b|[^;&|\n])*+(?:\|(?!\|))?"
-_PRINTING = re.compile(
-    rf"{_SUBSTITUTION.pattern}|(?P<comment>^[ \t]*+#[^\n]*)"
-    rf"|(?P<start>{_COMMAND_START})[ \t]*+(?:echo|printf(?![ \t]+-v))(?=[ \t])(?P<arguments>{_ARGUMENTS})",
-    re.DOTALL | re.MULTILINE,
+_ARGUMENTS = rf"(?:{_QUOTED}|{_SUBSTITUTION}|>&|&>|\|[ \t]*+tee\b|[^;&|\n])*+(?:\|(?!\|))?"
+_PRINTING = (
+    rf"(?ms){_SUBSTITUTION}|(?P<comment>^[ \t]*+#[^\n]*)"
+    rf"|(?P<start>{_COMMAND_START})[ \t]*+(?:echo|printf(?![ \t]+-v))(?=[ \t])(?P<arguments>{_ARGUMENTS})"
 )
-_TO_A_LOG = re.compile(
-    r""">>?[ \t]*+["']?(?:&|/dev/(?!shm)|/proc/)|(?:>>|\|[ \t]*+tee[ \t]+-a)[ \t]*+[^\s>|]*(?i:log|\.out)"""
-)
-_TORCHRUN = re.compile(r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])")
-_MPI = re.compile(r"(?<![\w.-])(mpirun|mpiexec)(?![\w-])")
-_NNODES = re.compile(r"""--nnodes(?:=|[\s\\]+)["']?([^\s"';&|]+)""")
-_RENDEZVOUS = re.compile(
+_TO_A_LOG = r""">>?[ \t]*+["']?(?:&|/dev/(?!shm)|/proc/)|(?:>>|\|[ \t]*+tee[ \t]+-a)[ \t]*+[^\s>|]*(?i:log|\.out)"""
+_TORCHRUN = r"(?<![\w.-])(torchrun|torch\.distributed\.(run|launch))(?![\w.-])"
+_MPI = r"(?<![\w.-])(mpirun|mpiexec)(?![\w-])"
+_NNODES = r"""--nnodes(?:=|[\s\\]+)["']?([^\s"';&|]+)"""
+_RENDEZVOUS = (
     r"master[-_]addr|world[-_]size|(?:node|machine)[-_]rank|rdzv|tf_config|coordinator[-_]address|jax_coordinator"
     r"|jax\.distributed|init_process_group|dist[-_]init[-_]addr|main[-_]process[-_]ip"
 )
@@ -45,7 +44,11 @@ def strip_printing(script: str) -> str:
 
     One stays if a program may read its output: in a file other than a log, through a pipe, or as `$(echo ...)`.
     """
-    return _PRINTING.sub(_keep_what_acts, script) if "echo" in script or "printf" in script or "#" in script else script
+    return (
+        re.sub(_PRINTING, _keep_what_acts, script)
+        if "echo" in script or "printf" in script or "#" in script
+        else script
+    )
 
 
 def variable_names(container: Json) -> list[str]:
@@ -70,18 +73,18 @@ def reads_index(container: Json) -> bool:
 def runs_torchrun(container: Json) -> bool:
     """torchrun also takes each of its flags from a variable that starts with `PET_`."""
     has_flags = any(name.startswith("PET_") for name in variable_names(container))
-    return has_flags or bool(_TORCHRUN.search(script_of(container)))
+    return has_flags or bool(re.search(_TORCHRUN, script_of(container)))
 
 
 def runs_mpi(container: Json) -> bool:
     has_settings = any(name.startswith("OMPI_") for name in variable_names(container))
-    return has_settings or bool(_MPI.search(script_of(container)))
+    return has_settings or bool(re.search(_MPI, script_of(container)))
 
 
 def nnodes_of(container: Json) -> str | None:
     """Return torchrun's last `--nnodes` as it is written, such as "8", "2:8" or "$NODES"."""
     script = script_of(container)
-    values: list[str] = _NNODES.findall(strip_printing(script)) if "--nnodes" in script else []
+    values: list[str] = re.findall(_NNODES, strip_printing(script)) if "--nnodes" in script else []
     return values[-1] if values else None
 
 
@@ -90,16 +93,16 @@ def has_rendezvous(container: Json) -> bool:
     flags = (value for variable in _list_variables(container) if "--" in (value := str(variable.get("value"))))
     text = "\n".join([script_of(container), *variable_names(container), *flags]).lower()
     has_nodes = nnodes_of(container) not in (None, "1", "1:1") or "pet_nnodes" in text
-    return has_nodes or bool(_RENDEZVOUS.search(text) or _MPI.search(text))
+    return has_nodes or bool(re.search(_RENDEZVOUS, text) or re.search(_MPI, text))
 
 
 def _keep_what_acts(match: re.Match[str]) -> str:
     if match["arguments"] is None:
         return "" if match["comment"] else match[0]
-    outputs = _QUOTED.sub("_", _TO_A_LOG.sub("", match["arguments"]))
+    outputs = re.sub(_QUOTED, "_", re.sub(_TO_A_LOG, "", match["arguments"]))
     if ">" in outputs or "|" in outputs:
         return match[0]
-    return " ".join([match["start"], *_SUBSTITUTION.findall(match["arguments"])])
+    return " ".join([match["start"], *re.findall(_SUBSTITUTION, match["arguments"])])
 
 
 def _list_variables(container: Json) -> Iterator[Json]:
