@@ -91,6 +91,11 @@ def edit_roles(plan: Plan, *, containers: bool) -> Iterator[EditedRole]:
         yield EditedRole(role, pod, RoleRecord(plan.groups.get(role.name), tuple(changes.values()), split))
 
 
+def may_edit_containers(plan: Plan) -> bool:
+    """If this is False, `edit_roles` gives the same with and without `containers`."""
+    return bool(plan.splits or plan.earlier or (plan.scheduler and plan.scheduler.container_edits))
+
+
 def joining_edits(submission: Submission, identity: str, groups: Mapping[str, str]) -> dict[str, PodEdits]:
     """Return, for each role, the edits that hand its pods to the scheduler and put them in their group."""
     workload, scheduler = submission.workload, SCHEDULERS.get(submission.policy.scheduler)

@@ -40,9 +40,12 @@ def render(resource: str, amount: int) -> str:
     whole, thousandths = divmod(amount, ONE)
     if thousandths:
         return f"{amount}m"
-    if not is_bytes(resource):
-        return str(whole)
-    return min((f"{whole // size}{unit}" for unit, size in _BYTE_UNITS.items() if whole % size == 0), key=len)
+    return _render_bytes(whole) if is_bytes(resource) else str(whole)
+
+
+@lru_cache(maxsize=1024)
+def _render_bytes(count: int) -> str:
+    return min((f"{count // size}{unit}" for unit, size in _BYTE_UNITS.items() if count % size == 0), key=len)
 
 
 def is_bytes(resource: str) -> bool:

@@ -118,9 +118,11 @@ def annotations_of(obj: Json) -> dict[str, str]:
 
 def condition(obj: Json, name: str) -> Json:
     """Return the status condition of that type, or an empty map."""
-    return next(
-        (condition for condition in dig(obj, "status", "conditions") or () if condition.get("type") == name), {}
-    )
+    conditions: Iterable[Json] = dig(obj, "status", "conditions") or ()
+    for given in conditions:
+        if given.get("type") == name:
+            return given
+    return {}
 
 
 def is_true(obj: Json, *names: str) -> bool:

@@ -5,15 +5,17 @@ recurse in C as deep as the text goes, and they turn dates and `1:30` into value
 """
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import chain
 from math import isfinite
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from webhook.model.limits import MOST_DEPTH, MOST_FILE_BYTES, MOST_FILE_VALUES
-from webhook.model.yaml_events import ListEnd, MapEnd, MapStart, Scalar, yaml_events
+from webhook.model.yaml_events import ListEnd, MapEnd, MapStart, Scalar, event_reader
 
 _WORDS = {
     spelling: value
@@ -26,6 +28,9 @@ _SPECIAL_KEYS = (*_TYPE_KEYS, "<<")
 _TYPED_TAGS = (":int", ":float", ":bool", ":null")
 _NUMBER_STARTS = frozenset("+-.0123456789")
 _TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep"
+_TOO_LARGE = (
+    f"with its aliases written out, this file has more than {MOST_FILE_VALUES:,} values or {MOST_FILE_BYTES >> 20} MiB"
+)
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,15}|0[oO]?[0-7]{1,20}|0[bB][01]{1,62}|0|[1-9][0-9]{0,17})")
 _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
@@ -56,11 +61,11 @@ class Malformed(Exception):
 def yaml_documents(text: str) -> Iterator[tuple[int, Any]]:
     """Yields each document with the line that it starts on."""
     try:
-        events = yaml_events(text)
-        builder = _Builder(events)
-        for event in events:
+        read_event = event_reader(text)
+        builder = _Builder(read_event, len(text))
+        while event := read_event():
             if isinstance(event, yaml.DocumentStartEvent):
-                first = next(events)
+                first = read_event()
                 yield _line(first), builder.document(first)
     except yaml.MarkedYAMLError as failure:
         line = mark.line + 1 if (mark := failure.problem_mark or failure.context_mark) else 1
@@ -79,73 +84,72 @@ def first_document(text: str) -> Any:
         return None
 
 
+class _Size(Struct, frozen=True):
+    values: int
+    characters: int
+    levels: int  # Of maps and lists.
+
+
 class _Builder:
     """Builds documents. It counts each alias at its full size, since a few lines of aliases can stand for gigabytes."""
 
-    def __init__(self, events: Iterator[Any]) -> None:
-        self._events = events
-        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
-        self._values = self._characters = self._deepest = 0
+    def __init__(self, read_event: Callable[[], Any], characters: int) -> None:
+        self._read_event = read_event
+        self._anchors: dict[str, Any] = {}
+        self._sizes: dict[str, _Size] = {}  # An anchor is measured when the first alias refers to it.
+        self._values, self._characters = 0, characters
 
     def document(self, event: Any) -> Any:
         self._anchors.clear()
+        self._count(event, 1)
         return self._value(event, 1)
 
     def _value(self, event: Any, depth: int) -> Any:
         if type(event) is yaml.AliasEvent:
-            if event.anchor not in self._anchors:
-                raise Malformed(_line(event), f"*{event.anchor} does not refer to an earlier, finished anchor")
-            value, values, characters, height = self._anchors[event.anchor]
-            self._count(event, values, characters, depth + height)
-            return value
-        values, characters, deepest = self._values, self._characters, self._deepest
-        self._deepest = 0
+            return self._alias(event, depth)
         if type(event) is Scalar:
-            self._count(event, 1, len(event.value), depth - 1)
             value = _scalar(event)
         else:
             value = self._map(event, depth) if type(event) is MapStart else self._list(event, depth)
         if event.anchor:
-            size = (self._values - values, self._characters - characters, self._deepest - depth)
-            self._anchors[event.anchor] = (value, *size)
-        self._deepest = max(self._deepest, deepest)
+            self._anchors[event.anchor] = value
+            self._sizes.pop(event.anchor, None)
         return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if (name := event.anchor) not in self._anchors:
+            raise Malformed(_line(event), f"*{name} does not refer to an earlier, finished anchor")
+        size = self._sizes[name] = self._sizes.get(name) or _measure(self._anchors[name])
+        if depth - 1 + size.levels > MOST_DEPTH:
+            raise Malformed(_line(event), _TOO_DEEP)
+        self._characters += size.characters
+        if self._characters > MOST_FILE_BYTES:
+            raise Malformed(_line(event), _TOO_LARGE)
+        self._count(event, size.values - 1)  # The map or list that holds the alias counts it too.
+        return self._anchors[name]
 
     def _map(self, start: Any, depth: int) -> dict[str, Any]:
         """`check` spends much of its time in this loop, so what has no anchor takes a shorter way than `_value`."""
         if depth > MOST_DEPTH:
             raise Malformed(_line(start), _TOO_DEEP)
-        events = self._events
+        read_event = self._read_event
         fields: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        fault = None
-        values, characters = 1, 0
-        for key in events:
-            if type(key) is MapEnd or values > MOST_FILE_VALUES:
-                break
-            if type(key) is Scalar and not key.anchor:
-                values += 1
-                characters += len(key.value)
-                if not (name := _ordinary_texts.get(key.value)):
-                    other_key = _scalar(key)
-            else:
-                name, other_key = None, self._value(key, depth + 1)
-
-            event = next(events)
-            if event.anchor:
-                value = self._value(event, depth + 1)
-            elif type(event) is Scalar:
-                values += 1
-                characters += len(event.value)
-                value = _ordinary_texts.get(event.value) or _scalar(event)
-            else:
-                value = self._map(event, depth + 1) if type(event) is MapStart else self._list(event, depth + 1)
-
-            if name:
-                fields[name] = value
-            elif cause := _add_field(fields, merged, other_key, value):
+        fault, values = None, 0
+        while type(key := read_event()) is not MapEnd and (values := values + 2) <= MOST_FILE_VALUES:
+            if type(key) is Scalar and not key.anchor and (name := _ordinary_texts.get(key.value)):
+                event = read_event()
+                if event.anchor:
+                    fields[name] = self._value(event, depth + 1)
+                elif type(event) is Scalar:
+                    fields[name] = _ordinary_texts.get(event.value) or _scalar(event)
+                elif type(event) is MapStart:
+                    fields[name] = self._map(event, depth + 1)
+                else:
+                    fields[name] = self._list(event, depth + 1)
+            elif cause := _add_field(fields, merged, self._value(key, depth + 1), self._value(read_event(), depth + 1)):
                 fault = fault or Malformed(_line(key), cause)  # A syntax error further on would be the real cause.
-        self._count(start, values, characters, depth)
+        self._count(start, values)
         if fault:
             raise fault
         return merged | fields if merged else fields
@@ -153,32 +157,34 @@ class _Builder:
     def _list(self, start: Any, depth: int) -> list[Any]:
         if depth > MOST_DEPTH:
             raise Malformed(_line(start), _TOO_DEEP)
-        items = []
-        values, characters = 1, 0
-        for event in islice(self._events, MOST_FILE_VALUES):
-            if type(event) is ListEnd:
-                break
+        read_event = self._read_event
+        items: list[Any] = []
+        while type(event := read_event()) is not ListEnd and len(items) <= MOST_FILE_VALUES:
             if event.anchor:
                 items.append(self._value(event, depth + 1))
             elif type(event) is Scalar:
-                values += 1
-                characters += len(event.value)
                 items.append(_ordinary_texts.get(event.value) or _scalar(event))
             else:
                 items.append(self._map(event, depth + 1) if type(event) is MapStart else self._list(event, depth + 1))
-        self._count(start, values, characters, depth)
+        self._count(start, len(items))
         return items
 
-    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
+    def _count(self, event: Any, values: int) -> None:
         self._values += values
-        self._characters += characters
-        if depth > self._deepest:
-            self._deepest = depth
-            if depth > MOST_DEPTH:
-                raise Malformed(_line(event), _TOO_DEEP)
-        if self._values > MOST_FILE_VALUES or self._characters > MOST_FILE_BYTES:
-            limits = f"{MOST_FILE_VALUES:,} values or {MOST_FILE_BYTES >> 20} MiB"
-            raise Malformed(_line(event), f"with its aliases written out, this file has more than {limits}")
+        if self._values > MOST_FILE_VALUES:
+            raise Malformed(_line(event), _TOO_LARGE)
+
+
+def _measure(value: Any) -> _Size:
+    values = characters = levels = 0
+    level = [value]
+    while level:
+        values += len(level)
+        characters += sum([len(item) for item in level if type(item) is str])
+        holders = [item for item in level if type(item) in (dict, list)]
+        levels += bool(holders)
+        level = list(chain(*holders, *(holder.values() for holder in holders if type(holder) is dict)))
+    return _Size(values, characters, levels)
 
 
 def _add_field(fields: dict[str, Any], merged: dict[str, Any], key: Any, value: Any) -> str | None:
@@ -202,9 +208,10 @@ def _add_field(fields: dict[str, Any], merged: dict[str, Any], key: Any, value: 
 
 def _scalar(event: Any) -> Any:
     text: str = event.value
-    if (value := _resolve(text)) is not text:
+    is_short = len(text) <= _LONGEST_SHARED_TEXT
+    if type(value := _resolve_short(text) if is_short else _resolve(text)) is not str:
         return value if event.implicit[0] or (event.tag or "").endswith(_TYPED_TAGS) else text
-    if len(text) <= _LONGEST_SHARED_TEXT and text not in _SPECIAL_KEYS:
+    if is_short and text not in _SPECIAL_KEYS:
         if len(_ordinary_texts) >= _MOST_ORDINARY_TEXTS:
             _ordinary_texts.clear()
         _ordinary_texts[text] = text
@@ -223,6 +230,9 @@ def _resolve(text: str) -> Any:
     if _FLOAT.fullmatch(digits) and isfinite(number := float(digits)):
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text
+
+
+_resolve_short = lru_cache(_MOST_ORDINARY_TEXTS)(_resolve)
 
 
 def _explain(failure: yaml.MarkedYAMLError, lines: list[str]) -> str:

@@ -5,7 +5,7 @@ the parsing itself. It has no option for that, so this module gives the binding 
 constructor in C. Its loaders and dumpers use no events. Only `yaml.emit` with a C dumper stops working.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -32,6 +32,10 @@ MapEnd = _replace_class("MappingEndEvent", "start_mark end_mark")
 ListEnd = _replace_class("SequenceEndEvent", "start_mark end_mark")
 
 
+def event_reader(text: str) -> Callable[[], Any]:
+    """Return a function that returns the next event, and None after the last one."""
+    return _LOADER(text).get_event
+
+
 def yaml_events(text: str) -> Iterator[Any]:
-    events: Iterator[Any] = iter(_LOADER(text).get_event, None)
-    return events
+    return iter(event_reader(text), None)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from webhook import kueue
 from webhook.admission.decision import Decision
 from webhook.admission.preview import review_create
-from webhook.edits.apply import edit_roles
+from webhook.edits.apply import EditedRole, edit_roles, may_edit_containers
 from webhook.gangs.gang import Gang
 from webhook.gangs.requests import defaults_in, pod_requests
 from webhook.kueue.default_queue import with_default_local_queue
@@ -105,7 +105,7 @@ def results_for(
     for plan in (verdict.decision.pod_plan for verdict in verdicts):
         if plan and plan.given.group:
             peers.setdefault((plan.given.namespace, plan.identity), []).append(_as_created(plan.given.obj))
-    return [_result(verdict, peers, namespace, cache, settings) for verdict in verdicts]
+    return [_result(verdict, peers, namespace, cache) for verdict in verdicts]
 
 
 def _is_a_jobs_pod(kind: Kind, obj: Json, cache: Cache) -> bool:
@@ -115,27 +115,25 @@ def _is_a_jobs_pod(kind: Kind, obj: Json, cache: Cache) -> bool:
     return bool(owner and is_stored and skips_the_webhook(kind, owner))
 
 
-def _wanted_gangs(plan: Plan, peers: Sequence[Json], cache: Cache, settings: Settings) -> list[WantedGang]:
+def _wanted_gangs(plan: Plan, roles: Sequence[EditedRole], peers: Sequence[Json]) -> list[WantedGang]:
     """Ask for the groups as the controller will, once the object or the child that it stands for has been stored."""
-    roles = list(edit_roles(plan, containers=False))
     workload = replace(
         plan.given, obj=_as_created(plan.given.obj), roles=tuple(replace(role.role, pod=role.pod) for role in roles)
     )
     record = Record(plan.identity, plan.policy, {role.role.name: role.record for role in roles})
-    return wanted_gangs(StoredWorkload(workload, record, peers), cache, settings)
+    return wanted_gangs(StoredWorkload(workload, record, peers), plan.cache, plan.settings)
 
 
 def _as_created(obj: Json) -> Json:
     return put(put(obj, ("status",), None), ("metadata", "deletionTimestamp"), None)
 
 
-def _result(
-    verdict: _Verdict, peers: Mapping[tuple[str, str], list[Json]], namespace: str, cache: Cache, settings: Settings
-) -> Result:
+def _result(verdict: _Verdict, peers: Mapping[tuple[str, str], list[Json]], namespace: str, cache: Cache) -> Result:
     manifest, kind, submitted, decision = verdict
     stored, plan = decision.to_store(submitted), decision.pod_plan
     namespace = str(dig(submitted, *NAMESPACE) or namespace)
-    wanted = _wanted_gangs(plan, peers.get((namespace, plan.identity), ()), cache, settings) if plan else []
+    roles = list(edit_roles(plan, containers=False)) if plan else []
+    wanted = _wanted_gangs(plan, roles, peers.get((namespace, plan.identity), ())) if plan else []
     gangs = tuple(gang.gang for gang in wanted)
     return Result(
         manifest.file,
@@ -149,7 +147,7 @@ def _result(
         gangs=gangs,
         queue=_name_queue(plan, has_gangs=bool(gangs)) if plan else "",
         pod_groups=[gang.group.manifest for gang in wanted if gang.group],
-        pods=_planned_pods(plan, stored) if plan else _pods_as_they_are(kind, stored, cache),
+        pods=_planned_pods(plan, roles, stored) if plan else _pods_as_they_are(kind, stored, cache),
         independent=explain_no_gang(plan.policy, plan.workload) if plan and gangs else {},
         time_limit=decision.plan.policy.time_limit if decision.plan else 0,
         pod_counts={role.name: role.pods for role in plan.workload.roles} if plan and not gangs else {},
@@ -185,8 +183,9 @@ def in_namespace(obj: Json, namespace: str) -> Json:
     return put(obj, NAMESPACE, namespace) if lacks_one else obj
 
 
-def _planned_pods(plan: Plan, stored: Json) -> dict[str, Json]:
-    return {role.name: _first_pod(pod if role.path else stored) for role, pod, _ in edit_roles(plan, containers=True)}
+def _planned_pods(plan: Plan, roles: Iterable[EditedRole], stored: Json) -> dict[str, Json]:
+    roles = edit_roles(plan, containers=True) if may_edit_containers(plan) else roles
+    return {role.name: _first_pod(pod if role.path else stored) for role, pod, _ in roles}
 
 
 def _pods_as_they_are(kind: Kind, stored: Json, cache: Cache) -> dict[str, Json]:

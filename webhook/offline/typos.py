@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
+
 from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, Invalid, nearest, quoted, warning
@@ -21,7 +23,14 @@ _LIKENESS = 0.8  # With less, real kinds would be taken for each other, such as 
 _MOST_EXTRA_LETTERS = 4  # A new field often extends an old name, as restartPolicyRules did.
 _MOST_UNKNOWN_FIELDS = 50
 
-_Types = dict[str, dict[str, str]]
+
+class _Type(Struct, frozen=True):
+    fields: dict[str, str]  # Each has its own type's name, which is empty if nothing is known about what is in it.
+    plain_fields: frozenset[str]  # Those with such an empty name. Most maps in a manifest have no others.
+
+
+_Types = dict[str, _Type]
+_Unknown = tuple[tuple[Path, str], ...]  # The path of each unknown field, with the type that does not have it.
 
 
 def intended_kind(obj: Json) -> Kind | None:
@@ -48,18 +57,21 @@ def check_kind(obj: Json, kind: Kind) -> Iterator[Finding]:
 
 def check_fields(obj: Json, kind: Kind, cache: Cache) -> Iterator[Finding]:
     types = _types_of(kind)
-    unknown: list[tuple[Path, str]] = []
+    unknown: _Unknown = ()
     for path, type_name in _parts(obj, kind, cache):
-        _collect_unknown(dig(obj, *path), type_name, path, types, unknown)
+        unknown = _add(unknown, path, _find_unknown(dig(obj, *path), type_name, types))
     for path, type_name in dict.fromkeys(unknown):
-        if match := _near(str(path[-1]), types[type_name]):
+        if match := _near(str(path[-1]), types[type_name].fields):
             problem = f"there is no field {quoted(path[-1])} here, so the API server would reject it or drop it."
             yield warning(codes.MISSPELT_FIELD, field_name(path), problem, f"Did you mean {quoted(match)}?")
 
 
 @lru_cache
 def _types_of(kind: Kind) -> _Types:
-    return INTEGRATIONS[kind].api_fields.parse()
+    return {
+        name: _Type(fields, frozenset(key for key in fields if not fields[key]))
+        for name, fields in INTEGRATIONS[kind].api_fields.parse().items()
+    }
 
 
 def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:
@@ -74,20 +86,28 @@ def _parts(obj: Json, kind: Kind, cache: Cache) -> list[tuple[Path, str]]:
     return [((), "Object"), *((role.path, "Pod") for role in roles if role.path and not role.origin)]
 
 
-def _collect_unknown(value: Any, type_name: str, at: Path, types: _Types, unknown: list[tuple[Path, str]]) -> None:
-    """Adds the path of each unknown field, with the type that does not have it."""
+def _find_unknown(value: Any, type_name: str, types: _Types) -> _Unknown:
+    """Paths are built on the way back up, so that a part with no unknown field costs none."""
+    known, plain = types[type_name].fields, types[type_name].plain_fields
+    unknown: _Unknown = ()
     if type(value) is dict:
-        known = types[type_name]
         for key in value:
-            if (item_type := known[key] if key in known else known.get(ANY_KEY)) == "":
+            if key in plain:
                 continue
-            if item_type:
-                _collect_unknown(value[key], item_type, (*at, key), types, unknown)
-            elif len(unknown) < _MOST_UNKNOWN_FIELDS:
-                unknown.append(((*at, key), type_name))
+            if item_type := known.get(key) or known.get(ANY_KEY):
+                if inner := _find_unknown(value[key], item_type, types):
+                    unknown = _add(unknown, (key,), inner)
+            elif item_type is None:
+                unknown = _add(unknown, (key,), (((), type_name),))
     elif type(value) is list:
         for index, item in enumerate(value):
-            _collect_unknown(item, type_name, (*at, index), types, unknown)
+            if not (type(item) is dict and plain.issuperset(item)) and (inner := _find_unknown(item, type_name, types)):
+                unknown = _add(unknown, (index,), inner)
+    return unknown
+
+
+def _add(unknown: _Unknown, at: Path, inner: _Unknown) -> _Unknown:
+    return unknown + tuple([((*at, *path), name) for path, name in inner[: _MOST_UNKNOWN_FIELDS - len(unknown)]])
 
 
 @lru_cache(maxsize=256)
