@@ -7,9 +7,10 @@ from webhook.model import codes
 from webhook.model.cache import Cache
 from webhook.model.finding import Finding, error, quoted, warning
 from webhook.model.quantity import ONE, Resources, is_bytes, is_extended, parse, render
-from webhook.model.shape import Fault
+from webhook.model.shape import Fault, Shape
 from webhook.model.tree import Json, dig
 from webhook.validation.names import is_qualified_name
+from webhook.validation.repeats import remembered
 from webhook.workloads.template import containers_of
 from webhook.workloads.workload import Role, Workload
 
@@ -27,8 +28,8 @@ def check_role_resources(role: Role, default_limits: Resources) -> Iterator[Find
     # A Job's template is validated as it stands. Only a pod has had the LimitRange's defaults by then.
     spec, default_limits = role.pod["spec"], {} if role.job else default_limits
     for section, index, container in containers_of(role.pod):
-        if container.get("resources"):
-            for fault in _faults(container, default_limits):
+        if resources := container.get("resources"):
+            for fault in _faults(container, default_limits) if default_limits else _AS_WRITTEN.faults(resources):
                 yield _finding(fault, role.resources_field(section, index, container["name"]))
     if spec.get("resources"):
         for fault in _pod_level_faults(spec):
@@ -70,6 +71,9 @@ def _faults(container: Json, default_limits: Resources) -> Iterator[Fault]:
         elif amount % ONE and is_extended(name):
             problem = f"{name} comes in whole units, not {render(name, amount)}."
             yield Fault((), problem, "Use a whole number.", codes.FRACTIONAL_DEVICE)
+
+
+_AS_WRITTEN = remembered(Shape(lambda resources: tuple(_faults({"resources": resources}, {}))))
 
 
 def _is_resource(name: str) -> bool:
