@@ -83,6 +83,16 @@ def test_one_connection_carries_reviews_that_wait_and_reviews_that_do_not(served
     assert len(served.heads) == 4
 
 
+def test_the_head_that_the_api_server_writes_takes_the_shortcut(served):
+    body = build_request().partition(b"\r\n\r\n")[2]
+    served.sock.sendall(
+        b"POST /mutate/enforce?timeout=10s HTTP/1.1\r\nHost: gangkeeper.gangkeeper-system.svc:443\r\n"
+        b"User-Agent: kube-apiserver-admission\r\nContent-Length: %d\r\nAccept: application/json, */*\r\n"
+        b"Content-Type: application/json\r\nAccept-Encoding: gzip\r\n\r\n%b" % (len(body), body)
+    )
+    assert (read_answer(served.sock)[0], served.heads) == (200, ["/mutate/enforce"])
+
+
 @pytest.mark.parametrize(
     ("header", "status"),
     [
