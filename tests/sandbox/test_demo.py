@@ -60,6 +60,7 @@ def test_a_kept_sandbox_shows_the_examples_outlives_its_webhook_and_stops_on_a_s
             assert kubectl("get", "pods", "--all-namespaces", "--output=jsonpath={..nodeName}").stdout == ""
             assert not (tmp_path / "logs/kube-scheduler.log").exists()
             assert kubectl("get", "nodes", "--output=name").stdout == ""
+            assert "ResourceNotOnNodes" not in kubectl("get", "events", "--namespace=gangkeeper-demo").stdout
             assert kubectl("get", "queue", "default", "--output=jsonpath={.status.state}").stdout == "Open"
 
             # Argo CD makes this comparison when it is set up as in examples/argocd/jobs.yaml.
@@ -100,7 +101,7 @@ def test_one_job_runs_until_its_time_limit_and_then_the_one_that_waited_runs(dem
     assert "no container runs" in demo
     assert "a gang needs a gang scheduler" in demo
     _, before, after = demo.split("$ gangkeeper status")
-    assert re.search(r"job/first .* 1h +Running\njob/second .*Pending", before)
+    assert re.search(r"job/first .* \d+s +1h +Running\njob/second .*Pending", before)
     assert "held by job/first" in " ".join(before.split())
     assert re.search(r"job/second .*Running\njob/first .*TimeLimit", after)
 

@@ -51,11 +51,13 @@ def set_up(plane: ControlPlane) -> None:
 def apply_examples(plane: ControlPlane, webhook: Process) -> Iterator[Outcome]:
     account = f"/api/v1/namespaces/{NAMESPACE}/serviceaccounts/default"
     webhook.wait_until(lambda: plane.read(account), "get a namespace that is ready for pods")
+    # This is shown last but applied first, because stored jobs would get Events about its made-up Nodes.
+    with_nodes = _apply_with_nodes(plane, webhook, _SELECTOR_TYPO)
     files = set(EXAMPLES.glob("*.yaml")) - {_SET_UP}
     for file in sorted(files, key=lambda file: (file.name.startswith("refused"), file.stem)):
         yield _apply(plane, webhook, file)
     yield _apply_with_debug_queue(plane, webhook, _ABOVE_LIMITS)
-    yield _apply_with_nodes(plane, webhook, _SELECTOR_TYPO)
+    yield with_nodes
 
 
 def _apply_with_debug_queue(plane: ControlPlane, webhook: Process, file: Path) -> Outcome:
@@ -80,6 +82,7 @@ def _apply_with_nodes(plane: ControlPlane, webhook: Process, file: Path) -> Outc
     outcome = _apply(plane, webhook, file)
     nodes = [manifest["metadata"]["name"] for manifest in _load(_NODES) if kinds.kind_of(manifest) is kinds.NODE]
     plane.kubectl("delete", kinds.NODE.plural, *nodes)
+    webhook.wait_until(lambda: not is_refused(), "forget the example's Nodes")
     return outcome
 
 

@@ -40,7 +40,7 @@ class Tables:
                     *(report.namespace, report.title, user or "-", report.queue or "-"),
                     "-" if is_over else f"{_count(report.scheduled)}/{report.wanted}",
                     "-" if is_over else self._describe_holds(report),
-                    *(_render_time(report.run_seconds), _render_time(report.time_limit), report.state),
+                    *(_render_run_time(report), _render_time(report.time_limit), report.state),
                     (report.cause or "") + message,
                 )
             )
@@ -178,6 +178,10 @@ def _draw_bar(used: int, borrowed: int, most: int) -> str:
         return ""
     filled, own = (-(-amount * _BAR // max(most, used)) for amount in (used, max(used - borrowed, 0)))
     return f"[{'#' * own}{'+' * (filled - own)}{'.' * (_BAR - filled)}]"
+
+
+def _render_run_time(report: Report) -> str:
+    return "0s" if report.state == "Running" and report.run_seconds == 0 else _render_time(report.run_seconds)
 
 
 def _render_time(seconds: int | None) -> str:
