@@ -40,10 +40,21 @@ def test_values_are_counted_exactly(monkeypatch, text, values):
         read(text)
 
 
-def test_the_text_of_keys_and_values_counts_for_each_alias(monkeypatch):
-    text = "[&a {key: value}, *a, *a]"
-    monkeypatch.setattr(reader, "MOST_FILE_BYTES", len(text) + 16)
-    assert read(text) == [[{"key": "value"}] * 3]
-    monkeypatch.setattr(reader, "MOST_FILE_BYTES", len(text) + 15)
+@pytest.mark.parametrize("anchored", ["&a {key: value}", "&a [x, [y]]", "&a text"])
+def test_each_alias_counts_for_the_text_of_its_anchor(monkeypatch, anchored):
+    text = f"[{anchored}, *a, *a]"
+    monkeypatch.setattr(reader, "MOST_FILE_BYTES", len(text) + 2 * len(anchored))
+    assert len(read(text)[0]) == 3
+    monkeypatch.setattr(reader, "MOST_FILE_BYTES", len(text) + 2 * len(anchored) - 1)
     with pytest.raises(Malformed):
         read(text)
+
+
+@pytest.mark.parametrize("twice", ["[*{0}, *{0}]", "{{x: {{<<: *{0}}}, y: {{<<: *{0}}}}}"])
+def test_aliases_are_counted_without_being_written_out(monkeypatch, twice):
+    """A walk through these 2 ** 40 values would never end."""
+    monkeypatch.setattr(reader, "MOST_FILE_VALUES", 2**60)
+    monkeypatch.setattr(reader, "MOST_FILE_BYTES", 2**60)
+    steps = (f"- &a{level + 1} {twice.format(f'a{level}')}\n" for level in range(40))
+    count = len(read("- &a0 {b: c}\n" + "".join(steps))[0])
+    assert count == 41

@@ -7,7 +7,6 @@ recurse in C as deep as the text goes, and they turn dates and `1:30` into value
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import chain
 from math import isfinite
 from typing import Any
 
@@ -84,10 +83,11 @@ def first_document(text: str) -> Any:
         return None
 
 
-class _Size(Struct, frozen=True):
-    values: int
+class _Anchor(Struct, frozen=True):
+    value: Any
+    values: int  # Those inside it. As for its characters, each alias in it counts in full.
     characters: int
-    levels: int  # Of maps and lists.
+    levels: int
 
 
 class _Builder:
@@ -95,38 +95,41 @@ class _Builder:
 
     def __init__(self, read_event: Callable[[], Any], characters: int) -> None:
         self._read_event = read_event
-        self._anchors: dict[str, Any] = {}
-        self._sizes: dict[str, _Size] = {}  # An anchor is measured when the first alias refers to it.
-        self._values, self._characters = 0, characters
+        self._anchors: dict[str, _Anchor] = {}
+        self._values, self._characters, self._deepest = 0, characters, 0
+        self._last: Any = None  # The event that was counted last. For a map or a list, that is its end.
 
     def document(self, event: Any) -> Any:
         self._anchors.clear()
-        self._count(event, 1)
+        self._count(event, 1, 0)
         return self._value(event, 1)
 
     def _value(self, event: Any, depth: int) -> Any:
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._deepest, self._last = depth - 1, event
         if type(event) is Scalar:
             value = _scalar(event)
         else:
             value = self._map(event, depth) if type(event) is MapStart else self._list(event, depth)
         if event.anchor:
-            self._anchors[event.anchor] = value
-            self._sizes.pop(event.anchor, None)
+            written = self._last.end_mark.index - event.start_mark.index
+            size = self._values - values, self._characters - characters + written, self._deepest - (depth - 1)
+            self._anchors[event.anchor] = _Anchor(value, *size)
+        self._deepest = max(self._deepest, deepest)
         return value
 
     def _alias(self, event: Any, depth: int) -> Any:
-        if (name := event.anchor) not in self._anchors:
-            raise Malformed(_line(event), f"*{name} does not refer to an earlier, finished anchor")
-        size = self._sizes[name] = self._sizes.get(name) or _measure(self._anchors[name])
-        if depth - 1 + size.levels > MOST_DEPTH:
+        if not (anchor := self._anchors.get(event.anchor)):
+            raise Malformed(_line(event), f"*{event.anchor} does not refer to an earlier, finished anchor")
+        if (deepest := depth - 1 + anchor.levels) > MOST_DEPTH:
             raise Malformed(_line(event), _TOO_DEEP)
-        self._characters += size.characters
+        self._characters += anchor.characters
         if self._characters > MOST_FILE_BYTES:
             raise Malformed(_line(event), _TOO_LARGE)
-        self._count(event, size.values - 1)  # The map or list that holds the alias counts it too.
-        return self._anchors[name]
+        self._count(event, anchor.values, deepest)
+        return anchor.value
 
     def _map(self, start: Any, depth: int) -> dict[str, Any]:
         """`check` spends much of its time in this loop, so what has no anchor takes a shorter way than `_value`."""
@@ -149,7 +152,7 @@ class _Builder:
                     fields[name] = self._list(event, depth + 1)
             elif cause := _add_field(fields, merged, self._value(key, depth + 1), self._value(read_event(), depth + 1)):
                 fault = fault or Malformed(_line(key), cause)  # A syntax error further on would be the real cause.
-        self._count(start, values)
+        self._count(key, values, depth)
         if fault:
             raise fault
         return merged | fields if merged else fields
@@ -166,25 +169,17 @@ class _Builder:
                 items.append(_ordinary_texts.get(event.value) or _scalar(event))
             else:
                 items.append(self._map(event, depth + 1) if type(event) is MapStart else self._list(event, depth + 1))
-        self._count(start, len(items))
+        self._count(event, len(items), depth)
         return items
 
-    def _count(self, event: Any, values: int) -> None:
+    def _count(self, event: Any, values: int, depth: int) -> None:
+        """Each value is counted by the map or list that holds it."""
+        self._last = event
         self._values += values
+        if depth > self._deepest:
+            self._deepest = depth
         if self._values > MOST_FILE_VALUES:
             raise Malformed(_line(event), _TOO_LARGE)
-
-
-def _measure(value: Any) -> _Size:
-    values = characters = levels = 0
-    level = [value]
-    while level:
-        values += len(level)
-        characters += sum([len(item) for item in level if type(item) is str])
-        holders = [item for item in level if type(item) in (dict, list)]
-        levels += bool(holders)
-        level = list(chain(*holders, *(holder.values() for holder in holders if type(holder) is dict)))
-    return _Size(values, characters, levels)
 
 
 def _add_field(fields: dict[str, Any], merged: dict[str, Any], key: Any, value: Any) -> str | None:
