@@ -126,6 +126,14 @@ def test_a_stopping_server_answers_a_review_whose_body_is_still_arriving(served)
     assert read_answer(served.sock)[:2] == (200, "close")
 
 
+def test_two_reviews_in_one_write_both_get_their_answers(served):
+    served.sock.sendall(build_request("first") + build_request("second"))
+    answers = b""
+    while b'"second"' not in answers and (chunk := served.sock.recv(MIB)):
+        answers += chunk
+    assert (answers.count(b"HTTP/1.1 200"), served.reviews) == (2, ["first", "second"])
+
+
 def test_reviews_that_are_sent_without_waiting_for_answers_cannot_fill_a_turn_of_the_event_loop(served):
     served.sock.sendall(build_request() * 20)
     served.sock.shutdown(socket.SHUT_WR)

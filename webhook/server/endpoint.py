@@ -46,7 +46,7 @@ class Endpoint:
             review = review_beyond_limits(body, unread, _UNREAD[unread]) if unread else self._parse(body)
         except HTTPException as refusal:
             return PlainTextResponse(refusal.detail, refusal.status_code, refusal.headers)
-        except Exception as bug:  # In a callback of the HTTP parser, it would pass for the client's mistake.
+        except Exception as bug:  # On the shortcut, it would end the connection with no answer.
             return _report_bug(bug, "review with an unread UID")
         return await self._call_hook(review, started)
 

@@ -47,10 +47,12 @@ class ShortcutConnection(Connection):
             self._endpoint = endpoint
             return None
         body, self._body, self._endpoint = self._body, bytearray(), None
-        # Many requests that came together could fill one turn, and a stopping server has to close the connection.
-        if len(body) > self._size or time.monotonic() >= self.deadline:
+        if time.monotonic() >= self.deadline:  # The server is stopping, and uvicorn has to close the connection.
             return super().data_received(self._head + body)
-        return self._answer(endpoint, body)
+        pipelined = body[self._size :]  # This takes no shortcut, or many requests could fill one turn.
+        del body[self._size :]
+        self._answer(endpoint, body)
+        return super().data_received(bytes(pipelined)) if pipelined else None
 
     def shutdown(self) -> None:
         """uvicorn knows nothing of a request that is arriving here, and would close the connection as an idle one."""
@@ -82,7 +84,7 @@ class ShortcutConnection(Connection):
         return self.transport.write(_RESPONSE % (len(answer), answer))
 
     def _hand_over(self, answering: asyncio.Task[Answer]) -> None:
-        """Have uvicorn send the answer."""
+        """uvicorn sends an answer only to a request that it has parsed, so it gets an empty one in place of this."""
 
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             await as_response(await answering)(scope, receive, send)
