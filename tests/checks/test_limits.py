@@ -321,6 +321,21 @@ def test_a_deployments_pod_gets_the_limits_of_the_queue_that_kai_takes_from_its_
     assert codes(check(pod, *state).errors) == errors
 
 
+@pytest.mark.parametrize(
+    ("scheduler", "project", "limited", "errors"),
+    [
+        (None, "big", "default-queue", ["AboveSizeLimit"]),
+        (None, "small", "small", []),
+        ("kai-scheduler", "big", "default-queue", ["AboveSizeLimit"]),
+        ("kai-scheduler", "small", "small", ["AboveSizeLimit"]),
+    ],
+)
+def test_a_project_counts_only_for_a_role_that_kai_schedules(scheduler, project, limited, errors):
+    labelled = template(labels={"project": project}, schedulerName=scheduler)
+    workload = jobset(role("a", pod=template(schedulerName="kai-scheduler")), role("b", pod=labelled))
+    assert codes(check(workload, with_limits(kai_queue(limited), resources=f"{GPU}=4")).errors) == errors
+
+
 def test_an_operators_pod_is_not_held_to_the_limit_of_a_queue_that_it_is_not_in():
     state = with_limits(queue(), resources=f"{GPU}=4"), queue("large")
     owner = stored(pytorch_job(1, labels={keys.QUEUE: "large"}), *state)

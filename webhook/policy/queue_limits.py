@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from webhook import kueue
 from webhook.kueue.managed import find_admission
 from webhook.model.cache import Cache, look_up
@@ -53,9 +55,12 @@ def _find_own_schedulers_queues(workload: Workload, cache: Cache, settings: Sett
     chosen = {role.pod["spec"].get("schedulerName") for role in workload.roles}.difference(NO_PREFERENCE)
     for scheduler in SCHEDULERS.values() if chosen else ():
         if (queues := scheduler.queues) and scheduler.scheduler_name(settings, "") in chosen:
-            named = [queue.name for queue in queues_named_by(workload, queues)] + _find_implied(workload, scheduler)
-            default = settings[queues.default] if queues.default else "default"
-            yield from _find_queues_of_groups(workload, scheduler, named or [default], cache)
+            names = [queue.name for queue in queues_named_by(workload, queues)]
+            otherwise = [] if names else [settings[queues.default] if queues.default else "default"]
+            for role in workload.roles:
+                if role.pod["spec"].get("schedulerName") == scheduler.scheduler_name(settings, ""):
+                    names += _find_implied(replace(workload, roles=(role,)), scheduler) or otherwise
+            yield from _find_queues_of_groups(workload, scheduler, names, cache)
 
 
 def _find_queues_of_groups(workload: Workload, scheduler: Scheduler, queues: list[str], cache: Cache) -> Iterator[Ref]:
