@@ -81,6 +81,7 @@ def _time_api(cluster: Cluster, rounds: int) -> dict[str, list[float]]:
         def call(send: Callable[[], httpx.Response], is_right: Callable[[Json], bool]) -> float:
             before = cpu_seconds(api.process.pid)
             response = send()
+            client.get("/healthz")  # This waits for the garbage collection that follows a large answer.
             spent = cpu_seconds(api.process.pid) - before
             if not (response.is_success and is_right(response.json())):
                 raise InvalidMeasurement(f"{response.url.path} got {response.status_code}: {response.text[:600]}")
