@@ -1,7 +1,6 @@
 """`gangkeeper status`."""
 
 import argparse
-import gc
 import re
 import sys
 from datetime import UTC, datetime
@@ -54,7 +53,6 @@ def run(args: argparse.Namespace) -> int:
         raise Failure("a name is only unique in its namespace. Use -n in place of -A.")
     if args.workload and (args.me or args.queue):
         raise Failure("--me and --queue narrow a list. Leave them out, or leave out the workload's name.")
-    gc.disable()  # All that is read stays in use to the end, so each collection would walk through it in vain.
     _, settings = read_values(args.values)
     listing = read_cluster(args, partial(_read, args, settings))
 

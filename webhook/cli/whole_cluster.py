@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import sys
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
@@ -35,6 +36,7 @@ def read_cluster(args: argparse.Namespace, read: Callable[[Client], Awaitable[T]
         async with await Client.connect(args.kubeconfig, args.context) as client:
             return await read(client)
 
+    gc.disable()  # All that is read stays in use to the end, so each collection would walk through it in vain.
     try:
         return asyncio.run(connect())
     except NoCluster as failure:
