@@ -322,6 +322,32 @@ def test_a_deployments_pod_gets_the_limits_of_the_queue_that_kai_takes_from_its_
 
 
 @pytest.mark.parametrize(
+    ("scheduler", "home", "labels", "annotations", "runs_in"),
+    [
+        ("volcano", "volcano", {keys.QUEUE: "named"}, {}, "teams"),
+        ("volcano", "volcano", {}, {keys.QUEUE_NAME: "named"}, "named"),
+        ("volcano", "volcano", {}, {keys.QUEUE_NAME: "default"}, "teams"),
+        ("volcano", "none", {keys.QUEUE: "named"}, {}, "default"),
+        ("volcano", "kai", {"kai.scheduler/queue": "named"}, {}, "default"),
+        ("kai-scheduler", "kai", {keys.QUEUE: "named"}, {}, "teams"),
+        ("kai-scheduler", "kai", {}, {keys.QUEUE_NAME: "named"}, "teams"),
+        ("kai-scheduler", "kai", {"kai.scheduler/queue": "named"}, {}, "named"),
+        ("kai-scheduler", "volcano", {keys.QUEUE: "named"}, {}, "default-queue"),
+    ],
+)
+def test_a_pod_that_is_left_to_its_scheduler_gets_the_limits_of_the_queue_that_it_runs_in(
+    scheduler, home, labels, annotations, runs_in
+):
+    pod = owned_by(bare_pod(template(schedulerName=scheduler), labels=labels, annotations=annotations), REPLICA_SET)
+    make_queue = queue if scheduler == "volcano" else kai_queue
+    names = {"named", "teams", "default", "default-queue"}
+    for limited in names:
+        queues = with_limits(make_queue(limited), resources=f"{GPU}=4"), *map(make_queue, names - {limited})
+        errors = check(pod, *queues, namespace({keys.SCHEDULER: home, keys.QUEUE: "teams"})).errors
+        assert ("AboveSizeLimit" in codes(errors)) == (limited == runs_in), limited
+
+
+@pytest.mark.parametrize(
     ("scheduler", "project", "limited", "errors"),
     [
         (None, "big", "default-queue", ["AboveSizeLimit"]),

@@ -60,7 +60,7 @@ def check_has_queues(namespace: Namespace, field: str, cache: Cache) -> Iterator
 
 def _check_implied_queues(plan: Plan, queues: Queues) -> Iterator[Finding]:
     """Many teams use such a label for other things. So it counts only if the queue that it implies exists."""
-    for name, field in queues.implied_by(plan.workload):
+    for name, field in filter(None, (queues.chosen_for(plan.workload, role) for role in plan.workload.roles)):
         if name != plan.queue.name and queues.kind and look_up(plan.cache, Ref(queues.kind, name)):
             problem = f"Gangkeeper takes no queue from this label, so the job goes to {quoted(plan.queue.name)}."
             fix = f"To use queue {quoted(name)}, name it in the label {keys.QUEUE}."

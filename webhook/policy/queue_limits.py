@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from webhook import kueue
 from webhook.kueue.managed import find_admission
 from webhook.model.cache import Cache, look_up
@@ -14,10 +12,10 @@ from webhook.policy.accelerators import needs_a_queue
 from webhook.policy.limits import Limits, read_limits
 from webhook.policy.namespace import Namespace
 from webhook.policy.own_scheduling import NO_PREFERENCE
-from webhook.policy.resolve import queues_named_by
+from webhook.policy.resolve import choose_default_queue
 from webhook.schedulers import SCHEDULERS
-from webhook.schedulers.scheduler import Scheduler
-from webhook.workloads.workload import Workload
+from webhook.schedulers.scheduler import Queues, Scheduler
+from webhook.workloads.workload import Role, Workload
 
 
 def find_limits(
@@ -39,31 +37,34 @@ def _find_queues(
         name, queue = group.scheduler, group.queue
     scheduler = SCHEDULERS.get(name)
     if scheduler and (not workload.controlled or needs_a_queue(workload.obj, namespace, settings)):
-        yield from _find_queues_of_groups(workload, scheduler, [queue], cache)
-    elif scheduler and workload.obj["spec"].get("schedulerName") == scheduler.scheduler_name(settings, queue):
-        yield from _find_queues_of_groups(workload, scheduler, _find_implied(workload, scheduler) or [queue], cache)
+        yield from _find_queues_of_groups(workload, scheduler, {queue}, cache)
     elif not workload.elsewhere:
-        yield from _find_own_schedulers_queues(workload, cache, settings)
+        yield from _find_own_schedulers_queues(workload, namespace, cache, settings)
 
 
-def _find_implied(workload: Workload, scheduler: Scheduler) -> list[str]:
-    return [queue.name for queue in scheduler.queues.implied_by(workload)] if scheduler.queues else []
-
-
-def _find_own_schedulers_queues(workload: Workload, cache: Cache, settings: Settings) -> Iterator[Ref]:
+def _find_own_schedulers_queues(
+    workload: Workload, namespace: Namespace, cache: Cache, settings: Settings
+) -> Iterator[Ref]:
     """Pods whose scheduling is left alone still go to a queue, if they name a scheduler that has queues."""
     chosen = {role.pod["spec"].get("schedulerName") for role in workload.roles}.difference(NO_PREFERENCE)
     for scheduler in SCHEDULERS.values() if chosen else ():
-        if (queues := scheduler.queues) and scheduler.scheduler_name(settings, "") in chosen:
-            names = [queue.name for queue in queues_named_by(workload, queues)]
-            otherwise = [] if names else [settings[queues.default] if queues.default else "default"]
-            for role in workload.roles:
-                if role.pod["spec"].get("schedulerName") == scheduler.scheduler_name(settings, ""):
-                    names += _find_implied(replace(workload, roles=(role,)), scheduler) or otherwise
+        if (queues := scheduler.queues) and (name := scheduler.scheduler_name(settings, "")) in chosen:
+            roles = [role for role in workload.roles if role.pod["spec"].get("schedulerName") == name]
+            names = _find_chosen(workload, roles, queues)
+            if queues.own_default in names and scheduler.name == namespace.scheduler:  # Gangkeeper moves such a group.
+                names.remove(queues.own_default)
+                names.add(choose_default_queue(queues, namespace, settings).name)
             yield from _find_queues_of_groups(workload, scheduler, names, cache)
 
 
-def _find_queues_of_groups(workload: Workload, scheduler: Scheduler, queues: list[str], cache: Cache) -> Iterator[Ref]:
+def _find_chosen(workload: Workload, roles: list[Role], queues: Queues) -> set[str]:
+    """Only the keys that the operator or the scheduler reads count here. Gangkeeper's label is not among them."""
+    chosen = [queues.chosen_for(workload, role) for role in roles]
+    names = {queue.name for queue in (*workload.queues, *chosen) if queue}
+    return names if workload.queues or all(chosen) else names | {queues.own_default}
+
+
+def _find_queues_of_groups(workload: Workload, scheduler: Scheduler, queues: set[str], cache: Cache) -> Iterator[Ref]:
     """Pods that join a group go to that group's queue. A controller's pod says nothing else about that queue."""
     if not (scheduler.groups and scheduler.queues and scheduler.queues.kind):
         return

@@ -63,8 +63,12 @@ def choose_queue(
     mentions = queues_named_by(workload, queues) or namespace.queues
     if queues:
         findings += _queue_mistakes(mentions)
-    default = queues.default if queues else None
-    return mentions[0] if mentions else Queue(settings[default] if default else settings[defaults.QUEUE], QUEUE_FIELD)
+    return mentions[0] if mentions else choose_default_queue(queues, namespace, settings)
+
+
+def choose_default_queue(queues: Queues | None, namespace: Namespace, settings: Settings) -> Queue:
+    default = (queues and queues.default) or defaults.QUEUE
+    return namespace.queues[0] if namespace.queues else Queue(settings[default], QUEUE_FIELD)
 
 
 def resolve_policy(

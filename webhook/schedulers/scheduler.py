@@ -93,10 +93,11 @@ class Queues(Struct, frozen=True, kw_only=True):
 
     kind: Kind | None = None  # This is None if they are not objects, so that no limit can be set on one.
     default: Setting[str] | None = None  # The queue to use when none is named, in place of `defaults.queue`.
+    own_default: str = "default"  # The queue to which the scheduler itself sends pods that name none.
     # This yields the fields in which a workload or a pod template names a queue in the scheduler's own way.
     named_in: Callable[[Json], Iterable[tuple[Path, str]]] = lambda holder: ()
-    # This yields the queues that it derives from other labels, for pods that name none and are left to it.
-    implied_by: Callable[[Workload], Iterable[Named]] = lambda workload: ()
+    # This returns the queue that it takes from a role's own keys if Gangkeeper leaves those pods to it.
+    chosen_for: Callable[[Workload, Role], Named | None] = lambda workload, role: None
     # This returns the edits that put a pod of some other controller in a queue, or None if it cannot be done.
     pod_edits: Callable[[Json, str], PodEdits | None] = lambda pod, queue: None
     # For `status`, this says why a queue has no room for some resources now, or returns None if it has.

@@ -76,14 +76,14 @@ def named_classes(workload: Workload) -> Iterator[Named]:
             yield Named(name, origin + field_name((*at, "metadata", "labels", CLASS_LABEL)))
 
 
-def project_queues(workload: Workload) -> Iterator[Named]:
+def find_groupers_queue(workload: Workload, role: Role) -> Named | None:
     """Without a queue label, the pod-grouper takes the queue from the label `project` and the node pool."""
-    own = workload.labels.get(_PROJECT)
-    for role in workload.roles if QUEUE_LABEL not in workload.labels else ():
-        labels = labels_of(role.pod)
-        if QUEUE_LABEL not in labels and (project := own or labels.get(_PROJECT)):
-            field = f"metadata.labels[{_PROJECT}]" if own else role.field("metadata", "labels", _PROJECT)
-            yield Named(f"{project}-{labels[NODE_POOL]}" if NODE_POOL in labels else project, field)
+    labels = labels_of(role.pod)
+    for key in (QUEUE_LABEL, _PROJECT):
+        if name := workload.labels.get(key) or labels.get(key):
+            field = f"metadata.labels[{key}]" if workload.labels.get(key) else role.field("metadata", "labels", key)
+            return Named(f"{name}-{labels[NODE_POOL]}" if key == _PROJECT and NODE_POOL in labels else name, field)
+    return None
 
 
 def read_grace_period(workload: Workload) -> str | None:

@@ -15,11 +15,12 @@ from webhook.model.watch import Watch
 from webhook.schedulers.scheduler import SCHEDULER_NAME, GroupInputs, Groups, PodEdits, Queues, Scheduler
 from webhook.schedulers.volcano import diagnosis, hierarchy, options, progress, queues, tasks
 from webhook.workloads.kinds.vcjob import TASK
-from webhook.workloads.workload import Role
+from webhook.workloads.workload import Named, Role, Workload
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 
 _MARKER: Path = ("metadata", "annotations", GROUP_NAME)
+_QUEUE: Path = ("metadata", "annotations", keys.QUEUE_NAME)
 _TASK: Path = ("metadata", "annotations", TASK)
 _TASK_PRIORITY: Path = ("metadata", "annotations", tasks.PRIORITY)
 
@@ -75,6 +76,12 @@ def _pasted_edits(pod: Json) -> PodEdits:
     return dict.fromkeys((_MARKER, _TASK, SCHEDULER_NAME)) if is_ours(_named_group(pod)) else {}
 
 
+def _find_controllers_queue(workload: Workload, role: Role) -> Named | None:
+    """Volcano's controller makes a group in this queue for a pod that names no group."""
+    name = annotations_of(role.pod).get(keys.QUEUE_NAME)
+    return Named(name, role.field(*_QUEUE)) if name else None
+
+
 SCHEDULER = Scheduler(
     name="volcano",
     settings=(_NAME, hierarchy.HIERARCHICAL, hierarchy.CONFIG_MAP),
@@ -103,8 +110,8 @@ SCHEDULER = Scheduler(
     ),
     queues=Queues(
         kind=kinds.QUEUE,
-        # Volcano's controller makes a group in this queue for a pod that names no group.
-        pod_edits=lambda pod, queue: {("metadata", "annotations", keys.QUEUE_NAME): queue},
+        chosen_for=_find_controllers_queue,
+        pod_edits=lambda pod, queue: {_QUEUE: queue},
         shortage=queues.shortage,
         usage=queues.usage,
         share=queues.read_share,
