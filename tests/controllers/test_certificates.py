@@ -2,7 +2,7 @@ import asyncio
 from base64 import b64decode, b64encode
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
-from time import time
+from time import sleep, time
 
 import pytest
 
@@ -156,6 +156,38 @@ def test_a_secret_that_loses_its_keys_gets_new_ones_while_the_old_leaf_stays_tru
         return lost.authority.certificate not in read(release.agreed().bundle)
 
     eventually(replaced)
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["emptied", "deleted"])
+def test_a_new_replica_leaves_lost_keys_to_one_that_still_serves_them(release, cluster, monkeypatch, is_deleted):
+    monkeypatch.setattr(Policy, "poll", 4)
+    release.configure_webhooks("a")
+    lost = release.made(0)
+    release.store(lost.files)
+    release.start()
+    eventually(release.agreed)
+    sleep(0.5)  # Its own write of caBundle wakes it once more. After that, the new replica reads the Secret first.
+    cluster.delete(release.secret) if is_deleted else release.store({})
+
+    release.start()
+
+    keyring = eventually(lambda: release.served[1] and release.agreed())
+    assert keyring.retiring == (lost.authority.certificate,)
+    assert release.served == [[lost.leaf.certificate_pem]] * 2
+
+
+def test_keys_that_were_lost_while_no_replica_ran_are_replaced_whole(release):
+    release.configure_webhooks("a")
+    first = release.start(SHORT)
+    lost = eventually(release.agreed)
+    first.stop()
+    release.served.clear()
+    release.store({})
+
+    release.start(SHORT)
+
+    keyring = eventually(release.agreed)
+    assert (keyring.retiring, keyring.authority == lost.authority) == ((), False)
 
 
 @pytest.mark.parametrize(("days", "same_authority"), [(100, True), (4000, False)])

@@ -76,12 +76,13 @@ class _Keeper:
         self._serving = b""
         # When both webhook configurations were first seen with that keyring's bundle, by this process's clock.
         self._published_at: float | None = None
+        self._waits_until: float | None = None  # Until then, it leaves lost keys to a replica that remembers them.
 
     async def attempt(self, on_error: Callable[[], None]) -> float:
         """Reconcile once, and return the seconds to wait before the next pass."""
         try:
             await self._reconcile()
-            return self.policy.poll
+            return self.policy.poll if self._serving else min(self.policy.poll, _RETRY)
         except (ApiError, ValueError) as failure:
             if isinstance(failure, ApiError) and failure.status == 409:
                 return 0
@@ -109,6 +110,8 @@ class _Keeper:
         try:
             self._adopt(Keyring.from_files(files))
         except ValueError as damage:
+            if not self._keyring and await self._should_wait_for_others():
+                return
             if files or self._keyring:
                 log.warning("replacing what is in %s: %s", self.secret, damage)
             secret = await self._advance(secret, lost=True)
@@ -129,6 +132,16 @@ class _Keeper:
         secret = await self.client.apply(SECRET, {"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
         log.warning("%s did not exist, so it was made again", self.secret)
         return secret
+
+    async def _should_wait_for_others(self) -> bool:
+        """A running replica may still serve the lost leaf, and only that one can replace it with no failed call."""
+        if self._waits_until is None:
+            entries = dig(await self.client.find(self.configurations[0]), "webhooks") or ()
+            if not any(dig(entry, "clientConfig", "caBundle") for entry in entries):
+                return False
+            log.info("waiting for a running replica to put keys in %s", self.secret)
+            self._waits_until = time.monotonic() + 2 * self.policy.poll
+        return time.monotonic() < self._waits_until
 
     def _adopt(self, keyring: Keyring) -> None:
         if keyring != self._keyring:
