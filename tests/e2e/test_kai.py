@@ -18,9 +18,9 @@ from webhook.model import keys, kinds
 from webhook.model.kinds import Kind
 from webhook.model.tree import annotations_of, put
 from webhook.schedulers.kai.options import QUEUE_LABEL, TOPOLOGY_KEYS
+from webhook.schedulers.programs import DEPLOYMENT
 
 PROJECTS = (KAI, JOBSET, TRAINER, KUBERAY)
-DEPLOYMENT = Kind("apps", ("v1",), "Deployment", "deployments")
 BIND_REQUEST = Kind("scheduling.run.ai", ("v1alpha2",), "BindRequest", "bindrequests")
 STALE_SINCE = "kai.scheduler/stale-podgroup-timestamp"
 TOPOLOGY, REQUIRED, PREFERRED = TOPOLOGY_KEYS.values()
@@ -164,6 +164,21 @@ def test_a_deployment_under_allowed_queues_runs_in_the_namespaces_queue(scene):
     assert [(each["spec"]["queue"], each["spec"]["priorityClassName"]) for each in scene.groups(namespace)] == [
         (queue, "inference")
     ]
+    scene.cluster.delete(deployment)
+
+
+def test_a_deployment_that_names_kai_runs_in_the_namespaces_queue_whatever_our_label_says(scene):
+    scene.nodes(1)
+    queue = scene.provide(kai_queue(unique("team")))["metadata"]["name"]
+    namespace = scene.namespace("kai", queue=queue)
+    labels = {keys.QUEUE: "default-queue"}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(restartPolicy="Always", schedulerName="kai-scheduler")}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+
+    deployment = scene.cluster.create(manifest(DEPLOYMENT, "serve", namespace, spec=spec))
+
+    soon(lambda: bound(scene, namespace))
+    assert [group["spec"]["queue"] for group in scene.groups(namespace)] == [queue]
     scene.cluster.delete(deployment)
 
 

@@ -13,6 +13,7 @@ from tests.waiting import await_event
 from webhook.model import keys, kinds
 from webhook.model.kinds import Ref
 from webhook.model.tree import dig
+from webhook.schedulers.programs import DEPLOYMENT
 
 PROJECTS = (STOCK_VOLCANO, JOBSET, KUEUE)
 
@@ -200,11 +201,8 @@ def test_the_gpus_of_a_deployment_count_against_its_queue(scene):
     soon(lambda: scene.cluster.refusal_of(job(namespace, "probe", 1, labels={keys.QUEUE: "default"})))
     template = {"metadata": {"labels": {"app": "serve"}}, "spec": pod_spec(restartPolicy="Always")}
     spec = {"replicas": 3, "selector": {"matchLabels": {"app": "serve"}}, "template": template}
-    metadata = {"name": "serve", "namespace": namespace}
 
-    deployment = scene.cluster.create(
-        {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}
-    )
+    deployment = scene.cluster.create(manifest(DEPLOYMENT, "serve", namespace, spec=spec))
 
     def placed_and_waiting():
         pods = scene.cluster.list(kinds.POD, namespace)
@@ -218,6 +216,23 @@ def test_the_gpus_of_a_deployment_count_against_its_queue(scene):
     finally:
         scene.cluster.delete(deployment)
     scene.running(training, main=1)
+
+
+def test_a_deployment_that_names_volcano_runs_in_the_namespaces_queue_whatever_our_label_says(scene):
+    scene.nodes(1)
+    namespace = scene.namespace_with_queue(8)
+    scene.governed.remove(namespace)  # Volcano is meant to make the group of these pods.
+    labels = {keys.QUEUE: "default"}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec(restartPolicy="Always", schedulerName="volcano")}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+
+    deployment = scene.cluster.create(manifest(DEPLOYMENT, "serve", namespace, spec=spec))
+
+    try:
+        soon(lambda: any(map(is_bound, scene.cluster.list(kinds.POD, namespace))))
+        assert [group["spec"]["queue"] for group in scene.groups(namespace)] == [namespace]
+    finally:
+        scene.cluster.delete(deployment)
 
 
 @pytest.fixture
