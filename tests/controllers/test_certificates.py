@@ -176,6 +176,13 @@ def test_a_new_replica_leaves_lost_keys_to_one_that_still_serves_them(release, c
     assert release.served == [[lost.leaf.certificate_pem]] * 2
 
 
+def test_a_new_replica_that_may_not_read_the_webhook_configurations_still_gets_a_certificate(release):
+    release.allow("list", "watch")
+    release.configure_webhooks("a")
+    release.start(SHORT)
+    eventually(lambda: release.served[0])
+
+
 def test_keys_that_were_lost_while_no_replica_ran_are_replaced_whole(release):
     release.configure_webhooks("a")
     first = release.start(SHORT)

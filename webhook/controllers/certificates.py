@@ -96,8 +96,8 @@ class _Keeper:
         try:
             secret = await self.client.find(self.secret) or await self._make_secret()
         except ApiError:
-            # An outage does not count towards the overlap, because the other replicas cannot read the Secret either.
-            self._published_at = None
+            # An outage does not count towards a wait, because the other replicas cannot read the Secret either.
+            self._published_at = self._waits_until = None
             raise
         files = {name: b64decode(content or "") for name, content in (secret.get("data") or {}).items()}
         if from_a_later_release(files):  # This happens after a rollback. Every format has tls.crt, tls.key and ca.crt.
@@ -111,6 +111,7 @@ class _Keeper:
             self._adopt(Keyring.from_files(files))
         except ValueError as damage:
             if not self._keyring and await self._should_wait_for_others():
+                log.info("waiting for a running replica to put keys in %s", self.secret)
                 return
             if files or self._keyring:
                 log.warning("replacing what is in %s: %s", self.secret, damage)
@@ -135,13 +136,11 @@ class _Keeper:
 
     async def _should_wait_for_others(self) -> bool:
         """A running replica may still serve the lost leaf, and only that one can replace it with no failed call."""
-        if self._waits_until is None:
-            entries = dig(await self.client.find(self.configurations[0]), "webhooks") or ()
-            if not any(dig(entry, "clientConfig", "caBundle") for entry in entries):
-                return False
-            log.info("waiting for a running replica to put keys in %s", self.secret)
-            self._waits_until = time.monotonic() + 2 * self.policy.poll
-        return time.monotonic() < self._waits_until
+        self._waits_until = self._waits_until or time.monotonic() + 2 * self.policy.poll
+        if time.monotonic() >= self._waits_until:
+            return False
+        entries = dig(await self.client.find(self.configurations[0]), "webhooks") or ()
+        return any(dig(entry, "clientConfig", "caBundle") for entry in entries)
 
     def _adopt(self, keyring: Keyring) -> None:
         if keyring != self._keyring:
