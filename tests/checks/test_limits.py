@@ -329,8 +329,9 @@ def test_a_deployments_pod_gets_the_limits_of_the_queue_that_kai_takes_from_its_
         ("volcano", "volcano", {}, {keys.QUEUE_NAME: "default"}, "teams"),
         ("volcano", "none", {keys.QUEUE: "named"}, {}, "default"),
         ("volcano", "kai", {"kai.scheduler/queue": "named"}, {}, "default"),
-        ("kai-scheduler", "kai", {keys.QUEUE: "named"}, {}, "teams"),
-        ("kai-scheduler", "kai", {}, {keys.QUEUE_NAME: "named"}, "teams"),
+        ("kai-scheduler", "kai", {}, {}, "teams"),
+        ("kai-scheduler", "kai", {keys.QUEUE: "named"}, {}, "named"),
+        ("kai-scheduler", "kai", {}, {keys.QUEUE_NAME: "named"}, "named"),
         ("kai-scheduler", "kai", {"kai.scheduler/queue": "named"}, {}, "named"),
         ("kai-scheduler", "volcano", {keys.QUEUE: "named"}, {}, "default-queue"),
     ],
@@ -339,12 +340,43 @@ def test_a_pod_that_is_left_to_its_scheduler_gets_the_limits_of_the_queue_that_i
     scheduler, home, labels, annotations, runs_in
 ):
     pod = owned_by(bare_pod(template(schedulerName=scheduler), labels=labels, annotations=annotations), REPLICA_SET)
-    make_queue = queue if scheduler == "volcano" else kai_queue
+    home = namespace({keys.SCHEDULER: home, keys.QUEUE: "teams"})
+    assert limiting_queues(pod, queue if scheduler == "volcano" else kai_queue, home) == [runs_in]
+
+
+def limiting_queues(obj, make_queue, home):
     names = {"named", "teams", "default", "default-queue"}
-    for limited in names:
+
+    def is_refused(limited):
         queues = with_limits(make_queue(limited), resources=f"{GPU}=4"), *map(make_queue, names - {limited})
-        errors = check(pod, *queues, namespace({keys.SCHEDULER: home, keys.QUEUE: "teams"})).errors
-        assert ("AboveSizeLimit" in codes(errors)) == (limited == runs_in), limited
+        return "AboveSizeLimit" in codes(check(obj, *queues, home).errors)
+
+    return sorted(filter(is_refused, names))
+
+
+FOR_KAI = template(schedulerName="kai-scheduler")
+MIXED = role("a", pod=FOR_KAI), role("b", pod=template(schedulerName="other"))
+IN_A_PROJECT = template(schedulerName="kai-scheduler", labels={"project": "named"})
+
+
+@pytest.mark.parametrize(
+    ("obj", "home", "runs_in"),
+    [
+        (jobset(*MIXED, labels={keys.QUEUE: "named"}), "kai", "named"),
+        (jobset(*MIXED, labels={keys.QUEUE: "named"}), "none", "default-queue"),
+        (jobset(*MIXED), "kai", "teams"),
+        (pytorch_job(1, FOR_KAI, runPolicy={"schedulingPolicy": {"queue": "named"}}), "none", "default-queue"),
+        (job(pod=IN_A_PROJECT, labels={"app": "train"}), "none", "named"),
+        (job(pod=IN_A_PROJECT, labels={"project": ""}), "none", "default-queue"),
+    ],
+)
+def test_a_workload_that_is_left_to_kai_gets_the_limits_of_the_queue_that_it_runs_in(obj, home, runs_in):
+    assert limiting_queues(obj, kai_queue, namespace({keys.SCHEDULER: home, keys.QUEUE: "teams"})) == [runs_in]
+
+
+def test_a_job_that_is_left_to_volcano_gets_the_limits_of_the_queue_that_volcano_reads_from_the_namespace():
+    home = namespace({keys.SCHEDULER: "none"}, {keys.QUEUE_NAME: "teams"})
+    assert limiting_queues(job(pod=template(schedulerName="volcano")), queue, home) == ["teams"]
 
 
 @pytest.mark.parametrize(

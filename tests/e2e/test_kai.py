@@ -167,15 +167,15 @@ def test_a_deployment_under_allowed_queues_runs_in_the_namespaces_queue(scene):
     scene.cluster.delete(deployment)
 
 
-def test_a_deployment_that_names_kai_runs_in_the_namespaces_queue_whatever_our_label_says(scene):
+def test_a_deployment_that_names_kai_runs_in_the_queue_that_our_label_names(scene):
     scene.nodes(1)
     queue = scene.provide(kai_queue(unique("team")))["metadata"]["name"]
-    namespace = scene.namespace("kai", queue=queue)
-    labels = {keys.QUEUE: "default-queue"}
+    namespace = scene.namespace("kai")
+    labels = {keys.QUEUE: queue}
     template = {"metadata": {"labels": labels}, "spec": pod_spec(restartPolicy="Always", schedulerName="kai-scheduler")}
     spec = {"selector": {"matchLabels": labels}, "template": template}
 
-    deployment = scene.cluster.create(manifest(DEPLOYMENT, "serve", namespace, spec=spec))
+    deployment = scene.cluster.create(manifest(DEPLOYMENT, "serve", namespace, labels=labels, spec=spec))
 
     soon(lambda: bound(scene, namespace))
     assert [group["spec"]["queue"] for group in scene.groups(namespace)] == [queue]

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from webhook import kueue
 from webhook.kueue.managed import find_admission
+from webhook.model import kinds
 from webhook.model.cache import Cache, look_up
 from webhook.model.kinds import Ref
 from webhook.model.settings import Settings
@@ -12,10 +15,10 @@ from webhook.policy.accelerators import needs_a_queue
 from webhook.policy.limits import Limits, read_limits
 from webhook.policy.namespace import Namespace
 from webhook.policy.own_scheduling import NO_PREFERENCE
-from webhook.policy.resolve import choose_default_queue
+from webhook.policy.resolve import choose_default_queue, queues_named_by
 from webhook.schedulers import SCHEDULERS
 from webhook.schedulers.scheduler import Queues, Scheduler
-from webhook.workloads.workload import Role, Workload
+from webhook.workloads.workload import Workload
 
 
 def find_limits(
@@ -50,18 +53,23 @@ def _find_own_schedulers_queues(
     for scheduler in SCHEDULERS.values() if chosen else ():
         if (queues := scheduler.queues) and (name := scheduler.scheduler_name(settings, "")) in chosen:
             roles = [role for role in workload.roles if role.pod["spec"].get("schedulerName") == name]
-            names = _find_chosen(workload, roles, queues)
-            if queues.own_default in names and scheduler.name == namespace.scheduler:  # Gangkeeper moves such a group.
-                names.remove(queues.own_default)
-                names.add(choose_default_queue(queues, namespace, settings).name)
+            names = {queue.name if (queue := queues.chosen_for(workload, role)) else "" for role in roles}
+            if unnamed := names & {"", queues.own_default({})}:
+                names = names - unnamed | {_find_default(workload, scheduler, queues, namespace, cache, settings)}
             yield from _find_queues_of_groups(workload, scheduler, names, cache)
 
 
-def _find_chosen(workload: Workload, roles: list[Role], queues: Queues) -> set[str]:
-    """Only the keys that the operator or the scheduler reads count here. Gangkeeper's label is not among them."""
-    chosen = [queues.chosen_for(workload, role) for role in roles]
-    names = {queue.name for queue in (*workload.queues, *chosen) if queue}
-    return names if workload.queues or all(chosen) else names | {queues.own_default}
+def _find_default(
+    workload: Workload, scheduler: Scheduler, queues: Queues, namespace: Namespace, cache: Cache, settings: Settings
+) -> str:
+    """Gangkeeper moves a group out of the default queue only under the namespace's scheduler.
+
+    A controller's pod stands in for its owner here, because the two usually have the same labels.
+    """
+    if scheduler.name != namespace.scheduler:
+        return queues.own_default(look_up(cache, Ref(kinds.NAMESPACE, workload.namespace)))
+    named = queues_named_by(replace(workload, roles=()), queues) if queues.copies_metadata else ()
+    return (named[0] if named else choose_default_queue(queues, namespace, settings)).name
 
 
 def _find_queues_of_groups(workload: Workload, scheduler: Scheduler, queues: set[str], cache: Cache) -> Iterator[Ref]:

@@ -93,7 +93,8 @@ class Queues(Struct, frozen=True, kw_only=True):
 
     kind: Kind | None = None  # This is None if they are not objects, so that no limit can be set on one.
     default: Setting[str] | None = None  # The queue to use when none is named, in place of `defaults.queue`.
-    own_default: str = "default"  # The queue to which the scheduler itself sends pods that name none.
+    # This is given a Namespace, and returns the queue to which the scheduler itself sends pods that name none.
+    own_default: Callable[[Json], str] = lambda namespace: ""
     # This yields the fields in which a workload or a pod template names a queue in the scheduler's own way.
     named_in: Callable[[Json], Iterable[tuple[Path, str]]] = lambda holder: ()
     # This returns the queue that it takes from a role's own keys if Gangkeeper leaves those pods to it.
@@ -108,6 +109,7 @@ class Queues(Struct, frozen=True, kw_only=True):
     # This is for queues that reserve nothing for a job's later stages. It returns the bounds on one of the given
     # queues, or None if they cannot be read.
     read_quota: Callable[[str, Objects | Cache, Cache, Settings], Quota | None] | None = None
+    copies_metadata: bool = False  # Whether the group that it makes gets the workload's labels and annotations.
     uses_pod_class: bool = False  # Whether the group that it makes for such a pod has only the pod's own class.
     can_mirror: bool = False  # Whether one of its queues can mirror a Kueue ClusterQueue.
 

@@ -13,12 +13,13 @@ from msgspec.structs import replace
 from webhook.gangs.demand import explicit_demand
 from webhook.gangs.gang import Gang, gangs_of, least
 from webhook.gangs.names import name_groups
+from webhook.model import keys
 from webhook.model.cache import UNKNOWN, Cache, Missing
 from webhook.model.kinds import Ref
 from webhook.model.quantity import Resources, total
 from webhook.model.record import Record, RoleRecord, record_of
 from webhook.model.settings import Settings
-from webhook.model.tree import Json, dig
+from webhook.model.tree import Json, annotations_of, dig
 from webhook.podgroups.queue import queue_of
 from webhook.podgroups.wanted import StoredWorkload, WantedGang, WantedGroup, pods_left, wanted_gangs, was_moved
 from webhook.policy.accelerators import count_accelerators
@@ -138,7 +139,7 @@ def _queue_of(
     workload = tree.workload
     if not scheduler or not scheduler.queues:
         return None
-    default = scheduler.queues.own_default
+    default = settings[scheduler.queues.default] if scheduler.queues.default else "default"
     if group := next((gang.group for gang in gangs if isinstance(gang.group, dict)), None):
         return str(dig(group, "spec", "queue") or default)
     if workload.explicit_group:
@@ -147,10 +148,10 @@ def _queue_of(
         return queue_of(record.policy, workload, cache, settings).name
     if any(gang.gang.name for gang in gangs):
         return None
-    if not workload.roles:
-        return None
-    chosen = scheduler.queues.chosen_for(workload, workload.roles[0])  # The scheduler will make its pods a group.
-    return chosen.name if chosen else default
+    pods = [role.pod for role in workload.roles]  # The scheduler will make them a group.
+    queues = [name for holder in (workload.obj, *pods) for _, name in scheduler.queues.named_in(holder)]
+    queues += [annotations_of(pod).get(keys.QUEUE_NAME) or default for pod in pods]
+    return next(iter(queues), None)
 
 
 def _pods_left(tree: WorkloadTree, record: Record | None) -> PodsLeft:

@@ -80,9 +80,10 @@ def find_groupers_queue(workload: Workload, role: Role) -> Named | None:
     """Without a queue label, the pod-grouper takes the queue from the label `project` and the node pool."""
     labels = labels_of(role.pod)
     for key in (QUEUE_LABEL, _PROJECT):
-        if name := workload.labels.get(key) or labels.get(key):
-            field = f"metadata.labels[{key}]" if workload.labels.get(key) else role.field("metadata", "labels", key)
-            return Named(f"{name}-{labels[NODE_POOL]}" if key == _PROJECT and NODE_POOL in labels else name, field)
+        if (name := workload.labels.get(key, labels.get(key))) is not None:
+            field = f"metadata.labels[{key}]" if key in workload.labels else role.field("metadata", "labels", key)
+            pool = f"-{labels[NODE_POOL]}" if key == _PROJECT and NODE_POOL in labels else ""
+            return Named(name + pool, field) if name else None
     return None
 
 

@@ -76,8 +76,10 @@ def _pasted_edits(pod: Json) -> PodEdits:
     return dict.fromkeys((_MARKER, _TASK, SCHEDULER_NAME)) if is_ours(_named_group(pod)) else {}
 
 
-def _find_controllers_queue(workload: Workload, role: Role) -> Named | None:
-    """Volcano's controller makes a group in this queue for a pod that names no group."""
+def _find_groups_queue(workload: Workload, role: Role) -> Named | None:
+    """Return the queue of the group that the workload's operator makes, or else Volcano's controller."""
+    if workload.queues:
+        return workload.queues[0]
     name = annotations_of(role.pod).get(keys.QUEUE_NAME)
     return Named(name, role.field(*_QUEUE)) if name else None
 
@@ -110,7 +112,8 @@ SCHEDULER = Scheduler(
     ),
     queues=Queues(
         kind=kinds.QUEUE,
-        chosen_for=_find_controllers_queue,
+        own_default=lambda namespace: annotations_of(namespace).get(keys.QUEUE_NAME) or "default",
+        chosen_for=_find_groups_queue,
         pod_edits=lambda pod, queue: {_QUEUE: queue},
         shortage=queues.shortage,
         usage=queues.usage,
