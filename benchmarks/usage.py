@@ -20,6 +20,17 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
+def cpu_seconds_at_rest(pid: int) -> float:
+    """Wait until the process uses almost no CPU for 50 ms, and return its CPU time before those."""
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        before = cpu_seconds(pid)
+        time.sleep(0.05)
+        if cpu_seconds(pid) - before < 0.001:
+            return before
+    raise InvalidMeasurement(f"process {pid} was still busy after {PATIENCE:g} s")
+
+
 def installed_python(folder: Path) -> Command:
     """An installed program has its bytecode. Its first run writes that here, even under PYTHONDONTWRITEBYTECODE."""
     return [sys.executable, "-E", "-X", f"pycache_prefix={folder / 'bytecode'}"]
