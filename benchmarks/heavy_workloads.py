@@ -68,10 +68,14 @@ def _misspelt(share: float) -> Case:
 
 @_case("dense dependsOn")
 def _dense(share: float) -> Case:
-    def after(index: int) -> Json:
-        return {_name(other): "Ready" for other in range(max(0, index - 50), index)}
+    """`share` counts the dependencies. A tenth of the roles would have only a twentieth of them."""
+    reach = 50
 
-    return Case(jobset(*(role(_name(index), after=after(index)) for index in _upto(MOST_ROLES, share))))
+    def after(index: int) -> Json:
+        return {_name(other): "Ready" for other in range(max(0, index - reach), index)}
+
+    roles = reach // 2 + len(_upto(MOST_ROLES - reach // 2, share))  # The first roles have half as many, on average.
+    return Case(jobset(*(role(_name(index), after=after(index)) for index in range(roles))))
 
 
 @_case("InOrder")
