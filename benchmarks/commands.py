@@ -12,7 +12,7 @@ from benchmarks import manifests
 from benchmarks.cluster import Cluster
 from benchmarks.figures import Figure, InvalidMeasurement, Row, Target, interleaved
 from benchmarks.manifests import GOVERNED
-from benchmarks.usage import cpu_seconds, cpu_seconds_at_rest, installed_python, run_for_cpu
+from benchmarks.usage import cpu_seconds, installed_python, is_idle, run_for_cpu
 from tests.api.harness import serving
 from webhook.gangs.requests import asked_by, over_containers
 from webhook.model import kinds
@@ -81,7 +81,9 @@ def _time_api(cluster: Cluster, rounds: int) -> dict[str, list[float]]:
         def call(send: Callable[[], httpx.Response], is_right: Callable[[Json], bool]) -> float:
             before = cpu_seconds(api.process.pid)
             response = send()
-            spent = cpu_seconds_at_rest(api.process.pid) - before  # It goes on working after a large answer.
+            # The server goes on working after a large answer.
+            api.process.wait_until(lambda: is_idle(api.process.pid, seconds=0.05, share=0.02), "fall idle")
+            spent = cpu_seconds(api.process.pid) - before
             if not (response.is_success and is_right(response.json())):
                 raise InvalidMeasurement(f"{response.url.path} got {response.status_code}: {response.text[:600]}")
             return 1000 * spent

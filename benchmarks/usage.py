@@ -20,17 +20,6 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(clock.value)
 
 
-def cpu_seconds_at_rest(pid: int) -> float:
-    """Wait until the process uses almost no CPU for 50 ms, and return its CPU time before those."""
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        before = cpu_seconds(pid)
-        time.sleep(0.05)
-        if cpu_seconds(pid) - before < 0.001:
-            return before
-    raise InvalidMeasurement(f"process {pid} was still busy after {PATIENCE:g} s")
-
-
 def installed_python(folder: Path) -> Command:
     """An installed program has its bytecode. Its first run writes that here, even under PYTHONDONTWRITEBYTECODE."""
     return [sys.executable, "-E", "-X", f"pycache_prefix={folder / 'bytecode'}"]
@@ -51,8 +40,8 @@ def rss_megabytes(pid: int, *, peak: bool = False) -> float:
     return int(status["VmHWM" if peak else "VmRSS"].split()[0]) * 1024 / 1e6
 
 
-def is_idle(pid: int) -> bool:
-    """Whether the process uses almost no CPU during the next second."""
+def is_idle(pid: int, *, seconds: float = 1, share: float = 0.03) -> bool:
+    """Whether the process uses less than this share of a core during the next seconds."""
     before = cpu_seconds(pid)
-    time.sleep(1)
-    return cpu_seconds(pid) - before < 0.03
+    time.sleep(seconds)
+    return cpu_seconds(pid) - before < share * seconds
