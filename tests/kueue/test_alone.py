@@ -3,13 +3,15 @@
 import pytest
 
 from tests.checks.test_table import update
-from tests.core import admitted, check, codes, stored
+from tests.core import SETTINGS, admitted, cache_of, check, codes, stored
 from tests.manifests import (
     bare_pod,
+    child_job,
     cluster_queue,
     container,
     job,
     jobset,
+    kueue_config,
     local_queue,
     manifest,
     namespace,
@@ -17,11 +19,13 @@ from tests.manifests import (
     role,
     runtime,
     template,
+    tpu7x,
     trainer_role,
     trainjob,
     volcano_job,
 )
-from tests.operator_manifests import ray_cluster
+from tests.operator_manifests import pytorch_job, ray_cluster
+from webhook.admission.decide import decide
 from webhook.kueue import QUEUE_LABEL
 from webhook.model import keys, kinds
 from webhook.model.quantity import render_all
@@ -93,3 +97,39 @@ def test_a_trainjobs_jobset_follows_the_split_that_was_decided(flavors, is_split
     pod = put(pod, ("spec", "nodeSelector"), TPU7X if has_kueue_admitted_it else None)
     child = admitted(owned_by(jobset(role("node", 2, pod)), owner), owner, *state).obj
     assert bool(record_of(child).roles["node"].split) is is_split
+
+
+def test_under_kueue_alone_a_small_owner_is_no_way_round_the_queues():
+    owner = stored(jobset(role("a", 1), labels={QUEUE_LABEL: "team"}), *KUEUE, STRICT)
+    child = child_job(owner, "a")
+    assert check(child, owner, *KUEUE, STRICT).errors == []
+    (refusal,) = check(put(child, ("spec",), job(100)["spec"]), owner, *KUEUE, STRICT).errors
+    assert (refusal.code, "ownerReferences" in refusal.fix) == ("OutsideTheQueues", True)
+
+
+@pytest.mark.parametrize(
+    ("pod", "errors"),
+    [
+        (template(), []),
+        (template(container(), resourceClaims=[{"name": "gpus", "resourceClaimTemplateName": "gpus"}]), []),
+        (template(container({"cpu": 1})), ["OutsideTheQueues"]),
+    ],
+)
+def test_under_kueue_alone_a_pod_gets_accelerators_only_through_an_owner_that_has_some(pod, errors):
+    owner = stored(pytorch_job(1, pod, labels={QUEUE_LABEL: "team"}), *KUEUE, STRICT)
+    decision = decide(kinds.POD, owned_by(bare_pod(), owner), cache_of(owner, *KUEUE, STRICT), SETTINGS)
+    assert codes(decision.errors) == errors
+
+
+def test_under_kueue_alone_a_trainjobs_jobset_follows_its_owner():
+    labels = {QUEUE_LABEL: "team", keys.PARALLEL_CONTAINERS: "never"}
+    state = runtime(trainer_role(tpu7x())), *KUEUE, STRICT
+    owner = stored(trainjob(labels=labels, numNodes=2), *state)
+    record = record_of(admitted(owned_by(jobset(role("node", 2, tpu7x())), owner), owner, *state).obj)
+    assert (record.workload, record.roles["node"].split) == ("TrainJob/train", None)
+
+
+def test_a_job_that_kueue_ignores_is_not_told_to_set_the_label_that_it_has():
+    obj = pytorch_job(1, labels={QUEUE_LABEL: "team"})
+    (refusal,) = check(obj, kueue_config("batch/job"), *KUEUE, STRICT).errors
+    assert refusal.fix.startswith("Kueue ignores this job")
